@@ -1,0 +1,40 @@
+"""Every failure that a user can cause or cure. A message names the cause, the place and the remedy.
+
+SvmError
+├── InvalidData
+│   └── NotSeparable
+├── InvalidSetting
+├── InvalidModelFile
+└── NotConverged
+    └── TimeLimitReached
+"""
+
+
+class SvmError(Exception):
+    """The root of our errors; `code` is stable, for programs to match on."""
+
+    code = "error"
+
+
+class InvalidData(SvmError, ValueError):
+    code = "invalid_data"
+
+
+class NotSeparable(InvalidData):
+    code = "not_separable"
+
+
+class InvalidSetting(SvmError, ValueError):
+    code = "invalid_setting"
+
+
+class InvalidModelFile(SvmError, ValueError):
+    code = "invalid_model_file"
+
+
+class NotConverged(SvmError, RuntimeError):
+    code = "not_converged"
+
+
+class TimeLimitReached(NotConverged):
+    code = "time_limit_reached"
