@@ -1,0 +1,127 @@
+"""Judges a fitted SVM from its coefficients alone, in float64, with no code from any contender's solver.
+
+Every formulation is read as: maximise gain·β − ½ βᵀKβ, with lower ≤ β ≤ upper and a fixed sum in each group.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import pairwise_kernels
+
+from benchmarks.data import Array, Matrix, Split
+from benchmarks.suites import TOL, Case
+
+ROUNDING = 1e-10
+TILE = 1024
+
+
+@dataclass(frozen=True)
+class Answer:
+    """scikit-learn's `support_`, `dual_coef_` and `intercept_`."""
+
+    support: Array
+    coefficients: Array
+    intercepts: Array
+
+
+@dataclass(frozen=True)
+class Verdict:
+    gap: float  # LIBSVM's stopping measure.
+    infeasibility: float  # The worst breach of a bound or a sum, relative to its size.
+    intercept_error: float  # How far b lies outside the range that the KKT conditions leave it.
+    objective: float
+
+    @property
+    def exact(self) -> bool:
+        return self.gap <= TOL and self.intercept_error <= TOL and self.infeasibility <= ROUNDING
+
+
+@dataclass(frozen=True)
+class Group:
+    """Variables whose sum is fixed. `outputs` holds their rows of Kβ."""
+
+    beta: Array
+    outputs: Array
+    gain: Array | float
+    lower: Array | float
+    upper: Array | float
+    total: float = 0
+
+    def infeasibility(self) -> float:
+        outside = np.maximum(self.lower - self.beta, self.beta - self.upper) / (self.upper - self.lower)
+        drift = abs(self.beta.sum() - self.total) / (np.abs(self.beta).sum() or 1)
+        return float(np.max(outside, initial=drift))
+
+    def extreme_slopes(self) -> tuple[float, float]:
+        """The steepest slope of a variable that can rise, and the flattest of one that can fall."""
+        slope = self.gain - self.outputs
+        return (
+            np.max(slope, where=self.beta < self.upper, initial=-np.inf),
+            np.min(slope, where=self.beta > self.lower, initial=np.inf),
+        )
+
+
+def judge(case: Case, split: Split, answer: Answer) -> Verdict:
+    """The worst of each measure over the model's machines, and the sum of their objectives."""
+    machines = list(MACHINES[case.estimator](case.settings, split, answer))
+    # np.max keeps a NaN, which then fails every comparison.
+    return Verdict(
+        gap=float(np.max([machine.gap for machine in machines])),
+        infeasibility=float(np.max([machine.infeasibility for machine in machines])),
+        intercept_error=float(np.max([machine.intercept_error for machine in machines])),
+        objective=sum(machine.objective for machine in machines),
+    )
+
+
+def score(case: Case, split: Split, predictions: Array) -> float:
+    """Accuracy on the test rows."""
+    return float(np.mean(predictions == split.y_test))
+
+
+def _verdict(groups: list[Group], intercept: float) -> Verdict:
+    rising, falling = np.array([group.extreme_slopes() for group in groups]).T
+    least, most = sorted([rising.mean(), falling.mean()])
+    return Verdict(
+        gap=np.max(rising - falling, initial=0),
+        infeasibility=np.max([group.infeasibility() for group in groups]),
+        intercept_error=np.max([least - intercept, intercept - most, 0]),
+        objective=sum(float(group.beta @ (group.gain - group.outputs / 2)) for group in groups),
+    )
+
+
+def _outputs(settings: dict[str, Any], X: Matrix, beta: Array) -> Array:
+    """Kβ, a tile of K at a time."""
+    kernel = {name: settings[name] for name in ("gamma", "degree", "coef0") if name in settings}
+    support, outputs = np.flatnonzero(beta), np.zeros(len(beta))
+    for first in range(0, len(support), TILE):
+        columns = support[first : first + TILE]
+        vectors = X[columns]
+        for start in range(0, len(beta), TILE):
+            tile = pairwise_kernels(X[start : start + TILE], vectors, settings.get("kernel", "rbf"), **kernel)
+            outputs[start : start + TILE] += tile @ beta[columns]
+    return outputs
+
+
+def _pairs(split: Split, answer: Answer) -> Iterator[tuple[Matrix, Array, Array, float]]:
+    """The rows, signs, β and b of each one-vs-one machine, unpacked from scikit-learn's layout."""
+    classes, labels = np.unique(split.y_train, return_inverse=True)
+    coefficients = np.zeros((len(classes) - 1, len(labels)))
+    coefficients[:, answer.support] = answer.coefficients
+    for (i, j), intercept in zip(combinations(range(len(classes)), 2), answer.intercepts, strict=True):
+        rows = np.flatnonzero((labels == i) | (labels == j))
+        beta = coefficients[np.where(labels[rows] == i, j - 1, i), rows]
+        positive = j if len(classes) == 2 else i
+        yield split.X_train[rows], np.where(labels[rows] == positive, 1.0, -1.0), beta, intercept
+
+
+def _svc(settings: dict[str, Any], split: Split, answer: Answer) -> Iterator[Verdict]:
+    for X, signs, beta, intercept in _pairs(split, answer):
+        bound = settings["C"] * signs
+        group = Group(beta, _outputs(settings, X, beta), signs, np.minimum(bound, 0), np.maximum(bound, 0))
+        yield _verdict([group], intercept)
+
+
+MACHINES: dict[str, Callable[[dict[str, Any], Split, Answer], Iterator[Verdict]]] = {"SVC": _svc}
