@@ -1,0 +1,48 @@
+# Every target installs what it needs into .venv. PYTHON picks the interpreter that .venv is made from.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: help run test test-slow lint bench
+
+help:
+	@echo 'make run [ARGS="--port 9000"]    install, compile and serve'
+	@echo 'make test                        the quick tests'
+	@echo 'make test-slow                   the slow tests'
+	@echo 'make lint                        style, types and import layers'
+	@echo 'make bench DATA=folder [ARGS=-h] time the solver beside its peers'
+
+run: .venv/compiled
+	$(BIN)/svm serve $(ARGS)
+
+test: .venv/installed-dev .venv/compiled
+	$(BIN)/pytest -m 'not slow' $(ARGS)
+
+test-slow: .venv/installed-dev .venv/compiled
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-bench .venv/compiled
+	$(if $(DATA),,$(error Name the folder of data sets: make bench DATA=folder (see docs/performance.md)))
+	@$(BIN)/python -m benchmarks "$(DATA)" $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("This needs Python 3.11 or later. Name one: make run PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/installed-dev .venv/installed-bench: .venv/installed-%: .venv/installed
+	$(INSTALL) '.[$*]'
+	@touch $@
+
+.venv/compiled: .venv/installed $(shell find svm_core -name '*.py')
+	$(BIN)/python -m svm_core.warmup
+	@touch $@
