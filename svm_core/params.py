@@ -1,16 +1,36 @@
 """The settings that define a model: one source for the JSON schema, validation and the docs."""
 
+import math
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from svm_core.errors import InvalidSetting
 
-Positive = Annotated[float, Field(gt=0, le=1e100, allow_inf_nan=False)]
-Weight = Annotated[float, Field(ge=0, le=1e100, allow_inf_nan=False)]
+Positive = Annotated[float, Field(ge=1e-100, le=1e100, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, le=1e100, allow_inf_nan=False)]
 Settings = TypeVar("Settings", bound=BaseModel)
+
+Task = Literal["classification", "regression", "novelty"]
+KernelName = Literal["linear", "rbf", "poly", "sigmoid", "laplacian", "chi2", "intersection", "spectrum"]
+# What a prediction can include beside its labels.
+Extra = Literal["decision_values", "probabilities"]
+
+NON_NEGATIVE_KERNELS = ("chi2", "intersection")
+_NOVELTY_NU = 0.05
+
+_TEXTBOOK = ("C-SVC", "hard margin"), get_args(KernelName)
+# The formulations and the kernels that a solver takes. `smo` takes them all.
+SOLVER_SCOPE = {
+    "newton": (
+        ("C-SVC", "squared C-SVC", "hard margin", "epsilon-SVR", "squared epsilon-SVR"),
+        ("linear", "spectrum"),
+    ),
+    "platt": _TEXTBOOK,
+    "simplified": _TEXTBOOK,
+}
 
 
 class Params(BaseModel):
@@ -18,25 +38,122 @@ class Params(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    kernel: Literal["linear", "rbf", "poly", "sigmoid"] = Field("rbf", description="The kernel function.")
-    C: Positive = Field(1.0, description="The price of a margin violation; larger fits the rows more closely.")
+    task: Task = Field(
+        "classification", description="`novelty` needs no labels, and predicts 1 or -1 (novel)."
+    )
+    kernel: KernelName = Field("rbf", description="The kernel function. `spectrum` takes strings.")
+    C: Positive | Literal["inf"] = Field(
+        1.0,
+        description="The price of a margin violation: larger fits more closely. `inf` is the hard margin.",
+    )
+    nu: float | None = Field(
+        None,
+        ge=1e-12,
+        le=1,
+        description="Picks the nu formulation: at most this share of rows violate the margin. Novelty: 0.05.",
+    )
+    epsilon: NonNegative | None = Field(
+        None,
+        description="Regression: the error that costs nothing, in the target's units. "
+        "By default 0.1 of its standard deviation, or 0.1 when `scale` is `none`.",
+    )
     gamma: Positive | Literal["scale", "auto"] = Field(
         "scale",
         description="The kernel's coefficient. `scale` is 1 / (columns × variance), `auto` is 1 / columns.",
     )
-    degree: int = Field(3, ge=0, le=100, description="The power of the `poly` kernel.")
-    coef0: float = Field(
-        0.0, ge=-1e100, le=1e100, description="The constant term of the `poly` and `sigmoid` kernels."
+    sigma: float | None = Field(
+        None, ge=1e-49, le=1e49, description="In place of gamma: gamma = 1 / (2 sigma²)."
     )
-    class_weight: Literal["balanced"] | dict[str, Weight] | None = Field(
+    degree: int = Field(
+        3, ge=0, le=100, description="The power of `poly`, or the k-mer length of `spectrum`."
+    )
+    coef0: float = Field(0.0, ge=-1e100, le=1e100, description="The constant term of `poly` and `sigmoid`.")
+    loss: Literal["hinge", "squared_hinge"] = Field("hinge", description="C × slack, or C × slack².")
+    multiclass: Literal["ovo", "ovr"] = Field(
+        "ovo", description="A machine for each pair of classes, or for each class against the rest."
+    )
+    class_weight: Literal["balanced"] | dict[str, NonNegative] | None = Field(
         None, description="Multiplies C for each class: `balanced`, or a map keyed by the label's text."
     )
     scale: Literal["auto", "none", "standard", "minmax", "maxabs"] = Field(
         "auto", description="How to scale the columns. `auto` standardises when their ranges differ widely."
     )
-    tol: float = Field(1e-3, ge=1e-12, le=1, description="The largest KKT gap that counts as converged.")
+    probability: bool = Field(
+        False, description="Calibrate probabilities; the label is then the likeliest class."
+    )
+    solver: Literal["auto", "smo", "newton", "platt", "simplified"] = Field(
+        "auto",
+        description="All reach the same optimum. `auto` is `smo`, or `newton` for a large linear problem.",
+    )
+    tol: float = Field(1e-3, ge=1e-15, le=1, description="The largest KKT gap that counts as converged.")
     max_iter: int | None = Field(None, ge=1, le=2**62, description="The most solver steps for one machine.")
     time_limit: Positive | None = Field(None, description="The most seconds that training may take.")
+    seed: int = Field(
+        0, ge=0, le=2**63 - 1, description="Seeds the folds of `probability`, and `simplified`."
+    )
+
+    @field_validator("C", mode="before")
+    @classmethod
+    def _spell_infinity(cls, value: Any) -> Any:
+        return "inf" if value == math.inf else value
+
+    @model_validator(mode="after")
+    def _refuse_conflicts(self) -> Self:
+        classifies, uses_nu = self.task == "classification", self.effective_nu is not None
+        conflicts = {
+            "Give gamma or sigma, not both.": self.sigma is not None and self.gamma != "scale",
+            "epsilon is a setting of regression. Remove it, or set task to 'regression'.": (
+                self.epsilon is not None and self.task != "regression"
+            ),
+            "Give nu or epsilon, not both: nu sets the tube's width.": uses_nu and self.epsilon is not None,
+            "C has no effect where nu sets the margin (nu classification, and novelty). Remove C.": (
+                uses_nu and self.task != "regression" and self.C != 1
+            ),
+            "C 'inf', the hard margin, is for classification. Give a number.": self.C == "inf"
+            and not classifies,
+            "loss 'squared_hinge' has no nu formulation. Remove loss.": uses_nu and self.loss != "hinge",
+            "probability is a setting of classification. Remove it.": self.probability and not classifies,
+            "class_weight is a setting of classification. Use sample_weight.": (
+                self.class_weight is not None and not classifies
+            ),
+            "degree is the k-mer length of the spectrum kernel. Give at least 1.": (
+                self.kernel == "spectrum" and self.degree < 1
+            ),
+            "The spectrum kernel has no columns to scale. Remove scale.": (
+                self.kernel == "spectrum" and self.scale not in ("auto", "none")
+            ),
+            f"scale 'standard' makes negative values, which the {self.kernel} kernel cannot take. Use 'maxabs'.": (
+                self.kernel in NON_NEGATIVE_KERNELS and self.scale == "standard"
+            ),
+        }
+        conflicts[
+            f"solver {self.solver!r} does not take {self.formulation} with the {self.kernel} kernel. Use 'smo'."
+        ] = not self.suits(self.solver)
+        for message, conflict in conflicts.items():
+            if conflict:
+                raise ValueError(message)
+        return self
+
+    def suits(self, solver: str) -> bool:
+        if solver not in SOLVER_SCOPE:
+            return True
+        formulations, kernels = SOLVER_SCOPE[solver]
+        return self.formulation in formulations and self.kernel in kernels
+
+    @property
+    def formulation(self) -> str:
+        if self.task == "novelty":
+            return "one-class"
+        if self.nu is not None:
+            return "nu-SVR" if self.task == "regression" else "nu-SVC"
+        if self.C == "inf":
+            return "hard margin"
+        squared = "squared " if self.loss == "squared_hinge" else ""
+        return squared + ("epsilon-SVR" if self.task == "regression" else "C-SVC")
+
+    @property
+    def effective_nu(self) -> float | None:
+        return self.nu or (_NOVELTY_NU if self.task == "novelty" else None)
 
 
 def parse_settings(schema: type[Settings], values: Mapping[str, Any]) -> Settings:
@@ -61,6 +178,8 @@ def _explain(error: ValidationError, known: Iterable[str]) -> str:
         return f"{name!r} is missing. Add it."
     # A union reports once for each alternative.
     wanted = dict.fromkeys(
-        problem["msg"].removeprefix("Input should be ") for problem in problems if problem["loc"][:1] == (name,)
+        problem["msg"].removeprefix("Input should be ")
+        for problem in problems
+        if problem["loc"][:1] == (name,)
     )
     return f"{name!r} cannot be {first['input']!r:.60}. It should be {', or '.join(wanted)}."

@@ -4,12 +4,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from svm_core.params import Task
+
 Label = bool | int | float | str
 
 
 class Column(BaseModel):
     name: str
-    type: Literal["number"] = "number"
+    type: Literal["number", "sequence"] = "number"
     used: bool = True
 
 
@@ -19,7 +21,7 @@ class Support(BaseModel):
 
 
 class MachineSides(BaseModel):
-    """The classes that one binary machine tells apart."""
+    """The classes that one machine tells apart. null stands for all the others, or for none without classes."""
 
     negative: Label | None
     positive: Label | None
@@ -42,7 +44,7 @@ class Notice(BaseModel):
 
 
 class Summary(BaseModel):
-    task: Literal["classification"]
+    task: Task
     params: dict[str, Any] = Field(description="Resolved settings: with the same data they train this model.")
     classes: list[Label] | None
     columns: list[Column]
@@ -53,8 +55,11 @@ class Summary(BaseModel):
     b: list[float] = Field(description="One for each machine.")
     w: list[list[float]] | None = Field(None, description="Linear kernel, at most 1,000 columns; your units.")
     margin_width: list[float | None] | None = Field(None, description="Linear kernel: 2 / ‖w‖, scaled units.")
+    epsilon: float | None = Field(
+        None, description="Regression: the tube's half-width, in the target's units."
+    )
     fit: FitReport
-    metrics: dict[str, dict[str, float]]
+    metrics: dict[str, dict[str, Any]]
     warnings: list[Notice]
 
 
@@ -63,7 +68,22 @@ class SupportVector(BaseModel):
 
     row: int
     label: Label | None
-    vector: list[float] = Field(description="As it was sent, before scaling.")
+    vector: list[float] | str = Field(description="As it was sent, before scaling.")
     alpha: list[float] = Field(description="0 in a machine that this row does not support.")
+    sign: list[int] = Field(description="y in Σ alpha × y × K + b: 1, -1, or 0 where alpha is.")
     slack: list[float | None]
     role: list[Literal["margin", "bound"] | None]
+
+
+class TraceStep(BaseModel):
+    """One step of a textbook solver."""
+
+    machine: int
+    step: int = Field(description="Counted from 0 in each machine. A long run records only some steps.")
+    pair: tuple[int, int] = Field(description="The training rows i and j.")
+    L: float = Field(description="The least that alpha j could be.")
+    H: float = Field(description="The most that alpha j could be.")
+    eta: float = Field(description="K(i, i) + K(j, j) - 2 K(i, j).")
+    alphas: tuple[float, float] = Field(description="Of i and j, after the step.")
+    b: float
+    objective: float

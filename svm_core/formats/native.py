@@ -1,0 +1,113 @@
+"""Our model file: one safetensors file of arrays and a JSON manifest, under a checksum. Loading runs no code."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import orjson
+import safetensors.numpy
+from scipy import sparse
+
+from svm_core.errors import InvalidModelFile
+from svm_core.features.scaling import Scaling
+from svm_core.features.spectrum import Spectrum
+from svm_core.kernels.formulas import Kernel
+from svm_core.machines import Machines
+from svm_core.model import Model, SupportSet
+from svm_core.summary import Summary
+from svm_core.table import Table
+
+FORMAT_VERSION = 1
+
+
+def dumps(model: Model) -> bytes:
+    machines, support = model.machines, model.support
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "summary": model.summary.model_dump(),
+        "kernel": machines.kernel,
+    }
+    arrays = {
+        "support.rows": support.rows,
+        "support.targets": support.targets,
+        "coefficients.starts": machines.coefficients.indptr,
+        "coefficients.machines": machines.coefficients.indices,
+        "coefficients.values": machines.coefficients.data,
+        "coefficients.at_bound": support.at_bound,
+        "b": machines.b,
+        "centre": machines.centre,
+        "sides": machines.sides,
+        "trace": model.trace,
+    }
+    if isinstance(model.features, Scaling):
+        arrays |= {
+            "support.vectors": support.table.cells,
+            "scaling.offset": model.features.offset,
+            "scaling.spread": model.features.spread,
+        }
+    else:
+        arrays["support.strings"] = _as_array(orjson.dumps(support.table.cells.tolist()))
+    if machines.sigmoids is not None:
+        arrays["sigmoids"] = machines.sigmoids
+    arrays["manifest"] = _as_array(orjson.dumps(manifest))
+    # safetensors silently scrambles any other layout.
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    return safetensors.numpy.save(arrays | {"checksum": _as_array(_checksum(arrays))})
+
+
+def loads(data: bytes) -> Model:
+    try:
+        arrays = safetensors.numpy.load(data)
+        checksum = arrays.pop("checksum").tobytes()
+    except (safetensors.SafetensorError, KeyError):
+        raise InvalidModelFile(
+            "This is not an svm-service model file, or it is cut short or damaged. Copy it again from its source."
+        ) from None
+    if checksum != _checksum(arrays):
+        raise InvalidModelFile(
+            "The model file is damaged: its checksum is wrong. Copy it again from its source."
+        )
+    manifest = orjson.loads(arrays["manifest"].tobytes())
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise InvalidModelFile(
+            f"The model file has format version {manifest['format_version']}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade svm-service."
+        )
+    return _model(manifest, {name: np.require(array, requirements="AW") for name, array in arrays.items()})
+
+
+def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
+    summary = Summary.model_validate(manifest["summary"])
+    features: Scaling | Spectrum
+    if "support.strings" in arrays:
+        table = Table(np.array(orjson.loads(arrays["support.strings"].tobytes()), dtype=object))
+        features = Spectrum.of(table, summary.params["degree"])
+    else:
+        table = Table(arrays["support.vectors"])
+        features = Scaling(summary.params["kernel"], arrays["scaling.offset"], arrays["scaling.spread"])
+    layout = tuple(arrays[f"coefficients.{part}"] for part in ("values", "machines", "starts"))
+    machines = Machines(
+        Kernel(**manifest["kernel"]),
+        arrays["centre"],
+        features.apply(table),
+        sparse.csr_array(layout, shape=(table.n_rows, len(arrays["b"]))),
+        arrays["b"],
+        arrays["sides"],
+        arrays.get("sigmoids"),
+    )
+    support = SupportSet(
+        arrays["support.rows"], table, arrays["support.targets"], arrays["coefficients.at_bound"]
+    )
+    return Model(summary, features, machines, support, arrays["trace"])
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> bytes:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.name} {array.shape}\n".encode())
+        digest.update(array.data)
+    return digest.digest()
+
+
+def _as_array(data: bytes) -> np.ndarray:
+    return np.frombuffer(data, np.uint8)

@@ -1,0 +1,75 @@
+"""Every kernel is `shape(Σ term(x_k, z_k))` over the columns k, after a scaling by gamma."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from svm_core.compiled.exponential import exp2
+from svm_core.compiled.jit import inlined
+from svm_core.compiled.lanes import Lanes, where_greater
+
+LOG2_E = math.log2(math.e)
+PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, CHI_SQUARE, MINIMUM = range(5)
+IDENTITY, EXPONENTIAL, POWER, TANH = range(4)
+
+
+class Formula(NamedTuple):
+    """shape(scale × Σ term + constant), as compiled code takes it."""
+
+    term: int
+    shape: int
+    scale: float = 1.0
+    constant: float = 0.0
+    degree: int = 1
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+    function: Callable[[Any, Any], Any] | None = None  # The user's own: K(rows, other rows).
+
+    @property
+    def formula(self) -> Formula:
+        decay = -self.gamma * LOG2_E
+        return {
+            "linear": Formula(PRODUCT, IDENTITY),
+            "poly": Formula(PRODUCT, POWER, self.gamma, self.coef0, self.degree),
+            "sigmoid": Formula(PRODUCT, TANH, self.gamma, self.coef0),
+            "rbf": Formula(SQUARED_DIFFERENCE, EXPONENTIAL, decay),
+            "laplacian": Formula(ABSOLUTE_DIFFERENCE, EXPONENTIAL, decay),
+            "chi2": Formula(CHI_SQUARE, EXPONENTIAL, decay),
+            "intersection": Formula(MINIMUM, IDENTITY),
+        }[self.name]
+
+
+@inlined
+def direct_term(term: int, x: float, z: Lanes) -> Lanes:
+    """One column's term, for the kernels that are no function of an inner product."""
+    difference = z - x
+    if term == SQUARED_DIFFERENCE:
+        return difference * difference
+    if term == ABSOLUTE_DIFFERENCE:
+        return max(difference, x - z)
+    if term == CHI_SQUARE:
+        return where_greater(z + x, 0.0, difference * difference / (z + x), 0.0)
+    return min(z, x)
+
+
+@inlined
+def apply_shape(formula: Formula, argument: Lanes) -> Lanes:
+    if formula.shape == EXPONENTIAL:
+        return exp2(argument)
+    if formula.shape == POWER:
+        power = where_greater(formula.degree, 0.0, argument, 1.0)
+        for _ in range(1, formula.degree):
+            power *= argument
+        return power
+    if formula.shape == TANH:
+        decay = exp2(max(argument, 0.0 - argument) * (-2 * LOG2_E))
+        size = (1.0 - decay) / (1.0 + decay)
+        return where_greater(argument, 0.0, size, 0.0 - size)
+    return argument

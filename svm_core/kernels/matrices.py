@@ -1,0 +1,283 @@
+"""The kernel matrix of a set of points, as the solvers and the machines use it. It is never stored whole."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svm_core.compiled.scratch import scratch, whole_lanes
+from svm_core.kernels import panels
+from svm_core.kernels.formulas import EXPONENTIAL, Formula
+from svm_core.kernels.panels import Panels
+from svm_core.kernels.points import Lift, Points
+from svm_core.matrix import Matrix
+
+_TILE_SIDE = 512
+_WIDEST_LAZY = 1024  # A lazy block keeps all its rows in panels, at a slot for each column.
+
+
+class Block(NamedTuple):
+    """The kernel matrix of a few rows. Row i starts at `cache[places[i]]`; if that is -1, it is yet to compute."""
+
+    cache: np.ndarray
+    places: np.ndarray
+    rows: np.ndarray
+    formula: Formula
+    panels: Panels
+    panel_size: int
+    points: Points
+
+
+class KernelMatrix(ABC):
+    """Everything follows from `tile`; a subclass overrides what it can do faster."""
+
+    dtype: np.dtype = np.dtype(np.float64)
+    n_rows: int
+    work_per_entry: float  # In multiply-adds.
+
+    @property
+    def lazy_blocks(self) -> bool:
+        """Whether a block computes its rows only as they are needed."""
+        return False
+
+    @abstractmethod
+    def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """K(sources, targets), each row padded to whole `Lanes`. It lasts until this thread's next tile."""
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        runs = np.array_split(np.arange(self.n_rows), -(-self.n_rows // 32))
+        return np.concatenate([self.tile(run, run).diagonal().astype(np.float64) for run in runs])
+
+    def block(self, rows: np.ndarray) -> Block:
+        tile = self.tile(rows, rows)
+        nothing = Points(np.empty(0, np.uint64), np.empty(0, np.uint32), tile[0], tile[0])
+        places = np.arange(0, tile.size, tile.shape[1])
+        return Block(tile.reshape(-1), places, rows, Formula(0, 0), _panels(0, 0, self.dtype), 0, nothing)
+
+    def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Two rows: K(targets, sources) @ weights, and a bound on what float32 lost of it."""
+        out = np.zeros((2, len(targets)))
+        terms = np.stack([weights, self._masses(sources, weights)]).astype(self.dtype)
+        for first in range(0, len(targets), _TILE_SIDE):
+            part = targets[first : first + _TILE_SIDE]
+            for start in range(0, len(sources), _TILE_SIDE):
+                run = slice(start, start + _TILE_SIDE)
+                out[:, first : first + len(part)] += (terms[:, run] @ self.tile(part, sources[run]))[
+                    :, : len(part)
+                ]
+        return self._with_error_bound(out, targets, terms[1])
+
+    def _masses(self, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.zeros(len(sources), self.dtype)
+
+    def _with_error_bound(self, out: np.ndarray, targets: np.ndarray, masses: np.ndarray) -> np.ndarray:
+        return out
+
+    def _new_tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        width = whole_lanes(len(targets), self.dtype)
+        return scratch("tile", len(sources) * width, self.dtype).reshape(len(sources), width)
+
+
+class PointMatrix(KernelMatrix):
+    """A kernel of ours on lifted points.
+
+    In float32, rounding moves K(i, j) by at most sensitivity[i] × sensitivity[j], times K(i, j) itself if the
+    kernel is exponential.
+    """
+
+    def __init__(self, lift: Lift, points: Points, sensitivity: np.ndarray | None = None) -> None:
+        self.lift, self.points, self._sensitivity = lift, points, sensitivity
+        self.dtype, self.n_rows, self.n_columns = points.values.dtype, len(points.offsets), len(lift.centre)
+        self.entries_per_row = len(points.values) / max(self.n_rows, 1)
+        self.work_per_entry = (16 + self.entries_per_row) * self.dtype.itemsize / 4
+
+    @abstractmethod
+    def project(self, queries: Matrix, coefficients: Any) -> np.ndarray:
+        """(K(queries, our points) @ coefficients)ᵀ, for a CSR matrix of points × machines."""
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        return np.ones(self.n_rows) if self.lift.formula.shape == EXPONENTIAL else super().diagonal
+
+    def _masses(self, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if self._sensitivity is None:
+            return super()._masses(sources, weights)
+        return np.asarray(np.abs(weights) * self._sensitivity[sources], self.dtype)
+
+    def _with_error_bound(self, out: np.ndarray, targets: np.ndarray, masses: np.ndarray) -> np.ndarray:
+        if self._sensitivity is not None:
+            if self.lift.formula.shape != EXPONENTIAL:
+                out[1] = masses.sum()
+            out[1] *= self._sensitivity[targets]
+        return out
+
+
+class PanelMatrix(PointMatrix):
+    """For narrow or sparse points, and for every kernel that is no inner product."""
+
+    def __init__(self, lift: Lift, points: Points, sensitivity: np.ndarray | None = None) -> None:
+        super().__init__(lift, points, sensitivity)
+        self._longest_row = int(np.diff(points.starts).max(initial=0))
+
+    @property
+    def lazy_blocks(self) -> bool:
+        return self.n_columns <= _WIDEST_LAZY
+
+    def _panels(self, longest_row: int, n_panels: int = 1) -> Panels:
+        width = whole_lanes(1, self.dtype)
+        slots = panels.FIRST_COLUMN_SLOT + min(self.n_columns, n_panels * width * longest_row)
+        return _panels(n_panels * slots * width, self.n_columns, self.dtype)
+
+    def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        tile = self._new_tile(targets, sources)
+        panels.fill_tile(
+            self.lift.formula, self._panels(self._longest_row), self.points, targets, sources, tile
+        )
+        return tile
+
+    def block(self, rows: np.ndarray) -> Block:
+        if not self.lazy_blocks:
+            return super().block(rows)
+        n_panels = whole_lanes(len(rows), self.dtype) // whole_lanes(1, self.dtype)
+        # The block keeps its slots, so it has a map of its own.
+        packed = self._panels(self._longest_row, n_panels)._replace(
+            slot_of=np.zeros(self.n_columns, np.uint32)
+        )
+        size = panels.pack(self.points, rows, packed)
+        cache = self._new_tile(rows, rows).reshape(-1)
+        return Block(cache, np.full(len(rows), -1), rows, self.lift.formula, packed, size, self.points)
+
+    def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        out, masses = np.zeros((2, len(targets))), self._masses(sources, weights)
+        space, weights = self._panels(self._longest_row), weights.astype(self.dtype)
+        panels.multiply(
+            self.lift.formula, space, self.points, targets, sources, weights, masses, self._run(), out
+        )
+        return self._with_error_bound(out, targets, masses)
+
+    def project(self, queries: Matrix, coefficients: Any) -> np.ndarray:
+        targets, width = np.arange(queries.shape[0]), whole_lanes(1, self.dtype)
+        lifted, _ = self.lift.points(queries, targets)
+        n_machines = coefficients.shape[1]
+        sums = np.zeros((-(-len(targets) // width), n_machines, width))
+        panels.project(
+            self.lift.formula,
+            self._panels(min(self.n_columns, len(lifted.values))),
+            lifted,
+            targets,
+            self.points,
+            np.arange(self.n_rows),
+            (coefficients.indptr, coefficients.indices, coefficients.data),
+            self._run(),
+            sums,
+        )
+        return sums.transpose(1, 0, 2).reshape(n_machines, -1)[:, : len(targets)]
+
+    def _run(self) -> np.ndarray:
+        return scratch("run", panels.RUN * whole_lanes(1, self.dtype), self.dtype)
+
+
+class BlasMatrix(PointMatrix):
+    """For wide, dense points, whose inner products are a matrix product. The points list every column."""
+
+    def __init__(self, lift: Lift, points: Points, sensitivity: np.ndarray | None = None) -> None:
+        super().__init__(lift, points, sensitivity)
+        self._dense = points.values.reshape(self.n_rows, self.n_columns)
+
+    def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        offsets = self.points.offsets
+        return self._tile(
+            self._take("targets", targets), offsets[targets], self._take("sources", sources), offsets[sources]
+        )
+
+    def project(self, queries: Matrix, coefficients: Any) -> np.ndarray:
+        out = np.zeros((coefficients.shape[1], queries.shape[0]))
+        for first in range(0, queries.shape[0], _TILE_SIDE):
+            part = np.arange(first, min(first + _TILE_SIDE, queries.shape[0]))
+            lifted, _ = self.lift.dense_points(queries, part)
+            for start in range(0, self.n_rows, 2 * _TILE_SIDE):
+                run = slice(start, start + 2 * _TILE_SIDE)
+                targets = lifted.values.reshape(len(part), -1)
+                tile = self._tile(targets, lifted.offsets, self._dense[run], self.points.offsets[run])
+                out[:, part] += (coefficients[run].T @ tile)[:, : len(part)]
+        return out
+
+    def _take(self, name: str, rows: np.ndarray) -> np.ndarray:
+        space = scratch(name, len(rows) * self.n_columns, self.dtype).reshape(len(rows), -1)
+        return np.take(self._dense, rows, axis=0, out=space, mode="clip")
+
+    def _tile(
+        self, targets: np.ndarray, target_offsets: np.ndarray, sources: np.ndarray, source_offsets: np.ndarray
+    ) -> np.ndarray:
+        tile = self._new_tile(targets, sources)
+        np.matmul(sources, targets.T, out=tile[:, : len(targets)])
+        tile[:, len(targets) :] = 0
+        padded = np.zeros(tile.shape[1], self.dtype)
+        padded[: len(targets)] = target_offsets
+        panels.finish_products(self.lift.formula, tile, padded, source_offsets)
+        return tile
+
+
+class LinearMatrix(KernelMatrix):
+    """The linear kernel on centred `rows`, whose product with a vector goes through w = Σ weight × row."""
+
+    work_per_entry = 0.0
+
+    def __init__(self, rows: Matrix, make_tiles: Callable[[], KernelMatrix]) -> None:
+        self.rows, self.n_rows, self._make_tiles = rows, rows.shape[0], make_tiles
+
+    @cached_property
+    def _tiles(self) -> KernelMatrix:
+        return self._make_tiles()
+
+    @property
+    def lazy_blocks(self) -> bool:
+        return self._tiles.lazy_blocks
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        if isinstance(self.rows, np.ndarray):
+            return np.asarray(np.einsum("ij,ij->i", self.rows, self.rows))
+        return np.asarray(self.rows.power(2).sum(axis=1))
+
+    def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        return self._tiles.tile(targets, sources)
+
+    def block(self, rows: np.ndarray) -> Block:
+        return self._tiles.block(rows)
+
+    def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        # Reading every row is cheaper than copying many of them.
+        if 4 * len(sources) > self.n_rows:
+            w = np.bincount(sources, weights, self.n_rows) @ self.rows
+        else:
+            w = weights @ self.rows[sources]
+        sums = (self.rows @ w)[targets] if 4 * len(targets) > self.n_rows else self.rows[targets] @ w
+        return np.stack([sums, np.zeros(len(targets))])
+
+
+class FunctionMatrix(KernelMatrix):
+    """A kernel that the user computes."""
+
+    work_per_entry = 0.0  # So that it is called from one thread at a time.
+
+    def __init__(self, function: Callable[[Any, Any], Any], rows: Matrix) -> None:
+        self._function, self._rows, self.n_rows = function, rows, rows.shape[0]
+
+    def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        values = self._function(self._rows[sources], self._rows[targets])
+        tile = self._new_tile(targets, sources)
+        tile[:, : len(targets)], tile[:, len(targets) :] = values, 0
+        return tile
+
+    def project(self, queries: Matrix, coefficients: Any) -> np.ndarray:
+        runs = (queries[first : first + _TILE_SIDE] for first in range(0, queries.shape[0], _TILE_SIDE))
+        return np.hstack([coefficients.T @ self._function(run, self._rows).T for run in runs])
+
+
+def _panels(size: int, n_columns: int, dtype: np.dtype) -> Panels:
+    marks = scratch("marks", n_columns + panels.FIRST_COLUMN_SLOT, np.uint8)
+    return Panels(scratch("panels", size, dtype), scratch("slots", n_columns, np.uint32), marks)

@@ -1,0 +1,213 @@
+"""The compiled loops that evaluate a kernel.
+
+A panel holds one `Lanes` of target points column by column. Each source point then streams past it, at one
+fused multiply-add per non-zero, and the kernel's shape is applied while the sums are still in registers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svm_core.compiled.jit import inlined, jit
+from svm_core.compiled.lanes import Lanes, filled, lane_count, load, store
+from svm_core.kernels.formulas import EXPONENTIAL, PRODUCT, Formula, apply_shape, direct_term
+from svm_core.kernels.points import Points
+
+# Sources that are summed in the points' own precision before the sum moves to float64.
+RUN = 32
+
+
+class Panels(NamedTuple):
+    """Each panel is a run of slots, one `Lanes` each: zeros, the offsets, then the columns in use."""
+
+    values: np.ndarray
+    slot_of: np.ndarray  # By column: where its slot starts, or 0, the zeros. All 0 between calls.
+    marks: np.ndarray  # By slot. All 0 between calls.
+
+
+FIRST_COLUMN_SLOT = 2
+
+
+@jit
+def pack(points: Points, rows: np.ndarray, panels: Panels) -> int:
+    """Lay `rows` out as consecutive panels that share their slots; returns the size of one."""
+    values, slot_of, width = panels.values, panels.slot_of, lane_count(panels.values)
+    if len(slot_of) * width <= 4 * _count_entries(points, rows):
+        for column in range(len(slot_of)):
+            slot_of[column] = (FIRST_COLUMN_SLOT + column) * width
+        size = (FIRST_COLUMN_SLOT + len(slot_of)) * width
+    else:
+        size = FIRST_COLUMN_SLOT * width
+        for row in rows:
+            for entry in range(points.starts[row], points.starts[row + 1]):
+                if not slot_of[points.columns[entry]]:
+                    slot_of[points.columns[entry]] = size
+                    size += width
+    for position in range(len(rows)):
+        row, lane = rows[position], np.uint64(position // width * size + position % width)
+        if position % width == 0:
+            for slot in range(0, size, width):
+                store(values, lane + np.uint64(slot), filled(values, 0.0))
+        values[lane + np.uint64(width)] = points.offsets[row]
+        for entry in range(points.starts[row], points.starts[row + 1]):
+            values[lane + slot_of[points.columns[entry]]] = points.values[entry]
+    return size
+
+
+@jit
+def release(points: Points, rows: np.ndarray, panels: Panels) -> None:
+    """Undo `pack`'s claim on the slots."""
+    if len(panels.slot_of) <= 4 * _count_entries(points, rows):
+        for column in range(len(panels.slot_of)):
+            panels.slot_of[column] = 0
+    else:
+        for row in rows:
+            for entry in range(points.starts[row], points.starts[row + 1]):
+                panels.slot_of[points.columns[entry]] = 0
+
+
+@inlined
+def _count_entries(points: Points, rows: np.ndarray) -> int:
+    count = 0
+    for row in rows:
+        count += np.int64(points.starts[row + 1] - points.starts[row])
+    return count
+
+
+@inlined
+def _product_argument(panels: Panels, panel: int, points: Points, row: int) -> Lanes:
+    total = load(panels.values, panel + lane_count(panels.values)) + points.offsets[row]
+    for entry in range(points.starts[row], points.starts[row + 1]):
+        total += load(panels.values, panel + panels.slot_of[points.columns[entry]]) * points.values[entry]
+    return total
+
+
+@inlined
+def _direct_argument(
+    formula: Formula, panels: Panels, panel: int, size: int, points: Points, row: int
+) -> Lanes:
+    total, width = filled(panels.values, 0.0), lane_count(panels.values)
+    for entry in range(points.starts[row], points.starts[row + 1]):
+        slot = panels.slot_of[points.columns[entry]]
+        total += direct_term(formula.term, points.values[entry], load(panels.values, panel + slot))
+        panels.marks[slot // width] = 1
+    panels.marks[0] = 0
+    for number in range(FIRST_COLUMN_SLOT, size // width):  # The columns in which the source is zero.
+        if not panels.marks[number]:
+            total += direct_term(formula.term, 0.0, load(panels.values, panel + number * width))
+        panels.marks[number] = 0
+    return total * formula.scale
+
+
+@jit
+def evaluate(
+    formula: Formula,
+    panels: Panels,
+    size: int,
+    n_panels: int,
+    points: Points,
+    sources: np.ndarray,
+    out: np.ndarray,
+    stride: int,
+) -> None:
+    """Write the kernel of each source with the packed targets as a row of `out`, `stride` apart."""
+    for panel in range(n_panels):
+        for position in range(len(sources)):
+            row = np.uint64(sources[position])
+            if formula.term == PRODUCT:
+                argument = _product_argument(panels, panel * size, points, np.uint32(row))
+            else:
+                argument = _direct_argument(formula, panels, panel * size, size, points, np.uint32(row))
+            store(out, position * stride + panel * lane_count(out), apply_shape(formula, argument))
+
+
+@jit
+def fill_tile(
+    formula: Formula,
+    panels: Panels,
+    points: Points,
+    targets: np.ndarray,
+    sources: np.ndarray,
+    tile: np.ndarray,
+) -> None:
+    """tile[s, t] = K(sources[s], targets[t]); the tile's rows are whole `Lanes`."""
+    width, flat = lane_count(tile), tile.reshape(tile.size)
+    for first in range(0, len(targets), width):
+        rows = targets[first : first + width]
+        evaluate(formula, panels, pack(points, rows, panels), 1, points, sources, flat[first:], tile.shape[1])
+        release(points, rows, panels)
+
+
+@jit
+def multiply(
+    formula: Formula,
+    panels: Panels,
+    points: Points,
+    targets: np.ndarray,
+    sources: np.ndarray,
+    weights: np.ndarray,
+    masses: np.ndarray,
+    tile: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add K(targets, sources) @ weights to out[0] and, for an exponential kernel, the same of masses to out[1]."""
+    width = lane_count(tile)
+    for first in range(0, len(targets), width):
+        rows = targets[first : first + width]
+        size = pack(points, rows, panels)
+        for start in range(0, len(sources), RUN):
+            run = sources[start : start + RUN]
+            evaluate(formula, panels, size, 1, points, run, tile, width)
+            total = mass = filled(tile, 0.0)
+            for position in range(len(run)):
+                kernel = load(tile, position * width)
+                total += kernel * weights[np.uint64(start + position)]
+                mass += kernel * masses[np.uint64(start + position)]
+            store(tile, 0, total)
+            store(tile, width, mass)
+            for kind in range(2 if formula.shape == EXPONENTIAL else 1):
+                sums, terms = out[kind, first:], tile[kind * width :]
+                for lane in range(len(rows)):
+                    sums[lane] += terms[lane]
+        release(points, rows, panels)
+
+
+@jit
+def project(
+    formula: Formula,
+    panels: Panels,
+    queries: Points,
+    targets: np.ndarray,
+    points: Points,
+    sources: np.ndarray,
+    coefficients: tuple[np.ndarray, np.ndarray, np.ndarray],
+    tile: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """out[panel, machine] += Σ coefficients[source, machine] K(source, panel); coefficients are CSR."""
+    starts, machines, values = coefficients
+    width = lane_count(tile)
+    for panel in range(len(out)):
+        rows, sums = targets[panel * width : (panel + 1) * width], out[panel]
+        size = pack(queries, rows, panels)
+        for start in range(0, len(sources), RUN):
+            run = sources[start : start + RUN]
+            evaluate(formula, panels, size, 1, points, run, tile, width)
+            for position in range(len(run)):
+                kernel = load(tile, position * width)
+                for entry in range(starts[start + position], starts[start + position + 1]):
+                    at = machines[entry] * width
+                    store(sums, at, load(sums, at) + kernel * values[entry])
+        release(queries, rows, panels)
+
+
+@jit
+def finish_products(
+    formula: Formula, tile: np.ndarray, target_offsets: np.ndarray, source_offsets: np.ndarray
+) -> None:
+    """Turn a tile of inner products, sources × targets, into kernel values."""
+    for source in range(len(tile)):
+        for target in range(0, tile.shape[1], lane_count(tile)):
+            at = source * tile.shape[1] + target
+            argument = load(tile, at) + load(target_offsets, target) + source_offsets[source]
+            store(tile, at, apply_shape(formula, argument))

@@ -1,0 +1,124 @@
+"""Choose how to evaluate a kernel on given rows: the fastest ways whose rounding cannot spoil the answer."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from svm_core.errors import InvalidData
+from svm_core.kernels import panels
+from svm_core.kernels.formulas import EXPONENTIAL, POWER, PRODUCT, SQUARED_DIFFERENCE, Formula, Kernel
+from svm_core.kernels.matrices import (
+    BlasMatrix,
+    FunctionMatrix,
+    KernelMatrix,
+    LinearMatrix,
+    PanelMatrix,
+    PointMatrix,
+)
+from svm_core.kernels.points import Lift
+from svm_core.matrix import Matrix, as_dense, shifted
+
+_ROUNDING_32, _ROUNDING_64 = 2.0**-24, 2.0**-53
+# Beyond this squared norm of a lifted point, float32 keeps under two digits of the exponent.
+_LARGEST_NORM = 2e5
+_LARGEST_KERNEL_DIGITS = 120
+# Dense points with more non-zeros than this go to BLAS.
+_WIDE = 160
+
+
+class Precisions(NamedTuple):
+    """One kernel matrix in float64 and, where that is of use, in float32."""
+
+    exact: KernelMatrix
+    fast: KernelMatrix | None = None
+
+
+def for_training(
+    kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.ndarray, accuracy: float
+) -> Precisions:
+    """`accuracy` is the error in a kernel value that the answer can bear."""
+    if kernel.function:
+        return Precisions(FunctionMatrix(kernel.function, matrix[rows]))
+    if kernel.name == "linear":
+        centred = shifted(matrix[rows], centre, in_place=True)
+        linear = LinearMatrix(centred, lambda: _exact(kernel, centre, matrix, rows, accuracy)[0])
+        _refuse_overflow(kernel, linear.diagonal)
+        return Precisions(linear)
+    exact, squared_norms = _exact(kernel, centre, matrix, rows, accuracy)
+    formula = exact.lift.formula
+    if formula.term != PRODUCT or not 1e-12 < squared_norms.max() < _LARGEST_NORM:
+        return Precisions(exact)
+    if formula.shape == POWER and abs(_kernel_digits(formula, squared_norms)) > 12:
+        return Precisions(exact)
+    # A sum of n terms rounds n times, but BLAS's are long, and there √n times the usual error is ample.
+    blas = isinstance(exact, BlasMatrix)
+    terms = 4 * math.sqrt(exact.n_columns) if blas else np.diff(exact.points.starts).astype(np.float64)
+    sensitivity = _sensitivity(formula, squared_norms, terms + 6, 4 * math.sqrt(512) if blas else panels.RUN)
+    return Precisions(exact, type(exact)(exact.lift, exact.points.astype(np.float32), sensitivity))
+
+
+def for_prediction(
+    kernel: Kernel, centre: np.ndarray, vectors: Matrix, accuracy: float
+) -> PointMatrix | FunctionMatrix:
+    if kernel.function:
+        return FunctionMatrix(kernel.function, vectors)
+    return _exact(kernel, centre, vectors, np.arange(vectors.shape[0]), accuracy)[0]
+
+
+def _exact(
+    kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.ndarray, accuracy: float
+) -> tuple[PointMatrix, np.ndarray]:
+    if kernel.formula.term in (PRODUCT, SQUARED_DIFFERENCE):
+        lift = Lift.product(kernel, centre)
+        wide = _is_wide_and_dense(matrix, rows, centre)
+        points, squared_norms = (lift.dense_points if wide else lift.points)(matrix, rows)
+        if kernel.formula.term == PRODUCT:
+            _refuse_overflow(kernel, squared_norms)
+        # The RBF exponent is a difference of squared norms, and cancels when they are large.
+        largest = min(_LARGEST_NORM, max(8.0, accuracy / _ROUNDING_64))
+        if kernel.formula.term == PRODUCT or squared_norms.max(initial=0) < largest:
+            return (BlasMatrix if wide else PanelMatrix)(lift, points), squared_norms
+    lift = Lift.direct(kernel, len(centre))
+    points, squared_norms = lift.points(matrix, rows)
+    return PanelMatrix(lift, points), squared_norms
+
+
+def _is_wide_and_dense(matrix: Matrix, rows: np.ndarray, centre: np.ndarray) -> bool:
+    if len(centre) <= _WIDE or matrix.size < 0.4 * matrix.shape[0] * len(centre) or not len(rows):
+        return False
+    entries = np.mean(as_dense(matrix[rows[:: -(-len(rows) // 16)]]) != centre) * len(centre)
+    return bool(entries > max(_WIDE, 0.4 * len(centre)))
+
+
+def _kernel_digits(formula: Formula, squared_norms: np.ndarray) -> float:
+    """log10 of the largest value that a kernel of inner products can reach."""
+    largest = squared_norms.max(initial=0) + abs(formula.constant)
+    return math.log10(max(largest, 1e-300)) * max(formula.degree, 1)
+
+
+def _refuse_overflow(kernel: Kernel, squared_norms: np.ndarray) -> None:
+    if (digits := _kernel_digits(kernel.formula, squared_norms)) > _LARGEST_KERNEL_DIGITS:
+        raise InvalidData(
+            f"The {kernel.name} kernel would overflow: on these rows it reaches about 1e{digits:.0f}. "
+            "Scale the columns, or lower gamma or degree."
+        )
+
+
+def _sensitivity(
+    formula: Formula, squared_norms: np.ndarray, roundings: np.ndarray | float, run: float
+) -> np.ndarray:
+    """s, such that float32 moves a term of K @ weights by at most s[i] s[j] |weight| (see `PointMatrix`).
+
+    The argument of K(i, j) rounds `roundings` times, the kernel's shape a few more, and the sum `run` times.
+    """
+    size = squared_norms + abs(formula.constant)
+    if formula.shape == EXPONENTIAL:
+        # The error is relative, and a sum: e[i] + e[j] ≤ 2 max(e[i], t) max(e[j], t) / t for any t.
+        typical_roundings = np.mean(roundings)
+        each = np.maximum(roundings, typical_roundings) * size * math.log(2) / 2 + (run + 4) / 2
+        typical = each.mean()
+        return np.asarray(np.maximum(each, typical) * math.sqrt(2 * _ROUNDING_32 / typical))
+    if formula.shape == POWER:
+        return np.asarray(np.sqrt(_ROUNDING_32 * (formula.degree * roundings + run) * size**formula.degree))
+    return np.asarray(np.sqrt(_ROUNDING_32 * (roundings * size + run + 8)))

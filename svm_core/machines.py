@@ -1,0 +1,137 @@
+"""Trained binary SVMs that share their support vectors: f(x) = Σ coefficient × K(vector, x) + b."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svm_core.compiled.jit import jit
+from svm_core.errors import InvalidData
+from svm_core.kernels.formulas import Kernel
+from svm_core.kernels.matrices import FunctionMatrix, PointMatrix
+from svm_core.kernels.precision import for_prediction
+from svm_core.matrix import Matrix, as_dense, shifted
+from svm_core.parallel import map_threads, serial_blas, spans
+from svm_core.params import Task
+from svm_core.probabilities import class_probabilities
+
+_MOST_CELLS = 1 << 21  # In the arrays that one thread makes for a span of rows.
+
+
+class Outcome(NamedTuple):
+    predictions: np.ndarray  # Numbers of classes; or measurements; or 1 for normal and -1 for novel.
+    decision_values: np.ndarray  # One for each row or, with more than two classes, for each row and class.
+    probabilities: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Machines:
+    kernel: Kernel
+    centre: np.ndarray  # The kernel sees x - centre. Only the linear kernel's b depends on it.
+    vectors: Matrix
+    coefficients: Any  # CSR, vectors × machines: y × alpha.
+    b: np.ndarray
+    sides: np.ndarray  # machines × 2: the negative and the positive class. -1 is "the rest", or no class.
+    sigmoids: np.ndarray | None = None  # machines × 2: the slope and offset of the log-odds.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def w(self) -> np.ndarray:
+        """machines × columns, for the linear kernel."""
+        return as_dense(self.coefficients.T @ shifted(self.vectors, self.centre))
+
+    @property
+    def intercepts(self) -> np.ndarray:
+        """b for a kernel that sees x itself."""
+        return self.b - self.w @ self.centre if self.kernel.name == "linear" else self.b
+
+    @cached_property
+    def work_per_row(self) -> int:
+        """About how many multiply-adds one row takes."""
+        if self.kernel.name == "linear":
+            return int(self.w.size) + 1
+        return int(self._matrix.n_rows * self._matrix.work_per_entry) + 2 * int(self.coefficients.nnz) + 1
+
+    @cached_property
+    def _matrix(self) -> PointMatrix | FunctionMatrix:
+        size = np.sqrt(self.coefficients.data @ self.coefficients.data)
+        return for_prediction(self.kernel, self.centre, self.vectors, accuracy=1e-9 / max(size, 1.0))
+
+    def values(self, rows: Matrix, n_threads: int = 1) -> np.ndarray:
+        """rows × machines."""
+        return self._map_values(lambda values: [values], rows, n_threads)[0]
+
+    def predict(self, rows: Matrix, task: Task, n_threads: int = 1) -> Outcome:
+        scores, *calibrated = self._map_values(self._scores, rows, n_threads)
+        probabilities = calibrated[0] if calibrated else None
+        decision_values = scores[:, 0] if len(self.b) == 1 else scores
+        if task == "regression":
+            predictions = decision_values
+        elif task == "novelty":
+            predictions = np.where(decision_values >= 0, 1, -1)
+        elif probabilities is None and len(self.b) == 1:
+            predictions = (decision_values > 0).astype(np.intp)
+        else:
+            predictions = (scores if probabilities is None else probabilities).argmax(axis=1)
+        return Outcome(predictions, decision_values, probabilities)
+
+    def _map_values(
+        self, finish: Callable[[np.ndarray], list[np.ndarray]], rows: Matrix, n_threads: int
+    ) -> list[np.ndarray]:
+        """`finish` turns machines × rows into some arrays of results × rows, a span of rows at a time."""
+
+        def part(span: slice) -> list[np.ndarray]:
+            chunk = rows if len(parts) == 1 else rows[span]
+            if self.kernel.name == "linear":
+                sums = (shifted(chunk, self.centre) @ self.w.T).T
+            else:
+                sums = self._matrix.project(chunk, self.coefficients)
+            values = np.add(sums, self.b[:, None], order="C")
+            if not np.isfinite(values).all():
+                row = span.start + int(np.isfinite(values).all(axis=0).argmin())
+                raise InvalidData(
+                    f"The kernel overflows on row {row}, far outside the training data. Check its values."
+                )
+            return [np.ascontiguousarray(results.T) for results in finish(values)]
+
+        cells_per_row = len(self.b) + rows.size // rows.shape[0]
+        most_work = self.work_per_row * max(64, _MOST_CELLS // cells_per_row)
+        parts = spans(rows.shape[0], self.work_per_row, n_threads, most_work)
+        if len(parts) == 1:
+            return part(parts[0])
+        with serial_blas():
+            return [
+                np.concatenate(results) for results in zip(*map_threads(part, parts, n_threads), strict=True)
+            ]
+
+    def _scores(self, values: np.ndarray) -> list[np.ndarray]:
+        scores = values
+        if len(self.sides) > 1 and self.sides[0, 0] >= 0:
+            votes, sums = np.zeros((2, self.sides.max() + 1, values.shape[1]))
+            _count_votes(values, self.sides, votes, sums)
+            scores = votes + sums / (
+                3 * (np.abs(sums) + 1)
+            )  # Within ±⅓: the values decide a tie, nothing else.
+        return (
+            [scores]
+            if self.sigmoids is None
+            else [scores, class_probabilities(values, self.sigmoids, self.sides)]
+        )
+
+
+@jit
+def _count_votes(values: np.ndarray, sides: np.ndarray, votes: np.ndarray, sums: np.ndarray) -> None:
+    for machine in range(len(values)):
+        for side in range(2):
+            sign, own_votes, own_sums = (
+                2.0 * side - 1.0,
+                votes[sides[machine, side]],
+                sums[sides[machine, side]],
+            )
+            for row in range(values.shape[1]):
+                own_votes[row] += (values[machine, row] > 0) == side
+                own_sums[row] += sign * values[machine, row]

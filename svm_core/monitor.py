@@ -1,0 +1,41 @@
+"""Progress, cancelling and the time limit of one training run."""
+
+import math
+import time
+from collections.abc import Callable
+
+from svm_core.errors import TimeLimitReached
+
+Report = Callable[[float], None]
+
+
+class Monitor:
+    """Adds up the progress of a run's parts. `on_progress` cancels the run by raising."""
+
+    def __init__(self, on_progress: Report | None = None, time_limit: float | None = None) -> None:
+        self._on_progress = on_progress
+        self._time_limit = time_limit
+        self._deadline = time.monotonic() + (time_limit or math.inf)
+        self._done = 0.0
+
+    def part(self, share: float) -> Report:
+        """The function that a part, worth `share` of the run, calls often with how far it has come."""
+        reached = 0.0
+
+        def report(fraction: float) -> None:
+            nonlocal reached
+            if fraction > reached:
+                self._done += share * (fraction - reached)
+                reached = fraction
+            self.check()
+
+        return report
+
+    def check(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise TimeLimitReached(
+                f"Training had not converged at its time_limit of {self._time_limit:g} seconds. "
+                "Raise time_limit, or make the problem easier: scale the columns, lower C or raise tol."
+            )
+        if self._on_progress:
+            self._on_progress(min(self._done, 1.0))

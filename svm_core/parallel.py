@@ -1,0 +1,93 @@
+"""One pool of threads for all our loops, which release the GIL."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Multiply-adds that repay waking a thread.
+_WORK_PER_THREAD = 4_000_000
+
+
+@cache
+def available_cores() -> int:
+    """The cores that this process may use, a container's quota included."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="svm")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # Threads do not survive a fork.
+
+
+def map_threads(function: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> list[Result]:
+    """`function` of each item, on this thread and up to `n_threads - 1` others. An error stops them all."""
+    if n_threads == 1 or len(items) == 1:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
+
+    def work() -> None:
+        try:
+            for index in waiting:
+                results[index] = function(items[index])
+        finally:
+            for _ in waiting:
+                pass
+
+    helpers = [_pool().submit(work) for _ in range(min(n_threads, len(items)) - 1)]
+    try:
+        work()
+    finally:
+        # A helper that has not started is not waited for, so nested calls cannot deadlock.
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    for error in filter(None, errors):
+        raise error
+    return results
+
+
+def spans(count: int, work_per_item: float, n_threads: int, most_work: float = 4e9) -> list[slice]:
+    """Split `count` items evenly among the threads that they can keep busy, in spans of limited work."""
+    work = count * work_per_item
+    busy = int(max(1, min(n_threads, work // _WORK_PER_THREAD)))
+    parts = busy * (1 + int(work / busy // most_work))
+    size = max(1, -(-count // parts))
+    size += -size % 64 if size > 64 else 0  # Whole panels.
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (the controller sees only the libraries that are loaded)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on its caller's thread, as its own threads would fight ours. The last one out restores it."""
+    with _blas_lock:
+        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if limit := _blas_limits.pop():
+                limit.restore_original_limits()

@@ -1,0 +1,201 @@
+"""Block SMO.
+
+A round picks the variables that violate the optimality conditions most, solves for them with pair steps, and
+applies their change to every gradient. Once few variables are likely to move, those are solved as a problem
+of their own. Rounds run in float32 where that is safe; then every gradient that float32 could have put on
+the wrong side is recomputed in float64, and the solve resumes if the true gap is still too wide.
+"""
+
+import math
+
+import numpy as np
+
+from svm_core.kernels.matrices import KernelMatrix
+from svm_core.kernels.precision import Precisions
+from svm_core.parallel import map_threads, spans
+from svm_core.problems import Dual, margin
+from svm_core.solvers import free_newton
+from svm_core.solvers.certificate import Limits, Solution, Status, conclude
+from svm_core.solvers.pair_steps import solve_block
+from svm_core.solvers.variables import Edges, Variables
+
+BLOCK = 512
+WHOLE = 2048  # A problem this small is one block, if kernel rows can be computed as they are needed.
+SHRINK_BELOW = 0.4
+SHRINK_MARGIN = 0.05
+INNER = 0.1
+NESTED = 0.02
+KEEP = 0.5
+_STEPS_PER_VARIABLE = 20
+_LARGEST_NEWTON = 2048
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+def solve(dual: Dual, matrices: Precisions, limits: Limits) -> Solution:
+    return _Run(dual, matrices, limits).solve()
+
+
+def _gap(edges: Edges) -> float:
+    return max(high - low for high, low in edges)
+
+
+class _Run:
+    def __init__(self, dual: Dual, matrices: Precisions, limits: Limits) -> None:
+        self.dual, self.limits, self.exact = dual, limits, matrices.exact
+        self.matrix = matrices.fast or matrices.exact
+        self.all = Variables.at_zero(dual)
+        self.steps = self.steps_at_newton = 0
+        self.newton_debt = 0.0
+        self.first_gap = self.progress = 0.0
+        self.stuck = False
+
+    def solve(self) -> Solution:
+        everything = self.all
+        if self.dual.start.any():
+            self._move(everything, np.arange(len(everything)), self.dual.start)
+        best, setbacks = math.inf, 0
+        while True:
+            self._descend(everything, None)
+            gap, tol = self._certify(), self._tolerance()
+            if tol is None:
+                return self._conclude(Status.NO_MARGIN)
+            if gap <= 0.999 * tol:  # Room for the rounding of whoever checks it.
+                return self._conclude(Status.CONVERGED)
+            if self.steps >= (self.limits.max_steps or math.inf):
+                return self._conclude(Status.STEP_LIMIT)
+            if self.stuck or not gap < 0.7 * best:
+                setbacks += self.matrix is self.exact
+                self.matrix, self.stuck = self.exact, False
+            if setbacks > 3 or not math.isfinite(gap):
+                return self._conclude(Status.STALLED)
+            best = min(best, gap)
+
+    def _conclude(self, status: Status) -> Solution:
+        return conclude(self.dual, self.all.beta, self.all.gradient, status, self.steps)
+
+    def _tolerance(self) -> float | None:
+        """tol, in the units of the gradient. None once the margin has closed."""
+        if self.dual.least_norm is None:
+            return self.limits.tol * self.dual.unit
+        beta, gradient = self.all.beta, self.all.gradient
+        if abs(beta @ gradient) <= self.dual.least_norm**2:
+            return None
+        # Until the margin opens, aim at the narrowest one that would be accepted.
+        narrowest = self.dual.least_norm**2 / np.abs(beta).sum()
+        return self.limits.tol * max(margin(self._conclude(Status.CONVERGED).levels), float(narrowest))
+
+    def _descend(self, variables: Variables, goal: float | None) -> None:
+        """Narrow the gap of `variables` to `goal`, or else to within tol, unless the run gets stuck."""
+        kept, may_shrink = np.empty(0, np.intp), False
+        whole = len(variables) <= (WHOLE if self.matrix.lazy_blocks else BLOCK)
+        while not self.stuck:
+            gap, target = _gap(edges := variables.edges()), goal or 0.95 * (self._tolerance() or 0)
+            self.stuck = not target
+            if self.stuck or not gap > target:
+                return
+            self._report(None if goal else (gap, target))
+            if may_shrink and self._shrink(variables, edges, max(0.95 * target, NESTED * gap)):
+                kept = kept[:0]
+                continue
+            if whole:
+                self._round(variables, np.arange(len(variables)), edges, max(0.95 * target, 1e-4 * gap))
+            else:
+                fresh = variables.most_violating(edges, BLOCK - len(kept), kept)
+                self._round(
+                    variables, np.sort(np.concatenate([kept, fresh])), edges, max(0.95 * target, INNER * gap)
+                )
+                kept, may_shrink = fresh[:: -(-len(fresh) // int(BLOCK * KEEP)) or 1], True
+            self._cure_crawl(variables)
+
+    def _shrink(self, variables: Variables, edges: Edges, target: float) -> bool:
+        """If few variables are likely to move, solve for them alone and then update the rest once."""
+        likely = variables.reaching(edges, SHRINK_MARGIN * min(1.0, self.first_gap / 2))
+        if np.count_nonzero(likely) > SHRINK_BELOW * len(variables):
+            return False
+        inside, outside = np.flatnonzero(likely), np.flatnonzero(~likely)
+        part = variables.take(inside)
+        self._descend(part, target)
+        change = part.beta - variables.beta[inside]
+        variables.put(inside, part)
+        sums, error = self._multiply(self.matrix, variables.rows[outside], part.rows, change)
+        variables.gradient[outside] -= sums
+        variables.error[outside] += error
+        return True
+
+    def _round(self, variables: Variables, chosen: np.ndarray, edges: Edges, target: float) -> None:
+        block = variables.take(chosen)
+        limit = min(_STEPS_PER_VARIABLE * max(len(block), 100), (self.limits.max_steps or 2**62) - self.steps)
+        high, low = max(edges, key=lambda edge: edge[0] - edge[1])
+        self.steps += solve_block(self.matrix, block, (high + low) / 2, target, limit)
+        change = self._move(variables, chosen, block.beta)
+        # Changes within a few roundings of β are no progress.
+        idle = not (np.abs(change) > 4 * _EPSILON * np.abs(block.beta)).any()
+        self.stuck = idle or self.steps == self.limits.max_steps
+
+    def _cure_crawl(self, variables: Variables) -> None:
+        """Take Newton steps once pair steps have cost as much as those would."""
+        spent = self.steps - self.steps_at_newton - self.newton_debt
+        if spent < 2000 or self.stuck:
+            return
+        free = variables.free()
+        if not 2 < len(free) <= _LARGEST_NEWTON or spent < 40 * len(free) + len(free) ** 3 / 2000:
+            return
+        if self.matrix is not self.exact:  # Newton steps would magnify float32's noise.
+            self.stuck = True
+            return
+        part = variables.take(free)
+        hessian = self.exact.tile(part.rows, part.rows)[:, : len(part)] + np.diag(part.ridge)
+        steps = free_newton.settle(hessian, part, self._report)
+        self._move(variables, free, part.beta)
+        self.steps_at_newton, self.newton_debt = self.steps, steps * len(free) ** 2 / 1000
+
+    def _move(self, variables: Variables, chosen: np.ndarray, beta: np.ndarray) -> np.ndarray:
+        """Give some variables new values, and keep every gradient true. Returns the change."""
+        change = beta - variables.beta[chosen]
+        sums, error = self._multiply(self.matrix, variables.rows, variables.rows[chosen], change)
+        sums[chosen] += variables.ridge[chosen] * change
+        variables.beta[chosen] = beta
+        variables.gradient -= sums
+        variables.error += error
+        return np.asarray(change)
+
+    def _certify(self) -> float:
+        """The true gap: recompute in float64 each gradient that, within its error, could be an extreme."""
+        everything = self.all
+        if self.matrix is self.exact or self.stuck:
+            doubtful = np.arange(len(everything))
+        else:
+            highs, lows = everything.edges(-everything.error), everything.edges(everything.error)
+            inner = [
+                (max(high, low), min(high, low)) for (high, _), (_, low) in zip(highs, lows, strict=True)
+            ]
+            doubtful = np.flatnonzero(everything.reaching(inner, everything.error))
+        sums, _ = self._multiply(self.exact, everything.rows[doubtful], everything.rows, everything.beta)
+        everything.gradient[doubtful] = (
+            -(everything.linear + everything.ridge * everything.beta)[doubtful] - sums
+        )
+        everything.error[doubtful] = 0
+        return _gap(everything.edges()) if np.isfinite(sums).all() else math.inf
+
+    def _multiply(
+        self, matrix: KernelMatrix, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        moved = np.flatnonzero(weights)
+        sources, weights = sources[moved], weights[moved]
+
+        def part(span: slice) -> np.ndarray:
+            self._report()
+            return matrix.multiply(targets[span], sources, weights)
+
+        if not len(targets) or not len(moved):
+            return np.zeros((2, len(targets)))
+        parts = spans(len(targets), (len(moved) + 32) * matrix.work_per_entry, self.limits.n_threads)
+        return np.concatenate(map_threads(part, parts, self.limits.n_threads), axis=1)
+
+    def _report(self, gap_and_target: tuple[float, float] | None = None) -> None:
+        """Progress is the share of the way from the first gap to tol, on a log scale."""
+        if gap_and_target:
+            gap, target = gap_and_target
+            self.first_gap = max(self.first_gap, gap)
+            self.progress = math.log(self.first_gap / gap) / math.log(self.first_gap / target)
+        self.limits.report(self.progress)

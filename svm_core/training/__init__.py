@@ -1,0 +1,1 @@
+"""From a matrix and its labels to machines: merge repeated rows, state the binary problems, solve them."""

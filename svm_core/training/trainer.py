@@ -1,0 +1,135 @@
+"""Train one machine at a time on rows of a shared kernel matrix: state its dual, solve it, read off f."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svm_core import problems
+from svm_core.errors import InvalidSetting, NotConverged, NotSeparable
+from svm_core.kernels.precision import Precisions
+from svm_core.params import Params
+from svm_core.problems import Dual
+from svm_core.solvers.certificate import Limits, Solution, Status
+from svm_core.solvers.choice import solve
+
+_RADIUS_SAMPLE = 128
+
+
+@dataclass(frozen=True)
+class Machine:
+    """f = (Σ beta × K(row, ·)) / unit + b, with each |beta| at most its cost × its row's weight."""
+
+    rows: np.ndarray
+    beta: np.ndarray
+    costs: np.ndarray
+    b: float
+    solution: Solution
+    unit: float = 1.0
+    epsilon: float = 0.0
+
+
+@dataclass(frozen=True)
+class Trainer:
+    params: Params
+    solver: str
+    matrices: Precisions
+    weights: np.ndarray  # For each row of the matrices.
+    keep_unconverged: bool = False  # Return a machine that stopped at max_iter, as scikit-learn does.
+
+    def classifier(self, rows: np.ndarray, signs: np.ndarray, costs: np.ndarray, limits: Limits) -> Machine:
+        """Negative rows come first. `costs` are for a row of weight 1."""
+        if self.params.nu is not None:
+            return self._nu_classifier(rows, signs, costs, self.params.nu, limits)
+        if self.params.C == "inf":
+            return self._hard_margin(rows, signs, limits)
+        return self._machine(
+            self._with_loss(problems.c_svc(rows, signs, costs * self.weights[rows])), costs, limits
+        )
+
+    def regressor(self, targets: np.ndarray, cost: float, epsilon: float, limits: Limits) -> Machine:
+        rows, bounds = np.arange(len(targets)), cost * self.weights
+        if self.params.nu is None:
+            dual = self._with_loss(problems.epsilon_svr(rows, targets, bounds, epsilon))
+        else:
+            dual = problems.nu_svr(rows, targets, bounds, self.params.nu)
+        machine = self._machine(dual, np.full(len(rows), cost), limits)
+        if self.params.nu is not None:
+            epsilon = max(problems.margin(machine.solution.levels), 0.0)
+        return replace(machine, rows=rows, beta=machine.beta.reshape(2, -1).sum(axis=0), epsilon=epsilon)
+
+    def detector(self, nu: float, limits: Limits) -> Machine:
+        dual = problems.one_class(np.arange(len(self.weights)), self.weights, nu)
+        machine = self._machine(dual, np.ones(len(self.weights)), limits)
+        if not math.isfinite(machine.solution.high):
+            return machine
+        # Of the values of b that tol allows, take one that leaves every row on the margin normal.
+        return replace(machine, b=machine.solution.high + 0.0005 * limits.tol * dual.unit)
+
+    def values(self, machine: Machine, rows: np.ndarray) -> np.ndarray:
+        used = np.flatnonzero(machine.beta)
+        sums = self.matrices.exact.multiply(rows, machine.rows[used], machine.beta[used])[0]
+        return np.asarray(sums / machine.unit + machine.b)
+
+    def _nu_classifier(
+        self, rows: np.ndarray, signs: np.ndarray, costs: np.ndarray, nu: float, limits: Limits
+    ) -> Machine:
+        bounds = costs * self.weights[rows]
+        largest = 2 * min(bounds[signs < 0].sum(), bounds[signs > 0].sum()) / bounds.sum()
+        if nu > largest * (1 + 1e-14):
+            raise InvalidSetting(
+                f"nu {nu:g} is infeasible: it can be at most twice the smaller class's share of a machine's rows, "
+                f"here {math.floor(largest * 1e6) / 1e6:g}. Lower nu, set class_weight to 'balanced', or use C."
+            )
+        machine = self._normalised(
+            problems.nu_svc(rows, signs, bounds, nu, self._radius(rows)), costs, limits
+        )
+        if machine is None:
+            raise NotSeparable(
+                f"nu {nu:g} is too small to leave a margin: the classes overlap more. Raise nu, or use C."
+            )
+        return machine
+
+    def _hard_margin(self, rows: np.ndarray, signs: np.ndarray, limits: Limits) -> Machine:
+        # Only the fast solver finds out promptly whether there is a margin.
+        fast, unbounded = replace(self, solver="smo"), np.full(len(rows), np.inf)
+        machine = fast._normalised(problems.hard_margin(rows, signs, self._radius(rows)), unbounded, limits)
+        if machine is None:
+            raise NotSeparable(
+                "The classes are not separable with this kernel: their hulls overlap, or lie closer than "
+                f"{problems.LEAST_SEPARATION:g} of the data's radius. Give a finite C, or try another kernel."
+            )
+        if self.solver == "smo":
+            return machine
+        out_of_reach = np.full(len(rows), 4 / machine.unit)  # Each class's alphas sum to 1 / unit.
+        return self._machine(problems.c_svc(rows, signs, out_of_reach), unbounded, limits)
+
+    def _normalised(self, dual: Dual, costs: np.ndarray, limits: Limits) -> Machine | None:
+        """Scaled to put the margin at ±1, where it also solves a C-SVC, whose gap and objective it reports."""
+        machine = self._machine(dual, costs, limits)
+        solution, unit = machine.solution, problems.margin(machine.solution.levels)
+        if solution.status is Status.STEP_LIMIT:
+            unit = unit if unit > 0 else 1.0
+        elif solution.status is Status.NO_MARGIN or unit <= 0 or solution.gap > limits.tol * unit:
+            return None
+        objective = float(np.abs(solution.beta).sum()) / unit + solution.objective / unit**2
+        solution = replace(solution, gap=solution.gap / unit, objective=objective)
+        return replace(machine, b=machine.b / unit, unit=unit, solution=solution)
+
+    def _with_loss(self, dual: Dual) -> Dual:
+        return problems.with_squared_slack(dual) if self.params.loss == "squared_hinge" else dual
+
+    def _machine(self, dual: Dual, costs: np.ndarray, limits: Limits) -> Machine:
+        solution = solve(self.solver, dual, self.matrices, limits)
+        kept = self.keep_unconverged and solution.status is Status.STEP_LIMIT
+        if not kept and solution.status not in (Status.CONVERGED, Status.NO_MARGIN):
+            raise NotConverged(f"Training did not converge to tol {limits.tol:g}: {solution.status.value}.")
+        limits.report(1.0)
+        return Machine(dual.rows, solution.beta, costs, sum(solution.levels) / len(solution.levels), solution)
+
+    def _radius(self, rows: np.ndarray) -> float:
+        """Half the median distance between rows in the kernel's space, over a sample. No outlier inflates it."""
+        sample = rows[:: -(-len(rows) // _RADIUS_SAMPLE)]
+        kernel = self.matrices.exact.tile(sample, sample)[:, : len(sample)]
+        squared = np.add.outer(kernel.diagonal(), kernel.diagonal()) - 2 * kernel
+        return math.sqrt(np.median(np.abs(squared[np.triu_indices(len(sample), 1)]))) / 2

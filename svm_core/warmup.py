@@ -1,0 +1,46 @@
+"""Compile every loop, or load it from the cache, ahead of the first request: `python -m svm_core.warmup`."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svm_core.dataset import make_dataset
+from svm_core.formats import native
+from svm_core.kernels.formulas import Kernel
+from svm_core.machines import Machines
+from svm_core.params import Params
+from svm_core.table import Table
+from svm_core.train import train
+
+_NARROW, _WIDE = 2, 200
+
+
+def warm_up_prediction() -> None:
+    for width in (_NARROW, _WIDE):
+        vectors, sides = _rows(3, width), np.array([[0, 1], [0, 2], [1, 2]])
+        machines = Machines(
+            Kernel("rbf"), np.zeros(width), vectors, sparse.csr_array(np.eye(3)), np.zeros(3), sides
+        )
+        machines.predict(vectors, "classification")
+
+
+def warm_up() -> None:
+    def fit(n_rows: int, width: int, **settings: Any) -> None:
+        table, params = Table(_rows(n_rows, width)), Params(**settings)
+        model = train(make_dataset(table, (np.arange(n_rows) % 2).tolist(), None, params), params)
+        native.loads(native.dumps(model)).predict(table)
+
+    fit(600, _WIDE)
+    fit(20, _NARROW)
+    fit(20, _NARROW, kernel="poly")
+    fit(20, _NARROW, kernel="linear")
+    warm_up_prediction()
+
+
+def _rows(n_rows: int, width: int) -> np.ndarray:
+    return np.random.default_rng(0).normal(size=(n_rows, width))
+
+
+if __name__ == "__main__":
+    warm_up()
