@@ -226,8 +226,8 @@ class LinearMatrix(KernelMatrix):
 
     work_per_entry = 0.0
 
-    def __init__(self, rows: Matrix, make_tiles: Callable[[], KernelMatrix]) -> None:
-        self.rows, self.n_rows, self._make_tiles = rows, rows.shape[0], make_tiles
+    def __init__(self, rows: Matrix, centre: np.ndarray, make_tiles: Callable[[], KernelMatrix]) -> None:
+        self.rows, self.centre, self.n_rows, self._make_tiles = rows, centre, rows.shape[0], make_tiles
 
     @cached_property
     def _tiles(self) -> KernelMatrix:

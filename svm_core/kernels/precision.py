@@ -42,7 +42,7 @@ def for_training(
         return Precisions(FunctionMatrix(kernel.function, matrix[rows]))
     if kernel.name == "linear":
         centred = shifted(matrix[rows], centre, in_place=True)
-        linear = LinearMatrix(centred, lambda: _exact(kernel, centre, matrix, rows, accuracy)[0])
+        linear = LinearMatrix(centred, centre, lambda: _exact(kernel, centre, matrix, rows, accuracy)[0])
         _refuse_overflow(kernel, linear.diagonal)
         return Precisions(linear)
     exact, squared_norms = _exact(kernel, centre, matrix, rows, accuracy)
