@@ -1,0 +1,1 @@
+"""The SVM service: train, store and predict over HTTP."""

@@ -1,0 +1,20 @@
+"""The routes that supervisors and load balancers probe."""
+
+from fastapi import APIRouter
+
+from service.api.problems import documented
+from service.operations.service import Service
+from service.schemas import Health
+
+
+def add_routes(router: APIRouter, service: Service) -> None:
+    @router.get("/health/live")
+    async def live() -> Health:
+        """Answers for as long as the process does."""
+        return Health()
+
+    @router.get("/health/ready", responses=documented(503))
+    async def ready() -> Health:
+        """503 while the server is starting or stopping."""
+        service.check_ready()
+        return Health()

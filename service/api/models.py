@@ -1,0 +1,67 @@
+"""The routes that train, show and delete models."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from service.api.bodies import documented_body, read_body
+from service.api.problems import documented, problem
+from service.errors import ModelNotFound
+from service.operations import models
+from service.operations.service import Service
+from service.schemas import MAX_WAIT_SECONDS, ModelInfo, Page, Status, TrainRequest
+from svm_core.summary import SupportVector
+
+Cursor = Annotated[int | None, Query(ge=0, le=2**62, description="The `next` of the page before.")]
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
+Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for training to end.")]
+TagFilters = Annotated[
+    list[str] | None, Query(max_length=100, description="`name` or `name:value`. Repeat it to ask for all.")
+]
+
+
+def add_routes(router: APIRouter, service: Service) -> None:
+    @router.post(
+        "/train",
+        status_code=201,
+        response_model=ModelInfo,
+        response_description="Trained within `wait`",
+        responses={202: {"model": ModelInfo, "description": "Accepted; follow `Location`"}}
+        | documented(400, 404, 413, 422, 503),
+        openapi_extra=documented_body(TrainRequest),
+    )
+    async def train(request: Request, response: Response) -> ModelInfo | Response:
+        """Train a model on labelled rows, and store it."""
+        model = await models.train(service, await read_body(request, service.settings.max_body_bytes))
+        if model.error is not None:
+            # A refusal leaves nothing behind, unless the record is the only way left to learn of it.
+            if not await request.is_disconnected():
+                with suppress(ModelNotFound):
+                    await models.delete(service, model.id)
+            return problem(model.error.code, model.error.detail)
+        response.status_code = 201 if model.status == "ready" else 202
+        response.headers["Location"] = f"{request.scope['root_path']}/models/{model.id}"
+        return model
+
+    @router.get("/models", responses=documented(422, 503))
+    async def list_models(
+        status: Status | None = None, tag: TagFilters = None, cursor: Cursor = None, limit: Limit = 100
+    ) -> Page[ModelInfo]:
+        """The models, newest first."""
+        return await models.page(service, status, tag or (), cursor, limit)
+
+    @router.get("/models/{id}", responses=documented(404, 422, 503))
+    async def get_model(id: str, wait: Wait = 0) -> ModelInfo:
+        """A model's status and, once it is ready, what training found."""
+        return await models.describe(service, id, wait)
+
+    @router.delete("/models/{id}", status_code=204, responses=documented(404, 422, 503))
+    async def delete_model(id: str) -> None:
+        """Delete a model, and stop its training if that is under way."""
+        await models.delete(service, id)
+
+    @router.get("/models/{id}/support-vectors", responses=documented(404, 409, 422, 503))
+    async def list_support_vectors(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[SupportVector]:
+        """The training rows that the model rests on."""
+        return await models.support_vectors(service, id, cursor or 0, limit)

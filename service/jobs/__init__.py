@@ -1,0 +1,1 @@
+"""Running accepted jobs in child processes, and recovering from whatever dies."""

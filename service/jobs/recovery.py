@@ -1,0 +1,38 @@
+"""What becomes of a job whose process or server went away. Every function blocks."""
+
+from service.errors import ProcessDied
+from service.storage.catalogue import Job
+from service.storage.store import Store
+
+# The job itself may be the killer, so it cannot come back for ever. It is less often to blame for a server.
+ATTEMPTS_WHEN_CHILD_DIES = 2
+ATTEMPTS_WHEN_SERVER_DIES = 4
+
+
+def retry_or_fail(store: Store, job: Job, cause: ProcessDied, attempts: int) -> None:
+    if job.attempt < attempts:
+        store.catalogue.requeue(job, count_attempt=True)
+    else:
+        store.fail(job, cause)
+
+
+def recover_from_dead_servers(store: Store) -> None:
+    # Jobs first: a server that joins after the roll call must not pass for dead.
+    jobs = store.catalogue.running_jobs()
+    roll = store.roster.call_roll()
+    for job in jobs:
+        if job.owner not in roll.alive:
+            cause = ProcessDied(
+                f"Training was cut off {job.attempt} times, the last by the death of the server. "
+                "See that it has enough memory, and train again."
+            )
+            retry_or_fail(store, job, cause, ATTEMPTS_WHEN_SERVER_DIES)
+    if roll.newly_dead:
+        store.sweep()
+
+
+def hand_back_own_jobs(store: Store) -> None:
+    """On an orderly stop, which is no fault of theirs."""
+    for job in store.catalogue.running_jobs():
+        if job.owner == store.roster.own_id:
+            store.catalogue.requeue(job, count_attempt=False)

@@ -1,0 +1,54 @@
+"""Train a model, look at it, delete it."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from service.jobs.runner import POLL_SECONDS
+from service.operations.service import Service
+from service.schemas import ModelInfo, Page, Status
+from service.work.requests import check_training
+from svm_core.summary import SupportVector
+
+
+async def train(service: Service, body: bytes) -> ModelInfo:
+    """Check the request, store it as a job, and wait for as long as it asks."""
+    await service.until_warm()
+    order = await service.reader.read(check_training, body, service.settings.max_training_seconds)
+    params = order.params.model_dump(mode="json")
+    model_id = await asyncio.to_thread(service.store.enqueue, body, params, order.tags)
+    service.runner.news.announce()
+    return await describe(service, model_id, order.wait)
+
+
+async def describe(service: Service, model_id: str, wait: float) -> ModelInfo:
+    """The model, once its training has ended or `wait` seconds have passed."""
+    deadline = time.monotonic() + wait
+    while True:
+        wait_for_news = service.runner.news.subscribe()
+        model = await asyncio.to_thread(service.store.catalogue.get, model_id)
+        remaining = deadline - time.monotonic()
+        if model.status in ("ready", "failed") or remaining <= 0 or service.draining:
+            return model
+        await wait_for_news(min(remaining, POLL_SECONDS))
+
+
+async def page(
+    service: Service, status: Status | None, tags: Sequence[str], cursor: int | None, limit: int
+) -> Page[ModelInfo]:
+    return await asyncio.to_thread(service.store.catalogue.page, status, tags, cursor, limit)
+
+
+async def delete(service: Service, model_id: str) -> None:
+    """Whichever server is training the model stops when it next finds the record gone."""
+    await asyncio.to_thread(service.store.delete, model_id)
+    service.cache.forget(model_id)
+
+
+async def support_vectors(service: Service, model_id: str, start: int, limit: int) -> Page[SupportVector]:
+    await service.until_warm()
+    model = await service.cache.get(model_id)
+    total = model.summary.n_support
+    stop = min(start + limit, total)
+    items = await asyncio.to_thread(model.support_vectors, start, stop) if start < stop else []
+    return Page[SupportVector](items=items, next=str(stop) if stop < total else None)

@@ -1,0 +1,116 @@
+"""Requests and responses. Training settings and what a model reports come from `svm_core`."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, StringConstraints, create_model
+
+from svm_core.params import Extra, Params
+from svm_core.summary import Label, Summary
+
+MAX_WAIT_SECONDS = 3600
+
+Status = Literal["queued", "training", "ready", "failed"]
+TagName = Annotated[str, StringConstraints(min_length=1, max_length=100)]
+TagValue = Annotated[str, StringConstraints(max_length=1000)] | bool | int | float
+Tags = dict[TagName, TagValue]
+Item = TypeVar("Item")
+
+# Row data is only described here. The core checks it, faster, and names the row and column at fault.
+Rows = Annotated[
+    SkipValidation[list[list[float]] | list[str]],
+    Field(description="Rows of numbers, all of one length; or strings, for a string kernel."),
+]
+
+TRAIN_EXAMPLE: dict[str, Any] = {
+    "features": [[0, 0], [1, 0], [3, 0], [4, 1]],
+    "labels": ["a", "a", "b", "b"],
+    "kernel": "linear",
+    "C": 0.6,
+}
+PREDICT_EXAMPLE: dict[str, Any] = {
+    "model_id": "the id that /train returned",
+    "features": [[0.5, 2.0]],
+    "include": ["decision_values"],
+}
+
+
+class TrainRequest(Params):
+    """Labelled rows, and how to train on them."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [TRAIN_EXAMPLE]})
+
+    features: Rows
+    labels: SkipValidation[list[Label] | None] = Field(None, description="One for each row, all of one type.")
+    sample_weight: SkipValidation[list[float] | None] = Field(
+        None, description="One for each row. A weight of 3 acts as three copies of the row."
+    )
+    tags: Tags = Field({}, max_length=100, description="Your own notes; `GET /models` filters by them.")
+    wait: float = Field(4, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for training to end.")
+
+
+class PredictRequest(BaseModel):
+    """Rows to predict, in the form that was used for training."""
+
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [PREDICT_EXAMPLE]})
+
+    model_id: str
+    features: Rows
+    include: tuple[Extra, ...] = Field((), description="What to return beside the predictions.")
+
+
+class Prediction(BaseModel):
+    model_id: str
+    predictions: list[Label] = Field(description="One for each row, in order.")
+    classes: list[Label] | None = Field(None, description="For classification.")
+    decision_values: list[float] | list[list[float]] | None = Field(
+        None, description="If included: for each row, a number (two classes) or one for each class."
+    )
+    probabilities: list[list[float]] | None = Field(
+        None, description="If included: for each row, one for each class."
+    )
+
+
+class Failure(BaseModel):
+    code: str = Field(description="Stable, for programs to match on.")
+    detail: str = Field(description="The cause, the place and the remedy.")
+
+
+class Problem(Failure):
+    """An error, as RFC 9457 shapes it."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+
+
+class ModelState(BaseModel):
+    id: str
+    status: Status
+    created_at: datetime
+    tags: Tags
+    progress: float = Field(description="An estimate, from 0 to 1.")
+    error: Failure | None = Field(description="Why the status is `failed`.")
+
+
+if TYPE_CHECKING:
+    ModelInfo = ModelState
+else:
+    ModelInfo = create_model(
+        "ModelInfo",
+        __base__=ModelState,
+        __doc__="A model. What training finds out is null until the status is `ready`.",
+        **{
+            name: (field.annotation | None, Field(None, description=field.description))
+            for name, field in Summary.model_fields.items()
+        },
+    )
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="The `cursor` of the next page, or null on the last.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"

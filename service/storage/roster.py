@@ -1,0 +1,50 @@
+"""Which servers are using the data folder.
+
+Each holds a lock on a file of its own. The kernel frees it the moment that the process dies, so there
+is no lease to wait out, and a server that is merely slow is never taken for dead.
+"""
+
+import fcntl
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class RollCall:
+    alive: set[str] = field(default_factory=set)
+    newly_dead: set[str] = field(default_factory=set)
+
+
+class Roster:
+    def __init__(self, data_dir: Path) -> None:
+        self.own_id = secrets.token_hex(6)
+        self._folder = data_dir / "servers"
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        self._own_path = self._folder / f"{self.own_id}.svm-lock"
+        # Another server's roll call may remove the file before we have locked it.
+        while True:
+            self._lock = self._own_path.open("wb")
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            if self._own_path.exists():
+                return
+            self._lock.close()
+
+    def call_roll(self) -> RollCall:
+        """See who is alive, and strike off the rest."""
+        roll = RollCall()
+        for path in self._folder.glob("*.svm-lock"):
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    roll.alive.add(path.stem)
+                else:
+                    path.unlink()
+                    roll.newly_dead.add(path.stem)
+        return roll
+
+    def leave(self) -> None:
+        self._own_path.unlink(missing_ok=True)
+        self._lock.close()

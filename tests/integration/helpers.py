@@ -1,0 +1,98 @@
+"""Requests to send, and ways to watch a server from outside."""
+
+import os
+import subprocess
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+import orjson
+
+from tests.integration.server import eventually
+
+# The widest margin lies between x = 1 and x = 3: w = (1, 0), b = -2.
+TINY = {
+    "features": [[0, 0], [1, 0], [3, 0], [4, 1]],
+    "labels": ["a", "a", "b", "b"],
+    "kernel": "linear",
+    "C": 0.6,
+}
+
+
+def blobs(n_rows, n_columns=4, n_classes=2, seed=0):
+    random = np.random.default_rng(seed)
+    labels = np.arange(n_rows) % n_classes
+    return random.normal(size=(n_rows, n_columns)) + 2 * np.eye(n_columns)[labels], labels
+
+
+@cache
+def endless_job():
+    """Noise at a large C: minutes of training."""
+    random = np.random.default_rng(0)
+    features, labels = random.normal(size=(60_000, 10)).round(2), random.integers(2, size=60_000)
+    return {"features": features, "labels": labels, "C": 1e5, "gamma": 0.2, "wait": 0}
+
+
+def post(client, path, document):
+    return client.post(path, content=orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY))
+
+
+def train(client, document):
+    response = post(client, "/train", {"wait": 200} | document)
+    assert response.status_code == 201, response.text
+    return response.json()
+
+
+def submit(client, document):
+    response = post(client, "/train", document | {"wait": 0})
+    assert response.status_code in (201, 202), response.text
+    return response.json()["id"]
+
+
+def predict(client, model_id, features, **options):
+    response = post(client, "/predict", {"model_id": model_id, "features": features, **options})
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def outcome(client, model_id):
+    return client.get(f"/models/{model_id}", params={"wait": 200}).json()
+
+
+def until_training(client, model_id):
+    eventually(lambda: client.get(f"/models/{model_id}").json()["status"] == "training")
+
+
+def problem_detail(response, status, code):
+    """Check that `response` is this problem, and return its detail."""
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    problem = response.json()
+    assert problem.keys() == {"type", "title", "status", "code", "detail"}
+    assert (problem["status"], problem["code"]) == (status, code), problem
+    return problem["detail"]
+
+
+def stored_files(server):
+    return sorted(path for folder in ("uploads", "models") for path in (server.data_dir / folder).iterdir())
+
+
+def everything_stored(server):
+    return stored_files(server), server.client.get("/models", params={"limit": 1000}).json()
+
+
+def living_processes():
+    """Each process id, with its parent's."""
+    table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,stat="], text=True)
+    rows = (line.split() for line in table.splitlines())
+    return {int(pid): int(parent) for pid, parent, state in rows if not state.startswith("Z")}
+
+
+def children(server):
+    return {pid for pid, parent in living_processes().items() if parent == server.process.pid}
+
+
+def signal_children(server, signal):
+    for pid in children(server):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal)

@@ -1,0 +1,17 @@
+import pytest
+
+from service.storage.store import Store
+
+
+@pytest.fixture
+def open_store(tmp_path):
+    """Opens the same data folder each time, as one more server would."""
+    opened = []
+
+    def open_another():
+        opened.append(Store(tmp_path))
+        return opened[-1]
+
+    yield open_another
+    for store in opened:
+        store.close()

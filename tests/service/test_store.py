@@ -1,0 +1,96 @@
+import pytest
+
+from service.errors import CannotStart, ModelNotFound
+from service.jobs import recovery
+
+
+def claimed_job(store):
+    store.enqueue(b"rows", {}, {})
+    return store.catalogue.claim(store.roster.own_id)
+
+
+def file_names(store):
+    return {name for name, _ in store.files.with_writers()}
+
+
+def test_each_job_is_claimed_once_and_oldest_first(open_store):
+    first, second = open_store(), open_store()
+    queued = [first.enqueue(b"rows", {}, {}) for _ in range(2)]
+    assert [store.catalogue.claim(store.roster.own_id).model_id for store in (second, first)] == queued
+    assert first.catalogue.claim(first.roster.own_id) is None
+
+
+def test_a_model_deleted_as_it_finishes_leaves_nothing(open_store):
+    store = open_store()
+    job = claimed_job(store)
+    store.delete(job.model_id)
+
+    assert not store.catalogue.report(job, 0.5)
+    store.finish(job, b"model", {})
+
+    assert file_names(store) == set()
+    with pytest.raises(ModelNotFound):
+        store.catalogue.get(job.model_id)
+
+
+def test_a_former_owner_cannot_overwrite_the_result(open_store):
+    former, heir = open_store(), open_store()
+    stale = claimed_job(former)
+    former.roster.leave()
+    recovery.recover_from_dead_servers(heir)
+
+    heir.finish(heir.catalogue.claim(heir.roster.own_id), b"the heir's", {})
+    former.finish(stale, b"too late", {})
+
+    assert [heir.files.path(name).read_bytes() for name in file_names(heir)] == [b"the heir's"]
+    assert {heir.catalogue.locate(stale.model_id).file} == file_names(heir)
+
+
+def test_a_job_that_outlives_server_after_server_fails_in_the_end(open_store):
+    survivor = open_store()
+    model_id = survivor.enqueue(b"rows", {}, {})
+    for _ in range(recovery.ATTEMPTS_WHEN_SERVER_DIES):
+        assert survivor.catalogue.claim("a dead server").model_id == model_id
+        recovery.recover_from_dead_servers(survivor)
+
+    assert survivor.catalogue.get(model_id).error.code == "process_died"
+    assert file_names(survivor) == set()
+
+
+def test_an_orderly_stop_costs_a_job_no_attempt(open_store):
+    store = open_store()
+    job = claimed_job(store)
+    recovery.hand_back_own_jobs(store)
+    assert store.catalogue.claim(store.roster.own_id) == job
+
+
+def test_the_sweep_takes_only_what_a_dead_server_left_unrecorded(open_store, tmp_path):
+    dead, alive, sweeper = open_store(), open_store(), open_store()
+    dead.finish(claimed_job(dead), b"model", {})
+    dead.enqueue(b"rows", {}, {})
+    alive.files.save_upload("a" * 32, b"about to be recorded")
+    (tmp_path / "models" / "notes.txt").touch()
+    kept = set(tmp_path.glob("[mu]*/*"))
+    dead.files.save_upload("b" * 32, b"never recorded")
+    dead.files.path(dead.files.save_model("c" * 32, b"never recorded") + ".partial").touch()
+    dead.roster.leave()
+
+    sweeper.sweep()
+
+    assert len(kept) == 4
+    assert set(tmp_path.glob("[mu]*/*")) == kept
+
+
+def test_models_are_not_swept_away_for_want_of_a_catalogue(open_store, tmp_path):
+    store = open_store()
+    store.finish(claimed_job(store), b"model", {})
+    store.close()
+    (tmp_path / "catalogue.sqlite").unlink()
+    with pytest.raises(CannotStart, match=r"Restore"):
+        open_store()
+
+
+def test_a_broken_catalogue_is_named_at_the_start(open_store, tmp_path):
+    (tmp_path / "catalogue.sqlite").write_text("not a database" * 100)
+    with pytest.raises(CannotStart, match="not a database"):
+        open_store()
