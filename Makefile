@@ -25,7 +25,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 bench: .venv/installed-bench .venv/compiled
 	$(if $(DATA),,$(error Name the folder of data sets: make bench DATA=folder (see docs/performance.md)))

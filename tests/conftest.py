@@ -9,6 +9,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+pytest.register_assert_rewrite("tests.setup.readme")
+
 
 @pytest.fixture(scope="session")
 def shared_data():
