@@ -1,0 +1,162 @@
+"""What the five estimators share: settings, `fit`, and the fitted attributes."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+
+from svm_core.errors import InvalidSetting
+from svm_core.estimators import inputs
+from svm_core.estimators.attributes import Fitted
+from svm_core.estimators.spaces import space_for
+from svm_core.machines import Outcome
+from svm_core.monitor import Monitor, Report
+from svm_core.parallel import available_cores
+from svm_core.params import Params, Task, parse_settings
+from svm_core.solvers.certificate import Status
+from svm_core.targets import Targets
+from svm_core.training.fit import fit_machines
+
+
+# A dataclass writes the store-only `__init__` that scikit-learn requires; repr and equality stay its own.
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaseSVM(BaseEstimator):  # type: ignore[misc]
+    kernel: str | Callable[[Any, Any], Any] = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    sigma: float | None = None
+    coef0: float = 0.0
+    tol: float = 1e-3
+    max_iter: int = -1
+    time_limit: float | None = None
+    solver: str = "auto"
+    n_jobs: int | None = None
+    # Accepted so that scikit-learn's calls run unchanged, and ignored.
+    shrinking: bool = True
+    cache_size: float = 200
+    verbose: bool = False
+
+    _task: ClassVar[Task]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, on_progress: Report | None = None) -> Self:
+        """`on_progress` is called often, from any thread, with a number from 0 to 1. It cancels by raising."""
+        for name in ("_state", "n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+        params = parse_settings(Params, self._settings())
+        monitor, space = Monitor(on_progress, params.time_limit), space_for(self.kernel)
+        matrix, function = space.training_rows(self, X)
+        targets = self._targets(y, inputs.weights(sample_weight, matrix.shape[0]))
+        fit = fit_machines(
+            matrix,
+            targets,
+            params,
+            monitor,
+            self._n_threads(),
+            kernel_function=function,
+            keep_unconverged=True,
+        )
+        classes = targets.values[fit.support] if targets.classes else np.zeros(len(fit.support), np.intp)
+        self._state = Fitted(space, space.keep(X, fit), fit.support, classes)
+
+        steps = [solution.steps for solution in fit.solutions]
+        self.n_iter_ = np.array(steps) if targets.classes else steps[0]
+        self.shape_fit_ = getattr(X, "shape", None) or (
+            matrix.shape if "n_features_in_" in vars(self) else matrix.shape[:1]
+        )
+        self.gamma_ = fit.machines.kernel.gamma
+        self.kkt_gap_ = max(solution.gap for solution in fit.solutions)
+        self.objective_ = sum(solution.objective for solution in fit.solutions)
+        self.fit_status_ = int(any(solution.status is Status.STEP_LIMIT for solution in fit.solutions))
+        if self.fit_status_:
+            warnings.warn(
+                f"Solver terminated early (max_iter={self.max_iter}), with a KKT gap of {self.kkt_gap_:.3g}. "
+                "Raise max_iter, or scale the columns.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    @property
+    def support_(self) -> np.ndarray:
+        """The rows of X that are support vectors, grouped by class."""
+        return self._fitted().support
+
+    @property
+    def support_vectors_(self) -> Any:
+        return self._fitted().support_vectors
+
+    @property
+    def n_support_(self) -> np.ndarray:
+        return self._fitted().n_support
+
+    @property
+    def dual_coef_(self) -> Any:
+        return self._fitted().dual_coef
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return self._fitted().intercept
+
+    @property
+    def coef_(self) -> Any:
+        if self._fitted().space.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        return self._fitted().coef
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel not in ("precomputed", "spectrum")
+        tags.input_tags.string = tags.input_tags.one_d_array = self.kernel == "spectrum"
+        tags.input_tags.two_d_array = self.kernel != "spectrum"
+        return tags
+
+    def _targets(self, y: Any, weights: np.ndarray) -> Targets:
+        raise NotImplementedError
+
+    def _settings(self) -> dict[str, Any]:
+        """Our parameters, as `Params` spells them."""
+        settings = {name: value for name, value in vars(self).items() if name in _SETTINGS}
+        if callable(self.kernel) or self.kernel == "precomputed":
+            del settings["kernel"]
+            if self.solver == "newton":
+                raise InvalidSetting("solver 'newton' takes no precomputed or callable kernel. Use 'smo'.")
+        if settings.get("nu", 1) is None:
+            raise InvalidSetting("'nu' cannot be None. It should be above 0, and at most 1.")
+        return settings | {"task": self._task, "max_iter": None if self.max_iter == -1 else self.max_iter}
+
+    def _n_threads(self) -> int:
+        if self.n_jobs is None:
+            return available_cores()
+        if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
+            raise InvalidSetting(
+                f"'n_jobs' cannot be {self.n_jobs!r}. Give a number of threads, or -1 for all."
+            )
+        return int(self.n_jobs if self.n_jobs > 0 else max(available_cores() + 1 + self.n_jobs, 1))
+
+    def _fitted(self) -> Fitted:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
+        return self._state
+
+    def _query(self, X: Any) -> tuple[Any, Any, int]:
+        """The machines, X as they take it, and the number of threads to use."""
+        fitted = self._fitted()
+        rows, machines = fitted.space.query_rows(self, X, fitted.machines)
+        return machines, rows, 1 if machines.kernel.function else self._n_threads()
+
+    def _outcome(self, X: Any) -> Outcome:
+        machines, rows, n_threads = self._query(X)
+        outcome: Outcome = machines.predict(rows, self._task, n_threads)
+        return outcome
+
+
+_SETTINGS = frozenset(Params.model_fields)
