@@ -30,6 +30,11 @@ def as_dense(matrix: Matrix) -> np.ndarray:
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
+def sample_of(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most so many, evenly spaced."""
+    return rows[:: max(1, -(-len(rows) // most))].copy()
+
+
 def flat_rows(matrix: Matrix) -> FlatRows:
     if sparse.issparse(matrix):
         return FlatRows(matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data)

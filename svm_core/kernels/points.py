@@ -13,7 +13,7 @@ from scipy import sparse
 
 from svm_core.compiled.jit import jit, jit_reduction
 from svm_core.kernels.formulas import PRODUCT, SQUARED_DIFFERENCE, Formula, Kernel
-from svm_core.matrix import Matrix, as_dense, flat_rows, shifted
+from svm_core.matrix import Matrix, as_dense, flat_rows, sample_of, shifted
 
 _MEDIAN_SAMPLE = 101
 
@@ -93,7 +93,7 @@ def choose_centre(kernel: Kernel, matrix: Matrix, rows: np.ndarray) -> np.ndarra
     """Each column's median over a sample of `rows`, if the kernel allows a shift. No outlier drags it."""
     centre = np.zeros(matrix.shape[1])
     if kernel.name in ("linear", "rbf"):
-        sample = matrix[rows[:: -(-len(rows) // _MEDIAN_SAMPLE)]]
+        sample = matrix[sample_of(rows, _MEDIAN_SAMPLE)]
         middle = sample.shape[0] // 2
         filled = np.flatnonzero((sample != 0).sum(axis=0) >= max(middle, 1))
         centre[filled] = np.sort(as_dense(sample[:, filled]), axis=0)[middle]

@@ -17,7 +17,7 @@ from svm_core.kernels.matrices import (
     PointMatrix,
 )
 from svm_core.kernels.points import Lift
-from svm_core.matrix import Matrix, as_dense, shifted
+from svm_core.matrix import Matrix, as_dense, sample_of, shifted
 
 _ROUNDING_32, _ROUNDING_64 = 2.0**-24, 2.0**-53
 # Beyond this squared norm of a lifted point, float32 keeps under two digits of the exponent.
@@ -87,7 +87,7 @@ def _exact(
 def _is_wide_and_dense(matrix: Matrix, rows: np.ndarray, centre: np.ndarray) -> bool:
     if len(centre) <= _WIDE or matrix.size < 0.4 * matrix.shape[0] * len(centre) or not len(rows):
         return False
-    entries = np.mean(as_dense(matrix[rows[:: -(-len(rows) // 16)]]) != centre) * len(centre)
+    entries = np.mean(as_dense(matrix[sample_of(rows, 16)]) != centre) * len(centre)
     return bool(entries > max(_WIDE, 0.4 * len(centre)))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from svm_core.kernels.matrices import KernelMatrix
 from svm_core.kernels.precision import Precisions
+from svm_core.matrix import sample_of
 from svm_core.parallel import map_threads, spans
 from svm_core.problems import Dual, margin
 from svm_core.solvers import free_newton
@@ -26,6 +27,8 @@ SHRINK_MARGIN = 0.05
 INNER = 0.1
 NESTED = 0.02
 KEEP = 0.5
+_CRAWL = 100  # Pair steps for each support vector.
+_FIRST_NEWTON = 128
 _STEPS_PER_VARIABLE = 20
 _LARGEST_NEWTON = 2048
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -39,13 +42,18 @@ def _gap(edges: Edges) -> float:
     return max(high - low for high, low in edges)
 
 
+def _newton_cost(size: int, steps: int) -> int:
+    """In pair steps."""
+    return 200 + size**3 // 2000 + steps * (5 + size**2 // 1000)
+
+
 class _Run:
     def __init__(self, dual: Dual, matrices: Precisions, limits: Limits) -> None:
         self.dual, self.limits, self.exact = dual, limits, matrices.exact
         self.matrix = matrices.fast or matrices.exact
         self.all = Variables.at_zero(dual)
-        self.steps = self.steps_at_newton = 0
-        self.newton_debt = 0.0
+        self.steps = self.rounds = 0
+        self.newton_due, self.newton_size = 2000, 0  # The size is 0 until the solve has crawled.
         self.first_gap = self.progress = 0.0
         self.stuck = False
 
@@ -104,8 +112,11 @@ class _Run:
                 self._round(
                     variables, np.sort(np.concatenate([kept, fresh])), edges, max(0.95 * target, INNER * gap)
                 )
-                kept, may_shrink = fresh[:: -(-len(fresh) // int(BLOCK * KEEP)) or 1], True
+                kept, may_shrink = sample_of(fresh, int(BLOCK * KEEP)), True
             self._cure_crawl(variables)
+            self.rounds += 1
+            if self.rounds % 16 == 0 and self.matrix is self.exact:
+                self.stuck |= self._drowned(variables, max(self.limits.tol if goal else target, 1e-3 * gap))
 
     def _shrink(self, variables: Variables, edges: Edges, target: float) -> bool:
         """If few variables are likely to move, solve for them alone and then update the rest once."""
@@ -124,7 +135,7 @@ class _Run:
 
     def _round(self, variables: Variables, chosen: np.ndarray, edges: Edges, target: float) -> None:
         block = variables.take(chosen)
-        limit = min(_STEPS_PER_VARIABLE * max(len(block), 100), (self.limits.max_steps or 2**62) - self.steps)
+        limit = min(max(self.newton_due - self.steps, 200) if self.newton_size else 2**62, _STEPS_PER_VARIABLE * max(len(block), 100), (self.limits.max_steps or 2**62) - self.steps)
         high, low = max(edges, key=lambda edge: edge[0] - edge[1])
         self.steps += solve_block(self.matrix, block, (high + low) / 2, target, limit)
         change = self._move(variables, chosen, block.beta)
@@ -133,21 +144,33 @@ class _Run:
         self.stuck = idle or self.steps == self.limits.max_steps
 
     def _cure_crawl(self, variables: Variables) -> None:
-        """Take Newton steps once pair steps have cost as much as those would."""
-        spent = self.steps - self.steps_at_newton - self.newton_debt
-        if spent < 2000 or self.stuck:
+        """Once pair steps crawl, spend about as long on Newton steps as on them."""
+        if self.stuck or self.steps < self.newton_due:
             return
         free = variables.free()
-        if not 2 < len(free) <= _LARGEST_NEWTON or spent < 40 * len(free) + len(free) ** 3 / 2000:
-            return
-        if self.matrix is not self.exact:  # Newton steps would magnify float32's noise.
-            self.stuck = True
-            return
-        part = variables.take(free)
-        hessian = self.exact.tile(part.rows, part.rows)[:, : len(part)] + np.diag(part.ridge)
-        steps = free_newton.settle(hessian, part, self._report)
-        self._move(variables, free, part.beta)
-        self.steps_at_newton, self.newton_debt = self.steps, steps * len(free) ** 2 / 1000
+        if not self.newton_size:
+            cheap = self.steps > 40 * len(free) + _newton_cost(len(free), 1)
+            if not cheap and self.steps < _CRAWL * np.count_nonzero(self.all.beta):
+                return
+            if self.matrix is not self.exact:  # Newton steps would magnify float32's noise.
+                self.stuck = True
+                return
+            self.newton_size = _FIRST_NEWTON
+        if len(free) > 2:
+            chosen = free[np.linspace(0, len(free) - 1, min(len(free), self.newton_size)).astype(np.intp)]
+            part = variables.take(chosen)
+            hessian = self.exact.tile(part.rows, part.rows)[:, : len(part)] + np.diag(part.ridge)
+            pinned = free_newton.settle(hessian, part, self._report)
+            self._move(variables, chosen, part.beta)
+            # A subset that sends few variables to their bounds is too small to hold the valley.
+            if len(chosen) < len(free) and pinned < len(chosen) / 4:
+                self.newton_size = min(2 * self.newton_size, _LARGEST_NEWTON)
+            self.newton_due = self.steps + _newton_cost(min(len(free), self.newton_size), pinned)
+
+    def _drowned(self, variables: Variables, goal: float) -> bool:
+        """Whether float64's own rounding of the gradient exceeds `goal`."""
+        lengths = np.sqrt(np.abs(self.exact.diagonal[variables.rows]))
+        return bool(_EPSILON / 4 * np.linalg.norm(variables.beta * lengths) * np.median(lengths) > goal)
 
     def _move(self, variables: Variables, chosen: np.ndarray, beta: np.ndarray) -> np.ndarray:
         """Give some variables new values, and keep every gradient true. Returns the change."""

@@ -8,6 +8,7 @@ import numpy as np
 from svm_core import problems
 from svm_core.errors import InvalidSetting, NotConverged, NotSeparable
 from svm_core.kernels.precision import Precisions
+from svm_core.matrix import sample_of
 from svm_core.params import Params
 from svm_core.problems import Dual
 from svm_core.solvers.certificate import Limits, Solution, Status
@@ -129,7 +130,7 @@ class Trainer:
 
     def _radius(self, rows: np.ndarray) -> float:
         """Half the median distance between rows in the kernel's space, over a sample. No outlier inflates it."""
-        sample = rows[:: -(-len(rows) // _RADIUS_SAMPLE)]
+        sample = sample_of(rows, _RADIUS_SAMPLE)
         kernel = self.matrices.exact.tile(sample, sample)[:, : len(sample)]
         squared = np.add.outer(kernel.diagonal(), kernel.diagonal()) - 2 * kernel
         return math.sqrt(np.median(np.abs(squared[np.triu_indices(len(sample), 1)]))) / 2
