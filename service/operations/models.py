@@ -13,12 +13,13 @@ from svm_core.summary import SupportVector
 
 async def train(service: Service, body: bytes) -> ModelInfo:
     """Check the request, store it as a job, and wait for as long as it asks."""
+    arrived = time.monotonic()  # The client's own timeout is running already.
     await service.until_warm()
     order = await service.reader.read(check_training, body, service.settings.max_training_seconds)
     params = order.params.model_dump(mode="json")
     model_id = await asyncio.to_thread(service.store.enqueue, body, params, order.tags)
     service.runner.news.announce()
-    return await describe(service, model_id, order.wait)
+    return await describe(service, model_id, order.wait - (time.monotonic() - arrived))
 
 
 async def describe(service: Service, model_id: str, wait: float) -> ModelInfo:

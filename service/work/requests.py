@@ -1,6 +1,7 @@
 """A request's bytes, turned into checked input for the core."""
 
 import codecs
+import gc
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -71,6 +72,7 @@ def _params_of(request: TrainRequest, max_seconds: float) -> Params:
 
 def _read_json(body: bytes, check: Callable[[dict[str, Any]], Checked]) -> Checked:
     body = body.removeprefix(codecs.BOM_UTF8)
+    gc.disable()  # Rows hold no cycles, and searching them for some adds half to the time.
     try:
         try:
             document = orjson.loads(body)
@@ -85,6 +87,8 @@ def _read_json(body: bytes, check: Callable[[dict[str, Any]], Checked]) -> Check
         return check(document)
     except RecursionError:
         raise InvalidJson("The body nests too deeply. Send 'features' as a list of rows.") from None
+    finally:
+        gc.enable()
 
 
 def _locate_non_finite_number(body: bytes, check: Callable[[dict[str, Any]], object]) -> None:

@@ -4,13 +4,15 @@ import json
 import re
 import subprocess
 from pathlib import Path
+from typing import get_args
 
 from service import errors
 from service.api.problems import STATUS
-from service.schemas import Prediction
+from service.schemas import ModelInfo, Prediction
 from service.settings import Settings
 from svm_core import errors as core_errors
-from svm_core.params import Params
+from svm_core.params import Extra, Params
+from svm_core.summary import SupportVector
 
 DOCS = Path(__file__).parents[2] / "docs"
 API = (DOCS / "api.md").read_text()
@@ -60,6 +62,12 @@ def test_the_manual_lists_exactly_the_error_codes_with_their_statuses():
     codes -= {core_errors.SvmError.code, core_errors.InvalidModelFile.code}
     listed = re.findall(r"^\| `(\w+)` \| (\d{3}) \|", API, re.MULTILINE)
     assert dict(listed) == {code: str(STATUS.get(code, 422)) for code in codes}
+
+
+def test_the_manual_names_every_field_of_an_answer():
+    fields = {*ModelInfo.model_fields, *SupportVector.model_fields, *get_args(Extra)}
+    assert fields <= set(re.findall(r"`(\w+)`", API))
+    assert set(get_args(Extra)) < Prediction.model_fields.keys()
 
 
 def test_the_manual_lists_exactly_the_environment_variables():

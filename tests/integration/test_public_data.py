@@ -25,7 +25,6 @@ def load_case(shared_data, name):
     return request | {"scale": "none"}, test_rows.tolist(), test_labels
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ACCURACY)
 def test_accuracy_before_and_after_a_restart(shared_data, tmp_path, name):
     request, test_rows, test_labels = load_case(shared_data, name)

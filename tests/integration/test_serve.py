@@ -1,13 +1,15 @@
 """The `svm` command, and the first seconds of a server."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from tests.integration.helpers import TINY, problem_detail
+from tests.integration.helpers import TINY, blobs, predict, problem_detail, train
 from tests.integration.server import SVM, eventually, serve
 
 
@@ -62,3 +64,35 @@ def test_a_client_that_comes_early_gets_an_answer_or_is_told_to_retry(tmp_path):
         trained = eventually(lambda: answered(server.client.post("/train", json=TINY | {"wait": 200})))
         assert trained.json()["b"] == pytest.approx([-2])
         assert server.client.get("/health/ready").json() == {"status": "ok"}
+
+
+def test_sigterm_during_the_start_is_an_orderly_stop(tmp_path):
+    with serve(tmp_path, wait_until_ready=False) as server:
+        server.process.terminate()
+        assert server.process.wait() == 0
+        assert "Traceback" not in server.log.read_text()
+
+
+@pytest.mark.slow
+def test_a_cold_start_compiles_everything_once_and_before_it_is_ready(tmp_path):
+    for package in ("service", "svm_core"):
+        source = Path(__file__).parents[2] / package
+        shutil.copytree(source, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
+    cold = {"PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    chatty = {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+
+    with serve(tmp_path / "data", env=cold | chatty, wait_until_ready=False) as server:
+
+        def compiled():
+            return [line for line in server.log.read_text().splitlines() if "data saved" in line]
+
+        assert "starting" in problem_detail(server.client.get("/health/ready"), 503, "not_serving")
+        eventually(lambda: server.client.get("/health/ready").status_code == 200)
+        at_ready = compiled()
+        for n_rows, n_classes in ((20, 2), (3000, 2), (3000, 4)):
+            features, labels = blobs(n_rows, n_classes=n_classes)
+            model = train(server.client, {"features": features, "labels": labels})
+            predict(server.client, model["id"], features, include=["decision_values"])
+
+        assert len(at_ready) == len(set(at_ready)) > 0
+        assert compiled() == at_ready

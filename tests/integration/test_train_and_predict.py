@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
+from service.schemas import Prediction
 from tests.integration.helpers import TINY, blobs, outcome, post, predict, stored_files, train
 
 
@@ -66,6 +67,30 @@ def test_labels_come_back_exactly_as_sent(client, pair):
     assert json.dumps(predictions) == json.dumps(labels)
     assert json.dumps(model["classes"]) == json.dumps(pair)
     assert json.dumps([vector["label"] for vector in vectors]) == json.dumps(pair)
+
+
+@pytest.mark.parametrize(
+    ("request_", "include", "expected"),
+    [
+        (TINY | {"task": "regression", "labels": [0, 1, 3, 4], "C": 100, "epsilon": 0.01}, [], [0, 1, 3, 4]),
+        ({"features": TINY["features"], "task": "novelty"}, ["decision_values"], [1, 1, 1, 1]),
+        ({"features": ["aaaa", "bbbb"], "labels": [0, 1], "kernel": "spectrum"}, [], [0, 1]),
+        (
+            {"features": [[0], [9]] * 9, "labels": [0, 1] * 9, "probability": True},
+            ["probabilities"],
+            [0, 1] * 9,
+        ),
+    ],
+    ids=["regression", "novelty", "strings", "probabilities"],
+)
+def test_every_kind_of_model_is_served(client, request_, include, expected):
+    model = train(client, request_)
+    answer = predict(client, model["id"], request_["features"], include=include)
+    vectors = client.get(f"/models/{model['id']}/support-vectors").json()["items"]
+
+    assert Prediction.model_validate(answer).predictions == pytest.approx(expected, abs=0.05)
+    assert set(include) < answer.keys() <= Prediction.model_fields.keys()
+    assert len(vectors) == model["n_support"]
 
 
 def test_defaults_scale_a_column_in_millions(client):
