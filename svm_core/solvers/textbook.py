@@ -101,7 +101,7 @@ class Smo:
         return True
 
     def _move(self, i: int, delta: float) -> float:
-        """Add delta to alpha_i, landing exactly on a bound if it meets one. Returns the change in y × alpha."""
+        """Add delta to alpha_i, landing exactly on any bound it meets. Returns the change in y × alpha."""
         old, y, C = self.alpha.item(i), self.y.item(i), self.C.item(i)
         new, near = old + delta, 100 * _ROUNDING * abs(delta)
         self.alpha[i] = new = 0.0 if new <= near else C if C - new <= near else new
