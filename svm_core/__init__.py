@@ -1,4 +1,4 @@
-"""Fast, exact support vector machines. The estimators load on first use, as scikit-learn is slow to import."""
+"""Fast, exact support vector machines. The estimators load on first use: scikit-learn is slow to import."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

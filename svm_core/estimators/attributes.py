@@ -1,4 +1,4 @@
-"""A fit in scikit-learn's layouts and signs. Each is made on first use, so that `fit` does not wait for it."""
+"""A fit in scikit-learn's layouts and signs. Each is made on first use, so `fit` does not wait for it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,7 +35,7 @@ class Fitted:
 
     @cached_property
     def support(self) -> np.ndarray:
-        return self.rows[self._order].astype(np.int32)
+        return np.asarray(self.rows[self._order], np.int32)
 
     @cached_property
     def n_support(self) -> np.ndarray:
@@ -59,7 +59,7 @@ class Fitted:
 
     @cached_property
     def intercept(self) -> np.ndarray:
-        return self.sign * self.machines.intercepts
+        return np.asarray(self.sign * self.machines.intercepts)
 
     @cached_property
     def coef(self) -> Any:

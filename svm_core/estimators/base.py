@@ -14,13 +14,16 @@ from svm_core.errors import InvalidSetting
 from svm_core.estimators import inputs
 from svm_core.estimators.attributes import Fitted
 from svm_core.estimators.spaces import space_for
-from svm_core.machines import Outcome
+from svm_core.machines import Machines, Outcome
+from svm_core.matrix import Matrix
 from svm_core.monitor import Monitor, Report
 from svm_core.parallel import available_cores
 from svm_core.params import Params, Task, parse_settings
 from svm_core.solvers.certificate import Status
 from svm_core.targets import Targets
 from svm_core.training.fit import fit_machines
+
+_SETTINGS = frozenset(Params.model_fields)
 
 
 # A dataclass writes the store-only `__init__` that scikit-learn requires; repr and equality stay its own.
@@ -44,9 +47,9 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
     _task: ClassVar[Task]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, on_progress: Report | None = None) -> Self:
-        """`on_progress` is called often, from any thread, with a number from 0 to 1. It cancels by raising."""
+        """`on_progress` often gets a number from 0 to 1, from any thread. It cancels by raising."""
         for name in ("_state", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         params = parse_settings(Params, self._settings())
         monitor, space = Monitor(on_progress, params.time_limit), space_for(self.kernel)
         matrix, function = space.training_rows(self, X)
@@ -68,7 +71,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         self.shape_fit_ = getattr(X, "shape", None) or (
             matrix.shape if "n_features_in_" in vars(self) else matrix.shape[:1]
         )
-        self.gamma_ = fit.machines.kernel.gamma
+        self.gamma_ = self._gamma = fit.machines.kernel.gamma  # scikit-learn's users read the private name.
         self.kkt_gap_ = max(solution.gap for solution in fit.solutions)
         self.objective_ = sum(solution.objective for solution in fit.solutions)
         self.fit_status_ = int(any(solution.status is Status.STEP_LIMIT for solution in fit.solutions))
@@ -147,7 +150,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
         return self._state
 
-    def _query(self, X: Any) -> tuple[Any, Any, int]:
+    def _query(self, X: Any) -> tuple[Machines, Matrix, int]:
         """The machines, X as they take it, and the number of threads to use."""
         fitted = self._fitted()
         rows, machines = fitted.space.query_rows(self, X, fitted.machines)
@@ -155,8 +158,4 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
     def _outcome(self, X: Any) -> Outcome:
         machines, rows, n_threads = self._query(X)
-        outcome: Outcome = machines.predict(rows, self._task, n_threads)
-        return outcome
-
-
-_SETTINGS = frozenset(Params.model_fields)
+        return machines.predict(rows, self._task, n_threads)

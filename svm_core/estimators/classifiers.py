@@ -17,12 +17,14 @@ from svm_core.estimators.base import BaseSVM
 from svm_core.params import Task
 from svm_core.targets import Targets, class_targets
 
+_OFF = (False, "deprecated")  # The second is what scikit-learn's `get_params` gives by default.
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
     class_weight: Mapping[Any, float] | str | None = None
     multiclass: str = "ovo"
-    probability: bool = False
+    probability: bool | str = False
     decision_function_shape: str = "ovr"
     random_state: int | np.random.RandomState | None = None
     break_ties: bool = False  # Ignored: the decision values always break a tie.
@@ -41,7 +43,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         return self._outcome(X).decision_values
 
     def _has_probabilities(self) -> bool:
-        if not self.probability:
+        if self.probability in _OFF:
             raise AttributeError("predict_proba is not available when probability=False")
         return True
 
@@ -64,6 +66,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
                 f"{self.multiclass!r}. It should be {' or '.join(map(repr, shapes))}."
             )
         settings = super()._settings()
+        if self.probability in _OFF:
+            settings["probability"] = False
         if isinstance(self.class_weight, Mapping):
             settings["class_weight"] = {str(label): weight for label, weight in self.class_weight.items()}
         if isinstance(self.random_state, Integral):
@@ -93,6 +97,6 @@ class SVC(BaseSVC):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class NuSVC(BaseSVC):
-    """Classification where at most a share `nu` of the rows violate the margin, in place of scikit-learn's."""
+    """nu-support vector classification: at most a share `nu` of the rows violate the margin."""
 
     nu: float = 0.5

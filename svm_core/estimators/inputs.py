@@ -1,4 +1,4 @@
-"""Check the arguments of `fit` and `predict`. Plain arrays skip scikit-learn's checks, which outlast a small fit."""
+"""Check the arguments of `fit` and `predict`. Plain arrays skip scikit-learn's checks, which are slow."""
 
 from typing import Any
 
@@ -19,8 +19,9 @@ def numbers(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
     if plain and fitting:
         estimator.n_features_in_ = X.shape[1]
     elif not plain or X.shape[1] != estimator.n_features_in_:
+        # A plain array is here only to be refused, and scikit-learn's contract names NaN before the width.
         X = validate_data(
-            estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
+            estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, ensure_all_finite=plain
         )
     return in_range(as_matrix(X), "X")
 
@@ -31,7 +32,7 @@ def strings(X: Any) -> Table:
         cells = cells[:, 0]
     if cells.ndim != 1 or not len(cells):
         raise InvalidData(
-            f'X has shape {cells.shape}, but the spectrum kernel takes a list of strings, such as ["acgt", "ggct"].'
+            f'X has shape {cells.shape}, but the spectrum kernel takes a list of strings: ["acgt", "ggct"].'
         )
     for row, text in enumerate(cells):
         if not isinstance(text, str):

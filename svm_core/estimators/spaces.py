@@ -91,26 +91,24 @@ class CallableSpace(PrecomputedSpace):
     def training_rows(self, estimator: Any, X: Any) -> tuple[Matrix, KernelFunction]:
         (X,) = indexable(X)
         rows = _row_numbers(_length(X))
+        self._training = _take(X, rows)  # A copy, which later changes to X leave alone.
         if len(rows) <= MOST_GRAM_ROWS:
             return rows, _lookup(self._call(X, X))
         return rows, lambda first, second: self._call(_take(X, first), _take(X, second))
 
-    def keep(self, X: Any, fit: Fit) -> Machines:
-        self._support = _take(*indexable(X), fit.machines.vectors)
-        return super().keep(X, fit)
-
     def query_rows(self, estimator: Any, X: Any, machines: Machines) -> tuple[Matrix, Machines]:
-        def against_support(queries: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-            return self._call(_take(X, queries), self._support) if len(vectors) else queries[:, :0]
+        def function(queries: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+            # Functions written for scikit-learn may rely on getting every training row.
+            return self._call(_take(X, queries), self._training)[:, vectors[:, 0].astype(np.intp)]
 
         (X,) = indexable(X)
-        return _row_numbers(_length(X)), _with_function(machines, against_support)
+        return _row_numbers(_length(X)), _with_function(machines, function)
 
     def _call(self, first: Any, second: Any) -> np.ndarray:
         values = np.asarray(as_dense(self.kernel(first, second)), np.float64)
         if values.shape != (shape := (_length(first), _length(second))):
             raise InvalidData(
-                f"kernel(A, B) returned shape {values.shape}. Return one value for each pair of rows: {shape}."
+                f"kernel(A, B) returned shape {values.shape}. Return a value for each pair of rows: {shape}."
             )
         return np.asarray(inputs.in_range(values, "kernel(A, B)"))
 
