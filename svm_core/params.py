@@ -177,9 +177,6 @@ def _explain(error: ValidationError, known: Iterable[str]) -> str:
     if first["type"] == "missing":
         return f"{name!r} is missing. Add it."
     # A union reports once for each alternative.
-    wanted = dict.fromkeys(
-        problem["msg"].removeprefix("Input should be ")
-        for problem in problems
-        if problem["loc"][:1] == (name,)
-    )
-    return f"{name!r} cannot be {first['input']!r:.60}. It should be {', or '.join(wanted)}."
+    reasons = dict.fromkeys(problem["msg"] for problem in problems if problem["loc"][:1] == (name,))
+    wanted = ", or ".join(reason.split("should ", 1)[-1] for reason in reasons).replace(", or be ", ", or ")
+    return f"{name!r} cannot be {first['input']!r:.60}. It should {wanted.removeprefix('Value error, ')}."

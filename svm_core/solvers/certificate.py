@@ -69,14 +69,19 @@ def extremes(
     return high, low
 
 
+def level(gradient: np.ndarray, free: np.ndarray, high: float, low: float) -> float:
+    """A group's multiplier: the gradient that its free variables share, or else the middle of what is allowed."""
+    witnesses = gradient[free]
+    if not len(witnesses):
+        witnesses = np.array([edge for edge in (high, low) if np.isfinite(edge)])
+    return min(max(float(witnesses.sum() / len(witnesses)), min(low, high)), max(low, high))
+
+
 def conclude(dual: Dual, beta: np.ndarray, gradient: np.ndarray, status: Status, steps: int) -> Solution:
     free = (beta > dual.lower) & (beta < dual.upper)
     levels, gap = [], 0.0
     for group in groups(len(beta), dual.split):
         high, low = extremes(gradient[group], beta[group], dual.lower[group], dual.upper[group])
         gap = max(gap, high - low)
-        witnesses = gradient[group][free[group]]
-        if not len(witnesses):
-            witnesses = np.array([edge for edge in (high, low) if np.isfinite(edge)])
-        levels.append(float(witnesses.sum() / len(witnesses)))
+        levels.append(level(gradient[group], free[group], high, low))
     return Solution(status, beta, levels, high, gap, float(beta @ (gradient - dual.linear)) / 2, steps)

@@ -12,7 +12,6 @@ import numpy as np
 
 from svm_core.kernels.matrices import KernelMatrix
 from svm_core.kernels.precision import Precisions
-from svm_core.matrix import sample_of
 from svm_core.parallel import map_threads, spans
 from svm_core.problems import Dual, margin
 from svm_core.solvers import free_newton
@@ -20,13 +19,13 @@ from svm_core.solvers.certificate import Limits, Solution, Status, conclude
 from svm_core.solvers.pair_steps import solve_block
 from svm_core.solvers.variables import Edges, Variables
 
-BLOCK = 512
-WHOLE = 2048  # A problem this small is one block, if kernel rows can be computed as they are needed.
-SHRINK_BELOW = 0.4
-SHRINK_MARGIN = 0.05
-INNER = 0.1
-NESTED = 0.02
-KEEP = 0.5
+# Variables in a block. A block that computes kernel rows only as it needs them can afford to be larger, and
+# takes a whole problem of up to twice its size.
+_BLOCK, _LAZY_BLOCK = 512, 1024
+# A block, and a shrunken problem, are solved to this share of the gap outside them: more would be undone.
+_INNER_GAP = 0.1
+# Shrink when at most this share of the variables is likely to move.
+_SHRINK_BELOW = 0.5
 _CRAWL = 100  # Pair steps for each support vector.
 _FIRST_NEWTON = 128
 _STEPS_PER_VARIABLE = 20
@@ -95,24 +94,27 @@ class _Run:
     def _descend(self, variables: Variables, goal: float | None) -> None:
         """Narrow the gap of `variables` to `goal`, or else to within tol, unless the run gets stuck."""
         kept, may_shrink = np.empty(0, np.intp), False
-        whole = len(variables) <= (WHOLE if self.matrix.lazy_blocks else BLOCK)
+        size = _LAZY_BLOCK if self.matrix.lazy_blocks else _BLOCK
+        whole = len(variables) <= size * (1 + self.matrix.lazy_blocks)
         while not self.stuck:
             gap, target = _gap(edges := variables.edges()), goal or 0.95 * (self._tolerance() or 0)
             self.stuck = not target
             if self.stuck or not gap > target:
                 return
             self._report(None if goal else (gap, target))
-            if may_shrink and self._shrink(variables, edges, max(0.95 * target, NESTED * gap)):
+            inner_target = max(0.95 * target, _INNER_GAP * gap)
+            if may_shrink and self._shrink(variables, edges, inner_target):
                 kept = kept[:0]
                 continue
             if whole:
                 self._round(variables, np.arange(len(variables)), edges, max(0.95 * target, 1e-4 * gap))
             else:
-                fresh = variables.most_violating(edges, BLOCK - len(kept), kept)
-                self._round(
-                    variables, np.sort(np.concatenate([kept, fresh])), edges, max(0.95 * target, INNER * gap)
-                )
-                kept, may_shrink = sample_of(fresh, int(BLOCK * KEEP)), True
+                chosen = np.concatenate([variables.most_violating(edges, size - len(kept), kept), kept])
+                before = variables.beta[chosen]
+                self._round(variables, np.sort(chosen), edges, inner_target)
+                # Free variables that moved stay, newest first: without them, rounds undo each other's work.
+                kept = chosen[(variables.beta[chosen] != before) & variables.is_free(chosen)][: size // 2]
+                may_shrink = True
             self._cure_crawl(variables)
             self.rounds += 1
             if self.rounds % 16 == 0 and self.matrix is self.exact:
@@ -120,8 +122,9 @@ class _Run:
 
     def _shrink(self, variables: Variables, edges: Edges, target: float) -> bool:
         """If few variables are likely to move, solve for them alone and then update the rest once."""
-        likely = variables.reaching(edges, SHRINK_MARGIN * min(1.0, self.first_gap / 2))
-        if np.count_nonzero(likely) > SHRINK_BELOW * len(variables):
+        reach = max(0.025 * min(2.0, self.first_gap), 0.03 * _gap(edges))
+        likely = variables.reaching([(level, level) for level in variables.levels(edges)], reach)
+        if np.count_nonzero(likely) > _SHRINK_BELOW * len(variables):
             return False
         inside, outside = np.flatnonzero(likely), np.flatnonzero(~likely)
         part = variables.take(inside)
@@ -147,10 +150,10 @@ class _Run:
         """Once pair steps crawl, spend about as long on Newton steps as on them."""
         if self.stuck or self.steps < self.newton_due:
             return
-        free = variables.free()
+        free = np.flatnonzero(variables.is_free())
         if not self.newton_size:
             cheap = self.steps > 40 * len(free) + _newton_cost(len(free), 1)
-            if not cheap and self.steps < _CRAWL * np.count_nonzero(self.all.beta):
+            if self.steps < (_CRAWL / 3 if cheap else _CRAWL) * np.count_nonzero(self.all.beta):
                 return
             if self.matrix is not self.exact:  # Newton steps would magnify float32's noise.
                 self.stuck = True

@@ -6,7 +6,7 @@ import numpy as np
 
 from svm_core.compiled.jit import jit
 from svm_core.problems import Dual
-from svm_core.solvers.certificate import extremes, groups
+from svm_core.solvers.certificate import extremes, groups, level
 
 Edges = list[tuple[float, float]]  # For each group, its `extremes`.
 
@@ -39,8 +39,12 @@ class Variables:
     def put(self, indices: np.ndarray, part: "Variables") -> None:
         self.state[:3, indices] = part.state[:3]
 
-    def free(self) -> np.ndarray:
-        return np.flatnonzero((self.beta > self.lower) & (self.beta < self.upper))
+    def is_free(self, indices: np.ndarray | slice = slice(None)) -> np.ndarray:
+        beta = self.beta[indices]
+        return np.asarray((beta > self.lower[indices]) & (beta < self.upper[indices]))
+
+    def levels(self, edges: Edges) -> list[float]:
+        return [level(self.gradient[g], self.is_free(g), *edge) for g, edge in zip(self.groups, edges, strict=True)]
 
     def edges(self, shift: np.ndarray | None = None) -> Edges:
         gradient = self.gradient if shift is None else self.gradient + shift
