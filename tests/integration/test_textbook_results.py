@@ -1,4 +1,4 @@
-"""The worked examples of the textbooks, through /train, on every solver that takes them. Values are LIBSVM's."""
+"""The textbooks' examples, through /train, on every solver that takes them. Values are LIBSVM's."""
 
 import numpy as np
 import pytest
