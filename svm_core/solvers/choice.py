@@ -9,7 +9,12 @@ from svm_core.solvers.certificate import Limits, Solution
 
 
 def choose_solver(params: Params, matrices: Precisions) -> str:
-    return "smo" if params.solver == "auto" else params.solver
+    if params.solver != "auto":
+        return params.solver
+    # Only SMO finds out whether there is a hard margin, and by then it has the answer.
+    if not params.suits("newton") or params.C == "inf":
+        return "smo"
+    return "newton" if matrices.exact.n_rows >= 500 else "smo"
 
 
 def solve(solver: str, dual: Dual, matrices: Precisions, limits: Limits) -> Solution:

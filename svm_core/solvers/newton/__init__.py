@@ -1,0 +1,40 @@
+"""The linear solver. It works on w, so a step costs a pass over the rows and no kernel value.
+
+Narrow data takes Newton steps (`lagrangian`), and wide data coordinate steps (`coordinates`). Either way the
+certificate comes from β alone, and SMO carries on from there if it falls short.
+"""
+
+from dataclasses import replace
+
+from svm_core.kernels.matrices import LinearMatrix
+from svm_core.kernels.precision import Precisions
+from svm_core.problems import Dual
+from svm_core.solvers import smo
+from svm_core.solvers.certificate import Limits, Solution, Status
+from svm_core.solvers.newton import coordinates, lagrangian
+from svm_core.solvers.newton.run import Run
+
+_WIDEST_HESSIAN = 2048
+_FEWEST_PASSES, _MOST_PASSES = 100, 1000
+
+
+def solve(dual: Dual, matrices: Precisions, limits: Limits) -> Solution:
+    """For a dual with one group, which starts at zero."""
+    assert isinstance(matrices.exact, LinearMatrix)
+    run = Run(dual, matrices.exact, limits)
+    # Coordinate steps may be far quicker or far slower, so they get the time that factorising would take.
+    passes = min(run.n_columns**3 / (3 * len(dual.rows) * (run.entries_per_row + 10)), _MOST_PASSES)
+    wide = run.n_columns > _WIDEST_HESSIAN
+    if wide or passes > _FEWEST_PASSES:
+        solution = coordinates.descend(run, _MOST_PASSES if wide else passes)
+        if wide or solution.status is Status.CONVERGED or not run.steps_left:
+            return _mend(run, solution, matrices)
+    return _mend(run, lagrangian.descend(run), matrices)
+
+
+def _mend(run: Run, solution: Solution, matrices: Precisions) -> Solution:
+    if solution.status is Status.CONVERGED or not run.steps_left:
+        return solution
+    limits = replace(run.limits, max_steps=run.steps_left)
+    mended = smo.solve(replace(run.dual, start=solution.beta), matrices, limits)
+    return replace(mended, steps=run.steps + mended.steps)

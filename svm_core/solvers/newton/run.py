@@ -1,0 +1,75 @@
+"""What the two linear methods share: the data, β, the count of steps and the certificate."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from svm_core.kernels.formulas import Kernel
+from svm_core.kernels.matrices import LinearMatrix
+from svm_core.kernels.points import Lift
+from svm_core.matrix import FlatRows, Matrix, flat_rows
+from svm_core.problems import Dual
+from svm_core.solvers.certificate import Limits, Solution, Status, conclude
+from svm_core.solvers.newton.rows import add_rows, outputs
+
+_SPARSE_BELOW = 0.3
+
+
+class Run:
+    def __init__(self, dual: Dual, matrix: LinearMatrix, limits: Limits) -> None:
+        self.dual, self.limits, self.tol = dual, limits, limits.tol * dual.unit
+        self.flat, self.rows = _view(matrix.rows, dual.rows)
+        self.n_columns, self.norms = matrix.rows.shape[1], matrix.diagonal[dual.rows]
+        self.entries_per_row = len(self.flat.values) / (len(self.flat.starts) - 1)
+        self.beta, self.steps = np.zeros(len(dual.rows)), 0
+
+    @property
+    def steps_left(self) -> int:
+        return (self.limits.max_steps or 2**62) - self.steps
+
+    def count(self, steps: int, gap: float) -> None:
+        """Progress is the share of the way from a gap of 2 to tol, on a log scale."""
+        self.steps += steps
+        self.limits.report(math.log(2 / max(self.tol, min(2, gap))) / math.log(4 / self.tol))
+
+    def total(self) -> np.ndarray:
+        """Σ β x, and then Σ β."""
+        total = np.zeros(self.n_columns + 1)
+        add_rows(self.flat, self.rows, self.beta, total)
+        return total
+
+    def certify(self) -> Solution:
+        """Judge β alone, whatever a method believes about w."""
+        self._balance()
+        plane, sums, dual = self.total(), np.empty(len(self.beta)), self.dual
+        plane[-1] = 0
+        outputs(self.flat, self.rows, plane, sums)
+        gradient = -dual.linear - dual.ridge * self.beta - sums
+        if np.isfinite(gradient).all():
+            solution = conclude(dual, self.beta.copy(), gradient, Status.CONVERGED, self.steps)
+            if solution.gap <= 0.999 * self.tol:  # Room for the rounding of whoever checks it.
+                return solution
+            if solution.objective > 0:
+                return replace(solution, status=Status.STEP_LIMIT)
+        return conclude(dual, dual.start, -dual.linear, Status.STEP_LIMIT, self.steps)  # No better than zero.
+
+    def _balance(self) -> None:
+        """Make β sum to zero: with the free variables if they have room, else by scaling one side down."""
+        beta = self.beta
+        excess, room = beta.sum(), np.minimum(beta - self.dual.lower, self.dual.upper - beta)
+        if abs(excess) < (all_room := room.sum()):
+            beta -= room * (excess / all_room)
+        elif abs(excess) > 1e-14 * np.abs(beta).sum():
+            heavier = np.sign(beta) == np.sign(excess)
+            beta[heavier] *= -beta[~heavier].sum() / beta[heavier].sum()
+
+
+def _view(matrix: Matrix, rows: np.ndarray) -> tuple[FlatRows, np.ndarray]:
+    """The matrix in place, unless it is dense and mostly zeros; and where each of `rows` lies in the view."""
+    if isinstance(matrix, np.ndarray):
+        sample = matrix[:: -(-len(matrix) // 32)]
+        if np.count_nonzero(sample) < _SPARSE_BELOW * sample.size:
+            points, _ = Lift.direct(Kernel("linear"), matrix.shape[1]).points(matrix, rows)
+            return FlatRows(points.starts, points.columns, points.values), np.arange(len(rows))
+    return flat_rows(matrix), rows
