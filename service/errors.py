@@ -23,6 +23,10 @@ class ModelNotReady(SvmError):
     code = "model_not_ready"
 
 
+class NoTrace(SvmError):
+    code = "no_trace"
+
+
 class ModelDamaged(SvmError):
     code = "model_damaged"
 

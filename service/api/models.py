@@ -11,7 +11,7 @@ from service.errors import ModelNotFound
 from service.operations import models
 from service.operations.service import Service
 from service.schemas import MAX_WAIT_SECONDS, ModelInfo, Page, Status, TrainRequest
-from svm_core.summary import SupportVector
+from svm_core.summary import SupportVector, TraceStep
 
 Cursor = Annotated[int | None, Query(ge=0, le=2**62, description="The `next` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
@@ -65,3 +65,8 @@ def add_routes(router: APIRouter, service: Service) -> None:
     async def list_support_vectors(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[SupportVector]:
         """The training rows that the model rests on."""
         return await models.support_vectors(service, id, cursor or 0, limit)
+
+    @router.get("/models/{id}/trace", responses=documented(404, 409, 422, 503))
+    async def list_trace(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[TraceStep]:
+        """The steps that a textbook solver took."""
+        return await models.trace(service, id, cursor or 0, limit)

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from service.errors import NoTrace
 from service.jobs.runner import POLL_SECONDS
 from service.operations.service import Service
-from service.schemas import ModelInfo, Page, Status
+from service.schemas import Item, ModelInfo, Page, Status
 from service.work.requests import check_training
-from svm_core.summary import SupportVector
+from svm_core.summary import SupportVector, TraceStep
 
 
 async def train(service: Service, body: bytes) -> ModelInfo:
@@ -47,9 +48,18 @@ async def delete(service: Service, model_id: str) -> None:
 
 
 async def support_vectors(service: Service, model_id: str, start: int, limit: int) -> Page[SupportVector]:
-    await service.until_warm()
-    model = await service.cache.get(model_id)
-    total = model.summary.n_support
+    model = await service.ready_model(model_id)
+    return await _page_of(model.support_vectors, model.summary.n_support, start, limit)
+
+
+async def trace(service: Service, model_id: str, start: int, limit: int) -> Page[TraceStep]:
+    model = await service.ready_model(model_id)
+    if (solver := model.summary.fit.solver) not in ("platt", "simplified"):
+        raise NoTrace(f"The {solver} solver records no trace. Train with solver 'platt' or 'simplified'.")
+    return await _page_of(model.trace_steps, len(model.trace), start, limit)
+
+
+async def _page_of(fetch: Callable[[int, int], list[Item]], total: int, start: int, limit: int) -> Page[Item]:
     stop = min(start + limit, total)
-    items = await asyncio.to_thread(model.support_vectors, start, stop) if start < stop else []
-    return Page[SupportVector](items=items, next=str(stop) if stop < total else None)
+    items = await asyncio.to_thread(fetch, start, stop) if start < stop else []
+    return Page(items=items, next=str(stop) if stop < total else None)

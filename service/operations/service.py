@@ -14,6 +14,7 @@ from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
 from service.storage.store import Store
 from service.work.requests import check_training
+from svm_core.model import Model
 from svm_core.parallel import available_cores
 from svm_core.warmup import warm_up, warm_up_prediction
 
@@ -64,6 +65,10 @@ class Service:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._warm.wait(), HOLD_SECONDS)
             self.check_ready()
+
+    async def ready_model(self, model_id: str) -> Model:
+        await self.until_warm()
+        return await self.cache.get(model_id)
 
     def drain(self) -> None:
         """Let requests that wait on training answer now."""

@@ -23,7 +23,7 @@ TRACE = np.dtype(
 
 class Status(Enum):
     CONVERGED = "it converged"
-    STEP_LIMIT = "it reached max_iter. Raise or remove max_iter, scale the columns, or lower C"
+    STEP_LIMIT = "it reached its limit of steps. Raise max_iter, scale the columns, or lower C"
     NO_MARGIN = "the classes leave no margin"
     STALLED = (
         "its sums overflow the digits of float64, so no step helps. "

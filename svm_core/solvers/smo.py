@@ -195,7 +195,9 @@ class _Run:
             inner = [
                 (max(high, low), min(high, low)) for (high, _), (_, low) in zip(highs, lows, strict=True)
             ]
-            doubtful = np.flatnonzero(everything.reaching(inner, everything.error))
+            # The objective sums over every support vector, and should be as precise as a tight tol suggests.
+            counted = (everything.beta != 0) & (self.limits.tol < 1e-4)
+            doubtful = np.flatnonzero(everything.reaching(inner, everything.error) | counted)
         sums, _ = self._multiply(self.exact, everything.rows[doubtful], everything.rows, everything.beta)
         everything.gradient[doubtful] = (
             -(everything.linear + everything.ridge * everything.beta)[doubtful] - sums

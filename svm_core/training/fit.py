@@ -53,6 +53,8 @@ def fit_machines(
         distinct = merge_repeats(matrix, targets.values, targets.weights)
         kernel = _kernel(params, matrix, distinct, kernel_function)
         centre = choose_centre(kernel, matrix, distinct.rows)
+        if params.task == "novelty" and kernel.name == "linear":
+            centre[:] = 0  # One class is separated from the origin, so the origin must stay.
         cost = math.inf if params.C == "inf" else params.C
         # Rounding errors in the kernel add up like a random walk over the alphas.
         largest_alpha = min(cost, 1e8) * distinct.weights.max() * targets.class_weights.max(initial=1.0)
