@@ -48,4 +48,6 @@ def shifted(matrix: Matrix, centre: np.ndarray, *, in_place: bool = False) -> Ma
         return matrix
     if not sparse.issparse(matrix):
         return np.subtract(matrix, centre, out=matrix if in_place else None)
-    return matrix - sparse.csr_array(np.ones((matrix.shape[0], 1))) @ sparse.csr_array(centre[None])
+    moved = matrix - sparse.csr_array(np.ones((matrix.shape[0], 1))) @ sparse.csr_array(centre[None])
+    moved.sort_indices()
+    return moved

@@ -5,12 +5,28 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from svm_core.errors import InvalidSetting
 
-Positive = Annotated[float, Field(ge=1e-100, le=1e100, allow_inf_nan=False)]
-NonNegative = Annotated[float, Field(ge=0, le=1e100, allow_inf_nan=False)]
+
+def _moderate(value: float) -> float:
+    if value and not 1e-100 <= abs(value) <= 1e100:
+        raise ValueError("its size should be between 1e-100 and 1e100")
+    return value
+
+
+Number = Annotated[float, Field(allow_inf_nan=False), AfterValidator(_moderate)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), AfterValidator(_moderate)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), AfterValidator(_moderate)]
 Settings = TypeVar("Settings", bound=BaseModel)
 
 Task = Literal["classification", "regression", "novelty"]
@@ -61,13 +77,11 @@ class Params(BaseModel):
         "scale",
         description="The kernel's coefficient. `scale` is 1 / (columns × variance), `auto` is 1 / columns.",
     )
-    sigma: float | None = Field(
-        None, ge=1e-49, le=1e49, description="In place of gamma: gamma = 1 / (2 sigma²)."
-    )
+    sigma: Positive | None = Field(None, description="In place of gamma: gamma = 1 / (2 sigma²).")
     degree: int = Field(
         3, ge=0, le=100, description="The power of `poly`, or the k-mer length of `spectrum`."
     )
-    coef0: float = Field(0.0, ge=-1e100, le=1e100, description="The constant term of `poly` and `sigmoid`.")
+    coef0: Number = Field(0.0, description="The constant term of `poly` and `sigmoid`.")
     loss: Literal["hinge", "squared_hinge"] = Field("hinge", description="C × slack, or C × slack².")
     multiclass: Literal["ovo", "ovr"] = Field(
         "ovo", description="A machine for each pair of classes, or for each class against the rest."

@@ -19,7 +19,7 @@ from svm_core.params import Params
 from svm_core.solvers.certificate import TRACE
 from svm_core.summary import Column, FitReport, MachineSides, Summary, Support
 from svm_core.targets import Targets
-from svm_core.training.fit import Fit, fit_machines
+from svm_core.training.fit import DEFAULT_EPSILON, Fit, fit_machines
 
 # The most support vectors, or entries of w, that a summary lists.
 _MOST_LISTED = 1000
@@ -72,15 +72,15 @@ def _fit_standardised(
     """Regress on the standardised target, so C and tol suit any units; the machine answers in the user's."""
     mean, deviation = map(float, mean_and_deviation(targets.values, targets.weights))
     unit = deviation if deviation > 1e-100 else 1.0
-    if params.epsilon is not None:
-        params = params.model_copy(update={"epsilon": params.epsilon / unit})
+    epsilon = DEFAULT_EPSILON * unit if params.epsilon is None else params.epsilon
+    params = params.model_copy(update={"epsilon": epsilon / unit})
     fit = fit_machines(
         matrix, replace(targets, values=(targets.values - mean) / unit), params, monitor, n_threads
     )
     machines = replace(
         fit.machines, coefficients=fit.machines.coefficients * unit, b=fit.machines.b * unit + mean
     )
-    return replace(fit, machines=machines, epsilon=fit.epsilon * unit)
+    return replace(fit, machines=machines, epsilon=epsilon if params.nu is None else fit.epsilon * unit)
 
 
 def _summary(

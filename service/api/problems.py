@@ -25,6 +25,7 @@ STATUS = {
     NO_ROUTE: 404,
     WRONG_METHOD: 405,
     errors.ModelNotReady.code: 409,
+    errors.NoTrace.code: 409,
     errors.ModelDamaged.code: 409,
     errors.BodyTooLarge.code: 413,
     errors.InternalError.code: 500,

@@ -69,7 +69,11 @@ def mean_and_deviation(cells: np.ndarray, weights: np.ndarray) -> tuple[np.ndarr
     deviations = cells - origin
     mean = np.einsum("i,i...", shares, deviations)
     deviations -= mean
-    return origin + mean, np.sqrt(np.einsum("i,i...,i...", shares, deviations, deviations))
+    deviation = np.sqrt(np.einsum("i,i...,i...", shares, deviations, deviations))
+    # The last bits depend on the order of the rows, and would change the model's folds. Drop them.
+    grain = np.ldexp(1.0, np.frexp(deviation + 1e-150)[1] - 34)
+    rounded_mean, rounded_deviation = np.round(np.array([origin + mean, deviation]) / grain) * grain
+    return np.where(deviation > 0, rounded_mean, origin), rounded_deviation
 
 
 def check_domain(cells: Matrix, kernel: str) -> None:

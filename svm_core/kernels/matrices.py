@@ -109,7 +109,9 @@ class PointMatrix(KernelMatrix):
 
     def _with_error_bound(self, out: np.ndarray, targets: np.ndarray, masses: np.ndarray) -> np.ndarray:
         if self._sensitivity is not None:
-            if self.lift.formula.shape != EXPONENTIAL:
+            if self.lift.formula.shape == EXPONENTIAL:
+                out[1] += 1e-12 * masses.sum()  # For the floor of exp2.
+            else:
                 out[1] = masses.sum()
             out[1] *= self._sensitivity[targets]
         return out

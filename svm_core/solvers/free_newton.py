@@ -8,6 +8,7 @@ from scipy.linalg import blas, lapack
 from svm_core.solvers.variables import Variables
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A step that overflows fails the test of its slope.
 def settle(hessian: np.ndarray, free: Variables, check: Callable[[], None]) -> int:
     """Move `free.beta` to the optimum, pinning each variable that meets a bound. Returns the steps taken."""
     beta, gradient = free.beta, free.gradient.copy()
@@ -23,7 +24,7 @@ def settle(hessian: np.ndarray, free: Variables, check: Callable[[], None]) -> i
         _remove_means(direction, moving, free.groups)  # Rounding must not break the sums.
         bend = hessian @ direction
         slope, curvature = gradient @ direction, direction @ bend
-        if not slope > 0:
+        if not (slope > 0 and np.isfinite(curvature)):
             return steps
         ahead = np.where(direction > 0, free.upper, free.lower)
         room = np.divide(ahead - beta, direction, out=np.full(len(beta), np.inf), where=direction != 0)

@@ -21,6 +21,7 @@ from svm_core.solvers.variables import Variables
 # The rows of the work array. RISE and FALL have one row for each group: 0 for a variable of that group that
 # can move that way, else an infinity that puts it out of the running.
 _GRADIENT, _DIAGONAL, _RISE, _FALL, _WORK_ROWS = 0, 1, 2, 4, 6
+_DUST = 2.0**-49
 
 
 def solve_block(matrix: KernelMatrix, variables: Variables, level: float, target: float, limit: int) -> int:
@@ -28,10 +29,11 @@ def solve_block(matrix: KernelMatrix, variables: Variables, level: float, target
 
     Gradients are held relative to `level`, which lies among them, so that float32 keeps their differences.
     """
+    diagonal = matrix.diagonal  # Before the block, whose buffer computing it would reuse.
     work = scratch("work", _WORK_ROWS * whole_lanes(len(variables), matrix.dtype), matrix.dtype)
     return _pair_steps(
         matrix.block(variables.rows),
-        matrix.diagonal,
+        diagonal,
         variables.gradient - level,
         variables.beta,
         variables.lower,
@@ -145,8 +147,10 @@ def _pair_steps(
         curvature = np.float64(work[_DIAGONAL, i]) + work[_DIAGONAL, j] - 2.0 * cache[row_i + j]
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
         step = min((work[_GRADIENT, i] - work[_GRADIENT, j]) / max(curvature, flattest), room_i, room_j)
-        beta[i] = upper[i] if step == room_i else min(beta[i] + step, upper[i])
-        beta[j] = lower[j] if step == room_j else max(beta[j] - step, lower[j])
+        # What rounding leaves of a variable's room is no room.
+        reach = step + _DUST * max(abs(beta[i]), abs(beta[j]), step)
+        beta[i] = upper[i] if reach >= room_i else beta[i] + step
+        beta[j] = lower[j] if reach >= room_j else beta[j] - step
         _note_bounds(work, group, i, beta[i], lower[i], upper[i])
         _note_bounds(work, group, j, beta[j], lower[j], upper[j])
 

@@ -138,7 +138,11 @@ class _Run:
 
     def _round(self, variables: Variables, chosen: np.ndarray, edges: Edges, target: float) -> None:
         block = variables.take(chosen)
-        limit = min(max(self.newton_due - self.steps, 200) if self.newton_size else 2**62, _STEPS_PER_VARIABLE * max(len(block), 100), (self.limits.max_steps or 2**62) - self.steps)
+        limit = min(
+            max(self.newton_due - self.steps, 200) if self.newton_size else 2**62,
+            _STEPS_PER_VARIABLE * max(len(block), 100),
+            (self.limits.max_steps or 2**62) - self.steps,
+        )
         high, low = max(edges, key=lambda edge: edge[0] - edge[1])
         self.steps += solve_block(self.matrix, block, (high + low) / 2, target, limit)
         change = self._move(variables, chosen, block.beta)

@@ -44,7 +44,10 @@ class Variables:
         return np.asarray((beta > self.lower[indices]) & (beta < self.upper[indices]))
 
     def levels(self, edges: Edges) -> list[float]:
-        return [level(self.gradient[g], self.is_free(g), *edge) for g, edge in zip(self.groups, edges, strict=True)]
+        return [
+            level(self.gradient[g], self.is_free(g), *edge)
+            for g, edge in zip(self.groups, edges, strict=True)
+        ]
 
     def edges(self, shift: np.ndarray | None = None) -> Edges:
         gradient = self.gradient if shift is None else self.gradient + shift

@@ -105,7 +105,7 @@ def _kernel(
     if params.kernel in ("linear", "spectrum", "intersection"):
         return Kernel("intersection" if params.kernel == "intersection" else "linear")
     if params.sigma is not None:
-        gamma = 1 / (2 * params.sigma**2)
+        gamma = min(max(0.5 / params.sigma**2, 1e-100), 1e100)
     elif params.gamma == "scale":
         # Laplacian and chi-square distances grow with the spread itself, the others with its square.
         spread = variance(matrix, distinct) ** (0.5 if params.kernel in ("laplacian", "chi2") else 1)

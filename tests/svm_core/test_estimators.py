@@ -81,6 +81,27 @@ def test_takes_scikit_learns_parameters_with_its_defaults(name):
     assert not hasattr(model, "predict_proba")
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+@pytest.mark.parametrize(("name", "n_classes"), [*((name, 2) for name in NAMES), ("SVC", 4), ("NuSVC", 4)])
+def test_attributes_and_answers_match(name, n_classes, kernel, container):
+    X, y, queries = blobs(n_classes)
+    y = y + np.sin(X[:, 0]) if name.endswith("SVR") else y
+    ours, theirs = (model.fit(container(X), y) for model in both(name, kernel=kernel, coef0=1))
+    assert_same_model(ours, theirs, container(queries))
+    assert ours.kkt_gap_ <= TIGHT
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_neither_threads_nor_sparseness_change_the_alphas(kernel):
+    X, y, _ = blobs(4)
+    expected = SVC(kernel=kernel, n_jobs=1).fit(X + 1, y).dual_coef_
+    for _ in range(20):
+        assert_allclose(
+            SVC(kernel=kernel, n_jobs=2).fit(sparse.csr_array(X + 1), y).dual_coef_.toarray(), expected
+        )
+
+
 @pytest.mark.parametrize("class_weight", ["balanced", {1: 3, 5: 0.2}])
 def test_class_weights_and_pairwise_decision_values_match(class_weight):
     X, y, queries = blobs(4)
