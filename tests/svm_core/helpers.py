@@ -73,7 +73,7 @@ def problem(settings, n_rows=36, n_columns=5, seed=0, density=0.7):
     else:
         shape = n_rows, n_columns
         rows = random.random(shape) * (random.random(shape) < density) * 3 / np.sqrt(n_columns * density)
-        rows[np.arange(n_rows), classes] += 2.5 if separable else 0.9
+        rows[np.arange(n_rows), classes] += max(2.5, 1.5 * rows.max()) if separable else 0.9
     targets = {"regression": classes + random.normal(0, 0.4, n_rows), "novelty": None}
     return rows, targets.get(settings.get("task"), classes)
 

@@ -22,7 +22,7 @@ from tests.svm_core.helpers import (
 @pytest.mark.parametrize("solver", SOLVERS)
 class TestLinearOnEverySolver:
     def test_two_points_far_from_the_origin(self, solver):
-        summary = fit(column(10000, 10001), [0, 1], kernel="linear", C=10, solver=solver).summary
+        summary = fit(column(10000, 10001), [0, 1], kernel="linear", C=10, solver=solver, tol=1e-8).summary
         assert (summary.w[0][0], summary.b[0]) == pytest.approx((2, -20001), rel=1e-6)
 
     def test_b_is_never_penalised(self, solver):
@@ -167,6 +167,12 @@ def test_hulls_that_all_but_touch_have_no_hard_margin(kernel):
     rows = column(-2, -1, 0, 1e-12, 1, 2)
     with pytest.raises(NotSeparable, match="of the data's radius"):
         fit(rows, [0, 0, 0, 1, 1, 1], C="inf", **KERNELS[kernel])
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_the_hard_margins_gap_holds_across_both_classes(kernel):
+    for seed in range(40):
+        fit_exactly(*blobs(60, 40, seed=seed, distance=3), kernel=kernel, gamma=0.02, C="inf")
 
 
 def test_a_narrow_hard_margin_is_found():

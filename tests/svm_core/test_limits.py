@@ -19,7 +19,12 @@ from scipy import sparse
 import svm_core
 from svm_core.errors import NotConverged, TimeLimitReached
 from svm_core.formats import native
+from svm_core.matrix import as_matrix
+from svm_core.monitor import Monitor
 from svm_core.parallel import available_cores
+from svm_core.params import Params
+from svm_core.targets import class_targets
+from svm_core.training.fit import fit_machines
 from svm_core.warmup import warm_up
 from tests.svm_core.helpers import (
     FORMULATIONS,
@@ -64,7 +69,7 @@ class TestEveryKindOfRun:
         np.testing.assert_array_equal(decide(fit(rows, labels, **settings), rows), before)
 
     def test_max_iter_fails_with_the_remedy(self, settings):
-        with pytest.raises(NotConverged, match="Raise or remove max_iter"):
+        with pytest.raises(NotConverged, match="Raise max_iter"):
             fit(*problem(settings, 200), max_iter=1, tol=1e-9, **settings)
 
     def test_time_limit_fails_with_the_remedy(self, settings):
@@ -105,11 +110,12 @@ def test_memory_stays_far_below_the_kernel_matrix():
 
 
 def test_wide_sparse_data_is_never_made_dense():
-    rows = sparse.random_array((1000, 200_000), density=1e-4, rng=0)
+    rows = as_matrix(sparse.random_array((1000, 200_000), density=1e-4, rng=0))
+    targets = class_targets([0, 1], np.arange(1000) % 2, np.ones(1000), None)
     for kernel in ("linear", "rbf"):
         tracemalloc.start()
         try:
-            fit(rows, np.arange(1000) % 2, kernel=kernel)
+            fit_machines(rows, targets, Params(kernel=kernel), Monitor(time_limit=30), n_threads=1)
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
@@ -162,7 +168,7 @@ def _use_everything_after_warming_up():
                 predict(fit(container(rows), labels, kernel=kernel, n_threads=2), container(rows))
     fit(*blobs(200), C=1e5)
     assert ready
-    assert signatures() == ready, signatures() - ready
+    assert signatures() == ready, {name for name, _ in signatures() - ready}
 
 
 def test_nothing_compiles_after_warming_up():

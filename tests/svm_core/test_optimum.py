@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from tests.svm_core import oracles
 from tests.svm_core.helpers import (
@@ -25,6 +26,13 @@ from tests.svm_core.helpers import (
 
 NUMERIC_KERNELS = {name: kernel for name, kernel in KERNELS.items() if name != "spectrum"}
 CONTAINERS = {"dense": np.asarray, "sparse": sparse.csr_array}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _serial_oracles():
+    """On matrices this small, BLAS's threads only slow the QP solver down."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
