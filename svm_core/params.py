@@ -30,9 +30,32 @@ NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), AfterValidator(
 Settings = TypeVar("Settings", bound=BaseModel)
 
 Task = Literal["classification", "regression", "novelty"]
-KernelName = Literal["linear", "rbf", "poly", "sigmoid", "laplacian", "chi2", "intersection", "spectrum"]
+KernelName = Literal[
+    "auto", "linear", "rbf", "poly", "sigmoid", "laplacian", "chi2", "intersection", "spectrum"
+]
 # What a prediction can include beside its labels.
-Extra = Literal["decision_values", "probabilities"]
+Extra = Literal["decision_values", "probabilities", "explanations"]
+ColumnType = Literal["number", "category", "text", "date", "sequence", "id"]
+Label = bool | int | float | str
+Share = Annotated[float, Field(gt=0, lt=1)]
+ColumnName = Annotated[str, Field(max_length=1000)]
+Metric = Literal[
+    "auto",
+    "accuracy",
+    "balanced_accuracy",
+    "f1",
+    "precision",
+    "recall",
+    "auc",
+    "average_precision",
+    "rmse",
+    "mae",
+    "r2",
+]
+Searchable = Literal[
+    "C", "gamma", "sigma", "nu", "epsilon", "degree", "coef0", "kernel", "loss", "class_weight", "scale"
+]
+MOST_GRID_CELLS = 2000
 
 NON_NEGATIVE_KERNELS = ("chi2", "intersection")
 _NOVELTY_NU = 0.05
@@ -42,22 +65,40 @@ _TEXTBOOK = ("C-SVC", "hard margin"), get_args(KernelName)
 SOLVER_SCOPE = {
     "newton": (
         ("C-SVC", "squared C-SVC", "hard margin", "epsilon-SVR", "squared epsilon-SVR"),
-        ("linear", "spectrum"),
+        ("auto", "linear", "spectrum"),
     ),
     "platt": _TEXTBOOK,
     "simplified": _TEXTBOOK,
 }
 
 
-class Params(BaseModel):
-    """How to train."""
+class FileOptions(BaseModel):
+    """Remedies for a file that is ambiguous. Each is worked out from the file unless it is given."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    delimiter: str | None = Field(None, min_length=1, max_length=10, description="What separates the cells.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    encoding: str | None = Field(
+        None, max_length=40, description="Of a text file: UTF-8, or what its BOM says."
+    )
+    sheet: str | None = Field(None, max_length=100, description="The name of a workbook's sheet.")
+    date_format: str | None = Field(
+        None, max_length=100, description="How dates are written, such as `%d/%m/%Y`."
+    )
+
+
+class Params(FileOptions):
+    """How to train."""
+
+    target: ColumnName | None = Field(None, description="The column that holds the labels.")
     task: Task = Field(
         "classification", description="`novelty` needs no labels, and predicts 1 or -1 (novel)."
     )
-    kernel: KernelName = Field("rbf", description="The kernel function. `spectrum` takes strings.")
+    kernel: KernelName = Field(
+        "auto", description="`auto` is linear for text and for wide or very long data, else rbf."
+    )
     C: Positive | Literal["inf"] = Field(
         1.0,
         description="The price of a margin violation: larger fits more closely. `inf` is the hard margin.",
@@ -89,11 +130,43 @@ class Params(BaseModel):
     class_weight: Literal["balanced"] | dict[str, NonNegative] | None = Field(
         None, description="Multiplies C for each class: `balanced`, or a map keyed by the label's text."
     )
+    sample_weight: ColumnName | None = Field(None, description="The column that holds each row's weight.")
+    ignore: tuple[ColumnName, ...] = Field((), description="Columns to leave out.")
+    types: dict[ColumnName, ColumnType] = Field({}, description="Columns' types, where detection is wrong.")
     scale: Literal["auto", "none", "standard", "minmax", "maxabs"] = Field(
         "auto", description="How to scale the columns. `auto` standardises when their ranges differ widely."
     )
     probability: bool = Field(
         False, description="Calibrate probabilities; the label is then the likeliest class."
+    )
+    positive_class: Label | None = Field(
+        None, description="Two classes: the one that a high score stands for."
+    )
+    threshold: (
+        Number
+        | Literal["f1"]
+        | dict[Literal["recall", "precision"], Annotated[float, Field(gt=0, le=1)]]
+        | None
+    ) = Field(
+        None,
+        description="Two classes: the probability, or else the decision value, from which a row is positive. "
+        '`f1`, `{"recall": 0.8}` and `{"precision": 0.99}` fit it out of fold.',
+    )
+    cv: int | None = Field(None, ge=2, le=100, description="Score by cross-validation, with this many folds.")
+    validation: Share | None = Field(None, description="Score on this share of the rows, held out.")
+    group_by: ColumnName | None = Field(
+        None, description="A column whose equal values stay together in every split."
+    )
+    order_by: ColumnName | None = Field(
+        None, description="A column of times: splits score only on later rows."
+    )
+    search: Literal["auto"] | dict[Searchable, Annotated[list[Any], Field(min_length=1)]] | None = Field(
+        None,
+        description='`auto`, or a grid such as `{"C": [1, 10], "gamma": [0.1, 1]}`. The best is refitted.',
+    )
+    metric: Metric = Field(
+        "auto",
+        description="What a search optimises. `auto` is accuracy, balanced if classes are weighted, or RMSE.",
     )
     solver: Literal["auto", "smo", "newton", "platt", "simplified"] = Field(
         "auto",
@@ -102,14 +175,33 @@ class Params(BaseModel):
     tol: float = Field(1e-3, ge=1e-15, le=1, description="The largest KKT gap that counts as converged.")
     max_iter: int | None = Field(None, ge=1, le=2**62, description="The most solver steps for one machine.")
     time_limit: Positive | None = Field(None, description="The most seconds that training may take.")
-    seed: int = Field(
-        0, ge=0, le=2**63 - 1, description="Seeds the folds of `probability`, and `simplified`."
-    )
+    seed: int = Field(0, ge=0, le=2**63 - 1, description="Seeds every split, and the `simplified` solver.")
 
     @field_validator("C", mode="before")
     @classmethod
     def _spell_infinity(cls, value: Any) -> Any:
         return "inf" if value == math.inf else value
+
+    @field_validator(
+        "C",
+        "nu",
+        "epsilon",
+        "gamma",
+        "sigma",
+        "degree",
+        "coef0",
+        "tol",
+        "threshold",
+        "max_iter",
+        "time_limit",
+        "seed",
+        mode="before",
+    )
+    @classmethod
+    def _refuse_booleans(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            raise ValueError("it should be a number")
+        return value
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:

@@ -4,14 +4,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from svm_core.params import Task
-
-Label = bool | int | float | str
+from svm_core.params import ColumnType, Task
+from svm_core.params import Label as Label
 
 
 class Column(BaseModel):
     name: str
-    type: Literal["number", "sequence"] = "number"
+    type: ColumnType = "number"
     used: bool = True
 
 

@@ -32,6 +32,8 @@ def train(
     """`on_progress` is called often, from any thread, with a number from 0 to 1. It cancels by raising."""
     monitor, n_threads = Monitor(on_progress, params.time_limit), n_threads or available_cores()
     table, targets, started = dataset.table, dataset.targets, time.perf_counter()
+    if params.kernel == "auto":
+        params = params.model_copy(update={"kernel": "rbf"})
     features: Scaling | Spectrum
     if params.kernel == "spectrum":
         features = Spectrum.of(table, params.degree)

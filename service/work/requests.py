@@ -66,7 +66,7 @@ def _params_of(request: TrainRequest, max_seconds: float) -> Params:
             f"'time_limit' cannot be {time_limit:g}: this server allows {max_seconds:g} seconds. "
             "Lower it, or raise the server's SVM_MAX_TRAINING_SECONDS."
         )
-    given = {name: getattr(request, name) for name in request.model_fields_set & Params.model_fields.keys()}
+    given = {name: getattr(request, name) for name in request.model_fields_set & Params.model_fields.keys() - {"sample_weight"}}
     return parse_settings(Params, given | {"time_limit": time_limit})
 
 

@@ -122,7 +122,7 @@ class PanelMatrix(PointMatrix):
 
     def __init__(self, lift: Lift, points: Points, sensitivity: np.ndarray | None = None) -> None:
         super().__init__(lift, points, sensitivity)
-        self._longest_row = int(np.diff(points.starts).max(initial=0))
+        self._longest_row = points.longest_row()
 
     @property
     def lazy_blocks(self) -> bool:
@@ -167,7 +167,7 @@ class PanelMatrix(PointMatrix):
         sums = np.zeros((-(-len(targets) // width), n_machines, width))
         panels.project(
             self.lift.formula,
-            self._panels(min(self.n_columns, len(lifted.values))),
+            self._panels(lifted.longest_row()),
             lifted,
             targets,
             self.points,

@@ -26,6 +26,9 @@ class Points(NamedTuple):
     values: np.ndarray
     offsets: np.ndarray
 
+    def longest_row(self) -> int:
+        return int((self.starts[1:] - self.starts[:-1]).max(initial=0))
+
     def astype(self, dtype: type) -> "Points":
         return Points(self.starts, self.columns, self.values.astype(dtype), self.offsets.astype(dtype))
 

@@ -73,7 +73,7 @@ def level(gradient: np.ndarray, free: np.ndarray, high: float, low: float) -> fl
     """A group's multiplier: the gradient that its free variables share, or else the middle of what is allowed."""
     witnesses = gradient[free]
     if not len(witnesses):
-        witnesses = np.array([edge for edge in (high, low) if np.isfinite(edge)])
+        witnesses = np.array([edge for edge in (high, low) if np.isfinite(edge)] or [0.0])
     return min(max(float(witnesses.sum() / len(witnesses)), min(low, high)), max(low, high))
 
 
@@ -83,5 +83,6 @@ def conclude(dual: Dual, beta: np.ndarray, gradient: np.ndarray, status: Status,
     for group in groups(len(beta), dual.split):
         high, low = extremes(gradient[group], beta[group], dual.lower[group], dual.upper[group])
         gap = max(gap, high - low)
-        levels.append(level(gradient[group], free[group], high, low))
+        # Two groups merge into one model, whose gap is the wider of theirs only if both are centred.
+        levels.append(level(gradient[group], free[group] & (not dual.split), high, low))
     return Solution(status, beta, levels, high, gap, float(beta @ (gradient - dual.linear)) / 2, steps)

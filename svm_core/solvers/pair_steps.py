@@ -120,11 +120,15 @@ def _pair_steps(
     limit: int,
 ) -> int:
     size, cache, precision = work.shape[1], block.cache, np.finfo(work.dtype)
+    huge = precision.max**0.45  # Past this a square overflows, and the block gives up rather than meet a NaN.
     for row in range(_WORK_ROWS):
         for k in range(0, size, lane_count(work)):
             store(work, row * size + k, filled(work, 0.0 if row < _RISE else -np.inf))
     for k in range(len(beta)):
-        work[_GRADIENT, k], work[_DIAGONAL, k] = gradient[k], diagonal[block.rows[k]] + ridge[k]
+        work[_GRADIENT, k], work[_DIAGONAL, k] = (
+            min(max(gradient[k], -huge), huge),
+            diagonal[block.rows[k]] + ridge[k],
+        )
         _note_bounds(work, int(k >= split), k, beta[k], lower[k], upper[k])
 
     used = np.int64(0)
@@ -134,7 +138,7 @@ def _pair_steps(
             top, width = _top_violator(work, candidate)
             if width > gap:
                 i, group, gap = top, candidate, width
-        if gap <= target:
+        if not target < gap < huge:
             return steps
 
         used = _fetch_row(block, size, i, used)
@@ -147,6 +151,8 @@ def _pair_steps(
         curvature = np.float64(work[_DIAGONAL, i]) + work[_DIAGONAL, j] - 2.0 * cache[row_i + j]
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
         step = min((work[_GRADIENT, i] - work[_GRADIENT, j]) / max(curvature, flattest), room_i, room_j)
+        if step * max(abs(work[_DIAGONAL, i]), abs(work[_DIAGONAL, j]), 1.0) > huge:
+            return steps
         # What rounding leaves of a variable's room is no room.
         reach = step + _DUST * max(abs(beta[i]), abs(beta[j]), step)
         beta[i] = upper[i] if reach >= room_i else beta[i] + step

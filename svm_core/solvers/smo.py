@@ -49,7 +49,8 @@ def _newton_cost(size: int, steps: int) -> int:
 class _Run:
     def __init__(self, dual: Dual, matrices: Precisions, limits: Limits) -> None:
         self.dual, self.limits, self.exact = dual, limits, matrices.exact
-        self.matrix = matrices.fast or matrices.exact
+        largest = np.abs(dual.start).max() or 1.0
+        self.matrix = matrices.fast if matrices.fast and 1e-10 < largest < 1e10 else matrices.exact
         self.all = Variables.at_zero(dual)
         self.steps = self.rounds = 0
         self.newton_due, self.newton_size = 2000, 0  # The size is 0 until the solve has crawled.
@@ -199,8 +200,9 @@ class _Run:
             inner = [
                 (max(high, low), min(high, low)) for (high, _), (_, low) in zip(highs, lows, strict=True)
             ]
-            # The objective sums over every support vector, and should be as precise as a tight tol suggests.
-            counted = (everything.beta != 0) & (self.limits.tol < 1e-4)
+            # The objective sums over the support vectors: spare it float32's error if cheap or asked for.
+            counted = everything.beta != 0
+            counted &= self.limits.tol < 1e-4 or np.count_nonzero(counted) <= 1500
             doubtful = np.flatnonzero(everything.reaching(inner, everything.error) | counted)
         sums, _ = self._multiply(self.exact, everything.rows[doubtful], everything.rows, everything.beta)
         everything.gradient[doubtful] = (
