@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from svm_core.kernels.matrices import LinearMatrix
 from svm_core.kernels.precision import Precisions
 from svm_core.params import Params
 from svm_core.problems import Dual
@@ -11,10 +12,13 @@ from svm_core.solvers.certificate import Limits, Solution
 def choose_solver(params: Params, matrices: Precisions) -> str:
     if params.solver != "auto":
         return params.solver
+    matrix = matrices.exact
     # Only SMO finds out whether there is a hard margin, and by then it has the answer.
-    if not params.suits("newton") or params.C == "inf":
+    if not params.suits("newton") or params.C == "inf" or not isinstance(matrix, LinearMatrix):
         return "smo"
-    return "newton" if matrices.exact.n_rows >= 500 else "smo"
+    # Few rows make a small kernel matrix, on which SMO is as quick, unless few columns leave it of low rank.
+    n_rows, n_columns = matrix.rows.shape
+    return "newton" if n_rows >= min(500, max(100, 4 * n_columns)) else "smo"
 
 
 def solve(solver: str, dual: Dual, matrices: Precisions, limits: Limits) -> Solution:

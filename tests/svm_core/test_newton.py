@@ -116,7 +116,7 @@ def test_agrees_with_libsvm(unaided, shape):
 
 @pytest.mark.parametrize("C", [1e-6, 1e2, 1e4, 1e6])
 @pytest.mark.parametrize("formulate", [classification, regression])
-@pytest.mark.parametrize("size", [(2000, 2), (500, 30), (60, 50)])
+@pytest.mark.parametrize("size", [(2000, 2), (500, 30), (60, 50), (200, 3000, 0.01)])
 def test_any_cost(unaided, size, formulate, C):
     X, values = sample(*size)
     dual = formulate(values, C)
@@ -135,7 +135,9 @@ def test_unscaled_columns(unaided, formulate, squared):
 @pytest.mark.parametrize("squared", [False, True])
 @pytest.mark.parametrize("outlier", [1e9, -1e9])
 @pytest.mark.parametrize("size", [(300, 4), (100, 2500, 0.02)])
-def test_one_gross_outlier_on_either_side(size, outlier, squared):
+def test_one_gross_outlier_on_either_side(request, size, outlier, squared):
+    if size[1] < size[0]:  # Coordinate steps may leave this to SMO.
+        request.getfixturevalue("unaided")
     X, values = sample(*size)
     X[7, 1] = outlier
     dual = problems.with_squared_slack(classification(values)) if squared else classification(values)
@@ -144,7 +146,7 @@ def test_one_gross_outlier_on_either_side(size, outlier, squared):
 
 @pytest.mark.parametrize("width", [3, 2500])
 @pytest.mark.parametrize("n_different", [1, 5])
-def test_identical_rows_with_both_labels(n_different, width):
+def test_identical_rows_with_both_labels(unaided, n_different, width):
     X = np.tile(sample(n_different, width)[0], (40, 1))
     dual = classification(sample(len(X), 1)[1])
     assert_optimal(X, dual, solve(X, dual))
@@ -166,9 +168,10 @@ def test_a_tube_that_holds_every_target_needs_no_support_vector(unaided):
     assert not solve(X, regression(values, epsilon=10)).beta.any()
 
 
-def test_smo_finishes_what_coordinate_steps_cannot():
-    X, values = sample(150, 2)
-    X, dual = sparse.hstack([X, sparse.csr_array((150, 3000))]), classification(values, 1e4)
+@pytest.mark.parametrize("width", [1000, 3000])
+def test_another_method_finishes_where_coordinate_steps_crawl(width):
+    X, values = sample(150, 8)
+    X, dual = sparse.hstack([X, sparse.csr_array((150, width))]), classification(values, 1e5)
     assert_optimal(X, dual, solve(X, dual))
 
 

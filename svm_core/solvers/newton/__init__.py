@@ -14,8 +14,8 @@ from svm_core.solvers.certificate import Limits, Solution, Status
 from svm_core.solvers.newton import coordinates, lagrangian
 from svm_core.solvers.newton.run import Run
 
-_WIDEST_HESSIAN = 2048
-_FEWEST_PASSES, _MOST_PASSES = 100, 1000
+_WIDEST_HESSIAN, _USUAL_STEPS = 2048, 33
+_FEWEST_PASSES, _MOST_PASSES = 30, 1000
 
 
 def solve(dual: Dual, matrices: Precisions, limits: Limits) -> Solution:
@@ -23,7 +23,7 @@ def solve(dual: Dual, matrices: Precisions, limits: Limits) -> Solution:
     assert isinstance(matrices.exact, LinearMatrix)
     run = Run(dual, matrices.exact, limits)
     # Coordinate steps may be far quicker or far slower, so they get the time that factorising would take.
-    passes = min(run.n_columns**3 / (3 * len(dual.rows) * (run.entries_per_row + 10)), _MOST_PASSES)
+    passes = min(_USUAL_STEPS * run.factoring_cost / (len(dual.rows) * run.row_cost), _MOST_PASSES)
     wide = run.n_columns > _WIDEST_HESSIAN
     if wide or passes > _FEWEST_PASSES:
         solution = coordinates.descend(run, _MOST_PASSES if wide else passes)

@@ -5,7 +5,7 @@ With the gradient g = -linear - ridge × held - w·x - b, where `held` is the la
     w = Σ β x  and  Σ β = 0,   with β = clip(held + g / (give + ridge)).
 
 That minimises a smooth, piecewise quadratic function of w and b, whose Hessian has a term only for each free
-β. `give` is a softness over the width of β's bounds. It shrinks every round, so ever fewer are free.
+β. `give` is a softness divided by the width of β's bounds. It shrinks every round, so ever fewer are free.
 """
 
 from dataclasses import replace
@@ -18,7 +18,7 @@ from svm_core.solvers.newton import steps
 from svm_core.solvers.newton.rows import outputs
 from svm_core.solvers.newton.run import Run
 
-_MOST_ROUNDS, _MOST_STEPS, _MOST_RETRIES = 40, 200, 4
+_MOST_ROUNDS, _MOST_STEPS, _MOST_RETRIES = 60, 200, 4
 _WORK_PER_REPORT = 50_000_000
 _BATCH = 128
 _SHRINK = 4.0
@@ -34,7 +34,7 @@ def descend(run: Run) -> Solution:
     # Many rows tie on the margin, as when w is near 0, and all hold a share of β. Breaking the ties, by less
     # than tol, leaves few of them support vectors.
     rounds.linear = rounds.linear + np.random.default_rng(0).uniform(0, run.tol / 4, len(run.beta))
-    for _ in range(_MOST_ROUNDS // 2):
+    for _ in range(_MOST_ROUNDS // 3):
         if rounds.crowded() and run.steps_left:
             rounds.advance(_LAXITY)
             rounds.softness /= _SHRINK
@@ -48,13 +48,19 @@ class _Rounds:
         run.beta.fill(0)
         self.plane, self.total, self.direction = np.zeros((3, size))
         self.hessian, self.factor = np.empty((2, size, size))
-        self.space = np.empty((2, _BATCH, size))
+        self.space = np.zeros((2, _BATCH, size))
         self.state, self.live = np.empty((steps.STATE_ROWS, count)), np.empty(count, np.intp)
         self.plane[-1] = -self.linear.sum() / count
         self.gradient = -self.linear - self.plane[-1]
-        self.scale = max(np.abs(self.linear).sum() / count, run.tol)
-        self.softness, self.band, self.gap = 2 * self.scale, np.inf, np.inf
-        self.mean_norm = float(run.norms.sum()) / count
+        self.band = self.gap = np.inf
+        widths = run.dual.upper - run.dual.lower
+        # A gross outlier gets more give, or its term would swamp the Hessian.
+        excess = np.maximum(run.norms / (1e4 * run.typical_norm) - 1, 0)
+        self.gives = (1 + excess) / widths + excess * run.dual.ridge
+        # At large C a softer start takes more rounds, but fewer steps.
+        self.softness = min(
+            max(run.typical_norm * widths.sum() / count / 100, 2 * run.scale), 128 * run.scale
+        )
 
     def crowded(self) -> bool:
         """Whether far more variables are free than it takes to fix the plane."""
@@ -63,13 +69,16 @@ class _Rounds:
         return free > 2 * len(self.plane) + len(beta) // 50
 
     def converge(self) -> Solution:
+        """Take rounds until the certificate holds, or no longer comes nearer."""
         run, retries = self.run, 0
         for _ in range(_MOST_ROUNDS):
             if not run.steps_left:
                 break
+            before = self.gap
             self.advance(0.0 if retries else _LAXITY)
-            if self.gap > 0.5 * run.tol:
-                self.softness /= _SHRINK
+            if self.gap > run.tol / 2:
+                if self.gap <= before:  # If not, the round left out variables that it needed.
+                    self.softness /= _SHRINK
                 continue
             solution = run.certify()
             if solution.status is Status.CONVERGED or retries == _MOST_RETRIES:
@@ -79,6 +88,7 @@ class _Rounds:
         return run.certify()
 
     def advance(self, laxity: float) -> None:
+        """One round."""
         run, dual, state = self.run, self.run.dual, self.state
         count = _enlist(
             self.gradient,
@@ -86,6 +96,7 @@ class _Rounds:
             dual.lower,
             dual.upper,
             dual.ridge,
+            self.gives,
             self.softness,
             self.band,
             self.live,
@@ -95,8 +106,8 @@ class _Rounds:
         self.hessian.fill(0)
         self.hessian.reshape(-1)[:: len(self.plane) + 1] = 1
         # b is not penalised. This only keeps its step finite while no variable is free.
-        self.hessian[-1, -1] = 1e-6 / (self.mean_norm + state[steps.GIVE, 0] + dual.ridge[0])
-        work = count * (run.entries_per_row + 10) + len(self.plane) ** 3 / 100
+        self.hessian[-1, -1] = 1e-6 / (run.typical_norm + state[steps.GIVE, 0] + dual.ridge[0])
+        work = count * run.row_cost + run.factoring_cost
         rows, left, done = run.rows[live], min(_MOST_STEPS, run.steps_left), False
         while left and not done:
             limit = min(left, 1 + int(_WORK_PER_REPORT / work))
@@ -119,9 +130,9 @@ class _Rounds:
 
         sums = state[steps.SHIFT]
         outputs(run.flat, run.rows, self.plane, sums)
-        drift = _renew(self.gradient, self.linear, dual.ridge, run.beta, sums, self.scale)
+        drift = _renew(self.gradient, self.linear, dual.ridge, run.beta, sums, run.scale)
         high, low = extremes(self.gradient, run.beta, dual.lower, dual.upper)
-        self.gap, self.band = high - low, max(2 * drift, 0.02 * self.scale)
+        self.gap, self.band = high - low, max(2 * drift, 0.02 * run.scale)
 
 
 @jit_reduction
@@ -131,6 +142,7 @@ def _enlist(
     lower: np.ndarray,
     upper: np.ndarray,
     ridge: np.ndarray,
+    gives: np.ndarray,
     softness: float,
     band: float,
     live: np.ndarray,
@@ -145,7 +157,7 @@ def _enlist(
         )
     for place in range(count):
         k = live[place]
-        give = softness / (upper[k] - lower[k])
+        give = softness * gives[k]
         rate = 1 / (give + ridge[k])
         state[steps.BETA, place] = state[steps.HELD, place] = beta[k]
         state[steps.UNCLIPPED, place] = beta[k] + rate * gradient[k]

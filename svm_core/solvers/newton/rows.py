@@ -25,6 +25,7 @@ def output(flat: FlatRows, row: int, plane: np.ndarray) -> float:
 
 @inlined
 def add_row(flat: FlatRows, row: int, weight: float, plane: np.ndarray) -> None:
+    """To w alone."""
     start, stop = flat.starts[row], flat.starts[row + 1]
     if len(flat.columns):
         for entry in range(start, stop):
@@ -63,7 +64,8 @@ def add_squares(
             for entry in range(start, stop):
                 column, scaled = flat.columns[entry], weight * flat.values[entry]
                 for other in range(start, entry + np.uint64(1)):
-                    out[column, flat.columns[other]] += scaled * flat.values[other]
+                    partner = flat.columns[other]
+                    out[max(column, partner), min(column, partner)] += scaled * flat.values[other]
                 out[-1, column] += scaled
             out[-1, -1] += weight
             continue

@@ -8,7 +8,7 @@ import numpy as np
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.matrices import LinearMatrix
 from svm_core.kernels.points import Lift
-from svm_core.matrix import FlatRows, Matrix, flat_rows
+from svm_core.matrix import FlatRows, Matrix, flat_rows, sample_of
 from svm_core.problems import Dual
 from svm_core.solvers.certificate import Limits, Solution, Status, conclude
 from svm_core.solvers.newton.rows import add_rows, outputs
@@ -21,7 +21,13 @@ class Run:
         self.dual, self.limits, self.tol = dual, limits, limits.tol * dual.unit
         self.flat, self.rows = _view(matrix.rows, dual.rows)
         self.n_columns, self.norms = matrix.rows.shape[1], matrix.diagonal[dual.rows]
-        self.entries_per_row = len(self.flat.values) / (len(self.flat.starts) - 1)
+        sample = np.sort(sample_of(self.norms, 33))
+        self.typical_norm = float(sample[len(sample) // 2] or sample[-1] or 1)
+        self.scale = max(float(np.abs(dual.linear).sum()) / len(dual.rows), self.tol)  # Of the gradient.
+        # In nanoseconds, roughly.
+        entries = len(self.flat.values) / (len(self.flat.starts) - 1)
+        self.row_cost = 10 + (entries if len(self.flat.columns) else entries / 4)
+        self.factoring_cost = self.n_columns**3 / 100
         self.beta, self.steps = np.zeros(len(dual.rows)), 0
 
     @property
@@ -40,7 +46,7 @@ class Run:
         return total
 
     def certify(self) -> Solution:
-        """Judge β alone, whatever a method believes about w."""
+        """Judge β alone, whatever a method believes about w. Short of tol, the status is STEP_LIMIT."""
         self._balance()
         plane, sums, dual = self.total(), np.empty(len(self.beta)), self.dual
         plane[-1] = 0
@@ -68,7 +74,7 @@ class Run:
 def _view(matrix: Matrix, rows: np.ndarray) -> tuple[FlatRows, np.ndarray]:
     """The matrix in place, unless it is dense and mostly zeros; and where each of `rows` lies in the view."""
     if isinstance(matrix, np.ndarray):
-        sample = matrix[:: -(-len(matrix) // 32)]
+        sample = sample_of(matrix, 32)
         if np.count_nonzero(sample) < _SPARSE_BELOW * sample.size:
             points, _ = Lift.direct(Kernel("linear"), matrix.shape[1]).points(matrix, rows)
             return FlatRows(points.starts, points.columns, points.values), np.arange(len(rows))
