@@ -8,11 +8,11 @@ set -euo pipefail
 rootfs=${1:+$(realpath "$1")}
 cd "$(dirname "$0")/.."
 
-export STORAGE_DRIVER=vfs BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker # OCI images have no health check.
+export BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker # OCI images have no health check.
 work=$(mktemp -d)
 port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
 url=http://127.0.0.1:$port
-buildah=(buildah --root "$work/storage" --runroot "$work/run")
+buildah=(buildah --storage-driver vfs --root "$work/storage" --runroot "$work/run")
 
 fail() { echo "FAILED: $*" >&2; exit 1; }
 field() { python3 -c "import json, sys; print(json.load(sys.stdin)$1)"; }
@@ -26,6 +26,7 @@ inside() {
 
 start() {
     container=$("${buildah[@]}" from svm-service)
+    "${buildah[@]}" config --volume /data- "$container" # Else buildah mounts its own volume over ours.
     inside sh -c 'echo $$ >/data/pid && exec "$@"' sh "${serve[@]}" &
     for _ in $(seq 120); do
         inside "${health[@]}" 2>/dev/null && return
