@@ -22,7 +22,7 @@ def run_case(case: Case, folder: Path, contenders: list[Contender]) -> Row:
     split = case.data.load(folder)
     outcomes: dict[Contender, Result | Unfinished] = {}
     limit = LONGEST_FIT_SECONDS
-    for contender in contenders:
+    for contender in (contender for contender in contenders if contender.offers(case)):
         measured = measure(contender, case, split, limit)
         if isinstance(measured, Unfinished):
             outcomes[contender] = measured

@@ -5,6 +5,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from sklearn.calibration import CalibratedClassifierCV
+
 from benchmarks.suites import TOL, Case
 
 PEER_CACHE_MB = 2000
@@ -20,15 +22,33 @@ class Contender:
     def installed(self) -> bool:
         return find_spec(self.module.partition(".")[0]) is not None
 
+    @property
+    def is_intel(self) -> bool:
+        return self.module == "sklearnex.svm"
+
+    def offers(self, case: Case) -> bool:
+        return not (self.is_intel and case.estimator == "OneClassSVM")
+
     def build(self, case: Case) -> Any:
-        cache = {} if self == OURS else {"cache_size": PEER_CACHE_MB}
-        return getattr(import_module(self.module), case.estimator)(tol=TOL, **cache, **case.settings)
+        estimator = getattr(import_module(self.module), case.estimator)
+        if self == OURS:
+            return estimator(tol=TOL, **({"probability": True} if case.probability else {}), **case.settings)
+        svm = estimator(tol=TOL, cache_size=PEER_CACHE_MB, **case.settings)
+        # LIBSVM uses one core, so its folds run side by side; Intel's fits use every core already.
+        return (
+            CalibratedClassifierCV(svm, ensemble=False, n_jobs=1 if self.is_intel else -1)
+            if case.probability
+            else svm
+        )
 
     def fitted_svm(self, model: Any) -> Any:
         """The object that holds the fitted `dual_coef_`."""
-        if self.module == "sklearnex.svm" and not hasattr(model, "_onedal_estimator"):
+        svm = (
+            model.calibrated_classifiers_[0].estimator if isinstance(model, CalibratedClassifierCV) else model
+        )
+        if self.is_intel and not hasattr(svm, "_onedal_estimator"):
             raise RuntimeError("Intel's library silently handed this fit to LIBSVM.")
-        return model
+        return svm
 
 
 OURS = Contender("svm_core", "svm_core")

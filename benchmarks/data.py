@@ -30,6 +30,7 @@ class Dense:
     name: str
     scale: Literal["standard", "pm1"] | None = None
     rows: int | None = None
+    standardise_target: bool = False
 
     def load(self, folder: Path) -> Split:
         with np.load(folder / "bench" / f"{self.name}.npz") as file:
@@ -39,6 +40,9 @@ class Dense:
         if self.scale:
             scaler = StandardScaler() if self.scale == "standard" else MinMaxScaler((-1, 1))
             X_train, X_test = scaler.fit_transform(X_train), scaler.transform(X_test)
+        if self.standardise_target:
+            mean, deviation = y_train.mean(dtype=np.float64), y_train.std(dtype=np.float64)
+            y_train, y_test = (y_train - mean) / deviation, (y_test - mean) / deviation
         return Split(X_train, y_train, X_test, y_test)
 
 

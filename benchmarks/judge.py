@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import log_loss, r2_score
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from benchmarks.data import Array, Matrix, Split
@@ -77,7 +78,13 @@ def judge(case: Case, split: Split, answer: Answer) -> Verdict:
 
 
 def score(case: Case, split: Split, predictions: Array) -> float:
-    """Accuracy on the test rows."""
+    """What `Suite.score_title` names."""
+    if case.probability:
+        return float(log_loss(split.y_test, y_proba=predictions))
+    if case.estimator in ("SVR", "NuSVR"):
+        return float(r2_score(split.y_test, predictions))
+    if case.estimator == "OneClassSVM":
+        return float(np.mean(predictions == 1))
     return float(np.mean(predictions == split.y_test))
 
 
@@ -124,4 +131,58 @@ def _svc(settings: dict[str, Any], split: Split, answer: Answer) -> Iterator[Ver
         yield _verdict([group], intercept)
 
 
-MACHINES: dict[str, Callable[[dict[str, Any], Split, Answer], Iterator[Verdict]]] = {"SVC": _svc}
+def _nu_svc(settings: dict[str, Any], split: Split, answer: Answer) -> Iterator[Verdict]:
+    """Judged as LIBSVM solves it, with alphas in [0, 1], before it rescales them to a margin of 1."""
+    for X, signs, beta, intercept in _pairs(split, answer):
+        total = settings["nu"] * len(beta)
+        scale, largest = np.abs(beta).sum() / total, np.abs(beta).max()
+        if np.isclose(largest, scale, rtol=1e-5, atol=0):  # Alphas at the bound must come out as exactly 1.
+            scale = largest
+        beta = beta / scale
+        outputs = _outputs(settings, X, beta)
+        positive = Group(beta[signs > 0], outputs[signs > 0], 0, 0, 1, total / 2)
+        negative = Group(beta[signs < 0], outputs[signs < 0], 0, -1, 0, -total / 2)
+        yield _verdict([positive, negative], intercept / scale)
+
+
+def _only_machine(settings: dict[str, Any], split: Split, answer: Answer) -> tuple[Array, Array, float]:
+    """The β, Kβ and b of a model that has no classes."""
+    beta = np.zeros(len(split.y_train))
+    beta[answer.support] = answer.coefficients[0]
+    return beta, _outputs(settings, split.X_train, beta), answer.intercepts[0]
+
+
+def _svr(settings: dict[str, Any], split: Split, answer: Answer) -> Iterator[Verdict]:
+    """Each row has two variables: one for lying above the tube, one for below."""
+    beta, outputs, intercept = _only_machine(settings, split, answer)
+    sides = np.repeat([1.0, -1.0], len(beta))
+    lower, upper = np.minimum(settings["C"] * sides, 0), np.maximum(settings["C"] * sides, 0)
+    variables = np.concatenate([np.maximum(beta, 0), np.minimum(beta, 0)])
+    gain = np.tile(split.y_train, 2) - settings["epsilon"] * sides
+    yield _verdict([Group(variables, np.tile(outputs, 2), gain, lower, upper)], intercept)
+
+
+def _nu_svr(settings: dict[str, Any], split: Split, answer: Answer) -> Iterator[Verdict]:
+    beta, outputs, intercept = _only_machine(settings, split, answer)
+    C = settings["C"]
+    total = C * settings["nu"] * len(beta)
+    above = Group(np.maximum(beta, 0), outputs, split.y_train, 0, C, total / 2)
+    below = Group(np.minimum(beta, 0), outputs, split.y_train, -C, 0, -total / 2)
+    yield _verdict([above, below], intercept)
+
+
+def _one_class(settings: dict[str, Any], split: Split, answer: Answer) -> Iterator[Verdict]:
+    """Alphas that sum to less than 1 are scaled up to it, so tol is never looser than LIBSVM's."""
+    beta, outputs, intercept = _only_machine(settings, split, answer)
+    total = settings["nu"] * len(beta)
+    scale = min(total, 1)
+    yield _verdict([Group(beta / scale, outputs / scale, 0, 0, 1 / scale, total / scale)], intercept / scale)
+
+
+MACHINES: dict[str, Callable[[dict[str, Any], Split, Answer], Iterator[Verdict]]] = {
+    "SVC": _svc,
+    "NuSVC": _nu_svc,
+    "SVR": _svr,
+    "NuSVR": _nu_svr,
+    "OneClassSVM": _one_class,
+}

@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import numpy as np
+from joblib import parallel_config
 from scipy.sparse import issparse
 
 from benchmarks.contenders import Contender
@@ -60,6 +61,8 @@ def measure(contender: Contender, case: Case, split: Split, limit: float) -> Mea
 
 
 def _measure_here(contender: Contender, case: Case, split: Split, parent: Connection) -> None:
+    # A peer's folds stay in this process, where their memory is counted and they can be stopped.
+    parallel_config(backend="threading")
     X, y = split.X_train.astype(contender.dtype, copy=False), split.y_train
     X_test = split.X_test.astype(contender.dtype, copy=False)
     sample = np.random.default_rng(0).permutation(len(y))[:WARM_UP_ROWS]
@@ -76,9 +79,10 @@ def _measure_here(contender: Contender, case: Case, split: Split, parent: Connec
     svm = contender.fitted_svm(model)
     coefficients = svm.dual_coef_.toarray() if issparse(svm.dual_coef_) else svm.dual_coef_
     answer = Answer(svm.support_, np.array(coefficients, np.float64), np.array(svm.intercept_, np.float64))
+    predict = model.predict_proba if case.probability else model.predict
     predictions: list[Array] = []
-    first = _seconds(lambda: predictions.append(model.predict(X_test)))
-    predict_seconds = _best_seconds(lambda: model.predict(X_test), first)
+    first = _seconds(lambda: predictions.append(predict(X_test)))
+    predict_seconds = _best_seconds(lambda: predict(X_test), first)
     parent.send(Measurement(fit_seconds, predict_seconds, peak, answer, predictions[0]))
 
 

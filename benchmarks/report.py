@@ -49,7 +49,7 @@ def markdown(suite: Suite, rows: list[Row]) -> str:
         "KKT gap in float64 (✗: the gap, a constraint or b is not met)": _table(rows, gap),
         "Worst relative breach of a constraint": _table(rows, lambda r: f"{r.verdict.infeasibility:.0e}"),
         "Dual objective": _table(rows, lambda r: f"{r.verdict.objective:.7g}"),
-        "Test accuracy": _table(rows, lambda r: f"{r.score:.4f}"),
+        suite.score_title: _table(rows, lambda r: f"{r.score:.4f}"),
         "Peak memory added by the fit, MB": _table(rows, lambda r: f"{r.measured.peak_megabytes:.0f}"),
         "Predicting the test rows, seconds": _timing_table(rows, predict_seconds),
     }

@@ -14,6 +14,7 @@ class Case:
     data: Dense | Sparse | Generated
     estimator: str  # The name of the class, which is the same in every contender's library.
     settings: dict[str, Any]
+    probability: bool = False
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,15 @@ class Suite:
     cases: list[Case]
     mean_target: float = 0
     case_target: float = 0
+    score_title: str = "Test accuracy"
 
 
 def svc(name: str, data: Dense | Sparse | Generated, **settings: Any) -> Case:
     return Case(name, data, "SVC", settings)
 
+
+HOUSING = Dense("california_housing", "standard", standardise_target=True)
+CPUSMALL = Dense("cpusmall", "standard", standardise_target=True)
 
 SUITES = {
     "rbf": Suite(
@@ -49,6 +54,56 @@ SUITES = {
         ],
         mean_target=4,
         case_target=2,
+    ),
+    "nu": Suite(
+        "nu-SVC",
+        [
+            Case("nu-magic", Dense("magic", "standard"), "NuSVC", {"nu": 0.35, "gamma": 1 / 10}),
+            Case("nu-a9a", Dense("a9a"), "NuSVC", {"nu": 0.35, "gamma": 0.05}),
+            Case("nu-letter", Dense("letter", "pm1"), "NuSVC", {"nu": 0.1, "gamma": 4}),
+        ],
+        case_target=3,
+    ),
+    "regression": Suite(
+        "epsilon-SVR and nu-SVR",
+        [
+            Case("svr-housing", HOUSING, "SVR", {"C": 10, "epsilon": 0.1, "gamma": 1 / 8}),
+            Case("svr-cpusmall", CPUSMALL, "SVR", {"C": 10, "epsilon": 0.1, "gamma": 1 / 12}),
+            Case("nusvr-housing", HOUSING, "NuSVR", {"C": 10, "nu": 0.5, "gamma": 1 / 8}),
+            Case("nusvr-cpusmall", CPUSMALL, "NuSVR", {"C": 10, "nu": 0.5, "gamma": 1 / 12}),
+        ],
+        case_target=3,
+        score_title="Test R²",
+    ),
+    "one-class": Suite(
+        "One-class SVM",
+        [
+            Case("one-magic", Dense("magic", "standard"), "OneClassSVM", {"nu": 0.1, "gamma": 1 / 10}),
+            Case("one-cod_rna", Dense("cod_rna", "standard"), "OneClassSVM", {"nu": 0.05, "gamma": 1}),
+            Case("one-usps", Dense("usps", "pm1"), "OneClassSVM", {"nu": 0.1, "gamma": 0.008}),
+        ],
+        case_target=3,
+        score_title="Share of test rows called normal",
+    ),
+    "probability": Suite(
+        "C-SVC with probabilities",
+        [
+            Case(
+                "prob-spambase",
+                Dense("spambase", "standard"),
+                "SVC",
+                {"C": 10, "gamma": 1 / 57},
+                probability=True,
+            ),
+            Case(
+                "prob-magic", Dense("magic", "standard"), "SVC", {"C": 10, "gamma": 1 / 10}, probability=True
+            ),
+            Case(
+                "prob-pendigits", Dense("pendigits", "pm1"), "SVC", {"C": 10, "gamma": 0.5}, probability=True
+            ),
+        ],
+        case_target=3,
+        score_title="Test log loss",
     ),
     "untuned": Suite(
         "C-SVC on cases that the solver is not tuned on",

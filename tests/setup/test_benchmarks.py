@@ -21,6 +21,10 @@ CASES = [
     BINARY,
     svc("three-classes", Generated(200, 6, classes=3), C=10, gamma=0.2),
     svc("poly", Generated(200, 6), kernel="poly", C=1, gamma=0.2, degree=2, coef0=1),
+    Case("nu", Generated(200, 6, classes=3), "NuSVC", {"nu": 0.4, "gamma": 0.2}),
+    Case("svr", Generated(200, 6), "SVR", {"C": 2, "epsilon": 0.1, "gamma": 0.2}),
+    Case("nusvr", Generated(200, 6), "NuSVR", {"C": 2, "nu": 0.4, "gamma": 0.2}),
+    Case("one-class", Generated(200, 6), "OneClassSVM", {"nu": 0.2, "gamma": 0.2}),
 ]
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
