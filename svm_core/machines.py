@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svm_core.compiled.jit import jit
-from svm_core.errors import InvalidData
+from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.matrices import FunctionMatrix, PointMatrix
 from svm_core.kernels.precision import for_prediction
 from svm_core.matrix import Matrix, as_dense, shifted
 from svm_core.parallel import map_threads, serial_blas, spans
-from svm_core.params import Task
+from svm_core.params import Task, check_threshold
 from svm_core.probabilities import class_probabilities
 
 _MOST_CELLS = 1 << 21  # In the arrays that one thread makes for a span of rows.
@@ -24,6 +24,20 @@ class Outcome(NamedTuple):
     predictions: np.ndarray  # Numbers of classes; or measurements; or 1 for normal and -1 for novel.
     decision_values: np.ndarray  # One for each row or, with more than two classes, for each row and class.
     probabilities: np.ndarray | None
+
+    @property
+    def scores(self) -> np.ndarray:
+        """What ranks the rows, and what a threshold applies to: the probabilities, if there are any."""
+        if self.probabilities is None:
+            return self.decision_values
+        return self.probabilities[:, 1] if self.decision_values.ndim == 1 else self.probabilities
+
+    def with_threshold(self, threshold: float | None) -> "Outcome":
+        return (
+            self
+            if threshold is None
+            else self._replace(predictions=(self.scores >= threshold).astype(np.intp))
+        )
 
 
 @dataclass(frozen=True)
@@ -65,7 +79,15 @@ class Machines:
         """rows × machines."""
         return self._map_values(lambda values: [values], rows, n_threads)[0]
 
-    def predict(self, rows: Matrix, task: Task, n_threads: int = 1) -> Outcome:
+    def predict(
+        self, rows: Matrix, task: Task, n_threads: int = 1, threshold: float | None = None
+    ) -> Outcome:
+        if threshold is not None:
+            if task != "classification" or len(self.b) > 1:
+                raise InvalidSetting(
+                    "threshold is for a classifier of two classes, which this is not. Remove it."
+                )
+            check_threshold(threshold, self.sigmoids is not None)
         scores, *calibrated = self._map_values(self._scores, rows, n_threads)
         probabilities = calibrated[0] if calibrated else None
         decision_values = scores[:, 0] if len(self.b) == 1 else scores
@@ -77,7 +99,7 @@ class Machines:
             predictions = (decision_values > 0).astype(np.intp)
         else:
             predictions = (scores if probabilities is None else probabilities).argmax(axis=1)
-        return Outcome(predictions, decision_values, probabilities)
+        return Outcome(predictions, decision_values, probabilities).with_threshold(threshold)
 
     def _map_values(
         self, finish: Callable[[np.ndarray], list[np.ndarray]], rows: Matrix, n_threads: int

@@ -1,6 +1,11 @@
 """How well predictions match the truth. Rows count by their weight."""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
 import numpy as np
+
+_MOST_CONFUSED = 100  # The most classes that get a confusion matrix.
 
 
 def classification_metrics(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> dict[str, float]:
@@ -24,3 +29,96 @@ def regression_metrics(truth: np.ndarray, predicted: np.ndarray, weights: np.nda
 
 def novelty_metrics(predicted: np.ndarray, weights: np.ndarray) -> dict[str, float]:
     return {"novel_share": float(np.average(predicted < 0, weights=weights))}
+
+
+def class_report(
+    truth: np.ndarray, predicted: np.ndarray, scores: np.ndarray, weights: np.ndarray, names: Sequence[str]
+) -> dict[str, Any]:
+    """Every measure of a classifier. `scores` is a number for each row, or for each row and class.
+
+    With two classes, precision, recall, F1, AUC and average precision are the second's; else means over classes.
+    """
+    size = max(len(names), int(truth.max()) + 1)  # Labels past `names` are unknown to the model.
+    cells = truth.astype(np.intp) * size + predicted
+    confusion = np.bincount(cells, weights, size * size).reshape(size, size)
+    hits, actual, claimed = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    by_class = {
+        "precision": _ratio(hits, claimed),
+        "recall": _ratio(hits, actual),
+        "f1": _ratio(2 * hits, actual + claimed),
+    }
+    judged = [1] if scores.ndim == 1 else np.flatnonzero(actual).tolist()
+    ranked = [
+        Ranking.of(truth == number, scores if scores.ndim == 1 else scores[:, number], weights)
+        for number in judged
+        if number < len(names) and 0 < actual[number] < actual.sum()
+    ]
+    return {
+        **classification_metrics(truth, predicted, weights),
+        "baseline": float(actual.max() / actual.sum()),
+        **{name: float(values[judged].mean()) for name, values in by_class.items()},
+        "auc": float(np.mean([ranking.auc for ranking in ranked])) if ranked else None,
+        "average_precision": float(np.mean([ranking.average_precision for ranking in ranked]))
+        if ranked
+        else None,
+        "per_class": {
+            label: {name: float(values[number]) for name, values in (by_class | {"support": actual}).items()}
+            for number, label in enumerate(names)
+        },
+        "confusion_matrix": _plain(confusion[: len(names), : len(names)])
+        if len(names) <= _MOST_CONFUSED
+        else None,
+    }
+
+
+def regression_report(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    always_the_mean = np.full(len(truth), np.average(truth, weights=weights))
+    baseline = regression_metrics(truth, always_the_mean, weights)["rmse"]
+    return regression_metrics(truth, predicted, weights) | {"baseline": baseline}
+
+
+class Ranking(NamedTuple):
+    """At each distinct score, from the highest down: the weight of the positives and negatives that reach it."""
+
+    scores: np.ndarray
+    positives: np.ndarray
+    negatives: np.ndarray
+
+    @classmethod
+    def of(cls, positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Ranking":
+        order = np.flatnonzero(weights)
+        order = order[np.argsort(-scores[order])]
+        last = np.flatnonzero(np.append(scores[order[1:]] != scores[order[:-1]], True))
+        positives, negatives = (np.cumsum((weights * side)[order])[last] for side in (positive, ~positive))
+        return cls(scores[order[last]], positives, negatives)
+
+    @property
+    def recall(self) -> np.ndarray:
+        return np.asarray(self.positives / self.positives[-1])
+
+    @property
+    def precision(self) -> np.ndarray:
+        return np.asarray(self.positives / (self.positives + self.negatives))
+
+    @property
+    def f1(self) -> np.ndarray:
+        return np.asarray(2 * self.positives / (self.positives + self.negatives + self.positives[-1]))
+
+    @property
+    def auc(self) -> float:
+        return float(
+            np.trapezoid(np.append(0, self.recall), np.append(0, self.negatives / self.negatives[-1]))
+        )
+
+    @property
+    def average_precision(self) -> float:
+        return float((np.diff(self.recall, prepend=0) * self.precision).sum())
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
+
+
+def _plain(counts: np.ndarray) -> Any:
+    whole = counts.max() < 2**53 and (counts == np.round(counts)).all()
+    return (counts.astype(np.int64) if whole else counts).tolist()

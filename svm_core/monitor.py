@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from copy import copy
 
 from svm_core.errors import TimeLimitReached
 
@@ -16,16 +17,23 @@ class Monitor:
         self._on_progress = on_progress
         self._time_limit = time_limit
         self._deadline = time.monotonic() + (time_limit or math.inf)
-        self._done = 0.0
+        self._worth = 1.0
+        self._done = [0.0]  # In a list, which the monitors of the run's shares have in common.
+
+    def share(self, share: float) -> "Monitor":
+        """The monitor of a share of this one's work."""
+        monitor = copy(self)
+        monitor._worth *= share
+        return monitor
 
     def part(self, share: float) -> Report:
-        """The function that a part, worth `share` of the run, calls often with how far it has come."""
+        """The function that a part, worth `share` of the work, calls often with how far it has come."""
         reached = 0.0
 
         def report(fraction: float) -> None:
             nonlocal reached
             if fraction > reached:
-                self._done += share * (fraction - reached)
+                self._done[0] += self._worth * share * (fraction - reached)
                 reached = fraction
             self.check()
 
@@ -38,4 +46,4 @@ class Monitor:
                 "Raise time_limit, or make the problem easier: scale the columns, lower C or raise tol."
             )
         if self._on_progress:
-            self._on_progress(min(self._done, 1.0))
+            self._on_progress(min(self._done[0], 1.0))

@@ -52,12 +52,10 @@ Metric = Literal[
     "mae",
     "r2",
 ]
-Searchable = Literal[
-    "C", "gamma", "sigma", "nu", "epsilon", "degree", "coef0", "kernel", "loss", "class_weight", "scale"
-]
-MOST_GRID_CELLS = 2000
+Searchable = Literal["C", "gamma", "sigma", "nu", "epsilon", "degree", "coef0", "kernel", "loss", "scale"]
 
 NON_NEGATIVE_KERNELS = ("chi2", "intersection")
+KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid", "laplacian", "chi2")
 _NOVELTY_NU = 0.05
 
 _TEXTBOOK = ("C-SVC", "hard margin"), get_args(KernelName)
@@ -231,10 +229,27 @@ class Params(FileOptions):
             f"scale 'standard' makes negative values, which the {self.kernel} kernel cannot take. Use 'maxabs'.": (
                 self.kernel in NON_NEGATIVE_KERNELS and self.scale == "standard"
             ),
+            f"solver {self.solver!r} does not take {self.formulation} with the {self.kernel} kernel. Use 'smo'.": (
+                not self.suits(self.solver)
+            ),
+            "positive_class and threshold are settings of classification. Remove them.": (
+                (self.positive_class is not None or self.threshold is not None) and not classifies
+            ),
+            'threshold takes one goal, such as {"recall": 0.8}.': (
+                isinstance(self.threshold, dict) and len(self.threshold) != 1
+            ),
+            "Give cv or a validation share, not both.": bool(self.cv and self.validation),
+            "Give group_by or order_by, not both.": bool(self.group_by and self.order_by),
+            "search needs labels to score on, and novelty has none. Remove search.": (
+                bool(self.search) and self.task == "novelty"
+            ),
+            f"metric {self.metric!r} does not measure {self.task}. Choose another, or remove metric.": (
+                self.metric != "auto"
+                and (self.metric in ("rmse", "mae", "r2")) != (self.task == "regression")
+            ),
         }
-        conflicts[
-            f"solver {self.solver!r} does not take {self.formulation} with the {self.kernel} kernel. Use 'smo'."
-        ] = not self.suits(self.solver)
+        if isinstance(self.threshold, float):
+            check_threshold(self.threshold, self.probability)
         for message, conflict in conflicts.items():
             if conflict:
                 raise ValueError(message)
@@ -260,6 +275,13 @@ class Params(FileOptions):
     @property
     def effective_nu(self) -> float | None:
         return self.nu or (_NOVELTY_NU if self.task == "novelty" else None)
+
+
+def check_threshold(threshold: float, calibrated: bool) -> None:
+    if calibrated and not 0 <= threshold <= 1:
+        raise InvalidSetting(
+            f"threshold {threshold:g} applies to a probability here. Give a number from 0 to 1."
+        )
 
 
 def parse_settings(schema: type[Settings], values: Mapping[str, Any]) -> Settings:

@@ -77,6 +77,17 @@ def one_class(rows: np.ndarray, costs: np.ndarray, nu: float) -> Dual:
     return Dual(rows, zeros, zeros, costs, zeros, start=_fill(costs, total), unit=min(total, 1.0))
 
 
+def started_from(dual: Dual, earlier: Dual, beta: np.ndarray) -> Dual:
+    """`dual`, starting at the solution of the same problem with a smaller C."""
+    at_bound = (beta != 0) & ((beta == earlier.lower) | (beta == earlier.upper))
+    if 2 * np.count_nonzero(at_bound) <= np.count_nonzero(beta):
+        start = beta  # Mostly free: the solution has all but stopped growing with C.
+    else:
+        bounds = dual.lower + dual.upper  # One of the two is 0.
+        start = np.where(at_bound, bounds, beta * (bounds / (earlier.lower + earlier.upper)))
+    return replace(dual, start=np.clip(start, dual.lower, dual.upper))
+
+
 def _nearest_points(
     rows: np.ndarray, signs: np.ndarray, costs: np.ndarray, total: float, radius: float
 ) -> Dual:

@@ -17,6 +17,7 @@ class Targets:
     weights: np.ndarray  # A row of weight 0 is left out, and its value means nothing.
     classes: Sequence[Any] = ()
     class_weights: np.ndarray = field(default_factory=lambda: np.empty(0))
+    groups: np.ndarray | None = None  # Rows with equal values stay together in calibration's folds.
 
 
 def check_weights(weights: np.ndarray) -> np.ndarray:

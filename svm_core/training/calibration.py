@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from svm_core.folds import deal
 from svm_core.probabilities import fit_sigmoid
 from svm_core.solvers.certificate import Limits
 from svm_core.training.trainer import Machine, Trainer
@@ -17,22 +18,25 @@ def calibrate(
     machine: Machine,
     signs: np.ndarray,
     class_weights: np.ndarray,
+    groups: np.ndarray | None,
     next_limits: Callable[[], Limits],
 ) -> np.ndarray:
+    """`class_weights` and `groups` are for each row of the trainer's matrices."""
     rows, positive = machine.rows, signs > 0
-    if min(np.count_nonzero(positive), np.count_nonzero(~positive)) < FOLDS:
+    shares = np.full(FOLDS, 1 / FOLDS)
+    folds = deal(
+        positive.astype(np.uint8), None if groups is None else groups[rows], shares, trainer.params.seed
+    )
+    if any(side.sum() < FOLDS or not np.ptp(folds[side]) for side in (positive, ~positive)):
         values = trainer.values(machine, rows)  # Too few rows to spare any.
     else:
-        # Dealing out a shuffle of each class in turn stratifies the folds.
-        shuffled = np.random.default_rng(trainer.params.seed).permutation(len(rows))
-        folds, values = np.empty(len(rows), np.intp), np.empty(len(rows))
-        folds[shuffled[np.argsort(positive[shuffled], kind="stable")]] = np.arange(len(rows)) % FOLDS
+        values = np.empty(len(rows))
         # A nu machine's folds use its equivalent C, which is feasible on any rows.
-        by_cost = replace(trainer, params=trainer.params.model_copy(update={"nu": None}))
-        for fold in range(FOLDS):
+        by_cost = replace(trainer, params=trainer.params.model_copy(update={"nu": None}), solved=None)
+        for fold in np.unique(folds):
             kept = folds != fold
             partial = by_cost.classifier(
                 rows[kept], signs[kept], machine.costs[kept] / machine.unit, next_limits()
             )
             values[~kept] = trainer.values(partial, rows[~kept])
-    return fit_sigmoid(values, positive, trainer.weights[rows], class_weights)
+    return fit_sigmoid(values, positive, trainer.weights[rows], class_weights[rows])

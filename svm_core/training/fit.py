@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
@@ -11,18 +11,18 @@ from scipy import sparse
 from svm_core.errors import InvalidSetting, NotSeparable
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
-from svm_core.kernels.precision import for_training
+from svm_core.kernels.precision import Precisions, for_training
 from svm_core.machines import Machines
 from svm_core.matrix import Matrix
 from svm_core.monitor import Monitor
 from svm_core.parallel import map_threads, serial_blas
-from svm_core.params import Params
+from svm_core.params import KERNELS_WITH_GAMMA, Params
 from svm_core.solvers.certificate import Limits, Solution
 from svm_core.solvers.choice import choose_solver
 from svm_core.targets import Targets
 from svm_core.training import calibration
 from svm_core.training.distinct import Distinct, merge_repeats, share_out, variance
-from svm_core.training.trainer import Machine, Trainer
+from svm_core.training.trainer import Machine, Solved, Trainer
 
 DEFAULT_EPSILON = 0.1
 
@@ -38,6 +38,15 @@ class Fit:
     epsilon: float  # The half-width of a regression's tube.
 
 
+@dataclass
+class Reuse:
+    """What a run of fits has in common when they differ only in C."""
+
+    largest_C: float
+    prepared: tuple[Distinct, Kernel, np.ndarray, Precisions] | None = None
+    solved: Solved = field(default_factory=dict)
+
+
 def fit_machines(
     matrix: Matrix,
     targets: Targets,
@@ -47,22 +56,16 @@ def fit_machines(
     *,
     kernel_function: Callable[[Matrix, Matrix], np.ndarray] | None = None,
     keep_unconverged: bool = False,
+    reuse: Reuse | None = None,
 ) -> Fit:
     """`matrix` is used as it is: the `scale` setting and the spectrum kernel's counting come before."""
     with serial_blas():
-        distinct = merge_repeats(matrix, targets.values, targets.weights)
-        kernel = _kernel(params, matrix, distinct, kernel_function)
-        centre = choose_centre(kernel, matrix, distinct.rows)
-        if params.task == "novelty" and kernel.name == "linear":
-            centre[:] = 0  # One class is separated from the origin, so the origin must stay.
-        cost = math.inf if params.C == "inf" else params.C
-        # Rounding errors in the kernel add up like a random walk over the alphas.
-        largest_alpha = min(cost, 1e8) * distinct.weights.max() * targets.class_weights.max(initial=1.0)
-        accuracy = params.tol / (100 * largest_alpha * math.sqrt(len(distinct.rows)))
-        matrices = for_training(kernel, centre, matrix, distinct.rows, accuracy)
-        trainer = Trainer(
-            params, choose_solver(params, matrices), matrices, distinct.weights, keep_unconverged
-        )
+        cost = float(params.C)
+        solved, reuse = reuse.solved if reuse else None, reuse or Reuse(cost)
+        reuse.prepared = reuse.prepared or _prepare(matrix, targets, params, kernel_function, reuse.largest_C)
+        distinct, kernel, centre, matrices = reuse.prepared
+        solver = choose_solver(params, matrices)
+        trainer = Trainer(params, solver, matrices, distinct.weights, keep_unconverged, solved)
         if kernel_function:
             n_threads = 1  # The user's code may not be safe in threads.
 
@@ -94,15 +97,26 @@ def fit_machines(
     )
 
 
-def _kernel(
-    params: Params,
+def _prepare(
     matrix: Matrix,
-    distinct: Distinct,
+    targets: Targets,
+    params: Params,
     function: Callable[[Matrix, Matrix], np.ndarray] | None,
-) -> Kernel:
-    if function:
-        return Kernel("function", function=function)
-    if params.kernel in ("linear", "spectrum", "intersection"):
+    cost: float,
+) -> tuple[Distinct, Kernel, np.ndarray, Precisions]:
+    distinct = merge_repeats(matrix, targets.values, targets.weights)
+    kernel = Kernel("function", function=function) if function else make_kernel(params, matrix, distinct)
+    centre = choose_centre(kernel, matrix, distinct.rows)
+    if params.task == "novelty" and kernel.name == "linear":
+        centre[:] = 0  # One class is separated from the origin, so the origin must stay.
+    # Rounding errors in the kernel add up like a random walk over the alphas.
+    largest_alpha = min(cost, 1e8) * distinct.weights.max() * targets.class_weights.max(initial=1.0)
+    accuracy = params.tol / (100 * largest_alpha * math.sqrt(len(distinct.rows)))
+    return distinct, kernel, centre, for_training(kernel, centre, matrix, distinct.rows, accuracy)
+
+
+def make_kernel(params: Params, matrix: Matrix, distinct: Distinct) -> Kernel:
+    if params.kernel not in KERNELS_WITH_GAMMA:
         return Kernel("intersection" if params.kernel == "intersection" else "linear")
     if params.sigma is not None:
         gamma = min(max(0.5 / params.sigma**2, 1e-100), 1e100)
@@ -132,6 +146,7 @@ def _classifiers(
 ) -> tuple[list[Machine], np.ndarray | None]:
     members = np.split(np.arange(len(distinct.rows)), np.flatnonzero(np.diff(distinct.targets)) + 1)
     class_weights = targets.class_weights[distinct.targets]
+    groups = None if targets.groups is None else targets.groups[distinct.rows]
     share = 1 / len(sides) / (1 + calibration.FOLDS * trainer.params.probability)
 
     def train(pair: list[int]) -> tuple[Machine, np.ndarray | None]:
@@ -150,7 +165,7 @@ def _classifiers(
         if not trainer.params.probability:
             return machine, None
         return machine, calibration.calibrate(
-            trainer, machine, signs, class_weights[rows], lambda: limits(share)
+            trainer, machine, signs, class_weights, groups, lambda: limits(share)
         )
 
     machines, sigmoids = zip(*map_threads(train, sides.tolist(), n_threads), strict=True)

@@ -15,6 +15,7 @@ from svm_core.solvers.certificate import Limits, Solution, Status
 from svm_core.solvers.choice import solve
 
 _RADIUS_SAMPLE = 128
+Solved = dict[bytes, tuple[Dual, np.ndarray]]  # By a dual's rows: that dual, and its solution.
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Trainer:
     matrices: Precisions
     weights: np.ndarray  # For each row of the matrices.
     keep_unconverged: bool = False  # Return a machine that stopped at max_iter, as scikit-learn does.
+    solved: Solved | None = None  # If given, each solve starts from the last one on the same rows.
 
     def classifier(self, rows: np.ndarray, signs: np.ndarray, costs: np.ndarray, limits: Limits) -> Machine:
         """Negative rows come first. `costs` are for a row of weight 1."""
@@ -121,7 +123,14 @@ class Trainer:
         return problems.with_squared_slack(dual) if self.params.loss == "squared_hinge" else dual
 
     def _machine(self, dual: Dual, costs: np.ndarray, limits: Limits) -> Machine:
-        solution = solve(self.solver, dual, self.matrices, limits)
+        if self.solved is None or self.solver != "smo" or dual.start.any():
+            solution = solve(self.solver, dual, self.matrices, limits)
+        else:
+            earlier = self.solved.get(key := dual.rows.tobytes())
+            solution = solve(
+                "smo", problems.started_from(dual, *earlier) if earlier else dual, self.matrices, limits
+            )
+            self.solved[key] = dual, solution.beta
         kept = self.keep_unconverged and solution.status is Status.STEP_LIMIT
         if not kept and solution.status not in (Status.CONVERGED, Status.NO_MARGIN):
             raise NotConverged(f"Training did not converge to tol {limits.tol:g}: {solution.status.value}.")
