@@ -1,7 +1,7 @@
 """A table with its labels and weights, checked against the settings before any training starts."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,27 @@ _KINDS = {bool: "true or false", int: "a number", float: "a number", str: "a str
 class Dataset:
     table: Table
     targets: Targets
+    groups: np.ndarray | None = None
+    order: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        targets = replace(self.targets, values=self.targets.values[rows], weights=self.targets.weights[rows])
+        return Dataset(self.table.take(rows), targets)
+
+
+def text_columns(params: Params) -> set[str]:
+    typed = {name for name, kind in params.types.items() if kind != "number"}
+    return typed | {name for name in (params.target, params.group_by) if name is not None}
+
+
+def labelled(
+    trained: Any, table: Table, labels: Any, sample_weight: Any = None, target: str | None = None
+) -> Dataset:
+    classes = trained.targets.classes if isinstance(trained, Dataset) else trained.summary.classes
+    labels = _one_per_row("labels", labels, table)
+    values = np.array([classes.index(label) for label in labels]) if classes else _numbers("labels", labels)
+    weights = np.ones(table.n_rows) if sample_weight is None else _numbers("sample_weight", sample_weight)
+    return Dataset(table, Targets(values, weights, classes or ()))
 
 
 def make_dataset(table: Table, labels: Any, sample_weight: Any, params: Params) -> Dataset:
@@ -53,6 +74,8 @@ def label_text(label: Label) -> str:
 
 
 def _one_per_row(name: str, values: Any, table: Table) -> list[Any]:
+    if isinstance(values, np.ndarray):
+        values = values.tolist()
     if not isinstance(values, list):
         found = "missing" if values is None else spelled(values)
         raise InvalidData(

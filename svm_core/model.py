@@ -10,7 +10,7 @@ import numpy as np
 from svm_core.errors import InvalidSetting
 from svm_core.features.scaling import Scaling
 from svm_core.features.spectrum import Spectrum
-from svm_core.machines import Machines
+from svm_core.machines import Machines, Outcome
 from svm_core.summary import Summary, SupportVector, TraceStep
 from svm_core.table import Table
 
@@ -47,13 +47,30 @@ class Model:
     def _classes(self) -> np.ndarray:
         return np.array(self.summary.classes, dtype=object)
 
-    def predict(self, table: Table, include: Collection[str] = (), n_threads: int = 1) -> dict[str, Any]:
+    @property
+    def text_columns(self) -> set[str]:
+        return set()
+
+    def outcome(self, table: Table, n_threads: int = 1, threshold: float | None = None) -> Outcome:
+        if threshold is None and isinstance(self.summary.params.get("threshold"), float):
+            threshold = self.summary.params["threshold"]
+        return self.machines.predict(self.features.apply(table), self.summary.task, n_threads)
+
+    def predict(
+        self,
+        table: Table,
+        include: Collection[str] = (),
+        n_threads: int = 1,
+        *,
+        threshold: float | None = None,
+        top: int = 10,
+    ) -> dict[str, Any]:
         task, calibrated = self.summary.task, self.machines.sigmoids is not None
         if "probabilities" in include and not calibrated:
             raise InvalidSetting(
                 "include asks for 'probabilities', but this model has none. Train a classifier with probability true."
             )
-        outcome = self.machines.predict(self.features.apply(table), task, n_threads)
+        outcome = self.outcome(table, n_threads, threshold)
         labels = self._classes[outcome.predictions] if task == "classification" else outcome.predictions
         answer: dict[str, Any] = {"predictions": labels.tolist()}
         if task == "classification":
@@ -81,7 +98,9 @@ class Model:
         columns = {
             "row": support.rows[page],
             "label": labels(support.targets[page]),
-            "vector": support.table.cells[page],
+            "vector": (
+                support.table.cells[0] if isinstance(support.table.cells, tuple) else support.table.cells
+            )[page],
             "alpha": np.abs(coefficients),
             "sign": signs.astype(int),
             "slack": slacks,

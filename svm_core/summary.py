@@ -59,6 +59,9 @@ class Summary(BaseModel):
     )
     fit: FitReport
     metrics: dict[str, dict[str, Any]]
+    search: dict[str, Any] | None = Field(
+        None, description="`best` settings, and `results`: params and score."
+    )
     warnings: list[Notice]
 
 

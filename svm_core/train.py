@@ -8,7 +8,8 @@ import numpy as np
 
 from svm_core import metrics
 from svm_core.dataset import Dataset
-from svm_core.features.scaling import Scaling, fit_scaling, mean_and_deviation
+from svm_core.features import choose_kernel, fit_features
+from svm_core.features.scaling import Scaling, mean_and_deviation
 from svm_core.features.spectrum import Spectrum
 from svm_core.machines import Machines
 from svm_core.matrix import Matrix
@@ -27,23 +28,20 @@ _MOST_TRACED = 20_000
 
 
 def train(
-    dataset: Dataset, params: Params, *, on_progress: Report | None = None, n_threads: int | None = None
+    dataset: Dataset,
+    params: Params,
+    *,
+    on_progress: Report | None = None,
+    n_threads: int | None = None,
+    monitor: Monitor | None = None,
 ) -> Model:
     """`on_progress` is called often, from any thread, with a number from 0 to 1. It cancels by raising."""
-    monitor, n_threads = Monitor(on_progress, params.time_limit), n_threads or available_cores()
+    monitor, n_threads = monitor or Monitor(on_progress, params.time_limit), n_threads or available_cores()
     table, targets, started = dataset.table, dataset.targets, time.perf_counter()
-    if params.kernel == "auto":
-        params = params.model_copy(update={"kernel": "rbf"})
-    features: Scaling | Spectrum
-    if params.kernel == "spectrum":
-        features = Spectrum.of(table, params.degree)
-    else:
-        features = fit_scaling(table, targets.weights, params.scale, params.kernel)
+    params = params.model_copy(update={"kernel": choose_kernel(dataset, params)})
+    features = fit_features(dataset, params)
     matrix = features.apply(table)
-    if params.task == "regression" and params.scale != "none":
-        fit = _fit_standardised(matrix, targets, params, monitor, n_threads)
-    else:
-        fit = fit_machines(matrix, targets, params, monitor, n_threads)
+    fit = fit_matrix(matrix, targets, params, monitor, n_threads)
     summary = _summary(params, features, fit, matrix, targets, time.perf_counter() - started, n_threads)
 
     support = SupportSet(fit.support, table.take(fit.support), targets.values[fit.support], fit.at_bound)
@@ -68,10 +66,10 @@ def _trace(fit: Fit) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def _fit_standardised(
-    matrix: Matrix, targets: Targets, params: Params, monitor: Monitor, n_threads: int
-) -> Fit:
+def fit_matrix(matrix: Matrix, targets: Targets, params: Params, monitor: Monitor, n_threads: int) -> Fit:
     """Regress on the standardised target, so C and tol suit any units; the machine answers in the user's."""
+    if params.task != "regression" or params.scale == "none":
+        return fit_machines(matrix, targets, params, monitor, n_threads)
     mean, deviation = map(float, mean_and_deviation(targets.values, targets.weights))
     unit = deviation if deviation > 1e-100 else 1.0
     epsilon = DEFAULT_EPSILON * unit if params.epsilon is None else params.epsilon

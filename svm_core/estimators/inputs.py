@@ -37,7 +37,7 @@ def strings(X: Any) -> Table:
     for row, text in enumerate(cells):
         if not isinstance(text, str):
             raise InvalidData(f"X row {row} is {text!r:.60}, but the spectrum kernel takes only strings.")
-    return Table(cells)
+    return Table((cells,))
 
 
 def labels(y: Any, n_rows: int) -> np.ndarray:

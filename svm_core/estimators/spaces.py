@@ -57,7 +57,7 @@ class StringSpace(Space):
         return self._spectrum.apply(table), None
 
     def keep(self, X: Any, fit: Fit) -> Machines:
-        self._support = inputs.strings(X).cells[fit.support]
+        self._support = inputs.strings(X).column_at(0)[fit.support]
         return fit.machines
 
     def query_rows(self, estimator: Any, X: Any, machines: Machines) -> tuple[Matrix, Machines]:

@@ -86,7 +86,7 @@ def check_domain(cells: Matrix, kernel: str) -> None:
 
 
 def _numbers(table: Table, kernel: str) -> Matrix:
-    if table.holds_strings:
+    if isinstance(table.cells, tuple):
         raise InvalidData(
             f"features row 0 is a string, but the {kernel} kernel takes rows of numbers. "
             "Send numbers, or train on strings with kernel 'spectrum'."

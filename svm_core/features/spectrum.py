@@ -50,8 +50,8 @@ def _kmers(text: str, length: int) -> Iterable[str]:
 
 
 def _strings(table: Table) -> np.ndarray:
-    if not table.holds_strings:
+    if not isinstance(table.cells, tuple):
         raise InvalidData(
             'features row 0 holds numbers, but the spectrum kernel takes strings. Send a list such as ["acgt", "ggct"].'
         )
-    return np.asarray(table.cells)
+    return table.column_at(0)

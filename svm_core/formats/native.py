@@ -46,7 +46,7 @@ def dumps(model: Model) -> bytes:
             "scaling.spread": model.features.spread,
         }
     else:
-        arrays["support.strings"] = _as_array(orjson.dumps(support.table.cells.tolist()))
+        arrays["support.strings"] = _as_array(orjson.dumps(support.table.column_at(0).tolist()))
     if machines.sigmoids is not None:
         arrays["sigmoids"] = machines.sigmoids
     arrays["manifest"] = _as_array(orjson.dumps(manifest))
@@ -80,7 +80,7 @@ def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     summary = Summary.model_validate(manifest["summary"])
     features: Scaling | Spectrum
     if "support.strings" in arrays:
-        table = Table(np.array(orjson.loads(arrays["support.strings"].tobytes()), dtype=object))
+        table = Table((np.array(orjson.loads(arrays["support.strings"].tobytes()), dtype=object),))
         features = Spectrum.of(table, summary.params["degree"])
     else:
         table = Table(arrays["support.vectors"])

@@ -164,7 +164,7 @@ def spectrum_model():
 
 @given(st.lists(st.text("acgtx猫", min_size=3, max_size=30), min_size=1, max_size=5))
 def test_unseen_kmers_count_towards_a_strings_length(spectrum_model, texts):
-    kernel = oracles.kernel_matrix(texts, spectrum_model.support.table.cells, **KERNELS["spectrum"])
+    kernel = oracles.kernel_matrix(texts, spectrum_model.support.table.column_at(0), **KERNELS["spectrum"])
     expected = kernel @ spectrum_model.machines.coefficients.toarray()[:, 0] + spectrum_model.summary.b
     np.testing.assert_allclose(decide(spectrum_model, texts), expected, atol=1e-12)
 
