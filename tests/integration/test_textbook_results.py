@@ -7,7 +7,7 @@ from sklearn.datasets import load_iris, load_svmlight_file
 from tests.integration.helpers import post, predict, problem_detail, train
 
 KERNEL_SOLVERS = ["smo", "platt", "simplified"]
-TIGHT = {"scale": "none", "tol": 1e-6, "time_limit": 150}
+TIGHT = {"kernel": "rbf", "scale": "none", "tol": 1e-6, "time_limit": 150}
 SLOW_SOLVERS = [pytest.param(solver, marks=pytest.mark.slow) for solver in ("platt", "simplified")]
 
 
@@ -76,7 +76,7 @@ class TestLinear:
     def test_an_outlier_among_the_other_class_is_refused(self, client, solver):
         rows, labels = petals([3.4, 1.3])
         request = {"features": rows, "labels": labels, "kernel": "linear", "C": "inf", "solver": solver}
-        response = post(client, "/train", request | TIGHT | {"wait": 200})
+        response = post(client, "/train", TIGHT | request | {"wait": 200})
         assert "finite C" in problem_detail(response, 422, "not_separable")
 
     def test_unscaled_columns(self, solve):

@@ -99,8 +99,8 @@ def as_json(values):
 
 
 def fit(rows, labels=None, weights=None, *, n_threads=1, on_progress=None, **settings):
-    """Unscaled unless `scale` is given, and never for long."""
-    params = parse_settings(Params, {"scale": "none", "time_limit": 30} | settings)
+    """With the RBF kernel and unscaled, unless told otherwise; and never for long."""
+    params = parse_settings(Params, {"kernel": "rbf", "scale": "none", "time_limit": 30} | settings)
     dataset = make_dataset(table(rows), as_json(labels), as_json(weights), params)
     return train(dataset, params, on_progress=on_progress, n_threads=n_threads)
 
