@@ -6,6 +6,8 @@ certificate comes from β alone, and SMO carries on from there if it falls short
 
 from dataclasses import replace
 
+import numpy as np
+
 from svm_core.kernels.matrices import LinearMatrix
 from svm_core.kernels.precision import Precisions
 from svm_core.problems import Dual
@@ -18,6 +20,7 @@ _WIDEST_HESSIAN, _USUAL_STEPS = 2048, 33
 _FEWEST_PASSES, _MOST_PASSES = 30, 1000
 
 
+@np.errstate(over="ignore", invalid="ignore")  # The certificate rejects whatever overflows.
 def solve(dual: Dual, matrices: Precisions, limits: Limits) -> Solution:
     """For a dual with one group, which starts at zero."""
     assert isinstance(matrices.exact, LinearMatrix)

@@ -18,8 +18,8 @@ from svm_core.solvers.newton import steps
 from svm_core.solvers.newton.rows import outputs
 from svm_core.solvers.newton.run import Run
 
-_MOST_ROUNDS, _MOST_STEPS, _MOST_RETRIES = 60, 200, 4
-_WORK_PER_REPORT = 50_000_000
+_MOST_ROUNDS, _MOST_STEPS, _MOST_SETBACKS = 60, 200, 5
+_WORK_PER_REPORT = 5e7  # In the nanoseconds of `Run`'s costs.
 _BATCH = 128
 _SHRINK = 4.0
 # A round may stop once a step gains less than this share of what moving β has cost.
@@ -70,25 +70,27 @@ class _Rounds:
 
     def converge(self) -> Solution:
         """Take rounds until the certificate holds, or no longer comes nearer."""
-        run, retries = self.run, 0
+        run, setbacks, refining, polished = self.run, 0, False, False
         for _ in range(_MOST_ROUNDS):
-            if not run.steps_left:
+            if not run.steps_left or setbacks > _MOST_SETBACKS:
                 break
             before = self.gap
-            self.advance(0.0 if retries else _LAXITY)
+            taken = self.advance(0.0 if refining else _LAXITY)
+            setbacks += taken == _MOST_STEPS
             if self.gap > run.tol / 2:
                 if self.gap <= before:  # If not, the round left out variables that it needed.
                     self.softness /= _SHRINK
-                continue
-            solution = run.certify()
-            if solution.status is Status.CONVERGED or retries == _MOST_RETRIES:
+            elif taken == 1 and not polished:
+                # No variable flipped, so one stiff step is all it takes to land on the optimum itself.
+                self.softness, polished = self.softness / 1000, True
+            elif (solution := run.certify()).status is Status.CONVERGED:
                 return solution
-            # β does not yet reproduce w. Exact rounds from a fresh sum refine it.
-            self.total, retries = run.total(), retries + 1
+            else:  # β does not yet reproduce w. Exact rounds from a fresh sum refine it.
+                self.total, refining, setbacks = run.total(), True, setbacks + 1
         return run.certify()
 
-    def advance(self, laxity: float) -> None:
-        """One round."""
+    def advance(self, laxity: float) -> int:
+        """Take one round, and count its steps."""
         run, dual, state = self.run, self.run.dual, self.state
         count = _enlist(
             self.gradient,
@@ -108,9 +110,9 @@ class _Rounds:
         # b is not penalised. This only keeps its step finite while no variable is free.
         self.hessian[-1, -1] = 1e-6 / (run.typical_norm + state[steps.GIVE, 0] + dual.ridge[0])
         work = count * run.row_cost + run.factoring_cost
-        rows, left, done = run.rows[live], min(_MOST_STEPS, run.steps_left), False
-        while left and not done:
-            limit = min(left, 1 + int(_WORK_PER_REPORT / work))
+        rows, most, spent, done = run.rows[live], min(_MOST_STEPS, run.steps_left), 0, False
+        while spent < most and not done:
+            limit = min(most - spent, 1 + int(_WORK_PER_REPORT / work))
             taken, done = steps.newton_steps(
                 run.flat,
                 rows,
@@ -124,7 +126,7 @@ class _Rounds:
                 laxity,
                 limit,
             )
-            left -= taken
+            spent += taken
             run.count(taken, self.gap)
         run.beta[live] = state[steps.BETA, :count]
 
@@ -133,6 +135,7 @@ class _Rounds:
         drift = _renew(self.gradient, self.linear, dual.ridge, run.beta, sums, run.scale)
         high, low = extremes(self.gradient, run.beta, dual.lower, dual.upper)
         self.gap, self.band = high - low, max(2 * drift, 0.02 * run.scale)
+        return spent
 
 
 @jit_reduction
