@@ -1,0 +1,78 @@
+"""Numbers as people spell them: either decimal mark, with or without separators for thousands."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from svm_core.errors import InvalidData
+from svm_core.table import LARGEST_VALUE, MISSING
+
+LARGEST_EXACT_INTEGER = 2**53
+_GROUPING = {".": "[,'’ \u00a0\u202f]", ",": "[.'’ \u00a0\u202f]"}
+# For both Python and Polars. Groups of two, before the last, are Indian: 12,34,567.
+_SPELLING = {
+    mark: rf"^[-+−]?(?:[1-9][0-9]{{0,2}}(?:(?:{group}[0-9]{{3}})+|(?:,[0-9]{{2}})+,[0-9]{{3}})"
+    rf"(?:[{mark}][0-9]*)?|(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?)$"
+    for mark, group in _GROUPING.items()
+}
+_WITH_POINT, _WITH_COMMA = re.compile(_SPELLING["."]), re.compile(_SPELLING[","])
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return bool(_WITH_POINT.match(cell) or _WITH_COMMA.match(cell))
+
+
+def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -> str:
+    """The mark that more cells need. If `1.234` and its like are all there is, the delimiter may tell."""
+    points = commas = 0
+    doubtful: dict[str, tuple[int, str]] = {}
+    for line, cells in rows:
+        for cell in cells:
+            if "," in cell or "." in cell:
+                point, comma = bool(_WITH_POINT.match(cell)), bool(_WITH_COMMA.match(cell))
+                if point and comma:
+                    doubtful.setdefault("," if "," in cell else ".", (line, cell))
+                else:
+                    points += point
+                    # Several groups (192.168.100.200) may be no number at all, so they prove nothing.
+                    commas += comma and ("," in cell or cell.count(".") < 3)
+    if points or commas:
+        return "," if commas > points else "."
+    # Where the comma is the decimal mark, spreadsheets write semicolons between cells.
+    suspects = {",": "", ";": ",."}.get(delimiter or "", ",")
+    for line, cell in (doubtful[mark] for mark in suspects if mark in doubtful):
+        raise InvalidData(
+            f"{cell!r} on line {line} is ambiguous: its mark may start decimals or separate thousands. "
+            'Set `decimal` to "." or ",".'
+        )
+    return "."
+
+
+def parse_numbers(cells: pl.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's value, NaN if it is missing; and the places of the cells that have to stay text."""
+    plain = cells
+    if decimal == ",":
+        plain = cells.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
+    values = _floats(plain)
+    sizes = np.abs(values)
+
+    # Most cells are done. The rest are padded, grouped, missing or words, or may lose digits as a float.
+    padded = cells.str.starts_with("0").to_numpy() & (sizes >= 1)
+    places = np.flatnonzero(~(sizes < LARGEST_EXACT_INTEGER) | padded)
+    if not places.size:
+        return values, places
+    rest = cells.gather(places).str.strip_chars()
+    bare = rest.str.replace_all(_GROUPING[decimal], "").str.replace_many([",", "−"], [".", "-"])
+    found = _floats(bare)
+    good = rest.str.contains(_SPELLING[decimal]).to_numpy() & (np.abs(found) <= LARGEST_VALUE)
+    good &= ~bare.str.contains("^0[0-9]+$").to_numpy()
+    good &= ~(bare.str.contains("^[-+]?[0-9]+$").to_numpy() & (np.abs(found) >= LARGEST_EXACT_INTEGER))
+    values[places] = np.where(good, found, np.nan)
+    return values, places[~(good | rest.is_in(list(MISSING)).to_numpy())]
+
+
+def _floats(cells: pl.Series) -> np.ndarray:
+    return cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
