@@ -18,6 +18,8 @@ from svm_core.params import Task, check_threshold
 from svm_core.probabilities import class_probabilities
 
 _MOST_CELLS = 1 << 21  # In the arrays that one thread makes for a span of rows.
+_FEWEST_SPLIT = 16
+Finish = Callable[[np.ndarray], list[np.ndarray]]
 
 
 class Outcome(NamedTuple):
@@ -101,59 +103,63 @@ class Machines:
             predictions = (scores if probabilities is None else probabilities).argmax(axis=1)
         return Outcome(predictions, decision_values, probabilities).with_threshold(threshold)
 
-    def _map_values(
-        self, finish: Callable[[np.ndarray], list[np.ndarray]], rows: Matrix, n_threads: int
-    ) -> list[np.ndarray]:
+    def _map_values(self, finish: Finish, rows: Matrix, n_threads: int) -> list[np.ndarray]:
         """`finish` turns machines × rows into some arrays of results × rows, a span of rows at a time."""
-
-        def part(span: slice) -> list[np.ndarray]:
-            chunk = rows if len(parts) == 1 else rows[span]
-            if self.kernel.name == "linear":
-                sums = (shifted(chunk, self.centre) @ self.w.T).T
-            else:
-                sums = self._matrix.project(chunk, self.coefficients)
-            values = np.add(sums, self.b[:, None], order="C")
-            if not np.isfinite(values).all():
-                row = span.start + int(np.isfinite(values).all(axis=0).argmin())
-                raise InvalidData(
-                    f"The kernel overflows on row {row}, far outside the training data. Check its values."
-                )
-            return [np.ascontiguousarray(results.T) for results in finish(values)]
-
-        cells_per_row = len(self.b) + rows.size // rows.shape[0]
+        n_rows = rows.shape[0]
+        if n_rows <= _FEWEST_SPLIT:
+            return self._span_results(finish, rows, 0)
+        cells_per_row = len(self.b) + rows.size // n_rows
         most_work = self.work_per_row * max(64, _MOST_CELLS // cells_per_row)
-        parts = spans(rows.shape[0], self.work_per_row, n_threads, most_work)
-        if len(parts) == 1:
-            return part(parts[0])
+        parts = spans(n_rows, self.work_per_row + 4 * cells_per_row, n_threads, most_work)
         with serial_blas():
-            return [
-                np.concatenate(results) for results in zip(*map_threads(part, parts, n_threads), strict=True)
-            ]
+            results = map_threads(
+                lambda span: self._span_results(finish, rows[span], span.start), parts, n_threads
+            )
+        return [np.concatenate(spanned) for spanned in zip(*results, strict=True)]
+
+    def _span_results(self, finish: Finish, rows: Matrix, first_row: int) -> list[np.ndarray]:
+        if self.kernel.name == "linear":
+            values = (shifted(rows, self.centre) @ self.w.T).T
+        else:
+            values = self._matrix.project(rows, self.coefficients)
+        values = np.ascontiguousarray(values)
+        if (row := _add_intercepts(values, self.b)) >= 0:
+            raise InvalidData(
+                f"The kernel overflows on row {first_row + row}, far outside the training data. Check its values."
+            )
+        return [np.ascontiguousarray(results.T) for results in finish(values)]
 
     def _scores(self, values: np.ndarray) -> list[np.ndarray]:
         scores = values
         if len(self.sides) > 1 and self.sides[0, 0] >= 0:
-            votes, sums = np.zeros((2, self.sides.max() + 1, values.shape[1]))
-            _count_votes(values, self.sides, votes, sums)
-            scores = votes + sums / (
-                3 * (np.abs(sums) + 1)
-            )  # Within ±⅓: the values decide a tie, nothing else.
-        return (
-            [scores]
-            if self.sigmoids is None
-            else [scores, class_probabilities(values, self.sigmoids, self.sides)]
-        )
+            scores, sums = np.zeros((2, self.sides[-1, 1] + 1, values.shape[1]))
+            _count_votes(values, self.sides, scores, sums)
+        if self.sigmoids is None:
+            return [scores]
+        return [scores, class_probabilities(values, self.sigmoids, self.sides)]
+
+
+@jit
+def _add_intercepts(values: np.ndarray, b: np.ndarray) -> int:
+    """Returns a row whose value is not finite, or -1."""
+    overflowed = -1
+    for machine in range(len(values)):
+        for row in range(values.shape[1]):
+            values[machine, row] += b[machine]
+            overflowed = max(overflowed, -1 if abs(values[machine, row]) < np.inf else row)
+    return overflowed
 
 
 @jit
 def _count_votes(values: np.ndarray, sides: np.ndarray, votes: np.ndarray, sums: np.ndarray) -> None:
     for machine in range(len(values)):
         for side in range(2):
-            sign, own_votes, own_sums = (
-                2.0 * side - 1.0,
-                votes[sides[machine, side]],
-                sums[sides[machine, side]],
-            )
+            own = sides[machine, side]
+            own_votes, own_sums = votes[own], sums[own]
             for row in range(values.shape[1]):
                 own_votes[row] += (values[machine, row] > 0) == side
-                own_sums[row] += sign * values[machine, row]
+                own_sums[row] += (2.0 * side - 1.0) * values[machine, row]
+    for own in range(len(votes)):
+        for row in range(values.shape[1]):
+            # Within ±⅓: the values decide a tie, and nothing else.
+            votes[own, row] += sums[own, row] / (3 * (abs(sums[own, row]) + 1))

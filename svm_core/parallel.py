@@ -64,7 +64,7 @@ def spans(count: int, work_per_item: float, n_threads: int, most_work: float = 4
     busy = int(max(1, min(n_threads, work // _WORK_PER_THREAD)))
     parts = busy * (1 + int(work / busy // most_work))
     size = max(1, -(-count // parts))
-    size += -size % 64 if size > 64 else 0  # Whole panels.
+    size += -size % 128 if size > 256 else 0  # Whole panels.
     return [slice(start, start + size) for start in range(0, count, size)]
 
 

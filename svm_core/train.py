@@ -20,7 +20,7 @@ from svm_core.params import Params
 from svm_core.solvers.certificate import TRACE
 from svm_core.summary import Column, FitReport, MachineSides, Summary, Support
 from svm_core.targets import Targets
-from svm_core.training.fit import DEFAULT_EPSILON, Fit, fit_machines
+from svm_core.training.fit import DEFAULT_EPSILON, Fit, Reuse, fit_machines
 
 # The most support vectors, or entries of w, that a summary lists.
 _MOST_LISTED = 1000
@@ -66,16 +66,28 @@ def _trace(fit: Fit) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def fit_matrix(matrix: Matrix, targets: Targets, params: Params, monitor: Monitor, n_threads: int) -> Fit:
+def fit_matrix(
+    matrix: Matrix,
+    targets: Targets,
+    params: Params,
+    monitor: Monitor,
+    n_threads: int,
+    reuse: Reuse | None = None,
+) -> Fit:
     """Regress on the standardised target, so C and tol suit any units; the machine answers in the user's."""
     if params.task != "regression" or params.scale == "none":
-        return fit_machines(matrix, targets, params, monitor, n_threads)
+        return fit_machines(matrix, targets, params, monitor, n_threads, reuse=reuse)
     mean, deviation = map(float, mean_and_deviation(targets.values, targets.weights))
     unit = deviation if deviation > 1e-100 else 1.0
     epsilon = DEFAULT_EPSILON * unit if params.epsilon is None else params.epsilon
     params = params.model_copy(update={"epsilon": epsilon / unit})
     fit = fit_machines(
-        matrix, replace(targets, values=(targets.values - mean) / unit), params, monitor, n_threads
+        matrix,
+        replace(targets, values=(targets.values - mean) / unit),
+        params,
+        monitor,
+        n_threads,
+        reuse=reuse,
     )
     machines = replace(
         fit.machines, coefficients=fit.machines.coefficients * unit, b=fit.machines.b * unit + mean

@@ -22,7 +22,8 @@ def warm_up_prediction() -> None:
         machines = Machines(
             Kernel("rbf"), np.zeros(width), vectors, sparse.csr_array(np.eye(3)), np.zeros(3), sides
         )
-        machines.predict(vectors, "classification")
+        for n_rows in (1, 20):
+            machines.predict(_rows(n_rows, width), "classification")
 
 
 def warm_up() -> None:
@@ -36,6 +37,7 @@ def warm_up() -> None:
     fit(20, _NARROW, kernel="poly")
     fit(20, _NARROW, nu=0.9)
     fit(20, _NARROW, kernel="linear", solver="newton")
+    fit(20, _WIDE, kernel="linear", solver="newton")
     fit(20, _NARROW, kernel="linear")
     warm_up_prediction()
 

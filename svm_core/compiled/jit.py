@@ -13,26 +13,28 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core import caching
+from numba.core import caching, codegen, config
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_CPU_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANE_BYTES = 512 if "+avx512f" in _CPU_FEATURES else 256
 
 _PACKAGE = Path(__file__).parent.parent
 # Without numba's runtime nothing can allocate, and no reference count is touched inside a loop.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def jit(function: Function, *, reorder: bool = False) -> Function:
-    """Compile a loop that Python calls, with the GIL released."""
-    fastmath = {"reassoc", "contract", "nsz", "nnan"} if reorder else False
-    compiled = njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
+def jit(function: Function, **options: Any) -> Function:
+    """Compile a loop that Python calls, with the GIL released. `options` are numba's."""
+    compiled = njit(nogil=True, **_OPTIONS | options)(function)
     compiled._cache = _Caches(function)
     return cast(Function, compiled)
 
 
 def jit_reduction(function: Function) -> Function:
     """As `jit`, for sums and maxima over values that are never NaN: reordering lets them vectorise."""
-    return jit(function, reorder=True)
+    return jit(function, fastmath={"reassoc", "contract", "nsz", "nnan"})
 
 
 def inlined(function: Function) -> Function:

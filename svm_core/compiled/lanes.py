@@ -1,8 +1,8 @@
-"""`Lanes`: 256 bytes of floats that compiled code treats as one number.
+"""`Lanes`: eight vector registers of floats that compiled code treats as one number.
 
 Arithmetic, `abs`, `min` and `max` work lane by lane, and a plain number stands for itself in every lane.
-LLVM splits a value over the CPU's vector registers (four with AVX-512), so a loop keeps its running sums
-there, which numba's own vectoriser does not manage for nested loops or for an argmax.
+A loop so keeps its running sums in registers, which numba's own vectoriser does not manage for nested loops or
+for an argmax; eight independent ones hide the latency of a multiply-add.
 """
 
 import operator
@@ -14,7 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-LANE_BYTES = 256
+from svm_core.compiled.jit import LANE_BYTES
+
 Lanes = Any  # For annotations: the type exists only inside compiled code.
 
 

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svm_core.compiled.scratch import scratch, whole_lanes
+from svm_core.compiled.scratch import aligned, scratch, whole_lanes
 from svm_core.kernels import panels
-from svm_core.kernels.formulas import EXPONENTIAL, Formula
+from svm_core.kernels.formulas import EXPONENTIAL, PRODUCT, Formula
 from svm_core.kernels.panels import Panels
 from svm_core.kernels.points import Lift, Points
 from svm_core.matrix import Matrix
 
 _TILE_SIDE = 512
+_FEW = 16
 _WIDEST_LAZY = 1024  # A lazy block keeps all its rows in panels, at a slot for each column.
 
 
@@ -161,6 +162,11 @@ class PanelMatrix(PointMatrix):
         return self._with_error_bound(out, targets, masses)
 
     def project(self, queries: Matrix, coefficients: Any) -> np.ndarray:
+        layout = coefficients.indptr, coefficients.indices, coefficients.data
+        if isinstance(queries, np.ndarray) and len(queries) <= _FEW and self._packed:
+            out = np.zeros((coefficients.shape[1], len(queries)))
+            panels.project_few(self.lift.formula, *self._packed, queries, layout, out)
+            return out
         targets, width = np.arange(queries.shape[0]), whole_lanes(1, self.dtype)
         lifted, _ = self.lift.points(queries, targets)
         n_machines = coefficients.shape[1]
@@ -172,11 +178,25 @@ class PanelMatrix(PointMatrix):
             targets,
             self.points,
             np.arange(self.n_rows),
-            (coefficients.indptr, coefficients.indices, coefficients.data),
+            layout,
             self._run(),
             sums,
         )
         return sums.transpose(1, 0, 2).reshape(n_machines, -1)[:, : len(targets)]
+
+    @cached_property
+    def _packed(self) -> tuple[Any, int, tuple[np.ndarray, float, float]] | None:
+        """All the points as panels, for queries too few to fill one; unless they would be mostly zeros."""
+        width, n_slots = whole_lanes(1, self.dtype), panels.FIRST_COLUMN_SLOT + self.n_columns
+        cells = whole_lanes(self.n_rows, self.dtype) * n_slots
+        if self.lift.formula.term != PRODUCT or not 0 < cells <= max(8 * len(self.points.values), 1 << 22):
+            return None
+        space = Panels(
+            aligned(cells * 8).view(self.dtype), np.zeros(self.n_columns, np.uint32), np.empty(0, np.uint8)
+        )
+        size = panels.pack(self.points, np.arange(self.n_rows), space)
+        values = space.values[: -(-self.n_rows // width) * size]
+        return (values, *space[1:]), size, (self.lift.centre, self.lift.factor, self.lift.norm_weight)
 
     def _run(self) -> np.ndarray:
         return scratch("run", panels.RUN * whole_lanes(1, self.dtype), self.dtype)

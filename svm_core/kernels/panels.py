@@ -4,6 +4,7 @@ A panel holds one `Lanes` of target points column by column. Each source point t
 fused multiply-add per non-zero, and the kernel's shape is applied while the sums are still in registers.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from svm_core.compiled.jit import inlined, jit
 from svm_core.compiled.lanes import Lanes, filled, lane_count, load, store
 from svm_core.kernels.formulas import EXPONENTIAL, PRODUCT, Formula, apply_shape, direct_term
-from svm_core.kernels.points import Points
+from svm_core.kernels.points import Points, compress, sum_squares
 
 # Sources that are summed in the points' own precision before the sum moves to float64.
 RUN = 32
@@ -134,7 +135,16 @@ def fill_tile(
     width, flat = lane_count(tile), tile.reshape(tile.size)
     for first in range(0, len(targets), width):
         rows = targets[first : first + width]
-        evaluate(formula, panels, pack(points, rows, panels), 1, points, sources, flat[first:], tile.shape[1])
+        evaluate(
+            formula,
+            panels,
+            pack(points, rows, panels),
+            np.intp(1),
+            points,
+            sources,
+            flat[first:],
+            tile.shape[1],
+        )
         release(points, rows, panels)
 
 
@@ -157,7 +167,7 @@ def multiply(
         size = pack(points, rows, panels)
         for start in range(0, len(sources), RUN):
             run = sources[start : start + RUN]
-            evaluate(formula, panels, size, 1, points, run, tile, width)
+            evaluate(formula, panels, size, np.intp(1), points, run, tile, width)
             total = mass = filled(tile, 0.0)
             for position in range(len(run)):
                 kernel = load(tile, position * width)
@@ -192,13 +202,48 @@ def project(
         size = pack(queries, rows, panels)
         for start in range(0, len(sources), RUN):
             run = sources[start : start + RUN]
-            evaluate(formula, panels, size, 1, points, run, tile, width)
+            evaluate(formula, panels, size, np.intp(1), points, run, tile, width)
             for position in range(len(run)):
                 kernel = load(tile, position * width)
                 for entry in range(starts[start + position], starts[start + position + 1]):
                     at = machines[entry] * width
                     store(sums, at, load(sums, at) + kernel * values[entry])
         release(queries, rows, panels)
+
+
+@partial(jit, _nrt=True, fastmath={"contract"})
+def project_few(
+    formula: Formula,
+    packed: tuple[np.ndarray, np.ndarray, np.ndarray],
+    size: int,
+    lift: tuple[np.ndarray, float, float],
+    queries: np.ndarray,
+    coefficients: tuple[np.ndarray, np.ndarray, np.ndarray],
+    out: np.ndarray,
+) -> None:
+    """`project` with the roles swapped, in one call: the vectors are packed, and dense queries stream past.
+
+    Every sum has the same terms in the same order, so a row's values do not depend on its batch.
+    """
+    (centre, factor, norm_weight), (starts, machines, values) = lift, coefficients
+    n_queries, n_panels = len(queries), len(packed[0]) // size
+    rows, ends, offsets = np.arange(n_queries), np.zeros(n_queries + 1, np.uint64), np.empty(n_queries)
+    points = Points(ends, np.empty(queries.size, np.uint32), np.empty(queries.size), offsets)
+    compress(queries, rows, centre, factor, points.starts, points.columns, points.values)
+    sum_squares(points.starts, points.values, offsets)
+    kernel = np.empty(n_panels * lane_count(out))
+    for query in range(n_queries):
+        offsets[query] = norm_weight * offsets[query] if norm_weight else formula.constant / 2
+        evaluate(formula, Panels(*packed), size, n_panels, points, rows[query : query + 1], kernel, size)
+        if len(out) == 1:  # Each vector has one coefficient, and the sum stays in a register.
+            total = 0.0
+            for vector in range(len(values)):
+                total += kernel[vector] * values[vector]
+            out[0, query] = total
+        else:
+            for vector in range(len(starts) - 1):
+                for entry in range(np.uint32(starts[vector]), np.uint32(starts[vector + 1])):
+                    out[np.uint32(machines[entry]), query] += kernel[vector] * values[entry]
 
 
 @jit

@@ -73,7 +73,7 @@ class Lift:
                 np.empty(most, np.uint32),
                 np.empty(most),
             )
-            _compress(matrix, rows, self.centre, self.factor, starts, columns, values)
+            compress(matrix, rows, self.centre, self.factor, starts, columns, values)
             columns, values = columns[: starts[-1]], values[: starts[-1]]
         return self._finish(starts, columns, values)
 
@@ -88,7 +88,7 @@ class Lift:
         self, starts: np.ndarray, columns: np.ndarray, values: np.ndarray
     ) -> tuple[Points, np.ndarray]:
         squared_norms = np.empty(len(starts) - 1)
-        _sum_squares(starts, values, squared_norms)
+        sum_squares(starts, values, squared_norms)
         return Points(starts, columns, values, self.offsets(squared_norms)), squared_norms
 
 
@@ -104,7 +104,7 @@ def choose_centre(kernel: Kernel, matrix: Matrix, rows: np.ndarray) -> np.ndarra
 
 
 @jit
-def _compress(
+def compress(
     matrix: np.ndarray,
     rows: np.ndarray,
     centre: np.ndarray,
@@ -125,7 +125,7 @@ def _compress(
 
 
 @jit_reduction
-def _sum_squares(starts: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+def sum_squares(starts: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
     for row in range(len(sums)):
         total = 0.0
         for entry in range(starts[row], starts[row + 1]):

@@ -52,7 +52,7 @@ class _Run:
         largest = np.abs(dual.start).max() or 1.0
         self.matrix = matrices.fast if matrices.fast and 1e-10 < largest < 1e10 else matrices.exact
         self.all = Variables.at_zero(dual)
-        self.steps = self.rounds = 0
+        self.steps = self.rounds = self.relapses = 0
         self.newton_due, self.newton_size = 2000, 0  # The size is 0 until the solve has crawled.
         self.first_gap = self.progress = 0.0
         self.stuck = False
@@ -73,7 +73,7 @@ class _Run:
                 return self._conclude(Status.STEP_LIMIT)
             if self.stuck or not gap < 0.7 * best:
                 setbacks += self.matrix is self.exact
-                self.matrix, self.stuck = self.exact, False
+                self.matrix, self.stuck, self.relapses = self.exact, False, 0
             if setbacks > 3 or not math.isfinite(gap):
                 return self._conclude(Status.STALLED)
             best = min(best, gap)
@@ -145,11 +145,15 @@ class _Run:
             (self.limits.max_steps or 2**62) - self.steps,
         )
         high, low = max(edges, key=lambda edge: edge[0] - edge[1])
-        self.steps += solve_block(self.matrix, block, (high + low) / 2, target, limit)
+        steps = solve_block(self.matrix, block, (high + low) / 2, target, limit)
+        self.steps += steps
         change = self._move(variables, chosen, block.beta)
+        # The block's own gradient and the true one can disagree only through rounding.
+        if len(chosen) == len(variables) and steps < limit and _gap(variables.edges()) > 2 * target:
+            self.relapses += 1
         # Changes within a few roundings of β are no progress.
         idle = not (np.abs(change) > 4 * _EPSILON * np.abs(block.beta)).any()
-        self.stuck = idle or self.steps == self.limits.max_steps
+        self.stuck = idle or self.relapses > 50 or self.steps == self.limits.max_steps
 
     def _cure_crawl(self, variables: Variables) -> None:
         """Once pair steps crawl, spend about as long on Newton steps as on them."""
@@ -200,9 +204,12 @@ class _Run:
             inner = [
                 (max(high, low), min(high, low)) for (high, _), (_, low) in zip(highs, lows, strict=True)
             ]
-            # The objective sums over the support vectors: spare it float32's error if cheap or asked for.
-            counted = everything.beta != 0
-            counted &= self.limits.tol < 1e-4 or np.count_nonzero(counted) <= 1500
+            # The objective sums over every support vector. Its real error is far below this bound.
+            sizes, objective = (
+                np.abs(everything.beta),
+                everything.beta @ (everything.gradient - everything.linear),
+            )
+            counted = (sizes > 0) & (sizes @ everything.error > 10 * self.limits.tol * abs(objective))
             doubtful = np.flatnonzero(everything.reaching(inner, everything.error) | counted)
         sums, _ = self._multiply(self.exact, everything.rows[doubtful], everything.rows, everything.beta)
         everything.gradient[doubtful] = (
