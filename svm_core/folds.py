@@ -10,7 +10,7 @@ def deal(strata: np.ndarray, groups: np.ndarray | None, shares: np.ndarray, seed
         return _deal_groups(strata, np.unique(groups, return_inverse=True)[1], shares, generator)
     shuffled, turns = generator.permutation(len(strata)), np.arange(len(strata))
     if len(shares) == 2:
-        hands = np.diff(np.round(np.append(turns, len(turns)) * shares[1])).astype(np.intp)
+        hands = np.diff(np.floor(np.append(turns, len(turns)) * shares[1] + 0.5)).astype(np.intp)
     else:
         hands = turns % len(shares)
     parts = np.empty(len(strata), np.intp)

@@ -74,7 +74,7 @@ class Machines:
 
     @cached_property
     def _matrix(self) -> PointMatrix | FunctionMatrix:
-        size = np.sqrt(self.coefficients.data @ self.coefficients.data)
+        size = np.sqrt(np.square(self.coefficients.data).sum())
         return for_prediction(self.kernel, self.centre, self.vectors, accuracy=1e-9 / max(size, 1.0))
 
     def values(self, rows: Matrix, n_threads: int = 1) -> np.ndarray:

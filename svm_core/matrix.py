@@ -18,6 +18,8 @@ class FlatRows(NamedTuple):
 
 
 def as_matrix(rows: Any) -> Matrix:
+    if type(rows) is np.ndarray and rows.dtype == np.float64 and rows.flags.carray:
+        return rows  # As below, but soon enough for a single row.
     if not sparse.issparse(rows):
         return np.require(rows, np.float64, ["C", "W", "E"])
     matrix = sparse.csr_array(rows, dtype=np.float64, copy=True)

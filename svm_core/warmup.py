@@ -37,7 +37,7 @@ def warm_up() -> None:
     fit(20, _NARROW, kernel="poly")
     fit(20, _NARROW, nu=0.9)
     fit(20, _NARROW, kernel="linear", solver="newton")
-    fit(20, _WIDE, kernel="linear", solver="newton")
+    fit(20, 600, kernel="linear", solver="newton")
     fit(20, _NARROW, kernel="linear")
     warm_up_prediction()
 

@@ -61,7 +61,10 @@ def weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 def in_range(values: Matrix, name: str) -> Matrix:
     cells = values if isinstance(values, np.ndarray) else values.data
-    if cells.size and not (cells.max() <= LARGEST_VALUE and cells.min() >= -LARGEST_VALUE):
+    flat = cells.ravel()
+    if np.einsum("i,i", flat, flat) <= LARGEST_VALUE**2:  # One pass, and NaN fails it.
+        return values
+    if not np.abs(flat).max() <= LARGEST_VALUE:
         entries = sparse.coo_array(values)
         first = np.argmin(np.abs(entries.data) <= LARGEST_VALUE)
         place = ", ".join(str(axis[first]) for axis in entries.coords)

@@ -11,8 +11,8 @@ from svm_core.compiled.scratch import aligned, scratch, whole_lanes
 from svm_core.kernels import panels
 from svm_core.kernels.formulas import EXPONENTIAL, PRODUCT, Formula
 from svm_core.kernels.panels import Panels
-from svm_core.kernels.points import Lift, Points
-from svm_core.matrix import Matrix
+from svm_core.kernels.points import Lift, Points, sum_squares
+from svm_core.matrix import FlatRows, Matrix, flat_rows
 
 _TILE_SIDE = 512
 _FEW = 16
@@ -260,10 +260,14 @@ class LinearMatrix(KernelMatrix):
         return self._tiles.lazy_blocks
 
     @cached_property
+    def flat(self) -> FlatRows:
+        return flat_rows(self.rows)
+
+    @cached_property
     def diagonal(self) -> np.ndarray:
-        if isinstance(self.rows, np.ndarray):
-            return np.asarray(np.einsum("ij,ij->i", self.rows, self.rows))
-        return np.asarray(self.rows.power(2).sum(axis=1))
+        squared_norms = np.empty(self.n_rows)
+        sum_squares(self.flat.starts, self.flat.values, squared_norms)
+        return squared_norms
 
     def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
         return self._tiles.tile(targets, sources)

@@ -69,14 +69,14 @@ def release(points: Points, rows: np.ndarray, panels: Panels) -> None:
 
 @inlined
 def _count_entries(points: Points, rows: np.ndarray) -> int:
-    count = 0
+    count = np.intp(0)
     for row in rows:
-        count += np.int64(points.starts[row + 1] - points.starts[row])
-    return count
+        count += np.intp(points.starts[row + 1] - points.starts[row])
+    return int(count)
 
 
 @inlined
-def _product_argument(panels: Panels, panel: int, points: Points, row: int) -> Lanes:
+def _product_argument(panels: Panels, panel: int, points: Points, row: np.uint32) -> Lanes:
     total = load(panels.values, panel + lane_count(panels.values)) + points.offsets[row]
     for entry in range(points.starts[row], points.starts[row + 1]):
         total += load(panels.values, panel + panels.slot_of[points.columns[entry]]) * points.values[entry]
@@ -85,7 +85,7 @@ def _product_argument(panels: Panels, panel: int, points: Points, row: int) -> L
 
 @inlined
 def _direct_argument(
-    formula: Formula, panels: Panels, panel: int, size: int, points: Points, row: int
+    formula: Formula, panels: Panels, panel: int, size: int, points: Points, row: np.uint32
 ) -> Lanes:
     total, width = filled(panels.values, 0.0), lane_count(panels.values)
     for entry in range(points.starts[row], points.starts[row + 1]):
@@ -105,7 +105,7 @@ def evaluate(
     formula: Formula,
     panels: Panels,
     size: int,
-    n_panels: int,
+    n_panels: int | np.intp,
     points: Points,
     sources: np.ndarray,
     out: np.ndarray,
@@ -114,11 +114,11 @@ def evaluate(
     """Write the kernel of each source with the packed targets as a row of `out`, `stride` apart."""
     for panel in range(n_panels):
         for position in range(len(sources)):
-            row = np.uint64(sources[position])
+            row = np.uint32(sources[position])
             if formula.term == PRODUCT:
-                argument = _product_argument(panels, panel * size, points, np.uint32(row))
+                argument = _product_argument(panels, panel * size, points, row)
             else:
-                argument = _direct_argument(formula, panels, panel * size, size, points, np.uint32(row))
+                argument = _direct_argument(formula, panels, panel * size, size, points, row)
             store(out, position * stride + panel * lane_count(out), apply_shape(formula, argument))
 
 

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from svm_core.errors import InvalidData
 from svm_core.kernels import panels
@@ -41,7 +42,7 @@ def for_training(
     if kernel.function:
         return Precisions(FunctionMatrix(kernel.function, matrix[rows]))
     if kernel.name == "linear":
-        centred = shifted(matrix[rows], centre, in_place=True)
+        centred = _centred_rows(kernel, centre, matrix, rows)
         linear = LinearMatrix(centred, centre, lambda: _exact(kernel, centre, matrix, rows, accuracy)[0])
         _refuse_overflow(kernel, linear.diagonal)
         return Precisions(linear)
@@ -87,8 +88,21 @@ def _exact(
 def _is_wide_and_dense(matrix: Matrix, rows: np.ndarray, centre: np.ndarray) -> bool:
     if len(centre) <= _WIDE or matrix.size < 0.4 * matrix.shape[0] * len(centre) or not len(rows):
         return False
-    entries = np.mean(as_dense(matrix[sample_of(rows, 16)]) != centre) * len(centre)
-    return bool(entries > max(_WIDE, 0.4 * len(centre)))
+    return _density(matrix, rows, centre) > max(_WIDE / len(centre), 0.4)
+
+
+def _density(matrix: Matrix, rows: np.ndarray, centre: np.ndarray) -> float:
+    """The share of cells that are not zero once centred, from a sample."""
+    return float(np.mean(as_dense(matrix[sample_of(rows, 32)]) != centre))
+
+
+def _centred_rows(kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.ndarray) -> Matrix:
+    """Sparse if they are mostly zeros, however they came."""
+    if sparse.issparse(matrix) or _density(matrix, rows, centre) > 0.3:
+        return shifted(matrix[rows], centre, in_place=True)
+    points, _ = Lift.product(kernel, centre).points(matrix, rows)
+    layout = points.values, points.columns.astype(np.int64), points.starts.astype(np.int64)
+    return sparse.csr_array(layout, shape=(len(rows), len(centre)))
 
 
 def _kernel_digits(formula: Formula, squared_norms: np.ndarray) -> float:

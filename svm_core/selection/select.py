@@ -1,5 +1,6 @@
 """Train with everything that the settings ask for: search, validation and a fitted threshold."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from svm_core.parallel import available_cores, serial_blas
 from svm_core.params import Params
 from svm_core.selection import grid, scoring
 from svm_core.selection.splits import make_splits
-from svm_core.selection.trials import Trial, run_trials, with_groups
+from svm_core.selection.trials import Result, Trial, run_trials, with_groups
 from svm_core.summary import Summary
 from svm_core.targets import Targets
 from svm_core.train import train
@@ -52,7 +53,7 @@ def select(
     if not (_needs_splits(params, validation) or _tunes(params)):
         model = train(with_groups(dataset), params, monitor=monitor, n_threads=n_threads)
         return _described(
-            model, validation and scoring.evaluate(model, validation, n_threads=n_threads), None
+            model, scoring.evaluate(model, validation, n_threads=n_threads) if validation else None, None
         )
 
     if _needs_splits(params, validation):
@@ -152,6 +153,6 @@ class _Judge:
             threshold = scoring.fit_threshold(threshold, outcome.scores, self.truth)
         return outcome.with_threshold(threshold), threshold
 
-    def _run(self, settings: list[Params]) -> Any:
+    def _run(self, settings: list[Params]) -> Iterator[tuple[int, Result]]:
         part = self.monitor.share(self.share * len(self.trials) * len(settings))
         return run_trials(self.trials, settings, part, self.n_threads)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -53,7 +54,7 @@ def run_trials(
     # Features depend on these settings alone.
     examples = {(params.kernel, params.scale, params.degree): params for params in settings}
 
-    def matrices(trial: int, key: tuple[str, str, int]) -> tuple[Matrix, Matrix]:
+    def matrices(trial: int, key: Any) -> tuple[Matrix, Matrix]:
         training, held_out = trials[trial].training, trials[trial].held_out
         features = fit_features(training, examples[key])
         return features.apply(training.table), features.apply(held_out.table)

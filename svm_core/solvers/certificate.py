@@ -13,7 +13,6 @@ from svm_core.compiled.jit import jit_reduction
 from svm_core.monitor import Report
 from svm_core.problems import Dual
 
-
 # One step of a textbook solver; `summary.TraceStep` explains it. i and j are rows of the kernel matrix.
 TRACE = np.dtype(
     [(name, np.int64) for name in ("step", "i", "j")]

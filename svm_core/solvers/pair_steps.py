@@ -131,7 +131,7 @@ def _pair_steps(
         )
         _note_bounds(work, int(k >= split), k, beta[k], lower[k], upper[k])
 
-    used = np.int64(0)
+    used = 0
     for steps in range(limit):
         i, group, gap = 0, 0, -np.inf
         for candidate in range(1 + (split < len(beta))):

@@ -5,21 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.matrices import LinearMatrix
-from svm_core.kernels.points import Lift
-from svm_core.matrix import FlatRows, Matrix, flat_rows, sample_of
+from svm_core.matrix import sample_of
 from svm_core.problems import Dual
 from svm_core.solvers.certificate import Limits, Solution, Status, conclude
 from svm_core.solvers.newton.rows import add_rows, outputs
-
-_SPARSE_BELOW = 0.3
 
 
 class Run:
     def __init__(self, dual: Dual, matrix: LinearMatrix, limits: Limits) -> None:
         self.dual, self.limits, self.tol = dual, limits, limits.tol * dual.unit
-        self.flat, self.rows = _view(matrix.rows, dual.rows)
+        self.flat, self.rows = matrix.flat, dual.rows
         self.n_columns, self.norms = matrix.rows.shape[1], matrix.diagonal[dual.rows]
         sample = np.sort(sample_of(self.norms, 33))
         self.typical_norm = float(sample[len(sample) // 2] or sample[-1] or 1)
@@ -69,13 +65,3 @@ class Run:
         elif abs(excess) > 1e-14 * np.abs(beta).sum():
             heavier = np.sign(beta) == np.sign(excess)
             beta[heavier] *= -beta[~heavier].sum() / beta[heavier].sum()
-
-
-def _view(matrix: Matrix, rows: np.ndarray) -> tuple[FlatRows, np.ndarray]:
-    """The matrix in place, unless it is dense and mostly zeros; and where each of `rows` lies in the view."""
-    if isinstance(matrix, np.ndarray):
-        sample = sample_of(matrix, 32)
-        if np.count_nonzero(sample) < _SPARSE_BELOW * sample.size:
-            points, _ = Lift.direct(Kernel("linear"), matrix.shape[1]).points(matrix, rows)
-            return FlatRows(points.starts, points.columns, points.values), np.arange(len(rows))
-    return flat_rows(matrix), rows
