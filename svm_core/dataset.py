@@ -1,81 +1,211 @@
 """A table with its labels and weights, checked against the settings before any training starts."""
 
-import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from svm_core import labels as labelling
+from svm_core.columns import cells, dates
+from svm_core.columns.schema import Schema, make_schema
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.params import Params
-from svm_core.summary import Label
-from svm_core.table import Table, is_number, spelled
+from svm_core.labels import label_text as label_text
+from svm_core.params import Params, Task
+from svm_core.table import LARGEST_VALUE, MISSING, Table, check_size, is_number, spelled
 from svm_core.targets import Targets, check_weights, class_targets
-
-_KINDS = {bool: "true or false", int: "a number", float: "a number", str: "a string"}
 
 
 @dataclass(frozen=True)
 class Dataset:
     table: Table
     targets: Targets
-    groups: np.ndarray | None = None
+    schema: Schema
+    task: Task
     order: np.ndarray | None = None
 
+    @property
+    def classes(self) -> Sequence[Any]:
+        return self.targets.classes
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        return self.targets.groups
+
     def take(self, rows: np.ndarray) -> "Dataset":
-        targets = replace(self.targets, values=self.targets.values[rows], weights=self.targets.weights[rows])
-        return Dataset(self.table.take(rows), targets)
+        """With the same classes and numbering, even if one is absent from those rows."""
+        targets = replace(
+            self.targets,
+            values=self.targets.values[rows],
+            weights=self.targets.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+        order = None if self.order is None else self.order[rows]
+        return replace(self, table=self.table.take(rows), targets=targets, order=order)
+
+
+class Trained(Protocol):
+    """A model, or its training set."""
+
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def task(self) -> Task: ...
+    @property
+    def classes(self) -> Sequence[Any]: ...
 
 
 def text_columns(params: Params) -> set[str]:
+    """The columns that a reader must give as text, since 01 and 1 may differ there."""
     typed = {name for name, kind in params.types.items() if kind != "number"}
     return typed | {name for name in (params.target, params.group_by) if name is not None}
 
 
-def labelled(
-    trained: Any, table: Table, labels: Any, sample_weight: Any = None, target: str | None = None
-) -> Dataset:
-    classes = trained.targets.classes if isinstance(trained, Dataset) else trained.summary.classes
-    labels = _one_per_row("labels", labels, table)
-    values = np.array([classes.index(label) for label in labels]) if classes else _numbers("labels", labels)
-    weights = np.ones(table.n_rows) if sample_weight is None else _numbers("sample_weight", sample_weight)
-    return Dataset(table, Targets(values, weights, classes or ()))
-
-
 def make_dataset(table: Table, labels: Any, sample_weight: Any, params: Params) -> Dataset:
-    """`labels` and `sample_weight` are parsed JSON, or None."""
-    weights = np.ones(table.n_rows)
-    if sample_weight is not None:
-        weights = check_weights(
-            _numbers("sample_weight", _one_per_row("sample_weight", sample_weight, table))
+    """`labels` and `sample_weight` are parsed JSON or arrays; or None, if `params` names their columns."""
+    check_size(table)
+    table = replace(
+        table, decimal=params.decimal or table.decimal, date_format=params.date_format or table.date_format
+    )
+    if params.task == "novelty" and (labels is not None or params.target is not None):
+        raise InvalidData(
+            "task 'novelty' learns from normal rows alone. Send only those, and remove labels "
+            "(or list their column in ignore, not as the target)."
         )
-    if params.task == "novelty":
-        if labels is not None:
-            raise InvalidData(
-                "task 'novelty' learns from normal rows alone. Send only those, and remove labels."
-            )
-        return Dataset(table, Targets(np.zeros(table.n_rows, np.uint16), weights))
-    labels = _one_per_row("labels", labels, table)
-    if params.task == "regression":
-        return Dataset(table, Targets(_numbers("labels", labels), weights))
-    classes = _classes(labels)
-    if "task" not in params.model_fields_set and _are_measurements(classes, len(labels)):
+    if sample_weight is not None and params.sample_weight is not None:
+        raise InvalidSetting("Give sample_weight as a list or as a column's name, not both.")
+    target = None if params.task == "novelty" else _target(table, labels, params.target)
+    weights = _weights(table, params.sample_weight if sample_weight is None else sample_weight)
+    if params.task == "classification":
+        targets = _class_targets(table, labels, target, weights, params)
+    elif params.task == "regression":
+        targets = Targets(_numbers("labels", table, labels, target), weights)
+    else:
+        targets = Targets(np.zeros(table.n_rows, np.uint16), weights)
+    if params.group_by is not None:
+        targets = replace(
+            targets, groups=cells.texts(table, table.position(params.group_by, "group_by")).codes
+        )
+    schema = make_schema(table, params, target)
+    return Dataset(table, targets, schema, params.task, _order(table, schema, params))
+
+
+def labelled(
+    trained: Trained, table: Table, labels: Any, sample_weight: Any = None, target: str | None = None
+) -> Dataset:
+    """Other labelled rows, in a training set's numbering of classes. Novelty needs no labels, or takes ±1."""
+    check_size(table)
+    schema, weights = trained.schema, _weights(table, sample_weight)
+    if labels is None and target is None and schema.target is not None:
+        if table.names is not None and schema.names is not None:
+            target = schema.name(schema.target)
+        elif table.n_columns == schema.width:
+            target = table.name(schema.target)
+    if trained.task == "novelty" and labels is None and target is None:
+        return Dataset(table, Targets(np.zeros(table.n_rows, np.uint16), weights), schema, "novelty")
+    position = _target(table, labels, target)
+    if trained.task == "classification":
+        verbatim = any(label in MISSING for label in trained.classes)
+        values = labelling.number_like(trained.classes, _labels(table, labels, position, verbatim), table)
+    else:
+        values = _numbers("labels", table, labels, position)
+    by_position = table.names is None or schema.names is None
+    in_place = position == schema.target and table.n_columns == schema.width
+    if position is not None and by_position and not in_place:
+        table = table.without(position)
+    schema.locate(table)
+    targets = Targets(values, weights, trained.classes, np.ones(len(trained.classes)))
+    return Dataset(table, targets, schema, trained.task)
+
+
+def _target(table: Table, labels: Any, name: str | None) -> int | None:
+    if labels is not None and name is not None:
+        raise InvalidSetting(
+            f"target names the column {name!r:.60}, but the rows came with labels. Remove target."
+        )
+    if name is not None:
+        return table.position(name, "target")
+    if labels is None and table.names is not None:
+        raise InvalidSetting(
+            f"target is missing. Set it to the column that holds the labels, such as {table.names[-1]!r:.60}."
+        )
+    return table.n_columns - 1 if labels is None and table.lines is not None else None
+
+
+def _class_targets(
+    table: Table, labels: Any, target: int | None, weights: np.ndarray, params: Params
+) -> Targets:
+    verbatim = any(kind != "number" and table.find(name) == target for name, kind in params.types.items())
+    labels = _labels(table, labels, target, verbatim)
+    if target is not None and table.lines is not None and not verbatim:
+        labels = labelling.as_numbers(labels, table.decimal)
+    classes = labelling.classes_of(labels, table)
+    if "task" not in params.model_fields_set and labelling.are_measurements(classes, len(labels)):
         raise InvalidData(
             f"The labels look like measurements: {len(classes):,} different numbers in {len(labels):,} rows. "
             "Set task to 'regression', or to 'classification' if each number is a class."
         )
+    classes = labelling.positive_last(classes, params)
     number_of = {label: number for number, label in enumerate(classes)}
     numbers = np.fromiter(map(number_of.__getitem__, labels), np.intp, len(labels))
-    return Dataset(table, class_targets(classes, numbers, weights, _class_weight(params, classes)))
+    targets = class_targets(classes, numbers, weights, labelling.class_weights(classes, params))
+    for setting in "positive_class", "threshold":
+        if getattr(params, setting) is not None and len(targets.classes) > 2:
+            raise InvalidSetting(
+                f"{setting} is for two classes, but the labels hold {len(targets.classes):,}. Remove it."
+            )
+    return targets
 
 
-def label_text(label: Label) -> str:
-    return label if isinstance(label, str) else json.dumps(label)
+def _labels(table: Table, labels: Any, position: int | None, verbatim: bool) -> list[Any]:
+    if position is not None:
+        labels = table.column_at(position)
+    if isinstance(labels, np.ndarray):
+        labels = labelling.labels_of(labels, table, verbatim=verbatim)
+    return _one_per_row("labels", labels, table)
+
+
+def _weights(table: Table, given: Any) -> np.ndarray:
+    if given is None:
+        return np.ones(table.n_rows)
+    position = table.position(given, "sample_weight") if isinstance(given, str) else None
+    return check_weights(_numbers("sample_weight", table, given, position))
+
+
+def _order(table: Table, schema: Schema, params: Params) -> np.ndarray | None:
+    if params.order_by is None:
+        return None
+    position = table.position(params.order_by, "order_by")
+    if schema.types.get(position) != "date":
+        return _numbers("order_by", table, None, position)
+    days = dates.days(table, position, table.date_format)
+    return _complete("order_by", days, table, position)
+
+
+def _numbers(name: str, table: Table, values: Any, position: int | None) -> np.ndarray:
+    """From the column at `position`, or else from `values`."""
+    if position is not None:
+        return _complete(name, table.parsed(cells.numbers, position), table, position)
+    values = _one_per_row(name, values.tolist() if isinstance(values, np.ndarray) else values, table)
+    for row, value in enumerate(values):
+        if not is_number(value):
+            raise InvalidData(
+                f"{name} is {spelled(value)} in {table.place(row)}. Replace it with a finite number."
+            )
+    return np.array(values, np.float64)
+
+
+def _complete(name: str, values: np.ndarray, table: Table, position: int) -> np.ndarray:
+    if not (valid := np.abs(values) <= LARGEST_VALUE).all():
+        row = int(valid.argmin())
+        found = "empty" if np.isnan(values[row]) else f"{values[row]:g}"
+        raise InvalidData(
+            f"{name} is {found} in {table.place(row, position)}. Give a finite value, or remove the row."
+        )
+    return values
 
 
 def _one_per_row(name: str, values: Any, table: Table) -> list[Any]:
-    if isinstance(values, np.ndarray):
-        values = values.tolist()
     if not isinstance(values, list):
         found = "missing" if values is None else spelled(values)
         raise InvalidData(
@@ -86,60 +216,3 @@ def _one_per_row(name: str, values: Any, table: Table) -> list[Any]:
             f"{name} has {len(values):,} entries for {table.n_rows:,} rows. Send one for each row."
         )
     return values
-
-
-def _numbers(name: str, values: list[Any]) -> np.ndarray:
-    for row, value in enumerate(values):
-        if not is_number(value):
-            raise InvalidData(f"{name} is {spelled(value)} in row {row}. Replace it with a finite number.")
-    return np.array(values, np.float64)
-
-
-def _classes(labels: list[Any]) -> list[Any]:
-    kinds = {_KINDS.get(kind) for kind in set(map(type, labels))}
-    if len(kinds) == 1 and None not in kinds:
-        classes = set(labels)
-        if not any(map(_fault, classes)):
-            return sorted(classes)
-    for row, label in enumerate(labels):
-        if fault := _fault(label):
-            raise InvalidData(f"The label in row {row} is {spelled(label)}. {fault}")
-        if _KINDS[type(label)] != _KINDS[type(labels[0])]:
-            raise InvalidData(
-                f"The labels mix types: row {row} is {_KINDS[type(label)]} ({spelled(label)}), "
-                f"but row 0 is {_KINDS[type(labels[0])]} ({spelled(labels[0])}). Use one type for all."
-            )
-    raise AssertionError("refused labels have a bad one")
-
-
-def _fault(label: Any) -> str | None:
-    if label is None or label == "" or label != label:
-        return "A label is missing there. Fill it in, or remove the row."
-    if type(label) not in _KINDS:
-        return "Use a string, a number, or true or false."
-    if not isinstance(label, str) and not -(2**63) < label < 2**64:
-        return "A number that large cannot be returned exactly. Send the labels as strings."
-    return None
-
-
-def _are_measurements(classes: list[Any], n_rows: int) -> bool:
-    if isinstance(classes[0], str | bool) or len(classes) <= 2:
-        return False
-    if any(label != int(label) for label in classes):
-        return len(classes) > min(20, n_rows / 2)
-    return len(classes) > max(20, n_rows / 4)
-
-
-def _class_weight(params: Params, classes: list[Any]) -> str | dict[int, float] | None:
-    if not isinstance(params.class_weight, dict):
-        return params.class_weight
-    number_of = {label_text(label): number for number, label in enumerate(classes)}
-    if not isinstance(classes[0], str | bool):  # 1 and 1.0 are one class.
-        whole = [(int(label), number) for number, label in enumerate(classes) if label == int(label)]
-        number_of |= {f"{label}{ending}": number for label, number in whole for ending in ("", ".0")}
-    for key in params.class_weight.keys() - number_of.keys():
-        known = ", ".join(f"{label_text(label)!r:.40}" for label in classes[:20])
-        raise InvalidSetting(
-            f"class_weight names {key!r:.60}, which is no label. Use these as its keys: {known}."
-        )
-    return {number_of[key]: weight for key, weight in params.class_weight.items()}

@@ -1,18 +1,27 @@
 """A trained model: its features, its machines, and what the fit reported."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from svm_core import explain
+from svm_core.columns.schema import Schema
 from svm_core.errors import InvalidSetting
-from svm_core.features.scaling import Scaling
-from svm_core.features.spectrum import Spectrum
+from svm_core.features import Features
+from svm_core.features.pipeline import Oddity
 from svm_core.machines import Machines, Outcome
-from svm_core.summary import Summary, SupportVector, TraceStep
-from svm_core.table import Table
+from svm_core.matrix import Matrix
+from svm_core.notices import drift_notices
+from svm_core.params import Task
+from svm_core.summary import MOST_LISTED, Summary, SupportVector, TraceStep
+from svm_core.table import Table, objects
+
+# Reading a cell that is no number takes about as long as this many multiply-adds.
+_WORK_TO_READ = {"category": 5_000, "date": 100_000, "sequence": 1_000_000, "text": 10_000_000}
 
 
 @dataclass(frozen=True)
@@ -20,7 +29,7 @@ class SupportSet:
     """The training rows that a model keeps."""
 
     rows: np.ndarray
-    table: Table  # As they were given.
+    table: Table  # Their used columns, as they were given.
     targets: np.ndarray
     at_bound: np.ndarray  # For each of the machines' stored coefficients.
 
@@ -28,33 +37,51 @@ class SupportSet:
 @dataclass(frozen=True)
 class Model:
     summary: Summary
-    features: Scaling | Spectrum
+    features: Features
     machines: Machines
     support: SupportSet
     trace: np.ndarray  # A row for each recorded step: its machine, then the fields of `certificate.TRACE`.
 
     @property
+    def schema(self) -> Schema:
+        return self.features.schema
+
+    @property
+    def task(self) -> Task:
+        return self.summary.task
+
+    @property
+    def classes(self) -> Sequence[Any]:
+        return self.summary.classes or ()
+
+    @property
+    def text_columns(self) -> set[str]:
+        """The columns that a reader must give as text: the target, and the features that are no numbers."""
+        schema = self.schema
+        target = [] if schema.target is None else [schema.name(schema.target)]
+        return {*map(schema.feature_name, schema.feature_types), *target}
+
+    @cached_property
     def work_per_row(self) -> int:
-        return self.machines.work_per_row
+        return self.machines.work_per_row + sum(
+            _WORK_TO_READ[kind] for kind in self.schema.feature_types.values()
+        )
 
     @property
     def nbytes(self) -> int:
         """About how much memory the model takes once it has predicted."""
-        cells = self.machines.vectors.size
-        return int(32 * cells + 16 * self.machines.coefficients.nnz + 600 * len(self.machines.b) + 50_000)
+        machines, width = self.machines, int(self.features.starts[-1])
+        n_terms, linear = width - int(self.features.starts[0]), machines.kernel.name == "linear"
+        per_feature = 64 + 8 * len(machines.b) * linear
+        stored = 32 * machines.vectors.size + 16 * machines.coefficients.nnz + 600 * len(machines.b)
+        return int(stored + per_feature * width + 120 * n_terms + 50_000)
 
     @cached_property
     def _classes(self) -> np.ndarray:
         return np.array(self.summary.classes, dtype=object)
 
-    @property
-    def text_columns(self) -> set[str]:
-        return set()
-
     def outcome(self, table: Table, n_threads: int = 1, threshold: float | None = None) -> Outcome:
-        if threshold is None and isinstance(self.summary.params.get("threshold"), float):
-            threshold = self.summary.params["threshold"]
-        return self.machines.predict(self.features.apply(table), self.summary.task, n_threads)
+        return self._outcome(self.features.apply(table), n_threads, threshold)
 
     def predict(
         self,
@@ -65,17 +92,59 @@ class Model:
         threshold: float | None = None,
         top: int = 10,
     ) -> dict[str, Any]:
-        task, calibrated = self.summary.task, self.machines.sigmoids is not None
-        if "probabilities" in include and not calibrated:
+        if "probabilities" in include and self.machines.sigmoids is None:
             raise InvalidSetting(
                 "include asks for 'probabilities', but this model has none. Train a classifier with probability true."
             )
-        outcome = self.outcome(table, n_threads, threshold)
-        labels = self._classes[outcome.predictions] if task == "classification" else outcome.predictions
-        answer: dict[str, Any] = {"predictions": labels.tolist()}
-        if task == "classification":
-            answer["classes"] = self.summary.classes
-        return answer | {name: getattr(outcome, name) for name in include}
+        oddities: list[Oddity] = []
+        matrix = self.features.apply(table, oddities)
+        outcome = self._outcome(matrix, n_threads, threshold)
+        answer: dict[str, Any] = {"predictions": outcome.predictions.tolist()}
+        if self.summary.classes:
+            answer = {
+                "predictions": self._classes[outcome.predictions].tolist(),
+                "classes": self.summary.classes,
+            }
+        for name in include:
+            explains = name == "explanations"
+            answer[name] = self._explain(table, matrix, outcome, top) if explains else getattr(outcome, name)
+        if oddities:
+            answer["warnings"] = drift_notices(oddities)
+        return answer
+
+    def _outcome(self, matrix: Matrix, n_threads: int, threshold: float | None) -> Outcome:
+        if threshold is None and isinstance(own := self.summary.params.get("threshold"), float | int):
+            threshold = own
+        return self.machines.predict(matrix, self.summary.task, n_threads, threshold)
+
+    def _explain(self, table: Table, matrix: Matrix, outcome: Outcome, top: int) -> list[dict[str, Any]]:
+        machines, mixes = self.machines, explain.machine_mixes(self.machines, outcome, matrix)
+        if machines.kernel.name == "linear":
+            parts = explain.by_features(self.features, machines, table, matrix, mixes, top)
+        else:
+            parts = explain.by_vectors(machines, self.support.rows, self._support_labels, matrix, mixes, top)
+        return explain.explanations(parts, outcome)
+
+    @cached_property
+    def _support_labels(self) -> list[Any]:
+        if self.task == "novelty":
+            return [1] * len(self.support.rows)
+        return list((self._classes[self.support.targets] if self.classes else self.support.targets).tolist())
+
+    def _vectors(self, page: slice) -> list[Any]:
+        cells = self.support.table.take(page).cells
+        if isinstance(cells, tuple):
+            rows = list(zip(*(column.tolist() for column in cells), strict=True))
+        elif not sparse.issparse(cells):
+            rows = cells.tolist()
+        elif cells.shape[1] <= MOST_LISTED:
+            rows = cells.toarray().tolist()
+        else:
+            return [
+                dict(zip(map(self.schema.feature_name, row.indices), _nulled(row.data.tolist()), strict=True))
+                for row in cells
+            ]
+        return [row[0] if len(row) == 1 and isinstance(row[0], str) else _nulled(row) for row in rows]
 
     def support_vectors(self, start: int, stop: int) -> list[SupportVector]:
         support, machines, task = self.support, self.machines, self.summary.task
@@ -94,13 +163,10 @@ class Model:
         violating = support.at_bound[entries] | (self.summary.params["loss"] == "squared_hinge")
         roles[signs != 0] = np.where(violating & (self.summary.params["C"] != "inf"), "bound", "margin")
         slacks = np.where(signs != 0, np.where(roles == "bound", np.maximum(shortfalls, 0), 0.0), None)
-        labels = {"classification": self._classes.take, "regression": np.array, "novelty": np.ones_like}[task]
         columns = {
             "row": support.rows[page],
-            "label": labels(support.targets[page]),
-            "vector": (
-                support.table.cells[0] if isinstance(support.table.cells, tuple) else support.table.cells
-            )[page],
+            "label": objects(self._support_labels[page]),
+            "vector": objects(self._vectors(page)),
             "alpha": np.abs(coefficients),
             "sign": signs.astype(int),
             "slack": slacks,
@@ -124,3 +190,7 @@ class Model:
             )
             for machine, step, i, j, low, high, eta, *alphas, b, value in self.trace[start:stop].tolist()
         ]
+
+
+def _nulled(cells: Sequence[Any]) -> list[Any]:
+    return [cell if cell == cell else None for cell in cells]

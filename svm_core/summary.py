@@ -7,11 +7,20 @@ from pydantic import BaseModel, Field
 from svm_core.params import ColumnType, Task
 from svm_core.params import Label as Label
 
+# The most support vectors, or entries of a vector, that are listed.
+MOST_LISTED = 1000
+
 
 class Column(BaseModel):
     name: str
     type: ColumnType = "number"
     used: bool = True
+
+
+class TopFeature(BaseModel):
+    feature: str = Field(description="A column, a `column=category`, a word or a k-mer.")
+    column: str
+    weight: float = Field(description="On the scaled feature. Above 0, it speaks for the positive class.")
 
 
 class Support(BaseModel):
@@ -46,13 +55,20 @@ class Summary(BaseModel):
     task: Task
     params: dict[str, Any] = Field(description="Resolved settings: with the same data they train this model.")
     classes: list[Label] | None
-    columns: list[Column]
+    columns: list[Column] = Field(description="All but the target; of a wider table, the first 10,000.")
+    n_columns: int
     n_rows: int
     n_support: int
     support: Support | None = Field(None, description="For one machine with at most 1,000 support vectors.")
     machines: list[MachineSides]
     b: list[float] = Field(description="One for each machine.")
-    w: list[list[float]] | None = Field(None, description="Linear kernel, at most 1,000 columns; your units.")
+    w: list[list[float]] | None = Field(
+        None, description="Linear kernel, at most 1,000 features; your units."
+    )
+    feature_names: list[str] | None = Field(None, description="One for each entry of `w`.")
+    top_features: list[list[TopFeature]] | None = Field(
+        None, description="Linear models: the 20 largest weights of each of the first 100 machines."
+    )
     margin_width: list[float | None] | None = Field(None, description="Linear kernel: 2 / ‖w‖, scaled units.")
     epsilon: float | None = Field(
         None, description="Regression: the tube's half-width, in the target's units."
@@ -70,7 +86,9 @@ class SupportVector(BaseModel):
 
     row: int
     label: Label | None
-    vector: list[float] | str = Field(description="As it was sent, before scaling.")
+    vector: list[float | Label | None] | dict[str, float | None] | str = Field(
+        description="Its used columns, as they were sent. Of over 1,000 sparse ones, those that are not 0."
+    )
     alpha: list[float] = Field(description="0 in a machine that this row does not support.")
     sign: list[int] = Field(description="y in Σ alpha × y × K + b: 1, -1, or 0 where alpha is.")
     slack: list[float | None]

@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from svm_core.errors import InvalidData
 from svm_core.estimators import inputs
+from svm_core.features.encoder import Source
 from svm_core.features.scaling import check_domain
 from svm_core.features.spectrum import Spectrum
 from svm_core.kernels.formulas import Kernel
@@ -52,16 +53,16 @@ class Space:
 
 class StringSpace(Space):
     def training_rows(self, estimator: Any, X: Any) -> tuple[Matrix, None]:
-        table = inputs.strings(X)
-        self._spectrum = Spectrum.of(table, int(estimator.degree))
-        return self._spectrum.apply(table), None
+        source = Source(inputs.strings(X), 0)
+        self._spectrum = Spectrum.fit(source, np.ones(source.table.n_rows), int(estimator.degree))
+        return self._spectrum.encode(source)[0], None
 
     def keep(self, X: Any, fit: Fit) -> Machines:
         self._support = inputs.strings(X).column_at(0)[fit.support]
         return fit.machines
 
     def query_rows(self, estimator: Any, X: Any, machines: Machines) -> tuple[Matrix, Machines]:
-        return self._spectrum.apply(inputs.strings(X)), machines
+        return self._spectrum.encode(Source(inputs.strings(X), 0))[0], machines
 
     def support_vectors(self, machines: Machines, order: np.ndarray) -> Any:
         return self._support[order]

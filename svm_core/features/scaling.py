@@ -1,4 +1,4 @@
-"""Scaling of numeric columns: (x - offset) / spread."""
+"""Numeric columns: the mean fills an empty cell, and then x becomes (x - offset) / spread."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,60 +7,117 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.errors import InvalidData
-from svm_core.matrix import Matrix
+from svm_core.matrix import Matrix, as_dense
 from svm_core.params import NON_NEGATIVE_KERNELS
-from svm_core.table import Table
 
 # `auto` leaves the columns alone while the widest range is within this many times the lower quartile.
 _SIMILAR_RANGES = 10
+# Sparse rows that are wider and emptier than this keep their zeros: they are divided, but not shifted.
+_WIDE, _LEAST_DENSITY = 200, 0.1
 
 
 @dataclass(frozen=True)
 class Scaling:
     kernel: str
+    method: str  # The plainest value of `scale` that gives this scaling.
     offset: np.ndarray
     spread: np.ndarray
+    mean: np.ndarray
+    low: np.ndarray  # A value below `low` or above `high` is far outside the training range.
+    high: np.ndarray
 
     @cached_property
-    def is_identity(self) -> bool:
-        return not self.offset.any() and bool((self.spread == 1).all())
+    def shifts(self) -> bool:
+        return bool(self.offset.any())
 
-    def apply(self, table: Table) -> Matrix:
-        cells = _numbers(table, self.kernel)
-        if cells.shape[1] != len(self.offset):
-            raise InvalidData(
-                f"features row 0 has {cells.shape[1]} columns, but the model was trained on {len(self.offset)}. "
-                "Send the same columns, in the same order."
-            )
-        if self.is_identity:
+    def is_ordinary(self, cells: Matrix) -> bool:
+        """Whether no cell is empty or far out."""
+        if isinstance(cells, np.ndarray):
+            return bool(np.count_nonzero((cells >= self.low) & (cells <= self.high)) == cells.size)
+        return bool(
+            ((cells.data >= self.low[cells.indices]) & (cells.data <= self.high[cells.indices])).all()
+        )
+
+    def oddities(self, cells: Matrix) -> dict[str, np.ndarray]:
+        """For each kind of warning, how many cells of each column earn it."""
+        if isinstance(cells, np.ndarray):
+            far = (cells < self.low) | (cells > self.high)
+            return {"empty_cells": np.isnan(cells).sum(axis=0), "out_of_range": far.sum(axis=0)}
+        values, columns = cells.data, cells.indices
+        far = (values < self.low[columns]) | (values > self.high[columns])
+        return {
+            "empty_cells": np.bincount(columns[np.isnan(values)]),
+            "out_of_range": np.bincount(columns[far]),
+        }
+
+    def apply(self, cells: Matrix) -> Matrix:
+        """For `cells` that are `filled`."""
+        check_domain(cells, self.kernel)
+        if self.method == "none":
             return cells
-        scaled = cells - self.offset
+        if not isinstance(cells, np.ndarray) and not self.shifts:
+            return _with_values(cells, cells.data / self.spread[cells.indices])
+        scaled = as_dense(cells) - self.offset
         scaled /= self.spread
         # A value below the training minimum must not leave the kernel's domain.
         return np.maximum(scaled, 0, out=scaled) if self.kernel in NON_NEGATIVE_KERNELS else scaled
 
 
-def fit_scaling(table: Table, weights: np.ndarray, method: str, kernel: str) -> Scaling:
-    cells = _numbers(table, kernel)
-    offset, spread = np.zeros(cells.shape[1]), np.ones(cells.shape[1])
-    if method == "none":
-        return Scaling(kernel, offset, spread)
+def filled(cells: Matrix, mean: np.ndarray) -> Matrix:
+    if isinstance(cells, np.ndarray):
+        return np.where(np.isnan(cells), mean, cells)
+    return _with_values(cells, np.where(np.isnan(cells.data), mean[cells.indices], cells.data))
+
+
+def fit_scaling(cells: Matrix, weights: np.ndarray, method: str, kernel: str, *, mixed: bool) -> Scaling:
+    """`mixed`: other features, of about size 1, will stand beside these."""
     if not weights.all():
         cells, weights = cells[weights > 0], weights[weights > 0]
-    lowest, highest = cells.min(axis=0), cells.max(axis=0)
-    ranges, chosen = highest - lowest, np.ones(len(offset), np.bool_)
+    if sparse.issparse(cells) and (
+        cells.shape[1] <= _WIDE or cells.nnz >= _LEAST_DENSITY * np.prod(cells.shape)
+    ):
+        cells = cells.toarray()
+    mean = (weights / weights.sum()) @ cells
+    if len(gappy := np.flatnonzero(np.isnan(mean))):
+        for column, values in zip(gappy, as_dense(cells[:, gappy]).T, strict=True):
+            known = ~np.isnan(values)
+            mean[column] = mean_and_deviation(values[known], weights[known])[0] if known.any() else 0
+        cells = filled(cells, mean)
+    lowest, highest = as_dense(cells.min(axis=0)), as_dense(cells.max(axis=0))
+    ranges = highest - lowest
+    alike = not ranges.any() or ranges.max() <= _SIMILAR_RANGES * np.quantile(ranges[ranges > 0], 0.25)
+    if method == "auto" and sparse.issparse(cells):
+        method = "none" if alike or ranges.max() <= 2 else "maxabs"
+    elif method == "auto" and alike and not mixed:
+        method = "none"
+    offset, spread = _offset_and_spread(cells, weights, method, kernel, lowest, highest)
+    if not offset.any() and (spread == 1).all():
+        method = "none"
+    elif method == "auto" and kernel not in NON_NEGATIVE_KERNELS and (spread != 1).all():
+        method = "standard"
+    # Among pixels or counts, a column that happened to vary little may vary as much as the others.
+    widest = ranges.max(initial=0) if alike or sparse.issparse(cells) else 0
+    margin = np.where(ranges > 0, np.maximum(ranges, widest), np.maximum(np.abs(lowest), max(widest, 1)))
+    return Scaling(kernel, method, offset, spread, mean, lowest - margin, highest + margin)
+
+
+def _offset_and_spread(
+    cells: Matrix, weights: np.ndarray, method: str, kernel: str, lowest: np.ndarray, highest: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    offset, spread, chosen = np.zeros(len(lowest)), np.ones(len(lowest)), np.ones(len(lowest), np.bool_)
     if method == "auto":
-        if not ranges.any() or ranges.max() <= _SIMILAR_RANGES * np.quantile(ranges[ranges > 0], 0.25):
-            return Scaling(kernel, offset, spread)
         method = "maxabs" if kernel in NON_NEGATIVE_KERNELS else "standard"
         chosen = ~((cells == 0) | (cells == 1)).all(axis=0)
-    if method == "standard":
+    if method == "standard" and sparse.issparse(cells):
+        shares = weights / weights.sum()
+        spread = np.sqrt(np.maximum(shares @ cells.power(2) - (shares @ cells) ** 2, 0)) * (highest > lowest)
+    elif method == "standard":
         offset, spread = mean_and_deviation(cells, weights)
     elif method == "minmax":
-        offset, spread = lowest, ranges
-    else:
+        offset, spread = offset if sparse.issparse(cells) else lowest, highest - lowest
+    elif method == "maxabs":
         spread = np.maximum(-lowest, highest)
-    return Scaling(kernel, np.where(chosen, offset, 0), np.where(chosen & (spread > 1e-150), spread, 1))
+    return np.where(chosen, offset, 0), np.where(chosen & (spread > 1e-150), spread, 1)
 
 
 def mean_and_deviation(cells: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,11 +142,7 @@ def check_domain(cells: Matrix, kernel: str) -> None:
         )
 
 
-def _numbers(table: Table, kernel: str) -> Matrix:
-    if isinstance(table.cells, tuple):
-        raise InvalidData(
-            f"features row 0 is a string, but the {kernel} kernel takes rows of numbers. "
-            "Send numbers, or train on strings with kernel 'spectrum'."
-        )
-    check_domain(table.cells, kernel)
-    return table.cells
+def _with_values(cells: Matrix, values: np.ndarray) -> Matrix:
+    matrix = sparse.csr_array((values, cells.indices, cells.indptr), shape=cells.shape, copy=True)
+    matrix.eliminate_zeros()
+    return matrix

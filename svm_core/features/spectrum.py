@@ -3,55 +3,50 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from svm_core.errors import InvalidData
+from svm_core.columns.cells import cell_text, distinct
+from svm_core.features.encoder import Encoder, Source
+from svm_core.features.terms import Counts
 from svm_core.matrix import Matrix
 from svm_core.table import Table
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class Spectrum(Encoder):
+    is_wide = True
+    terms: list[str]
     length: int
-    column_of: dict[str, int]
 
     @classmethod
-    def of(cls, table: Table, length: int) -> "Spectrum":
-        """With a column for each k-mer in `table`."""
-        kmers = {kmer for text in _strings(table) for kmer in _kmers(text, length)}
-        return cls(length, {kmer: column for column, kmer in enumerate(sorted(kmers))})
+    def fit(cls, source: Source, weights: np.ndarray, length: int) -> "Spectrum":
+        counts = source.table.parsed(_count, source.position, length)
+        return cls(list(compress(counts.terms, counts.frequencies(weights) > 0)), length)
 
-    def apply(self, table: Table) -> Matrix:
-        columns: list[int] = []
-        starts, width = [0], len(self.column_of)
-        for text in _strings(table):
-            # An unknown k-mer matches no support vector, but counts towards the string's length.
-            unknown: dict[str, int] = {}
-            columns += [
-                self.column_of[kmer]
-                if kmer in self.column_of
-                else unknown.setdefault(kmer, width + len(unknown))
-                for kmer in _kmers(text, self.length)
-            ]
-            starts.append(len(columns))
-        shape = table.n_rows, max(width, max(columns, default=0) + 1)
-        counts = sparse.csr_array((np.ones(len(columns)), np.array(columns, np.intp), starts), shape=shape)
-        counts.sum_duplicates()
-        counts.data /= np.repeat(np.sqrt(counts.power(2).sum(axis=1)), np.diff(counts.indptr))
-        return counts[:, :width]
+    @cached_property
+    def _feature_of(self) -> dict[str, int]:
+        return {kmer: feature for feature, kmer in enumerate(self.terms)}
+
+    def encode(self, source: Source) -> tuple[Matrix, dict[str, Any]]:
+        counts = source.table.parsed(_count, source.position, self.length)
+        matrix = counts.unit_rows(self._feature_of, np.ones(len(self.terms) + 1))
+        return matrix, {"no_known_word": (np.diff(matrix.indptr) == 0).sum()}
+
+    def narrowed(self, supported: np.ndarray) -> tuple["Spectrum", np.ndarray]:
+        return Spectrum(list(compress(self.terms, supported)), self.length), supported
+
+
+def _count(table: Table, position: int, length: int) -> Counts:
+    cells = table.parsed(distinct, position)
+    strings = (cell if isinstance(cell, str) else cell_text(cell) for cell in cells.values)
+    return Counts.of(_kmers(text, length) for text in strings)[cells.codes]
 
 
 def _kmers(text: str, length: int) -> Iterable[str]:
     """A string shorter than `length` is its own only k-mer. Composed and decomposed accents are alike."""
     text = unicodedata.normalize("NFC", text)
     return (text[start : start + length] for start in range(max(1, len(text) - length + 1)))
-
-
-def _strings(table: Table) -> np.ndarray:
-    if not isinstance(table.cells, tuple):
-        raise InvalidData(
-            'features row 0 holds numbers, but the spectrum kernel takes strings. Send a list such as ["acgt", "ggct"].'
-        )
-    return table.column_at(0)

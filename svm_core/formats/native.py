@@ -9,20 +9,18 @@ import safetensors.numpy
 from scipy import sparse
 
 from svm_core.errors import InvalidModelFile
-from svm_core.features.scaling import Scaling
-from svm_core.features.spectrum import Spectrum
+from svm_core.formats import parts
 from svm_core.kernels.formulas import Kernel
 from svm_core.machines import Machines
 from svm_core.model import Model, SupportSet
 from svm_core.summary import Summary
-from svm_core.table import Table
 
 FORMAT_VERSION = 1
 
 
 def dumps(model: Model) -> bytes:
     machines, support = model.machines, model.support
-    manifest = {
+    manifest: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "summary": model.summary.model_dump(),
         "kernel": machines.kernel,
@@ -39,17 +37,11 @@ def dumps(model: Model) -> bytes:
         "sides": machines.sides,
         "trace": model.trace,
     }
-    if isinstance(model.features, Scaling):
-        arrays |= {
-            "support.vectors": support.table.cells,
-            "scaling.offset": model.features.offset,
-            "scaling.spread": model.features.spread,
-        }
-    else:
-        arrays["support.strings"] = _as_array(orjson.dumps(support.table.column_at(0).tolist()))
+    manifest["features"] = parts.store_features(model.features, arrays)
+    manifest["support"] = parts.store_table(support.table, arrays)
     if machines.sigmoids is not None:
         arrays["sigmoids"] = machines.sigmoids
-    arrays["manifest"] = _as_array(orjson.dumps(manifest))
+    arrays["manifest"] = _as_array(orjson.dumps(manifest, option=orjson.OPT_NON_STR_KEYS))
     # safetensors silently scrambles any other layout.
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     return safetensors.numpy.save(arrays | {"checksum": _as_array(_checksum(arrays))})
@@ -78,13 +70,8 @@ def loads(data: bytes) -> Model:
 
 def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     summary = Summary.model_validate(manifest["summary"])
-    features: Scaling | Spectrum
-    if "support.strings" in arrays:
-        table = Table((np.array(orjson.loads(arrays["support.strings"].tobytes()), dtype=object),))
-        features = Spectrum.of(table, summary.params["degree"])
-    else:
-        table = Table(arrays["support.vectors"])
-        features = Scaling(summary.params["kernel"], arrays["scaling.offset"], arrays["scaling.spread"])
+    features = parts.load_features(manifest["features"], arrays)
+    table = parts.load_table(manifest["support"], arrays)
     layout = tuple(arrays[f"coefficients.{part}"] for part in ("values", "machines", "starts"))
     machines = Machines(
         Kernel(**manifest["kernel"]),

@@ -1,0 +1,109 @@
+"""Which type a column has, judged by its cells and its name."""
+
+import re
+from statistics import fmean
+
+import numpy as np
+
+from svm_core.columns.cells import cell_number, distinct, numbers, texts
+from svm_core.columns.dates import is_date
+from svm_core.matrix import sample_of
+from svm_core.params import ColumnType
+from svm_core.table import Table
+
+# Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana and Chinese.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
+
+_SAMPLE = 1000
+_ENOUGH_ROWS = 20  # With fewer, any column may be unique by chance.
+_FEW_VALUES = 10
+_WORD = re.compile(f"[{UNSPACED}]{{1,2}}|[^\\s{UNSPACED}]+")
+_DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?-?(\d{1,3}([.,'\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£)]?")
+_ID_WORDS = {"id", "uid", "uuid", "guid", "identifier"}
+_NUMBERING_WORDS = {"no", "nr", "number", "code", "key", "serial"}
+_ROW_NUMBERS = re.compile(r"|#|index|idx|row|rownames?|unnamed: \d+")
+_NAME_WORDS = {"name", "surname", "firstname", "lastname", "fullname", "username"}
+
+
+def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
+    """None for a column with nothing in it. One that stands `alone` is the only feature, and so no id."""
+    header = None if table.names is None or alone else table.names[position]
+    column = table.column_at(position)
+    if column.dtype != object:
+        return _type_of_numbers(column, header)
+    cells = table.parsed(distinct, position)
+    if all(cell_number(cell, table.decimal) is not None for cell in cells.values):
+        return _type_of_numbers(table.parsed(numbers, position), header)
+    cells = table.parsed(texts, position)
+    counts = {
+        text: n for text, n in zip(cells.values, np.bincount(cells.codes).tolist(), strict=True) if text
+    }
+    mostly_unique = len(counts) > table.n_rows / 2
+    sample = sample_of(np.array(sorted(counts), object), _SAMPLE).tolist()
+    if (
+        np.average([is_date(text, table.date_format) for text in sample], weights=[counts[t] for t in sample])
+        > 0.5
+    ):
+        return "date"
+    if mostly_unique and _last_word(header) in _ID_WORDS:
+        return "id"
+    if _are_spoilt_numbers(counts, table.decimal):
+        return "number"  # Reading it will name the cell.
+    if len(counts) <= min(sum(counts.values()) / 2, 100 if alone else 50):
+        return "category"
+    if _are_sequences(sample):
+        return "sequence"
+    words = fmean(len(_WORD.findall(text[:1000])) for text in sample)
+    if mostly_unique and not alone and words <= 6 and _are_names(sample, header):
+        return "id"
+    varied = len(counts) > sum(counts.values()) / 2
+    if words >= 4 or (varied and (alone or words >= 2.5)):
+        return "text"
+    return "id" if mostly_unique and table.n_rows >= _ENOUGH_ROWS else "category"
+
+
+def _type_of_numbers(column: np.ndarray, header: str | None) -> ColumnType | None:
+    present = column[~np.isnan(column)]
+    if not len(present):
+        return None
+    if header is None or (present != np.round(present)).any():
+        return "number"
+    unique_share, word = len(np.unique(present)) / len(column), _last_word(header)
+    if unique_share > 0.5 and (word in _ID_WORDS or _ROW_NUMBERS.fullmatch(header.strip().lower())):
+        return "id"
+    counts_up = unique_share == 1 and np.ptp(present) < 2 * len(present)
+    numbered = (unique_share > 0.9 and word in _NUMBERING_WORDS) or (counts_up and word.endswith("id"))
+    return "id" if numbered and len(column) >= _ENOUGH_ROWS else "number"
+
+
+def _last_word(header: str | None) -> str:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", header or "")
+    return words[-1].lower() if words else ""
+
+
+def _are_spoilt_numbers(counts: dict[str, int], decimal: str) -> bool:
+    """Numbers with a stray word or a currency sign: unlike grades (1, 2, 3+) or codes (1601, PC 17599)."""
+    total = sum(counts.values())
+    others = [text for text in counts if cell_number(text, decimal) is None or text.isalpha()]
+    if len(counts) <= min(_FEW_VALUES, total / 2) and sum(map(counts.__getitem__, others)) >= max(
+        3, total / 20
+    ):
+        return False
+    words = [text for text in others if not _DRESSED_NUMBER.fullmatch(text)]
+    share = sum(map(counts.__getitem__, words)) / total
+    return share <= 0.1 or (len(words) <= 3 and (share < 0.5 or len(counts) - len(words) > _FEW_VALUES))
+
+
+def _are_sequences(sample: list[str]) -> bool:
+    letters, length = set("".join(sample).upper()), fmean(map(len, sample))
+    if letters <= set("ACGTUN-"):
+        return length >= 6
+    one_case = all(map(str.isupper, sample)) or all(map(str.islower, sample))
+    return letters <= set("ABCDEFGHIJKLMNOPQRSTUVWXYZ*-") and one_case and length >= 20
+
+
+def _are_names(sample: list[str], header: str | None) -> bool:
+    if _last_word(header) in _NAME_WORDS:
+        return True
+    capitalised = fmean(text.istitle() and len(text.split()) <= 4 for text in sample)
+    return len(sample) >= _ENOUGH_ROWS and capitalised > 0.8

@@ -1,0 +1,111 @@
+"""A fit's summary, in the user's terms."""
+
+from typing import Any
+
+import numpy as np
+
+from svm_core import explain, metrics
+from svm_core.columns.schema import Schema
+from svm_core.dataset import Dataset
+from svm_core.features import Features
+from svm_core.features.pipeline import Oddity
+from svm_core.machines import Machines
+from svm_core.notices import training_notices
+from svm_core.params import Params
+from svm_core.summary import MOST_LISTED, Column, FitReport, MachineSides, Summary, Support
+from svm_core.targets import Targets
+from svm_core.training.fit import Fit
+
+_MOST_COLUMNS = 10_000
+
+
+def describe(
+    dataset: Dataset,
+    params: Params,
+    features: Features,
+    fit: Fit,
+    predicted: np.ndarray,
+    oddities: list[Oddity],
+    seconds: float,
+) -> Summary:
+    """`predicted` and `oddities` are those of the training rows."""
+    machines, schema, targets = fit.machines, dataset.schema, dataset.targets
+    named, support = [*targets.classes, None], None
+    if len(machines.b) == 1 and len(fit.support) <= MOST_LISTED:
+        support = Support(rows=fit.support.tolist(), alphas=np.abs(machines.coefficients.data).tolist())
+    return Summary(
+        task=params.task,
+        params=_resolved(params, features, fit),
+        classes=list(targets.classes) or None,
+        columns=_columns(schema),
+        n_columns=schema.width - (schema.target is not None),
+        n_rows=dataset.table.n_rows,
+        n_support=len(fit.support),
+        support=support,
+        machines=[MachineSides(negative=named[low], positive=named[high]) for low, high in machines.sides],
+        **_geometry(params, features, machines),
+        epsilon=fit.epsilon if params.task == "regression" else None,
+        fit=FitReport(
+            solver=fit.solver,
+            converged=True,
+            kkt_gap=max(solution.gap for solution in fit.solutions),
+            objective=sum(solution.objective for solution in fit.solutions),
+            iterations=sum(solution.steps for solution in fit.solutions),
+            seconds=seconds,
+        ),
+        metrics={"train": _metrics(params, predicted, targets)},
+        warnings=training_notices(dataset, oddities, predicted[targets.weights > 0]),
+    )
+
+
+def _columns(schema: Schema) -> list[Column]:
+    positions = [
+        position for position in range(min(schema.width, _MOST_COLUMNS + 1)) if position != schema.target
+    ]
+    return [
+        Column(name=schema.name(at), type=schema.types.get(at, "number"), used=at not in schema.unused)
+        for at in positions[:_MOST_COLUMNS]
+    ]
+
+
+def _resolved(params: Params, features: Features, fit: Fit) -> dict[str, Any]:
+    settings = params.model_dump(
+        mode="json", include=set(Params.model_fields) - {"sigma", "time_limit", "search"}
+    )
+    settings |= {"solver": fit.solver, "nu": params.effective_nu}
+    if (target := features.schema.target) is not None:
+        settings["target"] = features.schema.name(target)
+    if params.kernel not in ("linear", "intersection", "spectrum"):
+        settings["gamma"] = fit.machines.kernel.gamma
+    if params.task != "regression":  # There, `scale` governs the target too.
+        settings["scale"] = features.scaling.method
+    elif params.nu is None and params.epsilon is None:
+        settings["epsilon"] = fit.epsilon
+    return settings
+
+
+def _geometry(params: Params, features: Features, machines: Machines) -> dict[str, Any]:
+    """b and, for a linear model, w in the user's units; and the margin's width where the kernel measured it."""
+    geometry: dict[str, Any] = {"b": machines.intercepts.tolist()}
+    if machines.kernel.name == "linear":
+        geometry["top_features"] = explain.top_features(features, machines)
+    if params.kernel != "linear":
+        return geometry
+    scaling, (numbers, others) = features.scaling, np.hsplit(machines.w, [features.starts[0]])
+    geometry["b"] = (machines.intercepts - numbers @ (scaling.offset / scaling.spread)).tolist()
+    if (width := machines.w.shape[1]) <= MOST_LISTED:
+        geometry["w"] = np.hstack([numbers / scaling.spread, others]).tolist()
+        geometry["feature_names"] = [
+            explain.feature_name(features, *features.origin(at)) for at in range(width)
+        ]
+    if params.task == "classification":
+        norms = np.linalg.norm(machines.w, axis=1).tolist()
+        geometry["margin_width"] = [2 / norm if norm else None for norm in norms]
+    return geometry
+
+
+def _metrics(params: Params, predicted: np.ndarray, targets: Targets) -> dict[str, float]:
+    if params.task == "novelty":
+        return metrics.novelty_metrics(predicted, targets.weights)
+    measure = metrics.regression_metrics if params.task == "regression" else metrics.classification_metrics
+    return measure(targets.values, predicted, targets.weights)

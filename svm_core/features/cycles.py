@@ -1,0 +1,37 @@
+"""A date's place in the day, the week and the year, each as a point on a circle. Its time is a plain number."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svm_core.columns.dates import days
+from svm_core.features.encoder import Encoder, Source
+from svm_core.matrix import Matrix
+
+_PERIODS = {"time of day": 1.0, "day of week": 7.0, "time of year": 365.2425}
+
+
+@dataclass(frozen=True)
+class Cycles(Encoder):
+    terms: list[str]
+
+    @classmethod
+    def fit(cls, source: Source, weights: np.ndarray) -> "Cycles":
+        """With the cycles that the dates vary over, and go right round."""
+        times = source.table.parsed(days, *source[1:])[weights > 0]
+        times = times[~np.isnan(times)]
+        cycles = [
+            name
+            for name, period in _PERIODS.items()
+            if len(times) and np.ptp(times) >= period and np.ptp(times % period) > 0
+        ]
+        return cls([f"{cycle} ({wave})" for cycle in cycles for wave in ("cos", "sin")])
+
+    def encode(self, source: Source) -> tuple[Matrix, dict[str, Any]]:
+        times = source.table.parsed(days, *source[1:])
+        periods = np.array([_PERIODS[term.rsplit(" ", 1)[0]] for term in self.terms])
+        turns = times[:, None] / periods - np.arange(len(periods)) % 2 / 4
+        # From 0 to 1, which suits every kernel. An empty cell lies at the centre.
+        return sparse.csr_array((1 + np.nan_to_num(np.cos(2 * np.pi * turns))) / 2), {}

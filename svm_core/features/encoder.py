@@ -1,0 +1,39 @@
+"""What every type of column but a plain number needs: a way to turn its cells into features."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from svm_core.matrix import Matrix
+from svm_core.table import Table
+
+
+class Source(NamedTuple):
+    """A column of a table."""
+
+    table: Table
+    position: int
+    date_format: str | None = None
+
+
+class Encoder(ABC):
+    """A frozen dataclass whose fields are arrays or JSON, so that the model file can hold them."""
+
+    is_wide: ClassVar[bool] = False
+    terms: list[str]  # One for each feature.
+
+    @abstractmethod
+    def encode(self, source: Source) -> tuple[Matrix, dict[str, Any]]:
+        """Sparse features; and for each kind of warning, how many rows earn it."""
+
+    def narrowed(self, supported: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Without what it need not remember of rows that are no support vectors; and the features it keeps."""
+        return self, np.ones(len(supported), np.bool_)
+
+    def is_readable(self, term: str) -> bool:
+        return True
+
+    def credit(self, cell: Any, contributions: dict[str, float]) -> dict[str, float]:
+        """The contributions of one cell's terms, under readable terms."""
+        return contributions

@@ -1,0 +1,136 @@
+"""A table's features, side by side: first the numbers, then each encoded column."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svm_core.columns.schema import Schema, check_lone_string, check_range
+from svm_core.dataset import Dataset
+from svm_core.errors import InvalidData
+from svm_core.features.categories import Categories
+from svm_core.features.cycles import Cycles
+from svm_core.features.encoder import Encoder, Source
+from svm_core.features.scaling import Scaling, filled, fit_scaling
+from svm_core.features.spectrum import Spectrum
+from svm_core.features.text import Text
+from svm_core.matrix import Matrix, as_dense
+from svm_core.params import Params
+from svm_core.table import Table
+
+# Beyond these, `auto` takes the linear kernel.
+_WIDE, _LONG = 2000, 250_000
+_MOST_DENSE_FEATURES = 256
+_MOST_ODD_COLUMNS = 20
+
+Oddity = tuple[str, str, int]  # A warning's code, its column, and how many rows earn it.
+
+
+@dataclass(frozen=True)
+class Features:
+    schema: Schema
+    scaling: Scaling  # Of the schema's numeric features.
+    encoders: dict[int, Encoder]  # By the number of their column, among the used ones.
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each encoder's features start in the matrix, and lastly its width."""
+        return np.cumsum(
+            [len(self.schema.numeric), *(len(encoder.terms) for encoder in self.encoders.values())]
+        )
+
+    def apply(self, table: Table, oddities: list[Oddity] | None = None) -> Matrix:
+        """Adds to `oddities` what is unlike the training rows."""
+        schema, oddities = self.schema, [] if oddities is None else oddities
+        positions = schema.locate(table)
+        numbers = schema.numbers(table, positions)
+        if not self.scaling.is_ordinary(numbers):
+            check_range(numbers, table, positions[schema.numeric])
+            for code, counts in self.scaling.oddities(numbers).items():
+                columns = np.flatnonzero(counts)[:_MOST_ODD_COLUMNS]
+                oddities += [
+                    (code, schema.feature_name(schema.numeric[at]), int(counts[at])) for at in columns
+                ]
+            numbers = filled(numbers, self.scaling.mean)
+        parts = [self.scaling.apply(numbers)]
+        if not self.encoders:
+            return parts[0]
+        for feature, encoder in self.encoders.items():
+            part, counts_by_code = encoder.encode(_source(schema, table, positions, feature))
+            parts.append(part)
+            oddities += [
+                (code, schema.feature_name(feature), int(n)) for code, n in counts_by_code.items() if n
+            ]
+        return self._side_by_side(parts)
+
+    def narrowed(self, vectors: Matrix) -> tuple["Features", np.ndarray]:
+        """Without the terms that only rows other than `vectors` hold; and the columns of the matrix that stay."""
+        supported, kept, encoders = (vectors != 0).sum(axis=0) > 0, np.ones(self.starts[-1], np.bool_), {}
+        for number, (feature, encoder) in enumerate(self.encoders.items()):
+            span = slice(*self.starts[number : number + 2])
+            encoders[feature], kept[span] = encoder.narrowed(supported[span])
+        return replace(self, encoders=encoders), np.flatnonzero(kept)
+
+    def origin(self, column: int) -> tuple[int, str | None]:
+        """The used column behind a column of the matrix and, unless it is a plain number, the term."""
+        number = int(np.searchsorted(self.starts, column, side="right")) - 1
+        if number < 0:
+            return int(self.schema.numeric[column]), None
+        feature = self._encoded[number]
+        return feature, self.encoders[feature].terms[column - self.starts[number]]
+
+    @cached_property
+    def is_wide(self) -> bool:
+        return any(encoder.is_wide for encoder in self.encoders.values())
+
+    @cached_property
+    def _encoded(self) -> list[int]:
+        return list(self.encoders)
+
+    def _side_by_side(self, parts: list[Any]) -> Matrix:
+        if not self.is_wide and self.starts[-1] <= max(_MOST_DENSE_FEATURES, 4 * self.starts[0]):
+            return np.hstack([as_dense(part) for part in parts])
+        if len(parts) == 2 and not self.starts[0]:
+            return parts[1]
+        return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+
+
+def choose_kernel(dataset: Dataset, params: Params) -> str:
+    if params.kernel != "auto":
+        return params.kernel
+    kinds, n_columns = list(dataset.schema.feature_types.values()), len(dataset.schema.used)
+    if kinds == ["sequence"] and n_columns == 1 and params.scale in ("auto", "none") and params.degree:
+        return "spectrum"
+    if params.solver == "newton":
+        return "linear"
+    # A width is asked of rbf; and one class cannot be enclosed by a plane.
+    if params.gamma != "scale" or params.sigma is not None or params.task == "novelty":
+        return "rbf"
+    return "linear" if "text" in kinds or n_columns > _WIDE or dataset.table.n_rows > _LONG else "rbf"
+
+
+def fit_features(dataset: Dataset, params: Params) -> Features:
+    schema, table, weights = dataset.schema, dataset.table, dataset.targets.weights
+    if params.kernel == "spectrum":
+        check_lone_string(schema)
+    positions, encoders = schema.locate(table), dict[int, Encoder]()
+    for feature, kind in schema.feature_types.items():
+        source = _source(schema, table, positions, feature)
+        if kind == "sequence" or params.kernel == "spectrum":
+            encoders[feature] = Spectrum.fit(source, weights, max(params.degree, 1))
+        else:
+            fit = {"category": Categories.fit, "date": Cycles.fit, "text": Text.fit}[kind]
+            encoders[feature] = fit(source, weights)
+    numbers = schema.numbers(table, positions)
+    scaling = fit_scaling(numbers, weights, params.scale, params.kernel, mixed=bool(encoders))
+    features = Features(schema, scaling, encoders)
+    if not features.starts[-1]:
+        raise InvalidData("The training rows hold no word to learn from. Send some text, or another column.")
+    return features
+
+
+def _source(schema: Schema, table: Table, positions: np.ndarray, feature: int) -> Source:
+    date_format = schema.date_format(feature, table) if schema.feature_types[feature] == "date" else None
+    return Source(table, int(positions[feature]), date_format)

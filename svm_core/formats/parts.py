@@ -1,0 +1,85 @@
+"""Fitted features and support vectors, as JSON for a model file's manifest and as arrays beside it."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svm_core.columns.cells import cell_text
+from svm_core.columns.schema import Schema
+from svm_core.features import Features
+from svm_core.features.categories import Categories
+from svm_core.features.cycles import Cycles
+from svm_core.features.scaling import Scaling
+from svm_core.features.spectrum import Spectrum
+from svm_core.features.text import Text
+from svm_core.table import Table, objects
+
+Arrays = dict[str, np.ndarray]
+
+_PARTS = {part.__name__: part for part in (Schema, Scaling, Categories, Cycles, Spectrum, Text)}
+_CSR = "data", "indices", "indptr"
+
+
+def store_features(features: Features, arrays: Arrays) -> dict[str, Any]:
+    return {
+        "schema": _store(features.schema, "schema", arrays),
+        "scaling": _store(features.scaling, "scaling", arrays),
+        "encoders": {at: _store(part, f"encoder.{at}", arrays) for at, part in features.encoders.items()},
+    }
+
+
+def load_features(stored: dict[str, Any], arrays: Arrays) -> Features:
+    encoders = {int(at): _load(part, arrays) for at, part in stored["encoders"].items()}
+    return Features(_load(stored["schema"], arrays), _load(stored["scaling"], arrays), encoders)
+
+
+def store_table(table: Table, arrays: Arrays) -> dict[str, Any]:
+    if isinstance(table.cells, np.ndarray):
+        arrays["support.vectors"] = table.cells
+        return {}
+    if not isinstance(table.cells, tuple):
+        arrays |= {f"support.{name}": getattr(table.cells, name) for name in _CSR}
+        return {"shape": table.cells.shape}
+    arrays |= {f"support.{at}": column for at, column in enumerate(table.cells) if column.dtype != object}
+    return {
+        "columns": [list(map(_storable, cells)) if cells.dtype == object else None for cells in table.cells]
+    }
+
+
+def load_table(stored: dict[str, Any], arrays: Arrays) -> Table:
+    if "columns" in stored:
+        columns = enumerate(stored["columns"])
+        return Table(
+            tuple(arrays[f"support.{at}"] if cells is None else objects(cells) for at, cells in columns)
+        )
+    if "shape" in stored:
+        return Table(
+            sparse.csr_array(tuple(arrays[f"support.{name}"] for name in _CSR), tuple(stored["shape"]))
+        )
+    return Table(arrays["support.vectors"])
+
+
+def _storable(cell: Any) -> Any:
+    return cell_text(cell) if isinstance(cell, int) and abs(cell) >= 2**63 else cell
+
+
+def _store(part: Any, prefix: str, arrays: Arrays) -> dict[str, Any]:
+    stored: dict[str, Any] = {"kind": type(part).__name__, "values": {}, "arrays": {}}
+    for field in fields(part):
+        if isinstance(value := getattr(part, field.name), np.ndarray):
+            stored["arrays"][field.name] = f"{prefix}.{field.name}"
+            arrays[f"{prefix}.{field.name}"] = value
+        else:
+            stored["values"][field.name] = value
+    return stored
+
+
+def _load(stored: dict[str, Any], arrays: Arrays) -> Any:
+    # Every map is keyed by a column's position, which JSON turned into text.
+    values = {
+        name: {int(at): item for at, item in value.items()} if isinstance(value, dict) else value
+        for name, value in stored["values"].items()
+    }
+    return _PARTS[stored["kind"]](**values, **{name: arrays[key] for name, key in stored["arrays"].items()})
