@@ -9,14 +9,14 @@ from pydantic.json_schema import models_json_schema
 from service.api import health, models, predict
 from service.api.problems import answer_errors_with_problems
 from service.operations.service import Service
-from service.schemas import PredictRequest, Problem, TrainRequest
+from service.schemas import EvaluateRequest, PredictRequest, Problem, TrainRequest
 
 
 class App(FastAPI):
     def openapi(self) -> dict[str, Any]:
         """Add the schemas that routes refer to but FastAPI never handles."""
         _, definitions = models_json_schema(
-            [(schema, "validation") for schema in (TrainRequest, PredictRequest, Problem)],
+            [(schema, "validation") for schema in (TrainRequest, PredictRequest, EvaluateRequest, Problem)],
             ref_template="#/components/schemas/{model}",
         )
         document = super().openapi()

@@ -1,14 +1,28 @@
 """The `svm` command. Each subcommand imports what it needs, so that `svm --help` is instant."""
 
+import os
+import re
+import signal
 import sys
 from importlib.metadata import version
 from pathlib import Path
+from typing import NoReturn
 
-from cyclopts import App
+from cyclopts import App, CycloptsError
 
 from service.errors import CannotStart
+from svm_core.errors import SvmError
+
+OFFLINE_COMMANDS = {
+    "train": "Train a model on a file, and save it.",
+    "predict": "Print a prediction for each row of a file, as CSV.",
+    "evaluate": "Score a model on a labelled file.",
+    "inspect": "Describe a model.",
+}
 
 app = App(name="svm", help="Fast, exact support vector machines.", version=lambda: version("svm-service"))
+for name, summary in OFFLINE_COMMANDS.items():
+    app.command(f"service.commands.offline:{name}", name=name, help=summary)
 
 
 @app.command
@@ -31,7 +45,39 @@ def serve(*, host: str | None = None, port: int | None = None, data_dir: Path | 
 
 
 def main() -> None:
+    # Unwinding, as Ctrl+C does, removes temporary files.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
-        app()
-    except CannotStart as error:
-        sys.exit(f"svm: {error}")
+        try:
+            app(_with_switches_joined(sys.argv[1:]), print_error=False, exit_on_error=False)
+        finally:
+            sys.stdout.flush()
+    except CycloptsError as error:
+        _fail(str(error), 2)
+    except (CannotStart, SvmError) as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("There is not enough memory for this data. Use fewer rows, or a larger machine.")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes once more as it exits.
+        if isinstance(error, BrokenPipeError):
+            sys.exit(128 + signal.SIGPIPE)
+        _fail(f"{error.filename or 'Cannot write'}: {error.strerror}.")
+
+
+def _with_switches_joined(tokens: list[str]) -> list[str]:
+    """`--header false` means what `header=false` does in a form. Cyclopts takes only `--header=false`."""
+    joined: list[str] = []
+    for token in tokens:
+        if token in ("true", "false") and joined and re.fullmatch(r"--[\w-]+", joined[-1]):
+            joined[-1] += f"={token}"
+        else:
+            joined.append(token)
+    return joined
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    print("svm:", *message.splitlines(), file=sys.stderr)
+    sys.exit(status)

@@ -7,6 +7,10 @@ class InvalidJson(SvmError):
     code = "invalid_json"
 
 
+class InvalidForm(SvmError):
+    code = "invalid_form"
+
+
 class BodyTooLarge(SvmError):
     code = "body_too_large"
 

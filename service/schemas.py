@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, StringConstraints, create_model
 
-from svm_core.params import Extra, Params
-from svm_core.summary import Label, Summary
+from svm_core.params import ColumnName, Extra, FileOptions, Number, Params, Share
+from svm_core.summary import Label, Notice, Summary
 
 MAX_WAIT_SECONDS = 3600
 
@@ -18,8 +18,22 @@ Item = TypeVar("Item")
 
 # Row data is only described here. The core checks it, faster, and names the row and column at fault.
 Rows = Annotated[
-    SkipValidation[list[list[float]] | list[str]],
-    Field(description="Rows of numbers, all of one length; or strings, for a string kernel."),
+    SkipValidation[list[list[Label | None]] | list[dict[str, Label | None]] | list[str]],
+    Field(description="Rows, all of one length; or records; or strings."),
+]
+Labels = Annotated[
+    SkipValidation[list[Label] | None],
+    Field(description="One for each row, all of one type; or give `target`."),
+]
+Weights = Annotated[
+    SkipValidation[list[float] | str | None],
+    Field(description="A column's name, or one for each row. A weight of 3 acts as three copies of the row."),
+]
+Threshold = Annotated[
+    Number | None,
+    Field(
+        description="Two classes: the probability, or else the decision value, from which a row is positive."
+    ),
 ]
 
 TRAIN_EXAMPLE: dict[str, Any] = {
@@ -35,28 +49,58 @@ PREDICT_EXAMPLE: dict[str, Any] = {
 }
 
 
-class TrainRequest(Params):
-    """Labelled rows, and how to train on them."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [TRAIN_EXAMPLE]})
-
-    features: Rows
-    labels: SkipValidation[list[Label] | None] = Field(None, description="One for each row, all of one type.")
-    sample_weight: SkipValidation[list[float] | None] = Field(
-        None, description="One for each row. A weight of 3 acts as three copies of the row."
-    )
+class TrainSettings(Params):
+    sample_weight: Weights = None  # type: ignore[assignment]
     tags: Tags = Field({}, max_length=100, description="Your own notes; `GET /models` filters by them.")
     wait: float = Field(4, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for training to end.")
 
 
-class PredictRequest(BaseModel):
+class LabelledRows(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    features: Rows
+    labels: Labels = None
+
+
+class TrainRequest(TrainSettings, LabelledRows):
+    """Labelled rows, and how to train on them."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [TRAIN_EXAMPLE]})
+
+    validation: Share | SkipValidation[LabelledRows] | None = Field(  # type: ignore[assignment]
+        None, description="Score on this share of the rows, held out; or on these other rows."
+    )
+
+
+class PredictOptions(FileOptions):
+    include: tuple[Extra, ...] = Field((), description="What to return beside the predictions.")
+    keep: tuple[ColumnName, ...] = Field((), description="Columns to return verbatim, such as an id.")
+    threshold: Threshold = None
+    top: int = Field(10, ge=1, le=1000, description="How many contributions an explanation lists.")
+
+
+class PredictSettings(PredictOptions):
+    model_id: str = Field(description="The `id` that `/train` returned.")
+
+
+class PredictRequest(PredictSettings):
     """Rows to predict, in the form that was used for training."""
 
-    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [PREDICT_EXAMPLE]})
+    model_config = ConfigDict(json_schema_extra={"examples": [PREDICT_EXAMPLE]})
 
-    model_id: str
     features: Rows
-    include: tuple[Extra, ...] = Field((), description="What to return beside the predictions.")
+
+
+class EvaluateSettings(FileOptions):
+    target: ColumnName | None = Field(None, description="The column of labels, if not the one trained on.")
+    sample_weight: Weights = None
+    threshold: Threshold = None
+
+
+class EvaluateRequest(EvaluateSettings, LabelledRows):
+    """Labelled rows to score a model on."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"features": [[0.5, 2.0]], "labels": ["a"]}]})
 
 
 class Prediction(BaseModel):
@@ -69,6 +113,11 @@ class Prediction(BaseModel):
     probabilities: list[list[float]] | None = Field(
         None, description="If included: for each row, one for each class."
     )
+    explanations: list[dict[str, Any]] | None = Field(
+        None, description="If included: for each row, what its decision value is the sum of."
+    )
+    kept: dict[str, list[Any]] | None = Field(None, description="The cells of each column in `keep`.")
+    warnings: list[Notice] | None = Field(None, description="If the rows differ from those trained on.")
 
 
 class Failure(BaseModel):

@@ -1,16 +1,26 @@
 """The routes that train, show and delete models."""
 
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from service.api.bodies import documented_body, read_body
+from service.api.bodies import received
+from service.api.openapi import documented_body
 from service.api.problems import documented, problem
 from service.errors import ModelNotFound
-from service.operations import models
+from service.operations import models, predict
 from service.operations.service import Service
-from service.schemas import MAX_WAIT_SECONDS, ModelInfo, Page, Status, TrainRequest
+from service.schemas import (
+    MAX_WAIT_SECONDS,
+    EvaluateRequest,
+    EvaluateSettings,
+    ModelInfo,
+    Page,
+    Status,
+    TrainRequest,
+    TrainSettings,
+)
 from svm_core.summary import SupportVector, TraceStep
 
 Cursor = Annotated[int | None, Query(ge=0, le=2**62, description="The `next` of the page before.")]
@@ -29,11 +39,12 @@ def add_routes(router: APIRouter, service: Service) -> None:
         response_description="Trained within `wait`",
         responses={202: {"model": ModelInfo, "description": "Accepted; follow `Location`"}}
         | documented(400, 404, 413, 422, 503),
-        openapi_extra=documented_body(TrainRequest),
+        openapi_extra=documented_body(TrainRequest, TrainSettings),
     )
     async def train(request: Request, response: Response) -> ModelInfo | Response:
         """Train a model on labelled rows, and store it."""
-        model = await models.train(service, await read_body(request, service.settings.max_body_bytes))
+        async with received(request, service) as sent:
+            model = await models.train(service, sent)
         if model.error is not None:
             # A refusal leaves nothing behind, unless the record is the only way left to learn of it.
             if not await request.is_disconnected():
@@ -60,6 +71,16 @@ def add_routes(router: APIRouter, service: Service) -> None:
     async def delete_model(id: str) -> None:
         """Delete a model, and stop its training if that is under way."""
         await models.delete(service, id)
+
+    @router.post(
+        "/models/{id}/evaluate",
+        responses=documented(400, 404, 409, 413, 422, 503),
+        openapi_extra=documented_body(EvaluateRequest, EvaluateSettings),
+    )
+    async def evaluate(id: str, request: Request) -> dict[str, Any]:
+        """Score a model on labelled rows."""
+        async with received(request, service) as sent:
+            return await predict.evaluate(service, id, sent)
 
     @router.get("/models/{id}/support-vectors", responses=documented(404, 409, 422, 503))
     async def list_support_vectors(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[SupportVector]:

@@ -1,22 +1,36 @@
 """The route that must be fastest."""
 
-import orjson
+import asyncio
+import json
+
 from fastapi import APIRouter, Request, Response
 
-from service.api.bodies import LeanRoute, documented_body, read_body
+from service.api.bodies import LeanRoute, is_multipart, read_body, received
+from service.api.openapi import documented_body
 from service.api.problems import documented
 from service.operations import predict as operation
 from service.operations.service import Service
-from service.schemas import Prediction, PredictRequest
+from service.schemas import Prediction, PredictRequest, PredictSettings
+from service.work.answers import Answer, as_csv, as_json
+
+# Clients and proxies refuse long headers.
+MOST_WARNINGS_IN_HEADER = 5
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
     async def predict(request: Request) -> Response:
-        """Predict a label for each row."""
-        answer = await operation.predict(service, await read_body(request, service.settings.max_body_bytes))
-        return Response(
-            orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json"
-        )
+        """Predict a label for each row. `Accept: text/csv` returns a table."""
+        wants_csv = _wants_csv(request.headers.get("accept", ""))
+        # A file needs `model_id` beside it, so anything else is JSON.
+        if request.scope["query_string"] or is_multipart(request):
+            async with received(request, service) as sent:
+                answer = await operation.predict(service, sent, wants_csv)
+        else:
+            body = await read_body(request, service.settings.max_body_bytes)
+            answer = await operation.predict(service, body, wants_csv)
+        if wants_csv:
+            return Response(await asyncio.to_thread(as_csv, answer), 200, _csv_headers(answer), "text/csv")
+        return Response(as_json(answer), media_type="application/json")
 
     router.add_api_route(
         "/predict",
@@ -24,6 +38,18 @@ def add_routes(router: APIRouter, service: Service) -> None:
         methods=["POST"],
         route_class_override=LeanRoute,
         response_model=Prediction,
-        responses=documented(400, 404, 409, 413, 422, 503),
-        openapi_extra=documented_body(PredictRequest),
+        responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
+        | documented(400, 404, 409, 413, 422, 503),
+        openapi_extra=documented_body(PredictRequest, PredictSettings),
     )
+
+
+def _wants_csv(accept: str) -> bool:
+    return "text/csv" in accept.lower().partition("application/json")[0]
+
+
+def _csv_headers(answer: Answer) -> dict[str, str]:
+    headers = {"SVM-Model-Id": answer["model_id"]}
+    if warnings := answer.get("warnings"):
+        headers["SVM-Warnings"] = json.dumps(warnings[:MOST_WARNINGS_IN_HEADER])
+    return headers

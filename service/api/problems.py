@@ -21,6 +21,7 @@ WRONG_METHOD = "method_not_allowed"
 # Any other code is about the request's data or settings: 422.
 STATUS = {
     errors.InvalidJson.code: 400,
+    errors.InvalidForm.code: 400,
     errors.ModelNotFound.code: 404,
     NO_ROUTE: 404,
     WRONG_METHOD: 405,

@@ -1,8 +1,9 @@
-"""Parsing holds the GIL, so a large body is read in a child, one that never queues behind training."""
+"""Parsing holds the GIL, so files and large bodies are read in a child that never trains."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
+from service.forms import Sent
 from service.jobs.child import Child
 
 Parsed = TypeVar("Parsed")
@@ -15,7 +16,7 @@ class Reader:
     def __init__(self) -> None:
         self.child = Child()
 
-    async def read(self, parse: Callable[..., Parsed], body: bytes, *args: object) -> Parsed:
-        if len(body) <= INLINE_BYTES:
-            return parse(body, *args)
-        return await self.child.call(parse, body, *args)
+    async def read(self, parse: Callable[..., Parsed], sent: Sent, *args: object) -> Parsed:
+        if isinstance(sent, bytes) and len(sent) <= INLINE_BYTES:
+            return parse(sent, *args)
+        return await self.child.call(parse, sent, *args)

@@ -13,7 +13,7 @@ from service.jobs.child import Child
 from service.settings import Settings
 from service.storage.catalogue import Job
 from service.storage.store import Store
-from service.work.training import Trained, train_upload
+from service.work.training import MOST_PARSED_BYTES, Trained, train_upload
 from svm_core.errors import SvmError, TimeLimitReached
 from svm_core.warmup import warm_up
 
@@ -51,6 +51,8 @@ class Runner:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.news = News()
         self.children = [Child() for _ in range(settings.trainers)]
+        # Queued jobs' rows, which only children unpickle. No pickle is ever read from disk.
+        self.parsed: dict[str, bytes] = {}
         self._store = store
         self._max_seconds = settings.max_training_seconds
         self._tasks: list[asyncio.Task[None]] = []
@@ -59,6 +61,12 @@ class Runner:
         self._tasks.append(asyncio.create_task(_repeat(self._recover)))
         for child in self.children:
             self._tasks.append(asyncio.create_task(_repeat(partial(self._train_next, child))))
+
+    def offer(self, model_id: str, parsed: bytes | None) -> None:
+        """Take note of a job that was just queued. Without room for `parsed`, its upload is read again."""
+        if parsed and len(parsed) + sum(map(len, self.parsed.values())) <= MOST_PARSED_BYTES:
+            self.parsed[model_id] = parsed
+        self.news.announce()
 
     async def stop(self) -> None:
         for task in self._tasks:
@@ -75,9 +83,11 @@ class Runner:
     async def _train_next(self, child: Child) -> None:
         if not child.alive:
             await child.call(warm_up)
-        wait_for_news = self.news.subscribe()
+        wait_for_news, offered = self.news.subscribe(), list(self.parsed)
         job = await asyncio.to_thread(self._store.catalogue.claim, self._store.roster.own_id)
         if job is None:
+            for model_id in offered:  # Another server took them.
+                self.parsed.pop(model_id, None)
             await wait_for_news(POLL_SECONDS)
             return
         try:
@@ -101,8 +111,8 @@ class Runner:
             nonlocal progress
             progress = max(progress, round(latest, 2))  # An unchanged value costs no write.
 
-        upload = self._store.files.path(job.upload)
-        training = asyncio.create_task(child.call(train_upload, upload, self._max_seconds, on_progress=note))
+        rows = self.parsed.pop(job.model_id, self._store.files.path(job.upload))
+        training = asyncio.create_task(child.call(train_upload, rows, self._max_seconds, on_progress=note))
         deadline = time.monotonic() + self._max_seconds + OVERRUN_SECONDS
         try:
             while time.monotonic() < deadline:

@@ -5,21 +5,21 @@ import time
 from collections.abc import Callable, Sequence
 
 from service.errors import NoTrace
+from service.forms import Sent
 from service.jobs.runner import POLL_SECONDS
 from service.operations.service import Service
 from service.schemas import Item, ModelInfo, Page, Status
-from service.work.requests import check_training
+from service.work.training import check_training
 from svm_core.summary import SupportVector, TraceStep
 
 
-async def train(service: Service, body: bytes) -> ModelInfo:
+async def train(service: Service, sent: Sent) -> ModelInfo:
     """Check the request, store it as a job, and wait for as long as it asks."""
     arrived = time.monotonic()  # The client's own timeout is running already.
     await service.until_warm()
-    order = await service.reader.read(check_training, body, service.settings.max_training_seconds)
-    params = order.params.model_dump(mode="json")
-    model_id = await asyncio.to_thread(service.store.enqueue, body, params, order.tags)
-    service.runner.news.announce()
+    order = await service.reader.read(check_training, sent, service.settings.max_training_seconds)
+    model_id = await asyncio.to_thread(service.store.enqueue, sent, order.params, order.tags)
+    service.runner.offer(model_id, order.parsed)
     return await describe(service, model_id, order.wait - (time.monotonic() - arrived))
 
 
@@ -45,6 +45,7 @@ async def delete(service: Service, model_id: str) -> None:
     """Whichever server is training the model stops when it next finds the record gone."""
     await asyncio.to_thread(service.store.delete, model_id)
     service.cache.forget(model_id)
+    service.runner.parsed.pop(model_id, None)
 
 
 async def support_vectors(service: Service, model_id: str, start: int, limit: int) -> Page[SupportVector]:

@@ -13,7 +13,7 @@ from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
 from service.storage.store import Store
-from service.work.requests import check_training
+from service.work.training import check_training
 from svm_core.model import Model
 from svm_core.parallel import available_cores
 from svm_core.warmup import warm_up, warm_up_prediction

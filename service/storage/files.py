@@ -1,18 +1,25 @@
 """Uploads and model files.
 
-A file is named for its model and for the server that wrote it. So two servers never write the same
-file, and a file that the catalogue does not name is known to be an orphan once its writer is gone.
+A file's name holds the id of the server that wrote it. So two servers never write the same file, and
+a file that the catalogue does not name is known to be an orphan once its writer is gone.
 """
 
+import json
 import logging
 import os
 import re
+import shutil
+import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from service.errors import StorageFailed
+from service.forms import DataFile, Form, Sent
 
-NAME = re.compile(r"[0-9a-f]{32}\.(?P<writer>[0-9a-f]{12})\.(json|svm)(\.partial)?")
+NAME = re.compile(r"[0-9a-f]{32}\.(?P<writer>[0-9a-f]{12})\.(json|form|svm)(\.partial)?")
+# In a form's folder, beside its files.
+FORM_RECORD = "form.json"
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +32,28 @@ class Files:
         for folder in self._folders:
             folder.mkdir(mode=0o700, exist_ok=True)
 
-    def save_upload(self, model_id: str, content: bytes) -> str:
-        return self._save(f"uploads/{model_id}.{self._server_id}.json", content)
+    @contextmanager
+    def new_upload_folder(self) -> Iterator[Path]:
+        """A place for a form's files. It goes when the block ends, unless `save_upload` has taken it."""
+        name = f"uploads/{uuid.uuid4().hex}.{self._server_id}.form.partial"
+        try:
+            with self._writing():
+                self.path(name).mkdir(mode=0o700)
+                yield self.path(name)
+        finally:
+            self.remove(name)
+
+    def save_upload(self, model_id: str, sent: Sent) -> str:
+        if isinstance(sent, bytes):
+            return self._save(f"uploads/{model_id}.{self._server_id}.json", sent)
+        name, folder = f"uploads/{model_id}.{self._server_id}.form", sent.file.path.parent
+        files = [(file.path.name, file.name) for file in (sent.file, sent.validation) if file]
+        with self._writing(name):
+            (folder / FORM_RECORD).write_text(json.dumps({"fields": sent.fields, "files": files}))
+            for path in (*folder.iterdir(), folder):
+                _sync(path)
+            self._commit(folder, name)
+        return name
 
     def save_model(self, model_id: str, content: bytes) -> str:
         return self._save(f"models/{model_id}.{self._server_id}.svm", content)
@@ -37,7 +64,10 @@ class Files:
     def remove(self, *names: str | None) -> None:
         for name in filter(None, names):
             try:
-                self.path(name).unlink(missing_ok=True)
+                if self.path(name).is_dir():
+                    shutil.rmtree(self.path(name))
+                else:
+                    self.path(name).unlink(missing_ok=True)
             except OSError as error:
                 log.warning("Could not remove %s (%s); the next start will try again.", name, error.strerror)
 
@@ -51,28 +81,42 @@ class Files:
     def _save(self, name: str, content: bytes) -> str:
         """Once this returns, the whole file survives a power cut."""
         partial = f"{name}.partial"
-        try:
+        with self._writing(partial, name):
             with open(self.path(partial), "wb", opener=_open_privately) as file:
                 file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            self.path(partial).replace(self.path(name))
-            _sync_folder(self.path(name).parent)
+            _sync(self.path(partial))
+            self._commit(self.path(partial), name)
+        return name
+
+    def _commit(self, partial: Path, name: str) -> None:
+        partial.replace(self.path(name))
+        _sync(self.path(name).parent)
+
+    @contextmanager
+    def _writing(self, *names: str) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
-            self.remove(partial, name)
+            self.remove(*names)
             raise StorageFailed(
                 f"The server could not write to its data folder: {error.strerror}. "
                 "Free some space or mend the folder, then try again."
             ) from error
-        return name
+
+
+def load_upload(path: Path) -> Sent:
+    if not path.is_dir():
+        return path.read_bytes()
+    record = json.loads((path / FORM_RECORD).read_bytes())
+    return Form(record["fields"], *(DataFile(path / stored, name) for stored, name in record["files"]))
 
 
 def _open_privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from service.errors import CannotStart, StorageFailed
+from service.forms import Sent
 from service.schemas import Failure, Tags
 from service.storage.catalogue import Catalogue, Job
 from service.storage.database import Database
@@ -40,9 +41,9 @@ class Store:
             raise CannotStart(f"Cannot keep data in {data_dir}. {error}") from None
         self.catalogue = Catalogue(self._database)
 
-    def enqueue(self, body: bytes, params: dict[str, Any], tags: Tags) -> str:
+    def enqueue(self, sent: Sent, params: dict[str, Any], tags: Tags) -> str:
         model_id = uuid.uuid4().hex
-        upload = self.files.save_upload(model_id, body)
+        upload = self.files.save_upload(model_id, sent)
         try:
             self.catalogue.add(model_id, upload, params, tags)
         except StorageFailed:

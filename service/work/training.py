@@ -1,13 +1,50 @@
-"""An upload, turned into a model file."""
+"""What a client sent, turned into a model."""
 
+import pickle
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from service.work.requests import read_training
+from service.forms import Form, Sent
+from service.readers import Contents, Hints, read_file
+from service.schemas import LabelledRows, Tags, TrainRequest, TrainSettings
+from service.storage.files import load_upload
+from service.work.documents import read_json
+from service.work.rows import from_json
+from svm_core.dataset import Dataset, labelled, make_dataset, text_columns
+from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.formats import native
-from svm_core.train import train
+from svm_core.model import Model
+from svm_core.params import Params, parse_settings
+from svm_core.selection import check_selection, select
+
+# The most that a server holds for its queued jobs, in all.
+MOST_PARSED_BYTES = 512 * 2**20
+
+
+@dataclass(frozen=True)
+class Training:
+    """A checked request."""
+
+    params: Params
+    dataset: Dataset
+    validation: Dataset | None
+    tags: Tags
+    wait: float
+
+    def run(self, on_progress: Callable[[float], None] | None = None) -> Model:
+        return select(self.dataset, self.params, validation=self.validation, on_progress=on_progress)
+
+
+@dataclass(frozen=True)
+class TrainOrder:
+    """What the serving process needs of a `Training`. `parsed` is the whole of it, for a trainer."""
+
+    params: dict[str, Any]
+    tags: Tags
+    wait: float
+    parsed: bytes | None
 
 
 @dataclass(frozen=True)
@@ -16,7 +53,96 @@ class Trained:
     summary: dict[str, Any]
 
 
-def train_upload(upload: Path, max_seconds: float, *, on_progress: Callable[[float], None]) -> Trained:
-    order, dataset = read_training(upload.read_bytes(), max_seconds)
-    model = train(dataset, order.params, on_progress=on_progress)
+def read_training(sent: Sent, max_seconds: float | None = None) -> Training:
+    if isinstance(sent, Form):
+        return _from_form(sent, max_seconds)
+    return read_json(sent, lambda document: _from_document(document, max_seconds))
+
+
+def check_training(sent: Sent, max_seconds: float) -> TrainOrder:
+    training = read_training(sent, max_seconds)
+    parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
+    params = training.params.model_dump(mode="json")
+    return TrainOrder(
+        params, training.tags, training.wait, parsed if len(parsed) <= MOST_PARSED_BYTES else None
+    )
+
+
+def train_upload(
+    upload: bytes | Path, max_seconds: float, *, on_progress: Callable[[float], None]
+) -> Trained:
+    """From a `TrainOrder`'s `parsed`, or else from the stored upload."""
+    if isinstance(upload, bytes):
+        training: Training = pickle.loads(upload)
+    else:
+        training = read_training(load_upload(upload), max_seconds)
+    model = training.run(on_progress)
     return Trained(native.dumps(model), model.summary.model_dump(mode="json"))
+
+
+def _from_document(document: dict[str, Any], max_seconds: float | None) -> Training:
+    request = parse_settings(TrainRequest, document)
+    params = _params_of(request, max_seconds)
+
+    def read_validation() -> Contents:
+        rows = parse_settings(LabelledRows, document["validation"])
+        return from_json(rows.features, rows.labels, params)
+
+    contents = from_json(request.features, request.labels, params)
+    has_rows = isinstance(request.validation, dict)
+    return _checked(request, params, contents, read_validation if has_rows else None)
+
+
+def _from_form(form: Form, max_seconds: float | None) -> Training:
+    settings = form.settings(TrainSettings)
+    params = _params_of(settings, max_seconds)
+    hints = Hints(
+        form.file.name,
+        as_text=frozenset(text_columns(params)),
+        expected_names=() if params.target is None else (params.target,),
+        last_as_text=params.target is None and params.task == "classification",
+    )
+    contents = read_file(form.file.path, params, hints)
+    if (second := form.validation) is None:
+        return _checked(settings, params, contents, None)
+    if params.validation is not None:
+        raise InvalidSetting("'validation' is given both as a file and as a share. Give one of them.")
+    return _checked(
+        settings,
+        params,
+        contents,
+        lambda: read_file(second.path, params, replace(hints, filename=second.name)),
+    )
+
+
+def _checked(
+    settings: TrainSettings,
+    params: Params,
+    contents: Contents,
+    read_validation: Callable[[], Contents] | None,
+) -> Training:
+    weights = None if isinstance(settings.sample_weight, str) else settings.sample_weight
+    dataset, validation = make_dataset(contents.table, contents.labels, weights, params), None
+    if read_validation:
+        try:
+            held_out = read_validation()
+            validation = labelled(dataset, held_out.table, held_out.labels)
+        except (InvalidData, InvalidSetting) as error:
+            raise type(error)(f"In 'validation': {error}") from None
+    check_selection(dataset, params, validation)
+    return Training(params, dataset, validation, settings.tags, settings.wait)
+
+
+def _params_of(settings: TrainSettings, max_seconds: float | None) -> Params:
+    given = {name: getattr(settings, name) for name in settings.model_fields_set & Params.model_fields.keys()}
+    # In their other forms these two are rows, not settings.
+    if not isinstance(settings.sample_weight, str):
+        given.pop("sample_weight", None)
+    if isinstance(settings.validation, dict):
+        del given["validation"]
+    if max_seconds and settings.time_limit and settings.time_limit > max_seconds:
+        raise InvalidSetting(
+            f"'time_limit' cannot be {settings.time_limit:g}: this server allows {max_seconds:g} seconds. "
+            "Lower it, or raise the server's SVM_MAX_TRAINING_SECONDS."
+        )
+    return parse_settings(Params, given | {"time_limit": settings.time_limit or max_seconds})

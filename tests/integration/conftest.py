@@ -1,5 +1,6 @@
 import pytest
 
+from tests.integration.helpers import everything_stored
 from tests.integration.server import serve
 
 
@@ -15,3 +16,10 @@ def server(tmp_path_factory):
 @pytest.fixture
 def client(server):
     return server.client
+
+
+@pytest.fixture
+def stores_nothing(server):
+    before = everything_stored(server)
+    yield
+    assert everything_stored(server) == before

@@ -1,14 +1,19 @@
 """Requests to send, and ways to watch a server from outside."""
 
+import json
 import os
 import subprocess
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import orjson
 
-from tests.integration.server import eventually
+from tests.integration.server import SVM, eventually
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+FRUIT, BASKET = ((EXAMPLES / name).read_bytes() for name in ("fruit.csv", "basket.csv"))
 
 # The widest margin lies between x = 1 and x = 3: w = (1, 0), b = -2.
 TINY = {
@@ -53,6 +58,32 @@ def predict(client, model_id, features, **options):
     response = post(client, "/predict", {"model_id": model_id, "features": features, **options})
     assert response.status_code == 200, response.text
     return response.json()
+
+
+def upload(client, path, content, **settings):
+    fields = {
+        name: value if isinstance(value, str) else json.dumps(value) for name, value in settings.items()
+    }
+    return client.post(path, files={"file": content}, data=fields)
+
+
+def train_file(client, content, **settings):
+    response = upload(client, "/train", content, wait=200, **settings)
+    assert response.status_code == 201, response.text
+    return response.json()
+
+
+def ask(client, model, content, **settings):
+    response = upload(client, "/predict", content, model_id=model["id"], **settings)
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def svm(*arguments, stdin=b""):
+    """What the command prints."""
+    result = subprocess.run([SVM, *arguments], input=stdin, capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
+    return result.stdout.decode()
 
 
 def outcome(client, model_id):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from service.schemas import PredictRequest, TrainRequest
-from tests.integration.helpers import TINY, blobs, everything_stored, post, problem_detail, train
+from tests.integration.helpers import TINY, blobs, post, problem_detail, train
 
 
 def tiny(**changes):
@@ -18,7 +18,7 @@ def with_cell(text):
     return tiny().replace("[3, 0]", f"[3, {text}]")
 
 
-BAD_CELLS = ["NaN", "Infinity", "-Infinity", "1e999", "null", '"seven"', "[1]", "9" * 400]
+BAD_CELLS = ["NaN", "Infinity", "-Infinity", "1e999", "[1]", "9" * 400]
 BAD_REQUESTS = {
     "ragged": (tiny(features=[[0, 0], [1, 0], [3], [4, 1]]), "invalid_data", "row 2"),
     "no rows": (tiny(features=[], labels=[]), "invalid_data", "row"),
@@ -38,13 +38,6 @@ BAD_REQUESTS = {
     "nested tag": (tiny(tags={"a": {"b": 1}}), "invalid_setting", "'tags'"),
     "too long": (tiny(time_limit=3601), "invalid_setting", "3600 seconds"),
 }
-
-
-@pytest.fixture
-def stores_nothing(server):
-    before = everything_stored(server)
-    yield
-    assert everything_stored(server) == before
 
 
 @pytest.fixture(scope="module")
@@ -68,12 +61,18 @@ def test_a_bad_training_request_is_refused(client, stores_nothing, body, code, m
 
 @pytest.mark.parametrize(
     "body",
-    [b"", b"a,b\n1,2", b'{"features": [[1', b"[[1, 2]]", b"\xff\xfe\x00", b"[" * 100_000],
-    ids=["empty", "csv", "cut short", "a list", "not text", "deep"],
+    [b"", b'{"features": [[1', b"{'features': 1}", b'{"features": ' + b"[" * 100_000],
+    ids=["empty", "cut short", "single quotes", "deep"],
 )
 @pytest.mark.parametrize("path", ["/train", "/predict"])
-def test_a_body_that_is_no_json_object_is_refused(client, stores_nothing, path, body):
+def test_broken_json_is_refused(client, stores_nothing, path, body):
     assert "Send" in problem_detail(client.post(path, content=body), 400, "invalid_json")
+
+
+@pytest.mark.parametrize("body", [b"a,b\n1,2", b"[[1, 2]]", b"\xff\xfe\x00", b"[" * 100_000], ids=len)
+def test_any_other_body_is_a_file_and_may_lack_its_settings(client, stores_nothing, body):
+    assert client.post("/train", content=body).status_code == 422
+    assert "Send" in problem_detail(client.post("/predict", content=body), 400, "invalid_json")
 
 
 @pytest.mark.parametrize("name", TrainRequest.model_fields)

@@ -37,6 +37,19 @@ def test_the_openapi_examples_work_and_answers_have_the_documented_fields(client
     assert client.get("/docs").status_code == 200
 
 
+def test_openapi_lists_each_setting_as_json_as_a_form_field_and_in_the_query(client):
+    document = client.get("/openapi.json").json()
+    for path in ("/train", "/predict", "/models/{id}/evaluate"):
+        operation = document["paths"][path]["post"]
+        content = operation["requestBody"]["content"]
+        request = content["application/json"]["schema"]["$ref"].split("/")[-1]
+        settings = document["components"]["schemas"][request]["properties"].keys() - {"features", "labels"}
+
+        assert content["multipart/form-data"]["schema"]["properties"].keys() == settings | {"file"}
+        assert {one["name"] for one in operation["parameters"] if one["in"] == "query"} == settings
+        assert "application/octet-stream" in content
+
+
 def test_every_openapi_reference_resolves_and_every_error_is_a_problem(client):
     document = client.get("/openapi.json").json()
     referenced = set(re.findall(r'"#/components/schemas/([^"]+)"', json.dumps(document)))
@@ -78,6 +91,9 @@ def test_the_manual_lists_exactly_the_environment_variables():
 def test_the_manuals_commands_work(server):
     script = "".join(re.findall(r"```sh\n(.*?)```", API, re.DOTALL)).replace("localhost:8000", server.url)
     script = 'curl() { command curl --fail --noproxy "*" "$@"; }\n' + script
-    output = subprocess.check_output(["bash", "-e", "-o", "pipefail", "-c", script], text=True)
+    output = subprocess.check_output(
+        ["bash", "-e", "-o", "pipefail", "-c", script], cwd=DOCS.parent, text=True
+    )
     assert '"predictions":["a"]' in output
+    assert "101,lime," in output
     assert '"role":["margin"]' in output

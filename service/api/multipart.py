@@ -1,0 +1,100 @@
+"""A multipart form, written to a folder as it arrives. Starlette's reader would spool it elsewhere first."""
+
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import MultipartParser, parse_options_header
+
+from service.errors import BodyTooLarge, InvalidForm
+from service.forms import DataFile, Form
+
+MOST_FIELDS = 1000
+MOST_FIELD_BYTES = 16 * 2**20
+
+
+class MultipartReader:
+    def __init__(self, content_type: str, folder: Path) -> None:
+        self._folder = folder
+        self._fields: list[tuple[str, str]] = []
+        self._files: dict[str, DataFile] = {}
+        self._field_bytes = 0
+        self._complete = False
+        self._header, self._disposition = b"", b""
+        self._name, self._filename = "", ""
+        self._content: BinaryIO = BytesIO()
+        boundary = parse_options_header(content_type)[1].get(b"boundary", b"")
+        if not 0 < len(boundary) <= 200:
+            raise InvalidForm("The form's Content-Type has no boundary. Let your client set that header.")
+        self._parser = MultipartParser(
+            boundary,
+            {
+                "on_header_field": self._read_header,
+                "on_header_value": self._read_header,
+                "on_header_end": self._end_header,
+                "on_headers_finished": self._begin_content,
+                "on_part_data": self._read_content,
+                "on_part_end": self._end_content,
+                "on_end": self._end,
+            },
+        )
+
+    def write(self, chunk: bytes) -> None:
+        try:
+            self._parser.write(chunk)
+        except (FormParserError, UnicodeDecodeError) as error:
+            raise InvalidForm(
+                f"The body is not a well-formed form: {error}. Send it as `curl -F` does, settings in UTF-8."
+            ) from None
+
+    def close(self) -> None:
+        self._content.close()
+
+    def form(self, query: list[tuple[str, str]]) -> Form:
+        if not self._complete:
+            raise InvalidForm("The form ends before its closing boundary. Send it again, whole.")
+        if "file" not in self._files:
+            raise InvalidForm("The form has no field 'file'. Add it, as in `curl -F file=@data.csv`.")
+        return Form(query + self._fields, self._files["file"], self._files.get("validation"))
+
+    def _read_header(self, data: bytes, start: int, end: int) -> None:
+        self._header += data[start:end]
+
+    def _end_header(self) -> None:
+        if self._header.lower().startswith(b"content-disposition"):
+            self._disposition = self._header
+        self._header = b""
+
+    def _begin_content(self) -> None:
+        options, self._disposition = parse_options_header(self._disposition)[1], b""
+        self._name = options.get(b"name", b"").decode()
+        self._filename = options.get(b"filename", b"").decode(errors="replace")
+        if self._name == "file" or (self._name == "validation" and self._filename):
+            if self._name in self._files:
+                raise InvalidForm(f"The form has two fields {self._name!r}. Join the files into one.")
+            self._files[self._name] = DataFile(self._folder / self._name, self._filename or None)
+            self._content = self._files[self._name].path.open("wb")
+        elif self._filename:
+            raise InvalidForm(f"The form has a file in the field {self._name!r:.60}. Call that field 'file'.")
+        else:
+            self._content = BytesIO()
+
+    def _read_content(self, data: bytes, start: int, end: int) -> None:
+        if isinstance(self._content, BytesIO):
+            self._field_bytes += end - start
+            if self._field_bytes > MOST_FIELD_BYTES:
+                raise BodyTooLarge(
+                    f"The form's settings are larger than {MOST_FIELD_BYTES:,} bytes. Put rows in 'file'."
+                )
+        self._content.write(data[start:end])
+
+    def _end_content(self) -> None:
+        if isinstance(self._content, BytesIO):
+            self._fields.append((self._name, self._content.getvalue().decode()))
+            if len(self._fields) > MOST_FIELDS:
+                raise BodyTooLarge(f"The form has over {MOST_FIELDS:,} fields. Send a list as JSON text.")
+        self._content.close()
+
+    def _end(self) -> None:
+        self._complete = True

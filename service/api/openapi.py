@@ -1,0 +1,43 @@
+"""The OpenAPI entries for bodies that the routes read themselves."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from service.forms import value_kinds
+
+FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
+RAW_BODY = "The same kinds of file, as the whole body. Settings then go in the query."
+
+
+def documented_body(request: type[BaseModel], settings: type[BaseModel]) -> dict[str, Any]:
+    """A JSON `request`; or a file with `settings`, as form fields or in the query."""
+    fields = _text_fields(settings)
+    file = FILE | {"description": "CSV, xlsx, Parquet, JSON Lines, LIBSVM, npz and more; gzipped or not."}
+    form = {"file": file} | fields
+    if "validation" in fields:
+        form["validation"] = FILE | {"description": "A second file, to score on; or a share of the rows."}
+    required = ["file", *(name for name, field in settings.model_fields.items() if field.is_required())]
+    content = {
+        "application/json": {"schema": {"$ref": f"#/components/schemas/{request.__name__}"}},
+        "multipart/form-data": {"schema": {"type": "object", "properties": form, "required": required}},
+        "application/octet-stream": {"schema": FILE | {"description": RAW_BODY}},
+    }
+    return {
+        "requestBody": {"required": True, "content": content},
+        "parameters": [
+            {"name": name, "in": "query", "description": f"With a raw file. {text}", "schema": schema}
+            for name, schema in fields.items()
+            for text in [schema.get("description", "")]
+        ],
+    }
+
+
+def _text_fields(settings: type[BaseModel]) -> dict[str, dict[str, Any]]:
+    fields = {}
+    for name, schema in settings.model_json_schema()["properties"].items():
+        if value_kinds(settings)[name] & {"array", "object"}:
+            schema = {"type": "string", "description": f"{schema['description']} A list or map is JSON text."}
+        # Pages fill in every default, or make one up, and would then send settings that nobody chose.
+        fields[name] = {key: value for key, value in schema.items() if key != "default"} | {"example": ""}
+    return fields

@@ -1,0 +1,60 @@
+"""A flag for each field of a settings model. Values stay text, to be read exactly as a form's are."""
+
+import inspect
+from collections.abc import Callable, Collection
+from typing import Annotated, Any, TypeVar
+
+from cyclopts import Parameter
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from service.forms import value_kinds
+from svm_core.params import FileOptions
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+Json = Annotated[bool, Parameter(negative=(), help="Print JSON, for programs.")]
+
+
+def with_flags(settings: type[BaseModel], but: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Put the flags in the place of a command's `**flags`."""
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
+        flags = {
+            name: _flag(name, field, value_kinds(settings)[name])
+            for name, field in settings.model_fields.items()
+            if name not in but and name not in signature.parameters
+        }
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        added = [inspect.Parameter(name, keyword, default=None, annotation=flags[name]) for name in flags]
+        vars(command)["__signature__"] = signature.replace(parameters=own + added)
+        command.__annotations__ |= flags
+        return command
+
+    return decorate
+
+
+def as_fields(flags: dict[str, Any]) -> list[tuple[str, str]]:
+    return [
+        (name, str(text))
+        for name, value in flags.items()
+        for text in (value if isinstance(value, list) else [value])
+        if text is not None
+    ]
+
+
+def _flag(name: str, field: FieldInfo, kinds: set[str]) -> Any:
+    described = field.description or ""
+    if field.default not in (None, (), {}):
+        described += f" Default: {field.default}."
+    is_switch = kinds - {"null"} == {"boolean"}
+    parameter = Parameter(
+        name=f"--{name.replace('_', '-')}",
+        help=described,
+        group="Reading the file" if name in FileOptions.model_fields else "Settings",
+        negative=None if is_switch else (),
+    )
+    kind = bool if is_switch else list[str] if kinds == {"array"} else str
+    return Annotated[kind | None, parameter]

@@ -1,0 +1,74 @@
+"""Files with settings written as text: what a multipart form, a query and a command line all come to."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from svm_core.errors import InvalidSetting
+from svm_core.params import Settings, parse_settings
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: Path
+    name: str | None = None  # What the user calls it.
+
+
+@dataclass(frozen=True)
+class Form:
+    fields: Sequence[tuple[str, str]]
+    file: DataFile
+    validation: DataFile | None = None
+
+    def settings(self, schema: type[Settings]) -> Settings:
+        texts = defaultdict(list)
+        for name, text in self.fields:
+            if text:  # Browsers send the fields that were left blank, too.
+                texts[name].append(text)
+        kinds = value_kinds(schema)
+        values = {name: _value(name, texts[name], kinds[name]) if name in kinds else None for name in texts}
+        return parse_settings(schema, values)
+
+
+# What a client sent: a JSON request, or a form.
+Sent = bytes | Form
+
+
+@cache
+def value_kinds(schema: type[BaseModel]) -> dict[str, set[str]]:
+    """The JSON types that each setting takes. "string" stands for free text, so not for a fixed choice."""
+    return {
+        name: {
+            "choice" if option.keys() & {"enum", "const"} else option.get("type", "object")
+            for option in described.get("anyOf", [described])
+        }
+        for name, described in schema.model_json_schema()["properties"].items()
+    }
+
+
+def _value(name: str, texts: list[str], kinds: set[str]) -> Any:
+    """Lists and maps are JSON. All else stays text, for pydantic to read as the setting's own type."""
+    is_list = kinds == {"array"}
+    if len(texts) > 1:
+        if is_list:
+            return texts
+        raise InvalidSetting(f"{name!r} is given {len(texts)} times. Give it once.")
+    [text] = texts
+    if {"[": "array", "{": "object"}.get(text.lstrip()[:1]) in kinds:
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            if "string" not in kinds:
+                raise InvalidSetting(
+                    f"{name!r} cannot be {text!r:.60}. Write a list or a map as JSON, with double quotes "
+                    'that your shell leaves in place: \'["a", "b"]\' or \'{"a": 1}\'.'
+                ) from None
+    if text == "null" and "null" in kinds and "string" not in kinds:
+        return None
+    return [text] if is_list else text

@@ -1,0 +1,45 @@
+"""Labelled rows that a client sent, and a model's scores on them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from service.forms import Form, Sent
+from service.readers import Contents, Hints, read_file
+from service.schemas import EvaluateRequest, EvaluateSettings
+from service.work.documents import read_json
+from service.work.rows import from_json, hints_for
+from svm_core.dataset import labelled
+from svm_core.model import Model
+from svm_core.params import parse_settings
+from svm_core.selection import evaluate
+
+
+@dataclass(frozen=True)
+class Exam:
+    settings: EvaluateSettings
+    contents: Contents
+
+
+def exam_hints(model: Model) -> Hints:
+    target = model.summary.params.get("target")
+    return replace(hints_for(model, None, [target]), last_as_text=model.summary.task == "classification")
+
+
+def read_exam(sent: Sent, hints: Hints) -> Exam:
+    if not isinstance(sent, Form):
+        return read_json(sent, _from_document)
+    settings = sent.settings(EvaluateSettings)
+    hints = replace(hints, filename=sent.file.name, as_text=hints.as_text | {settings.target or ""})
+    return Exam(settings, read_file(sent.file.path, settings, hints))
+
+
+def score(model: Model, exam: Exam, n_threads: int) -> dict[str, Any]:
+    settings, contents = exam.settings, exam.contents
+    dataset = labelled(model, contents.table, contents.labels, settings.sample_weight, settings.target)
+    return evaluate(model, dataset, threshold=settings.threshold, n_threads=n_threads)
+
+
+def _from_document(document: dict[str, Any]) -> Exam:
+    request = parse_settings(EvaluateRequest, document)
+    settings = request.model_copy(update={"features": None, "labels": None})
+    return Exam(settings, from_json(request.features, request.labels, request))
