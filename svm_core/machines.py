@@ -110,7 +110,7 @@ class Machines:
             return self._span_results(finish, rows, 0)
         cells_per_row = len(self.b) + rows.size // n_rows
         most_work = self.work_per_row * max(64, _MOST_CELLS // cells_per_row)
-        parts = spans(n_rows, self.work_per_row + 4 * cells_per_row, n_threads, most_work)
+        parts = spans(n_rows, self.work_per_row + 4 * cells_per_row, n_threads, most_work, 64)
         with serial_blas():
             results = map_threads(
                 lambda span: self._span_results(finish, rows[span], span.start), parts, n_threads

@@ -58,13 +58,18 @@ def map_threads(function: Callable[[Item], Result], items: Sequence[Item], n_thr
     return results
 
 
-def spans(count: int, work_per_item: float, n_threads: int, most_work: float = 4e9) -> list[slice]:
-    """Split `count` items evenly among the threads that they can keep busy, in spans of limited work."""
+def spans(
+    count: int, work_per_item: float, n_threads: int, most_work: float = 4e9, grain: int = 128
+) -> list[slice]:
+    """Split `count` items evenly among the threads that they can keep busy, in spans of limited work.
+
+    The default `grain` starts every span on a whole `Lanes`.
+    """
     work = count * work_per_item
     busy = int(max(1, min(n_threads, work // _WORK_PER_THREAD)))
     parts = busy * (1 + int(work / busy // most_work))
     size = max(1, -(-count // parts))
-    size += -size % 128 if size > 256 else 0  # Whole panels.
+    size += -size % grain
     return [slice(start, start + size) for start in range(0, count, size)]
 
 

@@ -55,21 +55,38 @@ class KernelMatrix(ABC):
     def block(self, rows: np.ndarray) -> Block:
         tile = self.tile(rows, rows)
         nothing = Points(np.empty(0, np.uint64), np.empty(0, np.uint32), tile[0], tile[0])
-        places = np.arange(0, tile.size, tile.shape[1])
-        return Block(tile.reshape(-1), places, rows, Formula(0, 0), _panels(0, 0, self.dtype), 0, nothing)
+        return Block(
+            tile.reshape(-1), _places(tile), rows, Formula(0, 0), _panels(0, 0, self.dtype), 0, nothing
+        )
 
     def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Two rows: K(targets, sources) @ weights, and a bound on what float32 lost of it."""
         out = np.zeros((2, len(targets)))
-        terms = np.stack([weights, self._masses(sources, weights)]).astype(self.dtype)
         for first in range(0, len(targets), _TILE_SIDE):
-            part = targets[first : first + _TILE_SIDE]
+            part = slice(first, first + _TILE_SIDE)
             for start in range(0, len(sources), _TILE_SIDE):
                 run = slice(start, start + _TILE_SIDE)
-                out[:, first : first + len(part)] += (terms[:, run] @ self.tile(part, sources[run]))[
-                    :, : len(part)
-                ]
-        return self._with_error_bound(out, targets, terms[1])
+                tile = self.tile(targets[part], sources[run])
+                out[:, part] += self.multiply_stored(
+                    tile.reshape(-1), _places(tile), targets[part], sources[run], weights[run]
+                )
+        return out
+
+    def multiply_stored(
+        self,
+        cache: np.ndarray,
+        places: np.ndarray,
+        targets: np.ndarray,
+        sources: np.ndarray,
+        weights: np.ndarray,
+    ) -> np.ndarray:
+        """As `multiply`, where the sources' kernel rows start at `places` in `cache`."""
+        out, masses = np.zeros((2, len(targets))), self._masses(sources, weights)
+        panels.multiply_stored(cache, places, weights.astype(self.dtype), masses, self._run(), out)
+        return self._with_error_bound(out, targets, masses)
+
+    def _run(self) -> np.ndarray:
+        return scratch("run", panels.RUN * whole_lanes(1, self.dtype), self.dtype)
 
     def _masses(self, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.zeros(len(sources), self.dtype)
@@ -156,8 +173,10 @@ class PanelMatrix(PointMatrix):
     def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         out, masses = np.zeros((2, len(targets))), self._masses(sources, weights)
         space, weights = self._panels(self._longest_row), weights.astype(self.dtype)
+        tile = self._run()
+        places = _places(tile.reshape(panels.RUN, -1))
         panels.multiply(
-            self.lift.formula, space, self.points, targets, sources, weights, masses, self._run(), out
+            self.lift.formula, space, self.points, targets, sources, weights, masses, tile, places, out
         )
         return self._with_error_bound(out, targets, masses)
 
@@ -198,9 +217,6 @@ class PanelMatrix(PointMatrix):
         values = space.values[: -(-self.n_rows // width) * size]
         return (values, *space[1:]), size, (self.lift.centre, self.lift.factor, self.lift.norm_weight)
 
-    def _run(self) -> np.ndarray:
-        return scratch("run", panels.RUN * whole_lanes(1, self.dtype), self.dtype)
-
 
 class BlasMatrix(PointMatrix):
     """For wide, dense points, whose inner products are a matrix product. The points list every column."""
@@ -228,6 +244,8 @@ class BlasMatrix(PointMatrix):
         return out
 
     def _take(self, name: str, rows: np.ndarray) -> np.ndarray:
+        if len(rows) and (np.diff(rows) == 1).all():
+            return self._dense[rows[0] : rows[-1] + 1]
         space = scratch(name, len(rows) * self.n_columns, self.dtype).reshape(len(rows), -1)
         return np.take(self._dense, rows, axis=0, out=space, mode="clip")
 
@@ -302,6 +320,10 @@ class FunctionMatrix(KernelMatrix):
     def project(self, queries: Matrix, coefficients: Any) -> np.ndarray:
         runs = (queries[first : first + _TILE_SIDE] for first in range(0, queries.shape[0], _TILE_SIDE))
         return np.hstack([coefficients.T @ self._function(run, self._rows).T for run in runs])
+
+
+def _places(tile: np.ndarray) -> np.ndarray:
+    return np.arange(0, tile.size, tile.shape[1])
 
 
 def _panels(size: int, n_columns: int, dtype: np.dtype) -> Panels:

@@ -11,7 +11,7 @@ import numpy as np
 
 from svm_core.compiled.jit import inlined, jit
 from svm_core.compiled.lanes import Lanes, filled, lane_count, load, store
-from svm_core.kernels.formulas import EXPONENTIAL, PRODUCT, Formula, apply_shape, direct_term
+from svm_core.kernels.formulas import PRODUCT, Formula, apply_shape, direct_term
 from svm_core.kernels.points import Points, compress, sum_squares
 
 # Sources that are summed in the points' own precision before the sum moves to float64.
@@ -158,9 +158,10 @@ def multiply(
     weights: np.ndarray,
     masses: np.ndarray,
     tile: np.ndarray,
+    places: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add K(targets, sources) @ weights to out[0] and, for an exponential kernel, the same of masses to out[1]."""
+    """Add K(targets, sources) @ weights to out[0], and the same of masses to out[1]. `places` are the tile's."""
     width = lane_count(tile)
     for first in range(0, len(targets), width):
         rows = targets[first : first + width]
@@ -168,18 +169,50 @@ def multiply(
         for start in range(0, len(sources), RUN):
             run = sources[start : start + RUN]
             evaluate(formula, panels, size, np.intp(1), points, run, tile, width)
-            total = mass = filled(tile, 0.0)
-            for position in range(len(run)):
-                kernel = load(tile, position * width)
-                total += kernel * weights[np.uint64(start + position)]
-                mass += kernel * masses[np.uint64(start + position)]
-            store(tile, 0, total)
-            store(tile, width, mass)
-            for kind in range(2 if formula.shape == EXPONENTIAL else 1):
-                sums, terms = out[kind, first:], tile[kind * width :]
-                for lane in range(len(rows)):
-                    sums[lane] += terms[lane]
+            _add_run(tile, places[: len(run)], 0, weights[start:], masses[start:], tile, out, first)
         release(points, rows, panels)
+
+
+@jit
+def multiply_stored(
+    cache: np.ndarray,
+    places: np.ndarray,
+    weights: np.ndarray,
+    masses: np.ndarray,
+    spare: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """As `multiply`, for sources whose kernel rows, padded to whole `Lanes`, start at `places` in `cache`."""
+    for start in range(0, len(places), RUN):
+        for first in range(0, out.shape[1], lane_count(cache)):
+            _add_run(
+                cache, places[start : start + RUN], first, weights[start:], masses[start:], spare, out, first
+            )
+
+
+@inlined
+def _add_run(
+    cache: np.ndarray,
+    places: np.ndarray,
+    offset: int,
+    weights: np.ndarray,
+    masses: np.ndarray,
+    spare: np.ndarray,
+    out: np.ndarray,
+    first: int,
+) -> None:
+    width = lane_count(cache)
+    total = mass = filled(cache, 0.0)
+    for position in range(len(places)):
+        kernel = load(cache, places[position] + offset)
+        total += kernel * weights[position]
+        mass += kernel * masses[position]
+    store(spare, 0, total)
+    store(spare, width, mass)
+    for kind in range(2):
+        sums, terms = out[kind, first : first + width], spare[kind * width :]
+        for lane in range(len(sums)):
+            sums[lane] += terms[lane]
 
 
 @jit

@@ -55,7 +55,7 @@ def for_training(
     # A sum of n terms rounds n times, but BLAS's are long, and there √n times the usual error is ample.
     blas = isinstance(exact, BlasMatrix)
     terms = 4 * math.sqrt(exact.n_columns) if blas else np.diff(exact.points.starts).astype(np.float64)
-    sensitivity = _sensitivity(formula, squared_norms, terms + 6, 4 * math.sqrt(512) if blas else panels.RUN)
+    sensitivity = _sensitivity(formula, squared_norms, terms + 6)
     return Precisions(exact, type(exact)(exact.lift, exact.points.astype(np.float32), sensitivity))
 
 
@@ -119,14 +119,12 @@ def _refuse_overflow(kernel: Kernel, squared_norms: np.ndarray) -> None:
         )
 
 
-def _sensitivity(
-    formula: Formula, squared_norms: np.ndarray, roundings: np.ndarray | float, run: float
-) -> np.ndarray:
+def _sensitivity(formula: Formula, squared_norms: np.ndarray, roundings: np.ndarray | float) -> np.ndarray:
     """s, such that float32 moves a term of K @ weights by at most s[i] s[j] |weight| (see `PointMatrix`).
 
-    The argument of K(i, j) rounds `roundings` times, the kernel's shape a few more, and the sum `run` times.
+    The argument of K(i, j) rounds `roundings` times, the kernel's shape a few more, and the sum `RUN` times.
     """
-    size = squared_norms + abs(formula.constant)
+    run, size = panels.RUN, squared_norms + abs(formula.constant)
     if formula.shape == EXPONENTIAL:
         # The error is relative, and a sum: e[i] + e[j] ≤ 2 max(e[i], t) max(e[j], t) / t for any t.
         typical_roundings = np.mean(roundings)

@@ -24,15 +24,19 @@ _GRADIENT, _DIAGONAL, _RISE, _FALL, _WORK_ROWS = 0, 1, 2, 4, 6
 _DUST = 2.0**-49
 
 
-def solve_block(matrix: KernelMatrix, variables: Variables, level: float, target: float, limit: int) -> int:
+def solve_block(
+    matrix: KernelMatrix, variables: Variables, level: float, target: float, limit: int
+) -> tuple[int, Block]:
     """Take up to `limit` steps towards a gap of `target`, and count them. Only `variables.beta` changes.
 
     Gradients are held relative to `level`, which lies among them, so that float32 keeps their differences.
+    The block that is returned holds the kernel row of each variable that moved, until this thread's next tile.
     """
     diagonal = matrix.diagonal  # Before the block, whose buffer computing it would reuse.
     work = scratch("work", _WORK_ROWS * whole_lanes(len(variables), matrix.dtype), matrix.dtype)
-    return _pair_steps(
-        matrix.block(variables.rows),
+    block = matrix.block(variables.rows)
+    steps = _pair_steps(
+        block,
         diagonal,
         variables.gradient - level,
         variables.beta,
@@ -44,6 +48,7 @@ def solve_block(matrix: KernelMatrix, variables: Variables, level: float, target
         target,
         limit,
     )
+    return steps, block
 
 
 @inlined

@@ -7,16 +7,17 @@ the wrong side is recomputed in float64, and the solve resumes if the true gap i
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
-from svm_core.kernels.matrices import KernelMatrix
+from svm_core.kernels.matrices import Block, KernelMatrix
 from svm_core.kernels.precision import Precisions
-from svm_core.parallel import map_threads, spans
 from svm_core.problems import Dual, margin
 from svm_core.solvers import free_newton
 from svm_core.solvers.certificate import Limits, Solution, Status, conclude
 from svm_core.solvers.pair_steps import solve_block
+from svm_core.solvers.products import Products
 from svm_core.solvers.variables import Edges, Variables
 
 # Variables in a block. A block that computes kernel rows only as it needs them can afford to be larger, and
@@ -50,12 +51,18 @@ class _Run:
     def __init__(self, dual: Dual, matrices: Precisions, limits: Limits) -> None:
         self.dual, self.limits, self.exact = dual, limits, matrices.exact
         largest = np.abs(dual.start).max() or 1.0
-        self.matrix = matrices.fast if matrices.fast and 1e-10 < largest < 1e10 else matrices.exact
+        self.products = self._products_of(
+            matrices.fast if matrices.fast and 1e-10 < largest < 1e10 else matrices.exact
+        )
         self.all = Variables.at_zero(dual)
         self.steps = self.rounds = self.relapses = 0
         self.newton_due, self.newton_size = 2000, 0  # The size is 0 until the solve has crawled.
         self.first_gap = self.progress = 0.0
         self.stuck = False
+
+    @property
+    def matrix(self) -> KernelMatrix:
+        return self.products.matrix
 
     def solve(self) -> Solution:
         everything = self.all
@@ -73,7 +80,7 @@ class _Run:
                 return self._conclude(Status.STEP_LIMIT)
             if self.stuck or not gap < 0.7 * best:
                 setbacks += self.matrix is self.exact
-                self.matrix, self.stuck, self.relapses = self.exact, False, 0
+                self.products, self.stuck, self.relapses = self._products_of(self.exact), False, 0
             if setbacks > 3 or not math.isfinite(gap):
                 return self._conclude(Status.STALLED)
             best = min(best, gap)
@@ -90,7 +97,9 @@ class _Run:
             return None
         # Until the margin opens, aim at the narrowest one that would be accepted.
         narrowest = self.dual.least_norm**2 / np.abs(beta).sum()
-        return self.limits.tol * max(margin(self._conclude(Status.CONVERGED).levels), float(narrowest))
+        unit = max(margin(self._conclude(Status.CONVERGED).levels), float(narrowest))
+        # LIBSVM applies tol before dividing by the margin. Meet that too, within reason.
+        return self.limits.tol * min(unit, max(1.0, unit / 100))
 
     def _descend(self, variables: Variables, goal: float | None) -> None:
         """Narrow the gap of `variables` to `goal`, or else to within tol, unless the run gets stuck."""
@@ -132,7 +141,7 @@ class _Run:
         self._descend(part, target)
         change = part.beta - variables.beta[inside]
         variables.put(inside, part)
-        sums, error = self._multiply(self.matrix, variables.rows[outside], part.rows, change)
+        sums, error = self._multiply(variables.rows[outside], part.rows, change)
         variables.gradient[outside] -= sums
         variables.error[outside] += error
         return True
@@ -145,11 +154,12 @@ class _Run:
             (self.limits.max_steps or 2**62) - self.steps,
         )
         high, low = max(edges, key=lambda edge: edge[0] - edge[1])
-        steps = solve_block(self.matrix, block, (high + low) / 2, target, limit)
+        steps, kernel_rows = solve_block(self.matrix, block, (high + low) / 2, target, limit)
+        whole = len(chosen) == len(variables)
         self.steps += steps
-        change = self._move(variables, chosen, block.beta)
+        change = self._move(variables, chosen, block.beta, kernel_rows if whole else None)
         # The block's own gradient and the true one can disagree only through rounding.
-        if len(chosen) == len(variables) and steps < limit and _gap(variables.edges()) > 2 * target:
+        if whole and steps < limit and _gap(variables.edges()) > 2 * target:
             self.relapses += 1
         # Changes within a few roundings of β are no progress.
         idle = not (np.abs(change) > 4 * _EPSILON * np.abs(block.beta)).any()
@@ -184,54 +194,50 @@ class _Run:
         lengths = np.sqrt(np.abs(self.exact.diagonal[variables.rows]))
         return bool(_EPSILON / 4 * np.linalg.norm(variables.beta * lengths) * np.median(lengths) > goal)
 
-    def _move(self, variables: Variables, chosen: np.ndarray, beta: np.ndarray) -> np.ndarray:
+    def _move(
+        self, variables: Variables, chosen: np.ndarray, beta: np.ndarray, block: Block | None = None
+    ) -> np.ndarray:
         """Give some variables new values, and keep every gradient true. Returns the change."""
         change = beta - variables.beta[chosen]
-        sums, error = self._multiply(self.matrix, variables.rows, variables.rows[chosen], change)
+        if block is None:
+            sums, error = self._multiply(variables.rows, variables.rows[chosen], change)
+        else:
+            moved, rows = np.flatnonzero(change), variables.rows
+            sums, error = self.matrix.multiply_stored(
+                block.cache, block.places[moved], rows, rows[moved], change[moved]
+            )
         sums[chosen] += variables.ridge[chosen] * change
         variables.beta[chosen] = beta
         variables.gradient -= sums
         variables.error += error
         return np.asarray(change)
 
+    def _multiply(self, targets: np.ndarray, sources: np.ndarray, change: np.ndarray) -> np.ndarray:
+        return self.products.multiply(targets, sources, change, keep=len(self.all) > _BLOCK)
+
     def _certify(self) -> float:
         """The true gap: recompute in float64 each gradient that, within its error, could be an extreme."""
-        everything = self.all
+        everything, beta, error = self.all, self.all.beta, self.all.error
         if self.matrix is self.exact or self.stuck:
             doubtful = np.arange(len(everything))
         else:
-            highs, lows = everything.edges(-everything.error), everything.edges(everything.error)
-            inner = [
-                (max(high, low), min(high, low)) for (high, _), (_, low) in zip(highs, lows, strict=True)
-            ]
-            # The objective sums over every support vector. Its real error is far below this bound.
-            sizes, objective = (
-                np.abs(everything.beta),
-                everything.beta @ (everything.gradient - everything.linear),
+            pessimistic = zip(everything.edges(-error), everything.edges(error), strict=True)
+            could_be_extreme = everything.reaching(
+                [(low, high) for (high, _), (_, low) in pessimistic], error
             )
-            counted = (sizes > 0) & (sizes @ everything.error > 10 * self.limits.tol * abs(objective))
-            doubtful = np.flatnonzero(everything.reaching(inner, everything.error) | counted)
-        sums, _ = self._multiply(self.exact, everything.rows[doubtful], everything.rows, everything.beta)
-        everything.gradient[doubtful] = (
-            -(everything.linear + everything.ridge * everything.beta)[doubtful] - sums
+            # The objective sums over every support vector. Its real error is far below this bound.
+            objective = beta @ (everything.gradient - everything.linear)
+            counted = (beta != 0) & (np.abs(beta) @ error > 3 * self.limits.tol * abs(objective))
+            doubtful = np.flatnonzero(could_be_extreme | counted)
+        sums, _ = self._products_of(self.exact).multiply(
+            everything.rows[doubtful], everything.rows, beta, keep=False
         )
-        everything.error[doubtful] = 0
+        everything.gradient[doubtful] = -(everything.linear + everything.ridge * beta)[doubtful] - sums
+        error[doubtful] = 0
         return _gap(everything.edges()) if np.isfinite(sums).all() else math.inf
 
-    def _multiply(
-        self, matrix: KernelMatrix, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
-        moved = np.flatnonzero(weights)
-        sources, weights = sources[moved], weights[moved]
-
-        def part(span: slice) -> np.ndarray:
-            self._report()
-            return matrix.multiply(targets[span], sources, weights)
-
-        if not len(targets) or not len(moved):
-            return np.zeros((2, len(targets)))
-        parts = spans(len(targets), (len(moved) + 32) * matrix.work_per_entry, self.limits.n_threads)
-        return np.concatenate(map_threads(part, parts, self.limits.n_threads), axis=1)
+    def _products_of(self, matrix: KernelMatrix) -> Products:
+        return Products(matrix, self.dual.rows, self.limits.n_threads, partial(self.limits.report, 0.0))
 
     def _report(self, gap_and_target: tuple[float, float] | None = None) -> None:
         """Progress is the share of the way from the first gap to tol, on a log scale."""

@@ -1,0 +1,103 @@
+"""Products with the kernel matrix during one solve: on all threads, and from kept rows where that is cheaper."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from svm_core.compiled.scratch import aligned, whole_lanes
+from svm_core.kernels.matrices import KernelMatrix
+from svm_core.parallel import Result, map_threads, spans
+
+CACHE_BYTES = 512 << 20
+# Below this many multiply-adds, computing a kernel value is about as quick as storing and fetching it.
+_WORTH_KEEPING = 100
+_TILE_SIDE = 512
+
+
+class Products:
+    """`rows` are those of the dual's variables. Each product comes with a bound on its float32 error."""
+
+    def __init__(
+        self, matrix: KernelMatrix, rows: np.ndarray, n_threads: int, check: Callable[[], None]
+    ) -> None:
+        self.matrix, self._rows, self._n_threads, self._check = matrix, rows, n_threads, check
+        self._has_twins = len(rows) > matrix.n_rows  # In regression, two variables share each row.
+        self._cache: np.ndarray | None = None
+
+    def multiply(
+        self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray, *, keep: bool
+    ) -> np.ndarray:
+        """With `keep`, the sources' kernel rows are likely to be needed again."""
+        if self._has_twins:
+            sources, weights = (
+                np.arange(self.matrix.n_rows),
+                np.bincount(sources, weights, self.matrix.n_rows),
+            )
+        moved = np.flatnonzero(weights)
+        if not len(targets) or not len(moved):
+            return np.zeros((2, len(targets)))
+        sources, weights = sources[moved], weights[moved]
+        if keep and self.matrix.work_per_entry > _WORTH_KEEPING:
+            return self._from_cache(targets, sources, weights)
+        return self._computed(targets, sources, weights)
+
+    def _computed(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        once = np.flatnonzero(np.bincount(targets)) if self._has_twins else targets
+        work = (len(sources) + 32) * self.matrix.work_per_entry
+        parts = self._in_spans(
+            lambda span: self.matrix.multiply(once[span], sources, weights), len(once), work
+        )
+        out = np.concatenate(parts, axis=1)
+        return out.take(_positions(once, self.matrix.n_rows)[targets], axis=1) if self._has_twins else out
+
+    def _from_cache(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Rows are kept until the cache is full. None is evicted: most are needed to the end."""
+        matrix = self.matrix
+        if self._cache is None:
+            self._columns = np.unique(self._rows)
+            self._column_of, self._slot_of = (
+                _positions(self._columns, matrix.n_rows),
+                np.full(matrix.n_rows, -1),
+            )
+            row_bytes = whole_lanes(len(self._columns), matrix.dtype) * matrix.dtype.itemsize
+            slots = max(1, min(len(self._columns), CACHE_BYTES // row_bytes))
+            self._cache, self._used = aligned(slots * row_bytes).view(matrix.dtype).reshape(slots, -1), 0
+        cache, columns = self._cache, self._columns
+        new = sources[self._slot_of[sources] < 0][: len(cache) - self._used]
+        space = cache[self._used : self._used + len(new)]
+
+        def fill(span: slice) -> None:
+            for first in range(span.start, min(span.stop, len(columns)), _TILE_SIDE):
+                part = columns[first : min(first + _TILE_SIDE, span.stop)]
+                for start in range(0, len(new), _TILE_SIDE):
+                    run = slice(start, start + _TILE_SIDE)
+                    space[run, first : first + len(part)] = matrix.tile(part, new[run])[:, : len(part)]
+
+        self._in_spans(fill, len(columns), len(new) * matrix.work_per_entry)
+        self._slot_of[new] = np.arange(self._used, self._used + len(new))
+        self._used += len(new)
+
+        held = self._slot_of[sources] >= 0
+        places, stored = self._slot_of[sources[held]] * cache.shape[1], (sources[held], weights[held])
+        parts = self._in_spans(
+            lambda span: matrix.multiply_stored(
+                cache.reshape(-1), places + span.start, columns[span], *stored
+            ),
+            len(columns),
+            16 * len(places),
+        )
+        out = np.concatenate(parts, axis=1).take(self._column_of[targets], axis=1)
+        return out if held.all() else out + self._computed(targets, sources[~held], weights[~held])
+
+    def _in_spans(self, function: Callable[[slice], Result], count: int, work_each: float) -> list[Result]:
+        def checked(span: slice) -> Result:
+            self._check()
+            return function(span)
+
+        return map_threads(checked, spans(count, work_each, self._n_threads), self._n_threads)
+
+
+def _positions(rows: np.ndarray, n_rows: int) -> np.ndarray:
+    positions = np.empty(n_rows, np.intp)
+    positions[rows] = np.arange(len(rows))
+    return positions
