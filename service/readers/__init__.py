@@ -2,8 +2,10 @@
 
 formats        picks the reader from the content
   delimited      splitting → header → grid
-  workbook       header → grid
-  records, libsvm, parquet, arrays
+  workbook       sheet_xml; header → grid
+  records        json_items
+  arrays         matlab
+  libsvm, parquet
 source         bytes and lines, decompressed and decoded, within `limits`
 """
 

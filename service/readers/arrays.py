@@ -1,9 +1,6 @@
 """NumPy's npy and npz, and MATLAB's mat. Nothing is ever unpickled."""
 
-import io
 import math
-import struct
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -73,7 +70,7 @@ def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) ->
     def read() -> Iterator[Contents]:
         with source.seekable() as file, refusing_damage(f"{kind} file"), ExitStack() as stack:
             if kind == "npy":
-                rows, labels = _Stored.at(file), None
+                rows, labels = _open_npy(file), None
             elif kind == "npz":
                 rows, labels = _open_npz(file, wanted, source.streamed, stack)
             else:
@@ -87,6 +84,13 @@ def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) ->
                 start += step
 
     return read
+
+
+def _open_npy(file: IO[bytes]) -> Any:
+    stored = _Stored.at(file)
+    if stored.by_column:  # A row is spread over the whole file.
+        return np.memmap(file, stored.dtype, "r", file.tell(), stored.shape, "F")
+    return stored
 
 
 def _open_npz(file: IO[bytes], wanted: str | None, streamed: bool, stack: ExitStack) -> tuple[Any, Any]:
@@ -103,35 +107,13 @@ def _open_npz(file: IO[bytes], wanted: str | None, streamed: bool, stack: ExitSt
 
 
 def _load_mat(file: IO[bytes], wanted: str | None) -> tuple[Any, Any]:
-    from scipy.io import loadmat, whosmat
+    from service.readers import matlab
 
-    if file.read(10) == b"MATLAB 7.3":
-        raise InvalidData("The mat file is of version 7.3, which is HDF5. Save it again with `save -v7`.")
-    _check_mat_size(file)
-    kinds = {name: kind for name, _, kind in whosmat(file)}
-    chosen = [name for name in _choose(list(kinds), wanted) if name]
-    for name in chosen:
-        if kinds[name] in ("cell", "struct", "object", "function", "opaque", "unknown"):
-            raise InvalidData(f"{name!r:.60} is a MATLAB {kinds[name]}. Save it as a matrix.")
-    arrays = loadmat(file, variable_names=chosen, spmatrix=False)
-    labels = arrays[chosen[1]] if chosen[1:] else None
-    return arrays[chosen[0]], labels.reshape(-1) if labels is not None and labels.shape[0] == 1 else labels
-
-
-def _check_mat_size(file: IO[bytes]) -> None:
-    """Each variable may be compressed, and SciPy would unpack it whatever its size."""
-    packed, unpacked, at = file.seek(0, io.SEEK_END), 0, 128
-    file.seek(126)
-    tag = struct.Struct("<II" if file.read(2) == b"IM" else ">II")
-    while at + tag.size <= packed:
-        file.seek(at)
-        code, size = tag.unpack(file.read(tag.size))
-        inner = zlib.decompressobj().decompress(file.read(min(size, 4096)), tag.size) if code == 15 else None
-        unpacked += tag.unpack(inner)[1] if inner else size
-        at += tag.size + size
-    if at > packed:
-        raise EOFError
-    limits.check_unpacked(unpacked, packed)
+    found = matlab.variables(file)
+    rows, labels = (
+        None if name is None else matlab.load(name, found[name]) for name in _choose(list(found), wanted)
+    )
+    return rows, labels.T if labels is not None and labels.shape[0] == 1 else labels
 
 
 def _choose(names: list[str], wanted: str | None) -> tuple[str, str | None]:
@@ -175,7 +157,10 @@ def _parts(array: Any, step: int) -> Iterator[Any]:
         array = array.take(count)
     elif sparse.issparse(array):
         if hasattr(array, "check_format"):
-            array.check_format()  # Compiled code trusts the indices.
+            # Compiled code trusts the indices. SciPy checks their order only if there are values.
+            array.check_format()
+            if (np.diff(array.indptr) < 0).any():
+                raise ValueError("rows out of order")
         array = sparse.csr_array(array)
     for start in range(0, count, step):
         yield (

@@ -1,7 +1,8 @@
 """What a reader is told and what it gives back."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,18 +25,22 @@ class Hints:
     # Keep the last column as it is spelled, if there is no header.
     last_as_text: bool = False
 
-    def matches(self, cells: Sequence[str]) -> int:
-        """How many of the expected names are among these cells."""
-        return len(_folded(self.expected_names) & _folded(cells))
+    def matches(self, cells: Sequence[str]) -> bool:
+        """Whether enough of these cells are expected names that it is no coincidence."""
+        expected = _folded(self.expected_names)
+        found = expected & _folded(cells)
+        if not any(letter.isalpha() for name in found for letter in name):
+            return len(found) == len(expected) > 2
+        return 2 * len(found) >= min(len(expected), len(cells))
 
     @property
     def expects_no_header(self) -> bool:
         return bool(self.expected_names) and all(re.fullmatch(r"[xX]\d+", n) for n in self.expected_names)
 
     def text_columns(self, names: Sequence[str] | None, width: int) -> set[int]:
-        wanted = _folded(tuple(self.as_text))
+        wanted = _folded(self.as_text)
         shown = names or [f"x{column}" for column in range(width)]
-        chosen = {column for column, name in enumerate(shown) if name.casefold() in wanted}
+        chosen = {column for column, name in enumerate(shown) if wanted & _folded([name])}
         return chosen | {width - 1} if names is None and self.last_as_text else chosen
 
 
@@ -71,7 +76,8 @@ def layout_of(chunk: Contents) -> tuple[Any, ...]:
 def joined(chunks: Sequence[Contents]) -> Contents:
     if len(chunks) == 1:
         return chunks[0]
-    first, parts = chunks[0].table, [chunk.table.cells for chunk in chunks]
+    first = chunks[0].table
+    parts: list[Any] = [chunk.table.cells for chunk in chunks]
     cells: Any
     if isinstance(first.cells, tuple):
         cells = tuple(map(np.concatenate, zip(*parts, strict=True)))
@@ -91,5 +97,5 @@ def _stacked(parts: list[Any]) -> np.ndarray | None:
     return None if parts[0] is None else np.concatenate(parts)
 
 
-def _folded(names: Sequence[str]) -> set[str]:
-    return {name.strip().casefold() for name in names}
+def _folded(names: Iterable[str]) -> set[str]:
+    return {unicodedata.normalize("NFKC", name).strip().casefold() for name in names}

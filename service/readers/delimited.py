@@ -17,13 +17,15 @@ from service.readers.source import Source
 from service.readers.splitting import WHITESPACE, Splitter
 from svm_core.errors import InvalidSetting
 from svm_core.params import FileOptions
+from svm_core.table import MISSING
 
 # In order of preference: where both fit, a comma is more likely to be inside a cell than a tab is.
 DELIMITERS = ("\t", ";", ",", "|")
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
-# No text that is read holds a NUL, so this leaves every line whole.
-NO_DELIMITER = "\0\0"
+# For a single column: a control character that people's text does not hold.
+NO_DELIMITER = "\x1f"
 HEAD_CHARACTERS = 2**16
+HEAD_LINES = 100_000
 HEAD_CELLS = 20_000
 
 
@@ -84,11 +86,13 @@ def _head(source: Source, delimiter: str, skipped: int, cells: int) -> list[Row]
     splitter.skip(skipped)
     rows: list[Row] = []
     size = 0
-    for line, row in splitter.rows(limits.MOST_BLANK_LINES):
+    for line, row in splitter.rows(HEAD_LINES):
         limits.check_width(len(row) - 1)  # The last may follow a trailing delimiter.
         rows.append((line, [cell.strip() for cell in row]))
         cells, size = cells - len(row), size + sum(map(len, row))
-        if (cells <= 0 and len(rows) > 2 * MOST_TITLE_ROWS) or size > limits.LONGEST_LINE:
+        if (cells <= 0 and len(rows) > 2 * MOST_TITLE_ROWS) or (
+            size > 16 * HEAD_CHARACTERS and len(rows) > 10
+        ):
             break
     return rows
 
@@ -101,8 +105,8 @@ def _find_delimiter(source: Source, hints: Hints) -> str:
         lines += islice(filter(str.strip, batch), ROWS_COMPARED)
     if not lines:
         return ","
-    if hints.matches([lines[0].strip('" ')]) and not hints.matches(re.split("[\t;,|]", lines[0])[1:]):
-        return _for_one_column(lines)
+    if hints.matches([lines[0].strip('" ')]):
+        return NO_DELIMITER
 
     def split(delimiter: str) -> list[list[str]]:
         return [cells for _, cells in Splitter(iter([lines]), delimiter).rows(len(lines))]
@@ -118,12 +122,7 @@ def _find_delimiter(source: Source, hints: Hints) -> str:
     words = split(WHITESPACE)
     if _evenness(words) > max([0.5, *scores.values()]) and _are_columns(words, hints):
         return WHITESPACE
-    return best if best and scores[best] else _for_one_column(lines)
-
-
-def _for_one_column(lines: list[str]) -> str:
-    # Only a delimiter of one character goes with cells that span lines; this one is in no real text.
-    return "\x1f" if any(line.startswith('"') for line in lines) else NO_DELIMITER
+    return best if best and scores[best] else NO_DELIMITER
 
 
 def _evenness(rows: list[list[str]]) -> float:
@@ -141,5 +140,7 @@ def _are_columns(rows: list[list[str]], hints: Hints) -> bool:
     if hints.matches(rows[0]) and not hints.expects_no_header:
         return True
     body = [cells for cells in rows[1:] or rows if len(cells) == len(rows[-1])]
-    numeric = sum(all(map(is_number, column)) for column in zip(*body, strict=True))
+    numeric = sum(
+        all(is_number(cell) or cell in MISSING for cell in column) for column in zip(*body, strict=True)
+    )
     return 2 * numeric >= len(rows[-1]) or (len(body) >= 10 and len(body) >= 0.9 * len(rows))

@@ -1,5 +1,7 @@
 """Which reader a file needs, told from its first bytes. Each is imported only when it is needed."""
 
+import re
+
 from service.readers.contents import Hints, Reader
 from service.readers.source import Source, open_zip, refusing_damage
 from svm_core.errors import InvalidData
@@ -15,6 +17,11 @@ UNSUPPORTED = {
     b"\x89HDF": "HDF5. Save the data as CSV, Parquet or npz",
     b"%PDF-": "a PDF document. Send the table as CSV or xlsx",
     b"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`",
+}
+UNSUPPORTED_TEXT = {
+    r"(?i)<!doctype html|<html|<\?xml": "a web page or XML, not a table. Send the data itself, such as CSV",
+    r"```": "wrapped in a Markdown fence. Remove line 1 and the closing ```",
+    r"(//|/\*|#).*\s++[\[{]\s*+[\[{\"]": "JSON with a comment on line 1. Remove it",
 }
 
 
@@ -60,17 +67,17 @@ def _binary_kind(source: Source, start: bytes) -> str | None:
 
 def _text_reader(source: Source, options: FileOptions, hints: Hints) -> Reader:
     from service.readers.delimited import delimited_reader
+    from service.readers.json_items import is_json
     from service.readers.libsvm import is_libsvm, libsvm_reader
-    from service.readers.records import is_json, records_reader
+    from service.readers.records import RecordsReader
 
     start = next(source.text(START_CHARACTERS), "")
     if options.delimiter is None:
         if is_json(start):
-            return records_reader(source, options.header, hints)
+            return RecordsReader(source, options.header, hints)
         if is_libsvm(start):
             return libsvm_reader(source)
-        if start.lstrip()[:20].lower().startswith(("<!doctype html", "<html", "<?xml")):
-            raise InvalidData(
-                "The file is a web page or XML, not a table. Send the data itself, such as CSV."
-            )
+        for pattern, description in UNSUPPORTED_TEXT.items():
+            if re.match(pattern, start.lstrip()):
+                raise InvalidData(f"The file is {description}.")
     return delimited_reader(source, options, hints)

@@ -46,19 +46,19 @@ def find_heading(rows: Sequence[Row], header: bool | None, hints: Hints) -> Head
 
 
 def distinct_names(names: Sequence[str]) -> tuple[str, ...]:
-    """An empty name becomes x3, for its place. A repeated one, in any letter case, becomes age_2."""
+    """With plain spaces. An empty name becomes x3, for its place; a repeated one, in any case, age_2."""
+    names = [" ".join(name.split()) for name in names]
     taken = {name.casefold() for name in names}
-    counts: Counter[str] = Counter()
+    seen: set[str] = set()
+    suffixes: Counter[str] = Counter()
     result = []
     for column, given in enumerate(names):
         name = stem = given or f"x{column}"
-        counts[stem.casefold()] += 1
-        if not given or counts[stem.casefold()] > 1:
-            counts[stem.casefold()] -= 1
-            while name.casefold() in taken:
-                counts[stem.casefold()] += 1
-                name = f"{stem}_{counts[stem.casefold()]}"
-            taken.add(name.casefold())
+        while (not given or given.casefold() in seen) and name.casefold() in taken:
+            suffixes[stem.casefold()] += 1
+            name = f"{stem}_{suffixes[stem.casefold()] + 1}"
+        seen.add(given.casefold())
+        taken.add(name.casefold())
         result.append(name)
     return tuple(result)
 
@@ -102,14 +102,13 @@ def _count_titles(rows: list[list[str]], header: bool | None, hints: Hints) -> i
 def _is_header(top: list[str], body: list[list[str]], hints: Hints, line: int) -> bool:
     if hints.matches(top):
         return True
+    repeats = any(cell in below for cell, below in _columns(top, body) if not is_number(cell))
     over_numbers = _over_numbers(top, body)
     words = [cell for cell in over_numbers if not is_number(cell)]
     if words:
         # A few words among numbers may be names beside years, or a slip in a row of data.
-        if 2 * len(words) < len(over_numbers):
-            _refuse_doubt(
-                line, f"it has {words[0]!r:.60} above a column of numbers, but numbers above others"
-            )
+        if 2 * len(words) < len(over_numbers) or (repeats and top not in body):
+            _refuse_doubt(line, f"it has {words[0]!r:.60} above numbers, but its other cells look like data")
         return True
     counted = [cell for cell in top if is_number(cell)]
     if len(counted) >= 3 and len(body) >= 10 and counted == [str(n) for n in range(len(counted))]:
@@ -118,8 +117,9 @@ def _is_header(top: list[str], body: list[list[str]], hints: Hints, line: int) -
         return False
     if _names_categories(top, body):
         return True
-    repeats = any(cell and cell == below for cells in body for cell, below in zip(top, cells, strict=False))
-    if body and not repeats and not hints.expected_names:
+    if not body:
+        return not hints.expected_names and len(top) > 1
+    if not repeats and not hints.expected_names:
         _refuse_doubt(line, "it holds only words, like the lines below it")
     return False
 
@@ -135,7 +135,12 @@ def _columns(top: list[str], body: list[list[str]]) -> list[tuple[str, list[str]
 
 
 def _over_numbers(top: list[str], body: list[list[str]]) -> list[str]:
-    return [cell for cell, below in _columns(top, body) if sum(map(is_number, below)) > 0.8 * len(below)]
+    """The top cells of the columns that hold numbers, but for the odd word."""
+    return [
+        cell
+        for cell, below in _columns(top, body)
+        if (count := sum(map(is_number, below))) > 0.8 * len(below) or count == len(below) - 1 > 1
+    ]
 
 
 def _names_categories(top: list[str], body: list[list[str]]) -> bool:

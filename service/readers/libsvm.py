@@ -14,7 +14,8 @@ from svm_core.errors import InvalidData
 from svm_core.table import LARGEST_VALUE, Table
 
 # Clock times look like pairs (`1 12:30`), but a table that holds them has a header or other cells too.
-_LINE = re.compile(r"\s*+(?:[^\s:;]++\s++)?(?:qid:\S++\s++)?\d++:[^\s:,;]++(?:\s++\d++:|\s*+$)")
+_LABEL = r"[-+]?[\w.]++(?:(?<=[eE])[-+]\d++)?(?:,\d++)*+"
+_LINE = re.compile(rf"\s*+(?:{_LABEL}\s++)?(?:qid:\S++\s++)?\d++:[^\s:,;]++(?:\s++\d++:|\s*+$)")
 
 
 def is_libsvm(start: str) -> bool:

@@ -1,4 +1,4 @@
-"""How much a file may hold. Each limit is far above what an SVM can be trained on in an hour."""
+"""How much a file may hold. Each limit is set well above real use."""
 
 from svm_core.errors import InvalidData
 
@@ -9,8 +9,9 @@ MOST_CELLS = 500_000_000
 # A sheet is loaded as a full rectangle, at 32 bytes a cell, however few of them are filled.
 MOST_SHEET_CELLS = 50_000_000
 LONGEST_LINE = 2**24
-MOST_BLANK_LINES = 2_000_000
 DEEPEST_JSON = 32
+# Records that share few keys make a table of far more cells than the file has. Counted past 99 in 100.
+MOST_ABSENT_KEYS = 10_000_000
 
 MOST_UNPACKED_BYTES = 8 * 2**30
 # Real tables shrink far less than this. Below the second figure, any ratio is harmless.

@@ -39,16 +39,18 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -
                     points += point
                     # Several groups (192.168.100.200) may be no number at all, so they prove nothing.
                     commas += comma and ("," in cell or cell.count(".") < 3)
-    if points or commas:
+    if points and delimiter == ",":
+        return "."
+    if max(points, commas) > 10 * min(points, commas):
         return "," if commas > points else "."
     # Where the comma is the decimal mark, spreadsheets write semicolons between cells.
-    suspects = {",": "", ";": ",."}.get(delimiter or "", ",")
+    suspects = ",." if commas else {",": "", ";": ",."}.get(delimiter or "", ",")
     for line, cell in (doubtful[mark] for mark in suspects if mark in doubtful):
         raise InvalidData(
             f"{cell!r} on line {line} is ambiguous: its mark may start decimals or separate thousands. "
             'Set `decimal` to "." or ",".'
         )
-    return "."
+    return "," if commas > points else "."
 
 
 def parse_numbers(cells: pl.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]:
@@ -65,13 +67,21 @@ def parse_numbers(cells: pl.Series, decimal: str) -> tuple[np.ndarray, np.ndarra
     if not places.size:
         return values, places
     rest = cells.gather(places).str.strip_chars()
-    bare = rest.str.replace_all(_GROUPING[decimal], "").str.replace_many([",", "−"], [".", "-"])
-    found = _floats(bare)
-    good = rest.str.contains(_SPELLING[decimal]).to_numpy() & (np.abs(found) <= LARGEST_VALUE)
-    good &= ~bare.str.contains("^0[0-9]+$").to_numpy()
-    good &= ~(bare.str.contains("^[-+]?[0-9]+$").to_numpy() & (np.abs(found) >= LARGEST_EXACT_INTEGER))
-    values[places] = np.where(good, found, np.nan)
-    return values, places[~(good | rest.is_in(list(MISSING)).to_numpy())]
+    values[places] = np.nan
+    hopeful = np.flatnonzero(rest.str.contains(r"^[\d\s.,'’eE+−．，－＋-]+$").to_numpy())
+    if hopeful.size:
+        values[places[hopeful]] = _parse_dressed(rest.gather(hopeful), decimal)
+    return values, places[np.isnan(values[places]) & ~rest.is_in(list(MISSING)).to_numpy()]
+
+
+def _parse_dressed(cells: pl.Series, decimal: str) -> np.ndarray:
+    """NaN for a cell that is no number, and for an integer whose spelling a float would lose."""
+    cells = cells.str.replace_many(list("０１２３４５６７８９．，＋－−"), list("0123456789.,+--"))
+    bare = cells.str.replace_all(_GROUPING[decimal], "").str.replace(",", ".", literal=True)
+    values = _floats(bare)
+    good = cells.str.contains(_SPELLING[decimal]).to_numpy() & (np.abs(values) <= LARGEST_VALUE)
+    rounded = bare.str.contains("^[-+]?[0-9]+$").to_numpy() & (np.abs(values) >= LARGEST_EXACT_INTEGER)
+    return np.where(good & ~rounded & ~bare.str.contains("^0[0-9]+$").to_numpy(), values, np.nan)
 
 
 def _floats(cells: pl.Series) -> np.ndarray:

@@ -24,7 +24,7 @@ def parquet_reader(source: Source, hints: Hints) -> Reader:
         # Polars gets an open file, since it would take a path for a pattern or an address.
         with source.seekable() as file, refusing_damage("Parquet file"):
             frame = pl.scan_parquet(file).select(pl.exclude(PANDAS_INDEX))
-            names = distinct_names([name.strip() for name in frame.collect_schema()])
+            names = distinct_names(frame.collect_schema().names())
             rows = frame.select(pl.len()).collect().item() if names else 0
             limits.check_width(len(names))
             if not source.streamed:

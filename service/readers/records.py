@@ -1,121 +1,24 @@
-"""JSON: a list, or JSON Lines, of records, rows or strings. Items are parsed one by one, as they are read."""
+"""JSON records, rows or strings as columns. Values keep their JSON types."""
 
-import json
 import re
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from service.readers import limits
-from service.readers.contents import Contents, Hints, Reader, cells_of
+from service.readers.contents import Contents, Hints, cells_of
 from service.readers.header import distinct_names
+from service.readers.json_items import Items, refuse_depth
 from service.readers.numbers import LARGEST_EXACT_INTEGER
 from service.readers.source import Source
 from svm_core.errors import InvalidData
 from svm_core.table import LARGEST_VALUE, MISSING, Table
 
-_SPACE = re.compile(r"\s*")
-_START = re.compile(r'\s*+(\{\s*+["}\']|\[\s*+([\[\]{"]|[-\d][-+.\deE]*+\s*+[,\]]|null|true|false|NaN))')
-# What comes before the items: `[`, or `{"data": [`. One row of JSON Lines also starts with a bracket.
-_LIST = re.compile(r'\s*+(\{\s*+"[^"]*+"\s*+:\s*+)?\[(?=\s*+[\[{])|\s*+\[(?=\s*+\])')
-_STRINGS = re.compile(r'\s*+\[(?=\s*+")')
-_ROW_PER_LINE = re.compile(r"\s*+\[.*\][ \t]*+\n\s*+\[")
-_SHAPES = {dict: "a record", list: "a list", str: "a string"}
+_SHAPES: dict[type, str] = {dict: "a record", list: "a list", str: "a string"}
 
 
-def is_json(start: str) -> bool:
-    return bool(_START.match(start))
-
-
-class _Items:
-    """The items of a JSON text with their lines, holding only a window of it."""
-
-    def __init__(self, source: Source) -> None:
-        self._pieces = source.text(limits.CHUNK_CHARACTERS)
-        self._decode = json.JSONDecoder(object_pairs_hook=self._record).raw_decode
-        self._text, self._at, self._line = "", 0, 1
-        self.characters = 0
-
-    def __iter__(self) -> Iterator[tuple[int, Any]]:
-        self._extend()
-        opening = _LIST.match(self._text)
-        if not opening and not _ROW_PER_LINE.match(self._text):
-            opening = _STRINGS.match(self._text)
-        if not opening:
-            while self._peek():
-                yield self._line, self._item()
-            return
-        self._advance(opening.end())
-        while self._peek() != "]":
-            yield self._line, self._item()
-            if self._peek() != "]":
-                self._expect(",")
-        self._expect("]")
-        if "{" in opening[0]:
-            self._expect("}")
-        self._expect("")
-
-    def _extend(self) -> bool:
-        piece = next(self._pieces, "")
-        self._text, self._at = self._text[self._at :] + piece, 0
-        return bool(piece)
-
-    def _advance(self, to: int) -> None:
-        self._line += self._text.count("\n", self._at, to)
-        self.characters += to - self._at
-        self._at = to
-
-    def _peek(self) -> str:
-        while space := _SPACE.match(self._text, self._at):
-            self._advance(space.end())
-            if self._at < len(self._text) or not self._extend():
-                break
-        return self._text[self._at : self._at + 1]
-
-    def _expect(self, mark: str) -> None:
-        if (found := self._peek()) != mark:
-            self._refuse(f"expected {mark or 'the end'!r} but found {found or 'the end'!r}")
-        self._at += 1
-
-    def _item(self) -> Any:
-        while True:
-            try:
-                item, end = self._decode(self._text, self._at)
-            except json.JSONDecodeError as error:
-                # The window may end inside the item.
-                line = self._line + self._text.count("\n", self._at, error.pos)
-                if len(self._text) - self._at > limits.LONGEST_LINE or not self._extend():
-                    self._line = line
-                    self._refuse(error.msg.lower().removesuffix(" at").removesuffix(" starting"))
-            except RecursionError:
-                _refuse_depth(self._line)
-            except InvalidData:
-                raise
-            except ValueError:
-                self._refuse("a number has thousands of digits")
-            else:
-                self._advance(end)
-                return item
-
-    def _record(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        record = dict(pairs)
-        if len(record) < len(pairs):
-            keys = iter(record)
-            self._refuse(
-                f"the key {next(key for key, _ in pairs if key != next(keys, None))!r:.60} is repeated"
-            )
-        return record
-
-    def _refuse(self, fault: str) -> NoReturn:
-        raise InvalidData(
-            f"The JSON cannot be read at line {self._line}: {fault}. Send a list of records, such as "
-            f'[{{"age": 31, "job": "cook"}}], or one record a line, '
-            f"each within {limits.LONGEST_LINE:,} characters."
-        ) from None
-
-
-class _Records:
+class RecordsReader:
     def __init__(self, source: Source, header: bool | None, hints: Hints) -> None:
         self._source, self._header, self._hints = source, header, hints
         # In order of first appearance: a record's keys, or a row's positions.
@@ -123,10 +26,10 @@ class _Records:
         self._text: set[int] = set()
 
     def __call__(self) -> Iterator[Contents]:
-        items = _Items(self._source)
+        items = Items(self._source)
         records: list[Any] = []
         lines: list[int] = []
-        shape, names = None, None
+        shape, names, rows, present = None, None, 0, 0
         for line, item in items:
             if shape is None:
                 shape = type(item)
@@ -137,6 +40,12 @@ class _Records:
                         continue
             records.append(self._as_record(item, shape, line))
             lines.append(line)
+            rows, present = rows + 1, present + len(records[-1])
+            if rows * len(self._keys) > 100 * present + limits.MOST_ABSENT_KEYS:
+                raise InvalidData(
+                    f"The records up to line {line} use {len(self._keys):,} keys, and each lacks nearly all. "
+                    "Give them the same keys, or send LIBSVM text."
+                )
             full = len(records) >= limits.rows_per_chunk(len(self._keys))
             if full or items.characters > limits.CHUNK_CHARACTERS:
                 yield self._chunk(records, lines, list(self._keys) if shape is dict else names)
@@ -147,7 +56,7 @@ class _Records:
     def _is_header(self, row: list[Any]) -> bool:
         if self._header is not None:
             return self._header
-        return all(isinstance(cell, str) for cell in row) and self._hints.matches(row) > 0
+        return all(isinstance(cell, str) for cell in row) and self._hints.matches(row)
 
     def _as_record(self, item: Any, shape: type, line: int) -> dict[Any, Any]:
         if type(item) is not shape or shape not in _SHAPES:
@@ -160,6 +69,7 @@ class _Records:
                 f"The row on line {line} has {len(item)} cells, but the first has {len(self._keys)}. "
                 "Give every row the same columns."
             )
+        record: dict[Any, Any]
         if not isinstance(item, dict):
             record = dict(enumerate(item if isinstance(item, list) else [item]))
         else:
@@ -176,7 +86,7 @@ class _Records:
             raise InvalidData(
                 "A column's name holds half of a Unicode surrogate pair. Correct its `\\u` escape."
             )
-        names = None if given is None else distinct_names([name.strip() for name in given])
+        names = None if given is None else distinct_names(given)
         self._text |= self._hints.text_columns(names, len(self._keys))
         columns = []
         for column, key in enumerate(self._keys):
@@ -189,15 +99,11 @@ class _Records:
         return Contents(Table(cells_of(columns), names, np.array(lines)))
 
 
-def records_reader(source: Source, header: bool | None, hints: Hints) -> Reader:
-    return _Records(source, header, hints)
-
-
 def _flattened(
     record: dict[str, Any], line: int, prefix: str = "", depth: int = 1
 ) -> Iterator[tuple[str, Any]]:
     if depth > limits.DEEPEST_JSON:
-        _refuse_depth(line)
+        refuse_depth(line)
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _flattened(value, line, f"{prefix}{key}.", depth + 1)
@@ -232,10 +138,3 @@ def _as_numbers(cells: list[Any]) -> np.ndarray | None:
 
 def _is_unicode(text: str) -> bool:
     return text.isascii() or not re.search(r"[\ud800-\udfff]", text)
-
-
-def _refuse_depth(line: int) -> NoReturn:
-    raise InvalidData(
-        f"The item on line {line} is nested more than {limits.DEEPEST_JSON} deep, which is the limit. "
-        "Send flat records."
-    ) from None

@@ -1,14 +1,12 @@
 """xlsx workbooks. A sheet's cells are spelled as a CSV file would have them, and then read the same way."""
 
 import datetime
-import re
-import zipfile
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from service.readers import limits
+from service.readers import limits, sheet_xml
 from service.readers.contents import Contents, Hints, Reader
 from service.readers.grid import Grid
 from service.readers.header import MOST_TITLE_ROWS, Row, find_heading
@@ -20,25 +18,17 @@ from svm_core.params import FileOptions
 Sheet = list[list[Any]]
 HEAD_ROWS = 1000
 
-_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)["'][^<>]*+(?<!/)>""")
-# A formula with no stored result, as programs other than spreadsheets write it. It would read as empty.
-_UNCALCULATED = re.compile(
-    rb'<c r="([A-Z]+)([0-9]+)"(?![^<>]*t="str")[^<>]*+><f[^<>]*+>[^<]*+</f>(?:<v ?/>|<v></v>)?</c>'
-)
-
 
 def workbook_reader(source: Source, options: FileOptions, hints: Hints) -> Reader:
     with source.seekable() as file, refusing_damage("workbook"):
-        uncalculated = _inspect(open_zip(file))
+        archive = open_zip(file)
+        sheet_xml.check_extent(archive)
         file.seek(0)
-        sheet = _choose(_load(file, options.sheet), hints)
-    for letters, row in uncalculated:
-        column = _column_number(letters)
-        if row <= len(sheet) and sheet[row - 1][column - 1 : column] in ([""], []):
-            raise InvalidData(
-                f"Cell {letters.decode()}{row} holds a formula but not its result. "
-                "Open the workbook in a spreadsheet program and save it again."
-            )
+        sheets = _load(file, options.sheet)
+        name = _choose(sheets, hints)
+        sheet = [] if name is None else sheets[name]
+        for row, column, error in [] if name is None else sheet_xml.error_cells(archive, name):
+            sheet[row - 1][column - 1] = error
 
     filled = [(line, cells) for line, cells in enumerate(sheet, 1) if any(map(_is_filled, cells))]
     margin = min((next(at for at, c in enumerate(cells) if _is_filled(c)) for _, cells in filled), default=0)
@@ -60,26 +50,6 @@ def workbook_reader(source: Source, options: FileOptions, hints: Hints) -> Reade
     return read
 
 
-def _inspect(archive: zipfile.ZipFile) -> list[tuple[bytes, int]]:
-    """Refuse a sheet too large to load, and give the first uncalculated cell of each."""
-    uncalculated, cells = [], 0
-    for name in archive.namelist():
-        xml = archive.read(name)
-        if b"sheetData" not in xml or not (places := _FILLED_CELL.findall(xml)):
-            continue
-        letters, rows = (set(part) for part in zip(*places, strict=True))
-        height, width = max(map(int, rows)), max(map(_column_number, letters))
-        cells += height * width
-        if cells > limits.MOST_SHEET_CELLS:
-            raise InvalidData(
-                f"A sheet reaches row {height:,} and column {width:,}, and the limit for a workbook is "
-                f"{limits.MOST_SHEET_CELLS:,} cells. Delete stray cells far from the table, or use CSV."
-            )
-        if b"</f>" in xml and (formula := _UNCALCULATED.search(xml)):
-            uncalculated.append((formula[1], int(formula[2])))
-    return uncalculated
-
-
 def _load(file: IO[bytes], wanted: str | None) -> dict[str, Sheet]:
     with CalamineWorkbook.from_filelike(file) as book:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -97,14 +67,14 @@ def _load(file: IO[bytes], wanted: str | None) -> dict[str, Sheet]:
         }
 
 
-def _choose(sheets: dict[str, Sheet], hints: Hints) -> Sheet:
+def _choose(sheets: dict[str, Sheet], hints: Hints) -> str | None:
     """The only sheet that holds a table, passing over empty sheets and smaller ones with notes."""
     sizes = {name: sum(len(cells) - cells.count("") for cells in sheet) for name, sheet in sheets.items()}
     names = [name for name in sheets if sizes[name]]
 
     def has_expected_names(sheet: Sheet) -> bool:
-        top = next((cells for cells in sheet[:MOST_TITLE_ROWS] if _count_filled(cells) > 1), [])
-        return hints.matches([str(cell) for cell in top]) > 0
+        rows = (cells for cells in sheet[:MOST_TITLE_ROWS] if _count_filled(cells) > 1)
+        return any(hints.matches([str(cell) for cell in cells]) for cells in rows)
 
     def has_columns(sheet: Sheet) -> bool:
         return sum(_count_filled(cells) > 1 for cells in sheet[:HEAD_ROWS]) > 1
@@ -121,7 +91,7 @@ def _choose(sheets: dict[str, Sheet], hints: Hints) -> Sheet:
         raise InvalidData(
             f"Several sheets hold a table: {', '.join(map(repr, names)):.500}. Set `sheet` to one of them."
         )
-    return sheets[names[0]] if names else []
+    return names[0] if names else None
 
 
 def _is_filled(cell: Any) -> bool:
@@ -130,10 +100,6 @@ def _is_filled(cell: Any) -> bool:
 
 def _count_filled(cells: list[Any]) -> int:
     return sum(map(_is_filled, cells))
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters.upper()[::-1][:8]))
 
 
 def _spell(cell: Any, decimal: str) -> str:
