@@ -34,7 +34,7 @@ def warm_up() -> None:
 
     fit(600, _WIDE)
     fit(20, _NARROW)
-    fit(2100, _NARROW)
+    fit(4200, _NARROW)
     fit(20, _NARROW, kernel="poly")
     fit(20, _NARROW, nu=0.9)
     fit(20, _NARROW, kernel="linear", solver="newton")

@@ -10,6 +10,7 @@ import numpy as np
 from svm_core.compiled.scratch import aligned, scratch, whole_lanes
 from svm_core.kernels import panels
 from svm_core.kernels.formulas import EXPONENTIAL, PRODUCT, Formula
+from svm_core.kernels.neighbourhoods import neighbourhoods
 from svm_core.kernels.panels import Panels
 from svm_core.kernels.points import Lift, Points, sum_squares
 from svm_core.matrix import FlatRows, Matrix, flat_rows
@@ -51,6 +52,10 @@ class KernelMatrix(ABC):
     def diagonal(self) -> np.ndarray:
         runs = np.array_split(np.arange(self.n_rows), -(-self.n_rows // 32))
         return np.concatenate([self.tile(run, run).diagonal().astype(np.float64) for run in runs])
+
+    def neighbourhoods(self, rows: np.ndarray, most: int) -> list[np.ndarray]:
+        """Positions in `rows`, in groups whose kernel with other groups is small. Empty if there are none."""
+        return []
 
     def block(self, rows: np.ndarray) -> Block:
         tile = self.tile(rows, rows)
@@ -157,6 +162,10 @@ class PanelMatrix(PointMatrix):
             self.lift.formula, self._panels(self._longest_row), self.points, targets, sources, tile
         )
         return tile
+
+    def neighbourhoods(self, rows: np.ndarray, most: int) -> list[np.ndarray]:
+        local = self.lazy_blocks and self.lift.formula.shape == EXPONENTIAL
+        return neighbourhoods(self.points, self.n_columns, rows, most) if local else []
 
     def block(self, rows: np.ndarray) -> Block:
         if not self.lazy_blocks:

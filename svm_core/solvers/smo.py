@@ -1,6 +1,7 @@
 """Block SMO.
 
-A round picks the variables that violate the optimality conditions most, solves for them with pair steps, and
+A large problem starts from the solutions of its neighbourhoods, each solved alone.
+A round then picks the variables that violate the optimality conditions most, solves for them with pair steps, and
 applies their change to every gradient. Once few variables are likely to move, those are solved as a problem
 of their own. Rounds run in float32 where that is safe; then every gradient that float32 could have put on
 the wrong side is recomputed in float64, and the solve resumes if the true gap is still too wide.
@@ -13,6 +14,7 @@ import numpy as np
 
 from svm_core.kernels.matrices import Block, KernelMatrix
 from svm_core.kernels.precision import Precisions
+from svm_core.parallel import map_threads
 from svm_core.problems import Dual, margin
 from svm_core.solvers import free_newton
 from svm_core.solvers.certificate import Limits, Solution, Status, conclude
@@ -68,6 +70,8 @@ class _Run:
         everything = self.all
         if self.dual.start.any():
             self._move(everything, np.arange(len(everything)), self.dual.start)
+        elif len(everything) > 4 * _LAZY_BLOCK and not self.limits.max_steps:
+            self._solve_apart(self.exact.neighbourhoods(everything.rows, 2 * _LAZY_BLOCK))
         best, setbacks = math.inf, 0
         while True:
             self._descend(everything, None)
@@ -84,6 +88,25 @@ class _Run:
             if setbacks > 3 or not math.isfinite(gap):
                 return self._conclude(Status.STALLED)
             best = min(best, gap)
+
+    def _solve_apart(self, parts: list[np.ndarray]) -> None:
+        """Start from each neighbourhood's own solution, which a local kernel brings close to the whole one."""
+        beta = np.zeros(len(self.all))
+
+        def solve_part(part: np.ndarray) -> int:
+            self._report()
+            block = self.all.take(part)
+            ((high, low),) = block.edges()
+            steps = 0
+            if high > low:
+                steps, _ = solve_block(
+                    self.matrix, block, (high + low) / 2, 0.05 * (high - low), 5 * len(part)
+                )
+            beta[part] = block.beta
+            return steps
+
+        self.steps += sum(map_threads(solve_part, parts, self.limits.n_threads))
+        self._move(self.all, np.arange(len(beta)), beta)
 
     def _conclude(self, status: Status) -> Solution:
         return conclude(self.dual, self.all.beta, self.all.gradient, status, self.steps)
