@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import IO, Any
 
@@ -80,7 +80,9 @@ def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) ->
             step, start = limits.rows_per_chunk(width), 0
             marks = repeat(None) if labels is None else map(_labels, _parts(labels, step))
             for part, mark in zip(_parts(rows, step), marks, strict=False):
-                yield Contents(_table(part, start, exact, hints if mark is None else None), mark)
+                table = _table(part, start, exact, hints if mark is None else None)
+                # Lines mark a table as a file's, whose last column is the default target.
+                yield Contents(replace(table, lines=start + 1 + np.arange(table.n_rows)), mark)
                 start += step
 
     return read

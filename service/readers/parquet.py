@@ -15,6 +15,7 @@ from svm_core.table import LARGEST_VALUE, Table
 
 # pandas stores the index of a shuffled or filtered frame under this name. It is none of the user's columns.
 PANDAS_INDEX = r"^__index_level_\d+__$"
+CHUNKS_PER_READ = 16
 
 
 def parquet_reader(source: Source, hints: Hints) -> Reader:
@@ -30,9 +31,8 @@ def parquet_reader(source: Source, hints: Hints) -> Reader:
             if not source.streamed:
                 limits.check_size(rows, rows * len(names))
             exact.update(hints.text_columns(names, len(names)))
-            step, unpacked = limits.rows_per_chunk(len(names)), 0
-            for start in range(0, rows, step):
-                part = frame.slice(start, step).collect()
+            unpacked = 0
+            for start, part in _parts(frame, rows, limits.rows_per_chunk(len(names))):
                 # Repeated text is stored once, so it can unpack to any size.
                 unpacked += sum(int(cells.estimated_size()) for cells in part if cells.dtype == pl.String)
                 limits.check_unpacked(unpacked, source.path.stat().st_size, streamed=source.streamed)
@@ -41,6 +41,14 @@ def parquet_reader(source: Source, hints: Hints) -> Reader:
                 yield Contents(Table(cells_of(columns), names))
 
     return read
+
+
+def _parts(frame: pl.LazyFrame, rows: int, step: int) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Each read decompresses the row groups that it touches, so one read serves several chunks."""
+    for start in range(0, rows, step * CHUNKS_PER_READ):
+        loaded = frame.slice(start, step * CHUNKS_PER_READ).collect()
+        for at in range(0, loaded.height, step):
+            yield start + at, loaded.slice(at, step)
 
 
 def _would_round(cells: pl.Series) -> bool:
