@@ -85,7 +85,7 @@ def _resolved(params: Params, features: Features, fit: Fit) -> dict[str, Any]:
 
 
 def _geometry(params: Params, features: Features, machines: Machines) -> dict[str, Any]:
-    """b and, for a linear model, w in the user's units; and the margin's width where the kernel measured it."""
+    """b and, for a linear model, w in the user's units; and the margin's width as the kernel saw it."""
     geometry: dict[str, Any] = {"b": machines.intercepts.tolist()}
     if machines.kernel.name == "linear":
         geometry["top_features"] = explain.top_features(features, machines)

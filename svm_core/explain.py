@@ -37,7 +37,7 @@ def feature_name(features: Features, column: int, term: str | None) -> str:
 def top_features(features: Features, machines: Machines) -> list[list[TopFeature]]:
     def ranked(w: np.ndarray) -> Iterator[TopFeature]:
         for index in np.argsort(-np.abs(w), kind="stable")[: np.count_nonzero(w)]:
-            column, term = features.origin(index)
+            column, term = features.origin(int(index))
             if term is None or features.encoders[column].is_readable(term):
                 name = feature_name(features, column, term)
                 yield TopFeature(feature=name, column=features.schema.feature_name(column), weight=w[index])
@@ -62,7 +62,7 @@ def by_features(
         offsets[np.searchsorted(indices, values.indices)] += values.data
         parts = offsets * (mix @ machines.w[:, indices])
         n_numbers = np.searchsorted(indices, features.starts[0])
-        named = {features.origin(indices[at]): parts[at] for at in _largest(parts[:n_numbers], top)}
+        named = {features.origin(int(indices[at])): parts[at] for at in _largest(parts[:n_numbers], top)}
         terms: dict[int, dict[Any, float]] = defaultdict(dict)
         for index, part in zip(indices[n_numbers:].tolist(), parts[n_numbers:].tolist(), strict=True):
             column, term = features.origin(index)

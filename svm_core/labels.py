@@ -20,7 +20,7 @@ def label_text(label: Label) -> str:
 
 
 def labels_of(column: np.ndarray, table: Table, *, verbatim: bool = False) -> list[Any]:
-    """Whole numbers become integers, and a file's text is trimmed. `verbatim`, "NA" is a label like any other."""
+    """Whole numbers become integers, and a file's text is trimmed. `verbatim`, even "NA" is a label."""
     if column.dtype.kind == "f":
         return [
             int(label) if label.is_integer() and abs(label) < 2**63 else label for label in column.tolist()
@@ -56,7 +56,8 @@ def classes_of(labels: list[Any], table: Table) -> list[Any]:
         if _KINDS[type(label)] != _KINDS[type(labels[0])]:
             raise InvalidData(
                 f"The labels mix types: {table.place(row)} is {_KINDS[type(label)]} ({spelled(label)}), "
-                f"but {table.place(0)} is {_KINDS[type(labels[0])]} ({spelled(labels[0])}). Use one type for all."
+                f"but {table.place(0)} is {_KINDS[type(labels[0])]} ({spelled(labels[0])}). "
+                "Use one type for all."
             )
     raise AssertionError("refused labels have a bad one")
 
@@ -99,7 +100,7 @@ def number_like(classes: Sequence[Any], labels: list[Any], table: Table) -> np.n
                 f"set's classes: {_listed(classes)}.{likeness} Spell the labels as they were in training."
             )
         numbers[code] = len(classes) + extra
-    return np.array(numbers)[coded.codes]
+    return np.asarray(np.take(numbers, coded.codes))
 
 
 def _find(classes: Sequence[Any], labels: Sequence[Any], decimal: str = ".") -> list[int]:
@@ -133,9 +134,9 @@ def _loosely(label: Label) -> str | float:
     return text if number is None else number
 
 
-def _as_number(label: Any, decimal: str) -> float | None:
+def _as_number(label: Label, decimal: str) -> float | None:
     if not isinstance(label, str):
-        return int(label) if isinstance(label, float) and label.is_integer() else label  # type: ignore[no-any-return]
+        return int(label) if isinstance(label, float) and label.is_integer() else label
     number = cell_number(label, decimal)
     if number is None or label.lower() in BOOLEANS or not abs(number) < 2**63:
         return None

@@ -94,7 +94,8 @@ class Model:
     ) -> dict[str, Any]:
         if "probabilities" in include and self.machines.sigmoids is None:
             raise InvalidSetting(
-                "include asks for 'probabilities', but this model has none. Train a classifier with probability true."
+                "include asks for 'probabilities', but this model has none. "
+                "Train a classifier with probability true."
             )
         oddities: list[Oddity] = []
         matrix = self.features.apply(table, oddities)
@@ -162,7 +163,8 @@ class Model:
         # With squared slack no alpha has a bound, and every support vector violates the margin.
         violating = support.at_bound[entries] | (self.summary.params["loss"] == "squared_hinge")
         roles[signs != 0] = np.where(violating & (self.summary.params["C"] != "inf"), "bound", "margin")
-        slacks = np.where(signs != 0, np.where(roles == "bound", np.maximum(shortfalls, 0), 0.0), None)
+        slacks = np.where(roles == "bound", np.maximum(shortfalls, 0), 0.0).astype(object)
+        slacks[signs == 0] = None
         columns = {
             "row": support.rows[page],
             "label": objects(self._support_labels[page]),

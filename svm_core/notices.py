@@ -1,4 +1,4 @@
-"""Warnings: what training did that a user may not expect, and how rows to predict differ from the training rows."""
+"""Warnings: what training did that a user may not expect, and how later rows differ from its own."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,13 +13,13 @@ from svm_core.summary import Notice
 _MOST_NOTICES = 100
 _AT_PREDICTION = {
     "empty_cells": "An empty cell is read as the training mean, as a category of its own, or as no words.",
-    "unseen_category": "A category not seen in training counts as none of the known ones. Check its spelling.",
+    "unseen_category": "A category not seen in training matches no known one. Check its spelling.",
     "no_known_word": "The text has no word that the model knows, so its prediction says little.",
     "out_of_range": "A value lies far outside the training range. Check its unit, or train on such rows.",
 }
 _AT_TRAINING = {
     "empty_cells": _AT_PREDICTION["empty_cells"],
-    "unseen_category": f"Only the {MOST_CATEGORIES:,} commonest categories are features. Is this text, or an id?",
+    "unseen_category": f"Only the {MOST_CATEGORIES:,} commonest categories are used. Is this an id?",
 }
 _LEFT_OUT = {
     "id": "It looks like an id or a name, and was left out. To use it, give it another type in types.",

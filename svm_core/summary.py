@@ -29,7 +29,7 @@ class Support(BaseModel):
 
 
 class MachineSides(BaseModel):
-    """The classes that one machine tells apart. null stands for all the others, or for none without classes."""
+    """The classes that one machine tells apart. null is all the others, or none without classes."""
 
     negative: Label | None
     positive: Label | None

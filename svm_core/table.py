@@ -80,7 +80,9 @@ class Table:
     def column_at(self, position: int) -> np.ndarray:
         if isinstance(self.cells, tuple):
             return self.cells[position]
-        return as_dense(self.cells[:, [position]])[:, 0]
+        if self.open_ended and position >= self.n_columns:
+            return np.zeros(self.n_rows)
+        return as_dense(self.cells[:, position : position + 1])[:, 0]
 
     def place(self, row: int, position: int | None = None) -> str:
         """Where a row or a cell is, for a message."""
@@ -90,7 +92,7 @@ class Table:
         return f"{place}, column {position if self.names is None else f'{self.names[position]!r:.60}'}"
 
     def without(self, position: int) -> "Table":
-        kept = np.delete(np.arange(self.n_columns), position)
+        kept = [at for at in range(self.n_columns) if at != position]
         cells = tuple(self.cells[at] for at in kept) if isinstance(self.cells, tuple) else self.cells[:, kept]
         return replace(self, cells=cells, names=self.names and [self.names[at] for at in kept])
 
@@ -199,7 +201,8 @@ def _from_mixed_rows(features: list[Any], width: int) -> Table:
             )
         if len(cells) != width:
             raise InvalidData(
-                f"features row {row} has {len(cells)} columns, but row 0 has {width}. Give every row the same columns."
+                f"features row {row} has {len(cells)} columns, but row 0 has {width}. "
+                "Give every row the same columns."
             )
     return _with_finite_numbers(Table(tuple(map(objects, zip(*features, strict=True)))))
 

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,8 @@ def _trace(fit: Fit) -> np.ndarray:
     """The machines' traces in the user's row numbers, as many as fit."""
     parts, room = [np.empty((0, 1 + len(TRACE)))], _MOST_TRACED
     for machine, solution in enumerate(fit.solutions):
-        if len(steps := solution.trace[:room].copy()):
+        steps: Any = solution.trace[:room].copy()
+        if len(steps):
             steps["i"], steps["j"] = fit.distinct_rows[steps["i"]], fit.distinct_rows[steps["j"]]
             parts.append(np.array([(machine, *step) for step in steps.tolist()]))
             room -= len(steps)

@@ -71,12 +71,13 @@ def numbers(table: Table, position: int) -> np.ndarray:
     values = [cell_number(cell, table.decimal) for cell in cells.values]
     if None in values:
         code = values.index(None)
+        place = table.place(cells.first_row(code), position)
         raise InvalidData(
-            f"{spelled(cells.values[code])} is not a number ({table.place(cells.first_row(code), position)}). "
+            f"{spelled(cells.values[code])} is not a number ({place}). "
             f"Write a plain, finite number such as 1234{table.decimal}5 or leave the cell empty; set decimal "
             "if the mark is wrong; or train with this column as a 'category' in types."
         )
-    return np.array(values)[cells.codes]
+    return np.asarray(np.array(values, np.float64)[cells.codes])
 
 
 def cell_text(cell: Any) -> str:

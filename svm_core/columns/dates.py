@@ -1,4 +1,4 @@
-"""Dates and times in their common spellings, as days since 1970. The order of day and month is never guessed."""
+"""Dates in their common spellings, as days since 1970. The order of day and month is never guessed."""
 
 import math
 import re
@@ -47,8 +47,9 @@ def find_format(table: Table, position: int) -> str | None:
         if len(set(days)) > 1:
             place = table.place(cells.first_row(cells.values.index(text)), position)
             raise InvalidData(
-                f"The date {spelled(text)} ({place}) is ambiguous: the column fits {' and '.join(map(repr, best))}. "
-                "Set date_format to the right one, or write dates like 2024-12-31."
+                f"The date {spelled(text)} ({place}) is ambiguous: the column fits "
+                f"{' and '.join(map(repr, best))}. Set date_format to the right one, "
+                "or write dates like 2024-12-31."
             )
     return best[0] if len(best) == 1 else None
 
@@ -60,12 +61,13 @@ def days(table: Table, position: int, date_format: str | None) -> np.ndarray:
     values = [_days(text, date_format) if text else math.nan for text in cells.values]
     if None in values:
         code = values.index(None)
+        place = table.place(cells.first_row(code), position)
         order = f" in the order {date_format!r}" * bool(_NEEDS_AN_ORDER.match(cells.values[code]))
         raise InvalidData(
-            f"{spelled(cells.values[code])} is not a date{order} ({table.place(cells.first_row(code), position)}). "
+            f"{spelled(cells.values[code])} is not a date{order} ({place}). "
             "Write it like 2024-12-31, set date_format, or train with this column as a 'category' in types."
         )
-    return np.array(values)[cells.codes]
+    return np.asarray(np.array(values, np.float64)[cells.codes])
 
 
 def _days(text: str, date_format: str | None) -> float | None:

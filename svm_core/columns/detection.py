@@ -16,7 +16,7 @@ UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U0
 
 _SAMPLE = 1000
 _ENOUGH_ROWS = 20  # With fewer, any column may be unique by chance.
-_FEW_VALUES = 10
+_FEW_VALUES, _MANY_VALUES = 10, 50
 _WORD = re.compile(f"[{UNSPACED}]{{1,2}}|[^\\s{UNSPACED}]+")
 _DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?-?(\d{1,3}([.,'\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£)]?")
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier"}
@@ -49,15 +49,14 @@ def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
         return "id"
     if _are_spoilt_numbers(counts, table.decimal):
         return "number"  # Reading it will name the cell.
-    if len(counts) <= min(sum(counts.values()) / 2, 100 if alone else 50):
-        return "category"
-    if _are_sequences(sample):
-        return "sequence"
     words = fmean(len(_WORD.findall(text[:1000])) for text in sample)
+    varied = len(counts) > sum(counts.values()) / 2
+    if (alone or varied or len(counts) > _MANY_VALUES) and _are_sequences(sample):
+        return "sequence"
     if mostly_unique and not alone and words <= 6 and _are_names(sample, header):
         return "id"
-    varied = len(counts) > sum(counts.values()) / 2
-    if words >= 4 or (varied and (alone or words >= 2.5)):
+    # The more a column repeats itself, the longer its cells must be to count as text.
+    if words >= (2 if varied or alone else 4 if len(counts) > _MANY_VALUES else 8) or (varied and alone):
         return "text"
     return "id" if mostly_unique and table.n_rows >= _ENOUGH_ROWS else "category"
 
@@ -66,13 +65,15 @@ def _type_of_numbers(column: np.ndarray, header: str | None) -> ColumnType | Non
     present = column[~np.isnan(column)]
     if not len(present):
         return None
-    if header is None or (present != np.round(present)).any():
+    word = _last_word(header)
+    named_id = header is not None and (word in _ID_WORDS or _ROW_NUMBERS.fullmatch(header.strip().lower()))
+    if not (named_id or word in _NUMBERING_WORDS or word.endswith("id")) or (present % 1).any():
         return "number"
-    unique_share, word = len(np.unique(present)) / len(column), _last_word(header)
-    if unique_share > 0.5 and (word in _ID_WORDS or _ROW_NUMBERS.fullmatch(header.strip().lower())):
-        return "id"
-    counts_up = unique_share == 1 and np.ptp(present) < 2 * len(present)
-    numbered = (unique_share > 0.9 and word in _NUMBERING_WORDS) or (counts_up and word.endswith("id"))
+    unique_share = len(np.unique(present)) / len(column)
+    if named_id:
+        return "id" if unique_share > 0.5 else "number"
+    # `customerid` counts up, and `paid` does not.
+    numbered = unique_share > 0.9 and (word in _NUMBERING_WORDS or np.ptp(present) < 2 * len(present))
     return "id" if numbered and len(column) >= _ENOUGH_ROWS else "number"
 
 

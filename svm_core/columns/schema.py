@@ -58,7 +58,7 @@ class Schema:
         if table.names is not None and not self._takes_by_position(table):
             if table.names == self.names:
                 return self.used
-            return np.array([table.position(self.name(position), "The model") for position in self.used])
+            return np.array([self._position_in(table, self.name(position)) for position in self.used])
         if table.n_columns == self.width or table.open_ended:
             return self.used
         if table.n_columns == len(self.used):
@@ -67,7 +67,7 @@ class Schema:
         settings = [position for position, why in self.unused.items() if why == "setting"]
         for absent in targets, settings:
             if table.n_columns == self.width - len(absent):
-                return self.used - np.searchsorted(sorted(absent), self.used)
+                return np.asarray(self.used - np.searchsorted(sorted(absent), self.used))
         raise InvalidData(
             f"features {table.place(0)} has {table.n_columns} columns, but the model was trained on "
             f"{self.width - len(targets)}. Send the same columns, in the same order or by name."
@@ -109,6 +109,15 @@ class Schema:
             for feature, position in enumerate(positions.tolist())
         )
         return Table(tuple(columns))
+
+    def _position_in(self, table: Table, name: str) -> int:
+        position = table.position(name, "The model")
+        if (found := table.name(position)) != name and found in (self.names or ()):
+            raise InvalidData(
+                f"The model needs the column {name!r:.60}, which is missing: "
+                f"{found!r:.60} was another column in training. Add it."
+            )
+        return position
 
     def _takes_by_position(self, table: Table) -> bool:
         """A file's header is of no help to a model trained without one. Records have no order to go by."""
@@ -167,8 +176,9 @@ def check_range(matrix: Matrix, table: Table, positions: np.ndarray) -> None:
         rows, columns = (abs(matrix) > LARGEST_VALUE).nonzero()
         if len(rows):
             raise InvalidData(
-                f"The cell in {table.place(rows[0], positions[columns[0]])} is {matrix[rows[0], columns[0]]:g}. "
-                f"Replace it with a finite number, within ±{LARGEST_VALUE:g}, or leave it empty."
+                f"The cell in {table.place(rows[0], positions[columns[0]])} is "
+                f"{matrix[rows[0], columns[0]]:g}. Replace it with a finite number, within "
+                f"±{LARGEST_VALUE:g}, or leave it empty."
             )
 
 

@@ -1,4 +1,4 @@
-"""From a table to the matrix that a kernel sees. Fitted on training rows, stored, and applied to every query."""
+"""From a table to the matrix that a kernel sees. Fitted on training rows, and applied to every query."""
 
 from svm_core.features.pipeline import Features, choose_kernel, fit_features
 

@@ -1,4 +1,4 @@
-"""A date's place in the day, the week and the year, each as a point on a circle. Its time is a plain number."""
+"""A date's place in the day, the week and the year, each as a point on a circle."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -28,7 +28,7 @@ class Encoder(ABC):
         """Sparse features; and for each kind of warning, how many rows earn it."""
 
     def narrowed(self, supported: np.ndarray) -> tuple[Self, np.ndarray]:
-        """Without what it need not remember of rows that are no support vectors; and the features it keeps."""
+        """Without what it need not remember of other rows than the support vectors; and what it keeps."""
         return self, np.ones(len(supported), np.bool_)
 
     def is_readable(self, term: str) -> bool:

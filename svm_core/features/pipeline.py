@@ -66,7 +66,7 @@ class Features:
         return self._side_by_side(parts)
 
     def narrowed(self, vectors: Matrix) -> tuple["Features", np.ndarray]:
-        """Without the terms that only rows other than `vectors` hold; and the columns of the matrix that stay."""
+        """Without the rare terms that `vectors` do not hold; and the columns of the matrix that stay."""
         supported, kept, encoders = (vectors != 0).sum(axis=0) > 0, np.ones(self.starts[-1], np.bool_), {}
         for number, (feature, encoder) in enumerate(self.encoders.items()):
             span = slice(*self.starts[number : number + 2])
@@ -119,7 +119,9 @@ def fit_features(dataset: Dataset, params: Params) -> Features:
     for feature, kind in schema.feature_types.items():
         source = _source(schema, table, positions, feature)
         if kind == "sequence" or params.kernel == "spectrum":
-            encoders[feature] = Spectrum.fit(source, weights, max(params.degree, 1))
+            encoders[feature] = Spectrum.fit(
+                source, weights, max(params.degree, 1), may_align=params.kernel != "spectrum"
+            )
         else:
             fit = {"category": Categories.fit, "date": Cycles.fit, "text": Text.fit}[kind]
             encoders[feature] = fit(source, weights)

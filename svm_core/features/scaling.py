@@ -137,8 +137,9 @@ def check_domain(cells: Matrix, kernel: str) -> None:
     if kernel in NON_NEGATIVE_KERNELS and cells.shape[0] and cells.min() < 0:
         rows, columns, _ = sparse.find(cells < 0)
         raise InvalidData(
-            f"Row {rows[0]}, column {columns[0]} is {cells[rows[0], columns[0]]:g}, but the {kernel} kernel takes "
-            "no negative values. Use it on counts or histograms, or choose another kernel."
+            f"Row {rows[0]}, column {columns[0]} is {cells[rows[0], columns[0]]:g}, "
+            f"but the {kernel} kernel takes no negative values. "
+            "Use it on counts or histograms, or choose another kernel."
         )
 
 

@@ -41,7 +41,7 @@ class Counts:
         )
 
     def unit_rows(self, feature_of: Mapping[str, int], weights: np.ndarray) -> Matrix:
-        """Weighted, and scaled to length 1. An unknown term has the last weight, and counts only in the length."""
+        """Weighted, and of length 1. An unknown term has the last weight, and counts only in the length."""
         features = np.fromiter(map(feature_of.get, self.terms, repeat(-1)), np.int32, len(self.terms))
         features, n_rows = features[self.matrix.indices], self.matrix.shape[0]
         rows = np.repeat(np.arange(n_rows), np.diff(self.matrix.indptr))

@@ -21,7 +21,7 @@ from svm_core.table import Table
 
 _MOST_TERMS = 300_000
 _RUN = "\0"  # Starts a run of letters. It is in no word, and sorts before them all.
-_RUN_LENGTHS = (3, 4)
+_RUN_LENGTHS = (2, 3, 4)
 _RUN_WEIGHT = 0.5  # A word has many runs, which would otherwise drown it.
 _TRIPLES = re.compile(f"(?=([{UNSPACED}] [{UNSPACED}] [{UNSPACED}]))")
 _GAP = re.compile(f"(?<=[{UNSPACED}]) (?=[{UNSPACED}])")

@@ -40,13 +40,14 @@ def words_of(text: str) -> list[str]:
 
 
 def _mail_text(message: Message) -> str:
-    """What a reader would see: the sender, the subject and the text parts; and the type of every part."""
-    pieces = [_header(message, name) for name in ("from", "subject")]
+    """What the sender chose, not what relays added: a few headers, the text, and the type of each part."""
+    pieces = [_header(message, name) for name in ("to", "x-mailer", "content-type", "from", "subject")]
     for part in message.walk():
         pieces.append(f"_{part.get_content_subtype()}_")
         if not part.is_multipart() and part.get_content_maintype() in ("text", "multipart"):
             pieces.append(_body(part))
-    return "\n".join(pieces)
+    # Some codecs yield half a surrogate pair, which no model file could hold.
+    return "\n".join(pieces).encode(errors="replace").decode()
 
 
 def _header(message: Message, name: str) -> str:
@@ -62,6 +63,5 @@ def _body(part: Message) -> str:
     payload = part.get_payload(decode=True)
     assert isinstance(payload, bytes)
     with suppress(LookupError, ValueError):
-        # Some codecs yield half a surrogate pair, which no model file could hold.
-        return payload.decode(part.get_content_charset("utf-8"), "replace").encode(errors="replace").decode()
+        return payload.decode(part.get_content_charset("utf-8"), "replace")
     return payload.decode("latin-1")

@@ -1,4 +1,4 @@
-"""Our model file: one safetensors file of arrays and a JSON manifest, under a checksum. Loading runs no code."""
+"""Our model file: safetensors arrays and a JSON manifest, under a checksum. Loading runs no code."""
 
 import hashlib
 from typing import Any
@@ -53,7 +53,8 @@ def loads(data: bytes) -> Model:
         checksum = arrays.pop("checksum").tobytes()
     except (safetensors.SafetensorError, KeyError):
         raise InvalidModelFile(
-            "This is not an svm-service model file, or it is cut short or damaged. Copy it again from its source."
+            "This is not an svm-service model file, or it is cut short or damaged. "
+            "Copy it again from its source."
         ) from None
     if checksum != _checksum(arrays):
         raise InvalidModelFile(
@@ -65,7 +66,9 @@ def loads(data: bytes) -> Model:
             f"The model file has format version {manifest['format_version']}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade svm-service."
         )
-    return _model(manifest, {name: np.require(array, requirements="AW") for name, array in arrays.items()})
+    return _model(
+        manifest, {name: np.require(array, requirements=["A", "W"]) for name, array in arrays.items()}
+    )
 
 
 def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:

@@ -18,7 +18,9 @@ from svm_core.table import Table, objects
 
 Arrays = dict[str, np.ndarray]
 
-_PARTS = {part.__name__: part for part in (Schema, Scaling, Categories, Cycles, Spectrum, Text)}
+_PARTS: dict[str, Any] = {
+    part.__name__: part for part in (Schema, Scaling, Categories, Cycles, Spectrum, Text)
+}
 _CSR = "data", "indices", "indptr"
 
 

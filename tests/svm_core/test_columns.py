@@ -1,0 +1,309 @@
+"""A table's columns are typed, matched and filled as the manual says."""
+
+import json
+import subprocess
+import sys
+from datetime import date, timedelta
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+
+from svm_core.columns import dates
+from svm_core.dataset import labelled, make_dataset
+from svm_core.errors import InvalidData, InvalidSetting
+from svm_core.features import choose_kernel, fit_features
+from svm_core.formats import native
+from svm_core.params import Params
+from svm_core.table import Table, objects
+from svm_core.train import train
+from tests.svm_core.helpers import blobs, decide, fit, predict, table
+
+N = 60
+DAYS = [date(2023, 1, 1) + timedelta(9 * row) for row in range(N)]
+
+
+def people():
+    random = np.random.default_rng(0)
+    return [
+        {
+            "customer_id": 7_000_000 + row,
+            "age": None if row % 11 == 0 else int(random.normal(40 + 8 * (row % 2), 8)),
+            "job": ["cook", "nurse", "pilot"][random.integers(2) + row % 2],
+            "note": f"private-{row}",
+            "y": ["no", "yes"][row % 2],
+        }
+        for row in range(N)
+    ]
+
+
+def file(header=True, **columns):
+    """A table as a reader gives it."""
+    cells = tuple(objects(cells) for cells in columns.values())
+    return Table(cells, list(columns) if header else None, np.arange(len(cells[0])) + 1 + header)
+
+
+def dataset(rows, **settings):
+    return make_dataset(rows, None, None, Params(**settings))
+
+
+def beside_a_feature(name, cells):
+    rows = np.arange(len(cells))
+    return file(**{name: cells, "other": (rows / 7).tolist(), "y": (rows % 2).tolist()})
+
+
+def letters(alphabet, length):
+    return ["".join(np.random.default_rng(row).choice(list(alphabet), length)) for row in range(N)]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(people(), target="y", ignore=["note"], scale="auto", gamma=0.3, tol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("price", [" 1.5", "NA", "?", 2, None, "-3e2"] * 10, "number"),
+        ("paid", [37 * row for row in range(N)], "number"),
+        ("year", list(range(1960, 1960 + N)), "number"),
+        ("store_id", [1, 2, 3] * 20, "number"),
+        ("member", [True, False] * 30, "number"),
+        ("colour", ["red", "dark green", ""] * 20, "category"),
+        ("children", ["0", "1", "2", "3+"] * 15, "category"),
+        ("version", ["1.2.10", "1.3.11"] * 30, "category"),
+        ("seen", [str(day) for day in DAYS], "date"),
+        ("seen", [f"{day:%d/%m/%Y} 9:30 PM" for day in DAYS], "date"),
+        ("review", [f"the parcel came {row} days late" for row in range(N)], "text"),
+        ("review", [f"味道很好，{chr(0x4E00 + row)}送餐很快" for row in range(N)], "text"),
+        ("gene", letters("acgt", 12), "sequence"),
+        ("protein", letters("ARNDCQEGHILKMFPSTWYV", 40), "sequence"),
+        ("PassengerId", list(range(N)), "id"),
+        ("customerid", list(range(N)), "id"),
+        ("Unnamed: 0", list(range(N)), "id"),
+        ("Name", [f"Smith, Mr. {word} van der Berg" for word in letters("abcdefg", 6)], "id"),
+        ("token", letters("0123456789abcdef", 32), "id"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_type_is_detected(name, cells, kind):
+    schema = dataset(beside_a_feature(name, cells), target="y").schema
+    assert (schema.types.get(0, "number"), 0 in schema.unused) == (kind, kind == "id")
+
+
+def test_the_only_feature_is_no_id_and_types_overrule_detection():
+    assert list(dataset(file(id=list(range(N)), y=[0, 1] * 30), target="y").schema.used) == [0]
+    columns = fit(people(), target="y", types={"CUSTOMER_ID": "number", "age": "category"}).summary.columns
+    assert [(column.type, column.used) for column in columns] == [
+        ("number", True),
+        ("category", True),
+        ("category", True),
+        ("id", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (
+            [*map(str, range(N - 1)), "ten"],
+            r"'ten' is not a number \(row 59 \(line 61\), column 'c'\).*types",
+        ),
+        ([f"${row},000" for row in range(N)], r"'\$0,000' is not a number"),
+        ([f"{row},5" for row in range(N)], "'0,5' is not a number.*decimal"),
+        (["01/02/2024", "03/04/2024"] * 30, r"'01/02/2024' \(row 0 \(line 2\).*ambiguous.*date_format"),
+        ([*map(str, DAYS[1:]), "soon"], r"'soon' is not a date \(row 59"),
+        (["13/01/2024", "14/01/2024", "01/13/2024"] * 20, "'01/13/2024' is not a date in the order"),
+        ([[1, 2]] * N, "row 0 .* is a list"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_doubtful_column_is_refused_unless_ignored(cells, message):
+    with pytest.raises(InvalidData, match=message):
+        dataset(beside_a_feature("c", cells), target="y")
+    assert list(dataset(beside_a_feature("c", cells), target="y", ignore=["c"]).schema.used) == [1]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y-%m-%d", "%Y/%m/%dT00:00:00Z", "%d.%m.%Y", "%m/%d/%y 12:00 AM", "%d-%b-%y", "%A, %B %d, %Y"],
+)
+def test_each_spelling_of_a_date_is_the_same_day(spelling):
+    days = dates.days(file(day=[day.strftime(spelling) for day in DAYS]), 0, None)
+    assert days.tolist() == [(day - date(1970, 1, 1)).days for day in DAYS]
+
+
+def test_the_order_of_a_date_is_remembered_and_the_weekend_is_learnt():
+    rows = [{"day": f"{day:%m/%d/%Y}", "y": day.weekday() >= 5} for day in DAYS]
+    model = native.loads(native.dumps(fit(rows, target="y", scale="auto", C=10)))
+    assert predict(model, ["03/02/2024", "02/03/2024", "03/06/2024", "2024-03-02"]) == [
+        True,
+        True,
+        False,
+        True,
+    ]
+
+
+def test_a_mixed_table_matches_a_scikit_learn_pipeline(model):
+    rows = np.array([[np.nan if row["age"] is None else row["age"], row["job"]] for row in people()], object)
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), [0]), (OneHotEncoder(handle_unknown="ignore"), [1])
+    )
+    oracle = make_pipeline(columns, SVC(gamma=0.3, tol=1e-9)).fit(rows, [row["y"] for row in people()])
+    expected = oracle.decision_function(np.array([[30, "cook"], [np.nan, "pilot"], [50, "poet"]], object))
+    assert decide(model, [[30, "cook"], [None, "pilot"], [50, "poet"]]) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"JOB ": " cook", "extra": [1], "Age": "30"},
+        [1, 30, "cook", "", "no"],
+        [1, 30, "cook", ""],
+        [30, "cook"],
+    ],
+    ids=str,
+)
+def test_columns_match_by_name_or_by_position(model, row):
+    assert decide(model, [row]) == decide(model, [{"age": 30, "job": "cook"}])
+
+
+def test_a_missing_column_is_named(model):
+    with pytest.raises(InvalidData, match="column 'job', which is missing"):
+        predict(model, [{"age": 30}])
+    twins = fit([{"a": 0, "A": 1}, {"a": 1, "A": 0}], [0, 1])
+    with pytest.raises(InvalidData, match="column 'A', which is missing"):
+        predict(twins, [{"a": 0}])
+
+
+def test_drift_is_counted(model):
+    assert "warnings" not in model.predict(table([[30, "cook"]]))
+    warnings = model.predict(table([[None, "poet"], [4000, "poet"], [30, "cook"]]))["warnings"]
+    assert [(warning["code"], warning["column"], warning["count"]) for warning in warnings] == [
+        ("empty_cells", "age", 1),
+        ("out_of_range", "age", 1),
+        ("unseen_category", "job", 2),
+    ]
+    assert [(warning.code, warning.column) for warning in model.summary.warnings] == [
+        ("id_column", "customer_id"),
+        ("empty_cells", "age"),
+    ]
+
+
+def test_the_file_holds_the_model_and_nothing_of_unused_columns(model):
+    data = native.dumps(model)
+    copy = native.loads(data)
+    np.testing.assert_array_equal(decide(copy, people()), decide(model, people()))
+    assert b"private" not in data
+    assert b"70000" not in data
+    for vector in copy.support_vectors(0, N):
+        assert vector.vector == [people()[vector.row][name] for name in ("age", "job")]
+
+
+def test_the_resolved_params_train_the_same_model(model):
+    again = fit(people(), **json.loads(json.dumps(model.summary.params)))
+    np.testing.assert_array_equal(decide(again, people()), decide(model, people()))
+
+
+def test_features_see_only_the_rows_that_count():
+    rows = file(x=[1, 3, 1000, 500], job=["a", "b", "c", "d"], w=[1, 3, 0, 1], y=[0, 1, 0, 1])
+    params = Params(target="y", sample_weight="w", kernel="rbf")
+    features = fit_features(make_dataset(rows, None, None, params).take(np.arange(3)), params)
+    assert (features.scaling.mean.tolist(), features.encoders[1].terms) == ([2.5], ["a", "b"])
+
+
+def test_groups_and_times_are_set_aside():
+    rows = file(
+        x=[1, 2, 3], who=["01", "1", "01"], when=["2024-03-01", "1 Jan 2024", "2024-02-01"], y=[0, 1, 0]
+    )
+    grouped, ordered = dataset(rows, target="y", group_by="who"), dataset(rows, target="y", order_by="when")
+    assert (list(grouped.schema.used), list(grouped.groups)) == ([0, 2], [0, 1, 0])
+    assert (list(ordered.schema.used), list(ordered.order.argsort())) == ([0, 1], [1, 2, 0])
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "classes"),
+    [
+        (["10", " 2", "2.5"], {"task": "classification"}, [2, 2.5, 10]),
+        (["01", "1", "2"], {}, ["01", "1", "2"]),
+        (["+1", "-1", "+1"], {"positive_class": "-1"}, [1, -1]),
+        ([str(2**60), str(2**60 + 1), "0"], {}, [0, 2**60, 2**60 + 1]),
+        (["NA", "EU", "EU"], {"types": {"x1": "category"}}, ["EU", "NA"]),
+    ],
+    ids=str,
+)
+def test_a_files_labels_are_typed(cells, settings, classes):
+    assert repr(dataset(file(header=False, x=[1, 2, 3], y=cells), **settings).classes) == repr(classes)
+
+
+def test_a_missing_label_or_target_is_named():
+    with pytest.raises(InvalidData, match=r"label in row 1 \(line 3\).*missing"):
+        dataset(file(x=[1, 2, 3], y=["a", "NA", "b"]), target="y")
+    with pytest.raises(InvalidSetting, match="target is missing"):
+        dataset(file(x=[1, 2], y=["a", "b"]))
+
+
+def test_other_labelled_rows_keep_the_numbering(model):
+    def other(*labels):
+        return labelled(model, file(Y=labels, job=["cook"] * 3, age=[30] * 3), None).targets.values.tolist()
+
+    assert other("yes", "maybe", "no") == [1, 2, 0]
+    with pytest.raises(InvalidData, match=r"'yes\.' in row 1 .*another spelling of 'yes'"):
+        other("no", "yes.", "no")
+    with pytest.raises(InvalidData, match=r"'1' in row 0 .*classes: 'no', 'yes'"):
+        other("1", "0", "1")
+
+
+def test_a_file_without_a_header_is_scored_by_its_last_column():
+    model = fit([[0, 0], [5, 5]], [1, 2])
+    rows = labelled(model, file(header=False, a=[5, 0], b=[5, 0], y=["2.0", "1"]), None)
+    assert model.outcome(rows.table).predictions.tolist() == rows.targets.values.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("width", [2, 5])
+def test_libsvm_columns_line_up_with_training(width):
+    model, rows = fit(*blobs(40, 3), scale="standard"), np.ones((2, width))
+    answer = model.predict(Table(sparse.csr_array(rows), open_ended=True), ["decision_values"])
+    assert answer["decision_values"] == pytest.approx(decide(model, np.c_[rows, [0, 0]][:, :3]))
+
+
+def test_a_million_sparse_columns_stay_sparse_and_are_summed_up_briefly():
+    rows = sparse.random_array((40, 10**6), density=2e-5, format="csr", rng=0) * 100
+    params = Params(scale="standard")
+    model = train(make_dataset(Table(rows), np.arange(40) % 2, None, params), params)
+    assert (model.summary.params["kernel"], model.summary.n_columns) == ("linear", 10**6)
+    assert len(model.summary.model_dump_json()) < 10**6
+    assert sparse.issparse(model.machines.vectors)
+    assert predict(model, rows) == [0, 1] * 20
+    assert model.support_vectors(0, 1)[0].vector == {f"x{at}": rows[0, at] for at in rows[[0]].indices}
+
+
+@pytest.mark.parametrize(
+    ("cells", "kernel"),
+    [(letters("acgt", 30), "spectrum"), (letters("abc  ", 30), "linear"), (["a", "b"] * 30, "rbf")],
+    ids=["sequence", "text", "category"],
+)
+def test_auto_picks_the_kernel(cells, kernel):
+    assert choose_kernel(dataset(file(header=False, x=cells, y=[0, 1] * 30)), Params()) == kernel
+
+
+def test_aligned_sequences_are_read_by_position():
+    genes = letters("ac", 8)
+    model = fit(genes, [gene[3] for gene in genes], kernel="linear", degree=1)
+    assert {top.feature for top in model.summary.top_features[0][:2]} == {"a@3", "c@3"}
+
+
+def test_predicting_imports_no_scikit_learn(model, tmp_path):
+    (tmp_path / "model").write_bytes(native.dumps(model))
+    code = (
+        "import sys; from svm_core.formats import native; from svm_core.table import table_from_rows\n"
+        "native.loads(open(sys.argv[1], 'rb').read()).predict(table_from_rows([[30, 'cook']]))\n"
+        "print('sklearn' in sys.modules)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model"], text=True)
+    assert output == "False\n"

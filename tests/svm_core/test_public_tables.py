@@ -1,0 +1,43 @@
+"""With nothing but the target, public files score about as well as a hand-built pipeline."""
+
+import pytest
+
+from service.readers import Hints, read_file
+from svm_core.dataset import labelled, make_dataset, text_columns
+from svm_core.errors import InvalidData
+from svm_core.params import Params
+from svm_core.selection import evaluate, select
+
+pytestmark = pytest.mark.slow
+
+
+def trained(path, **settings):
+    params = Params(**settings)
+    contents = read_file(path, params, Hints(as_text=frozenset(text_columns(params))))
+    return select(make_dataset(contents.table, contents.labels, None, params), params)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "least"),
+    [
+        ("tables/titanic_train.csv", "Survived", 0.81),
+        ("tables/penguins.csv", "species", 0.98),
+        ("tables/bank-additional.csv", "y", 0.90),
+        ("tables/winequality-red.csv", "quality", 0.61),
+        ("tables/breast-cancer-wisconsin.data", None, 0.955),
+        ("text/SMSSpamCollection", "x0", 0.988),
+        ("text/spamassassin.jsonl.gz", "label", 0.985),
+        ("text/waimai_10k.csv", "label", 0.895),
+    ],
+)
+def test_cross_validated_accuracy(shared_data, name, target, least):
+    assert trained(shared_data / name, target=target, cv=5).summary.metrics["validation"]["accuracy"] >= least
+
+
+def test_adult_is_scored_once_its_labels_are_spelt_alike(shared_data):
+    model = trained(shared_data / "tables/adult.data.gz")
+    table = read_file(shared_data / "tables/adult.test.gz", Params(), Hints()).table
+    with pytest.raises(InvalidData, match="another spelling of '<=50K'"):
+        labelled(model, table, None)
+    labels = [label.strip(" .") for label in table.column("x14")]
+    assert evaluate(model, labelled(model, table, labels))["accuracy"] >= 0.85
