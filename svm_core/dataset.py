@@ -149,11 +149,10 @@ def _class_targets(
     number_of = {label: number for number, label in enumerate(classes)}
     numbers = np.fromiter(map(number_of.__getitem__, labels), np.intp, len(labels))
     targets = class_targets(classes, numbers, weights, labelling.class_weights(classes, params))
-    for setting in "positive_class", "threshold":
-        if getattr(params, setting) is not None and len(targets.classes) > 2:
-            raise InvalidSetting(
-                f"{setting} is for two classes, but the labels hold {len(targets.classes):,}. Remove it."
-            )
+    if params.positive_class is not None and len(targets.classes) > 2:
+        raise InvalidSetting(
+            f"positive_class is for two classes, but the labels hold {len(targets.classes):,}. Remove it."
+        )
     return targets
 
 

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -59,10 +58,9 @@ def _threshold(params: Params) -> float | None:
 
 def _trace(fit: Fit) -> np.ndarray:
     """The machines' traces in the user's row numbers, as many as fit."""
-    parts, room = [np.empty((0, 1 + len(TRACE)))], _MOST_TRACED
+    parts, room = [np.empty((0, 1 + len(TRACE.names or ())))], _MOST_TRACED
     for machine, solution in enumerate(fit.solutions):
-        steps: Any = solution.trace[:room].copy()
-        if len(steps):
+        if len(steps := solution.trace[:room].copy()):
             steps["i"], steps["j"] = fit.distinct_rows[steps["i"]], fit.distinct_rows[steps["j"]]
             parts.append(np.array([(machine, *step) for step in steps.tolist()]))
             room -= len(steps)

@@ -134,7 +134,7 @@ def mean_and_deviation(cells: np.ndarray, weights: np.ndarray) -> tuple[np.ndarr
 
 
 def check_domain(cells: Matrix, kernel: str) -> None:
-    if kernel in NON_NEGATIVE_KERNELS and cells.shape[0] and cells.min() < 0:
+    if kernel in NON_NEGATIVE_KERNELS and cells.size and cells.min() < 0:
         rows, columns, _ = sparse.find(cells < 0)
         raise InvalidData(
             f"Row {rows[0]}, column {columns[0]} is {cells[rows[0], columns[0]]:g}, "

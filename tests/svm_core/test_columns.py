@@ -3,10 +3,14 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import date, timedelta
+from typing import get_args
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -16,10 +20,10 @@ from sklearn.svm import SVC
 
 from svm_core.columns import dates
 from svm_core.dataset import labelled, make_dataset
-from svm_core.errors import InvalidData, InvalidSetting
+from svm_core.errors import InvalidData, InvalidSetting, SvmError
 from svm_core.features import choose_kernel, fit_features
 from svm_core.formats import native
-from svm_core.params import Params
+from svm_core.params import ColumnType, Params
 from svm_core.table import Table, objects
 from svm_core.train import train
 from tests.svm_core.helpers import blobs, decide, fit, predict, table
@@ -296,6 +300,40 @@ def test_aligned_sequences_are_read_by_position():
     genes = letters("ac", 8)
     model = fit(genes, [gene[3] for gene in genes], kernel="linear", degree=1)
     assert {top.feature for top in model.summary.top_features[0][:2]} == {"a@3", "c@3"}
+
+
+CELLS = [
+    None,
+    "",
+    "NA",
+    True,
+    0,
+    -2.5,
+    2**70,
+    "1e999",
+    "a",
+    "two words",
+    "!",
+    "acgtacgt",
+    "2024-01-31",
+    "31/01/24",
+    [],
+]
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    rows=st.lists(st.lists(st.sampled_from(CELLS), min_size=2, max_size=2), min_size=5, max_size=5),
+    types=st.dictionaries(st.sampled_from(["x0", "x1"]), st.sampled_from(get_args(ColumnType))),
+    kernel=st.sampled_from(["auto", "linear", "chi2", "spectrum"]),
+    task=st.sampled_from(["classification", "regression"]),
+)
+def test_any_cells_give_a_model_or_a_refusal(rows, types, kernel, task):
+    with suppress(SvmError):
+        model = fit(rows[:4], [0, 1, 0, 1], types=types, kernel=kernel, task=task, scale="auto")
+        copy = native.loads(native.dumps(model))
+        assert len(copy.support_vectors(0, 4)) == model.summary.n_support
+        assert copy.predict(table(rows), ["explanations"]) == model.predict(table(rows), ["explanations"])
 
 
 def test_predicting_imports_no_scikit_learn(model, tmp_path):

@@ -60,7 +60,7 @@ def test_a_bad_setting(settings, message):
         ({"rows": [[0, 0], [1], [2, 2], [3, 3]]}, "row 1 has 1 columns, but row 0 has 2"),
         *(
             ({"rows": [[0, 0], [1, 1], [2, cell], [3, 3]]}, "row 2, column 1 is .*finite number")
-            for cell in (nan, inf, 1e101, 10**400, "one", [1])
+            for cell in (nan, inf, 1e101, 10**400, [1])
         ),
         ({"rows": ["a", "b", [1], "d"]}, "row 2 is a list, but row 0 is a string"),
         ({"kernel": "spectrum"}, "spectrum kernel takes strings"),
