@@ -91,15 +91,16 @@ def _geometry(params: Params, features: Features, machines: Machines) -> dict[st
         geometry["top_features"] = explain.top_features(features, machines)
     if params.kernel != "linear":
         return geometry
-    scaling, (numbers, others) = features.scaling, np.hsplit(machines.w, [features.starts[0]])
-    geometry["b"] = (machines.intercepts - numbers @ (scaling.offset / scaling.spread)).tolist()
-    if (width := machines.w.shape[1]) <= MOST_LISTED:
-        geometry["w"] = np.hstack([numbers / scaling.spread, others]).tolist()
-        geometry["feature_names"] = [
-            explain.feature_name(features, *features.origin(at)) for at in range(width)
-        ]
+    scaling, width = features.scaling, len(machines.centre)
+    offsets, spreads = np.zeros(width), np.ones(width)
+    offsets[: features.starts[0]], spreads[: features.starts[0]] = scaling.offset, scaling.spread
+    geometry["b"] = (machines.intercepts - machines.w_times(offsets / spreads)).tolist()
+    if width <= MOST_LISTED and len(machines.b) * width <= MOST_LISTED**2:
+        geometry["w"] = (machines.w / spreads).tolist()
+        geometry["feature_names"] = [explain.feature_name(features, *features.origin(at)) for at in range(width)]
     if params.task == "classification":
-        norms = np.linalg.norm(machines.w, axis=1).tolist()
+        runs = (machines.w_of(slice(at, at + MOST_LISTED)) for at in range(0, len(machines.b), MOST_LISTED))
+        norms = np.sqrt(np.concatenate([(w * w).sum(axis=1) for w in runs])).tolist()
         geometry["margin_width"] = [2 / norm if norm else None for norm in norms]
     return geometry
 

@@ -14,7 +14,7 @@ from svm_core.features import Features
 from svm_core.features.categories import Categories
 from svm_core.features.text import shown
 from svm_core.machines import Machines, Outcome
-from svm_core.matrix import Matrix
+from svm_core.matrix import Matrix, as_dense
 from svm_core.summary import TopFeature
 from svm_core.table import Table
 
@@ -42,7 +42,9 @@ def top_features(features: Features, machines: Machines) -> list[list[TopFeature
                 name = feature_name(features, column, term)
                 yield TopFeature(feature=name, column=features.schema.feature_name(column), weight=w[index])
 
-    return [list(islice(ranked(w), _TOP_FEATURES)) for w in machines.w[:_MOST_MACHINES]]
+    listed = machines.w_of(slice(_MOST_MACHINES))
+    each = (as_dense(listed[number : number + 1])[0] for number in range(listed.shape[0]))
+    return [list(islice(ranked(w), _TOP_FEATURES)) for w in each]
 
 
 def by_features(
@@ -60,7 +62,10 @@ def by_features(
         indices = np.union1d(values.indices, always)
         offsets = -typical[indices]
         offsets[np.searchsorted(indices, values.indices)] += values.data
-        parts = offsets * (mix @ machines.w[:, indices])
+        if machines.folds:
+            parts = offsets * (mix @ machines.w[:, indices])
+        else:
+            parts = offsets * ((machines.coefficients @ mix) @ machines.vectors[:, indices])
         n_numbers = np.searchsorted(indices, features.starts[0])
         named = {features.origin(int(indices[at])): parts[at] for at in _largest(parts[:n_numbers], top)}
         terms: dict[int, dict[Any, float]] = defaultdict(dict)

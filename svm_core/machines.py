@@ -57,19 +57,37 @@ class Machines:
 
     @cached_property
     def w(self) -> np.ndarray:
-        """machines × columns, for the linear kernel."""
-        return as_dense(self.coefficients.T @ shifted(self.vectors, self.centre))
+        """machines × columns, for the linear kernel. Mind `folds` first."""
+        return as_dense(self.w_of(slice(None)))
+
+    def w_of(self, machines: slice) -> Matrix:
+        return self.coefficients[:, machines].T.tocsr() @ self._centred
+
+    def w_times(self, vector: np.ndarray) -> np.ndarray:
+        if not vector.any():
+            return np.zeros(len(self.b))
+        return np.asarray(self.coefficients.T @ (self._centred @ vector))
+
+    @property
+    def _centred(self) -> Matrix:
+        return shifted(self.vectors, self.centre)
+
+    @cached_property
+    def folds(self) -> bool:
+        """Whether the vectors fold into `w`: not if, with many classes and columns, it would dwarf them."""
+        cells = len(self.b) * len(self.centre)
+        return self.kernel.name == "linear" and cells <= max(4 * _MOST_CELLS, 4 * self.vectors.size)
 
     @property
     def intercepts(self) -> np.ndarray:
         """b for a kernel that sees x itself."""
-        return self.b - self.w @ self.centre if self.kernel.name == "linear" else self.b
+        return self.b - self.w_times(self.centre) if self.kernel.name == "linear" else self.b
 
     @cached_property
     def work_per_row(self) -> int:
         """About how many multiply-adds one row takes."""
-        if self.kernel.name == "linear":
-            return int(self.w.size) + 1
+        if self.folds:
+            return len(self.b) * len(self.centre) + 1
         return int(self._matrix.n_rows * self._matrix.work_per_entry) + 2 * int(self.coefficients.nnz) + 1
 
     @cached_property
@@ -118,7 +136,7 @@ class Machines:
         return [np.concatenate(spanned) for spanned in zip(*results, strict=True)]
 
     def _span_results(self, finish: Finish, rows: Matrix, first_row: int) -> list[np.ndarray]:
-        if self.kernel.name == "linear":
+        if self.folds:
             values = (shifted(rows, self.centre) @ self.w.T).T
         else:
             values = self._matrix.project(rows, self.coefficients)

@@ -71,7 +71,7 @@ class Model:
     def nbytes(self) -> int:
         """About how much memory the model takes once it has predicted."""
         machines, width = self.machines, int(self.features.starts[-1])
-        n_terms, linear = width - int(self.features.starts[0]), machines.kernel.name == "linear"
+        n_terms, linear = width - int(self.features.starts[0]), machines.folds
         per_feature = 64 + 8 * len(machines.b) * linear
         stored = 32 * machines.vectors.size + 16 * machines.coefficients.nnz + 600 * len(machines.b)
         return int(stored + per_feature * width + 120 * n_terms + 50_000)

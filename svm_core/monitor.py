@@ -19,12 +19,18 @@ class Monitor:
         self._deadline = time.monotonic() + (time_limit or math.inf)
         self._worth = 1.0
         self._done = [0.0]  # In a list, which the monitors of the run's shares have in common.
+        self._failures: tuple[list[BaseException], ...] = ([],)  # Of the run, then of each share down to this.
 
     def share(self, share: float) -> "Monitor":
         """The monitor of a share of this one's work."""
         monitor = copy(self)
         monitor._worth *= share
+        monitor._failures += ([],)
         return monitor
+
+    def abandon(self, error: BaseException) -> None:
+        """Make this share's work on other threads raise `error` at its next check."""
+        self._failures[-1].append(error)
 
     def part(self, share: float) -> Report:
         """The function that a part, worth `share` of the work, calls often with how far it has come."""
@@ -40,6 +46,9 @@ class Monitor:
         return report
 
     def check(self) -> None:
+        for failures in self._failures:
+            if failures:
+                raise failures[0]
         if time.monotonic() > self._deadline:
             raise TimeLimitReached(
                 f"Training had not converged at its time_limit of {self._time_limit:g} seconds. "

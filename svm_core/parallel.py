@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -32,9 +32,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # Threads do not survive a fork.
 
 
-def map_threads(function: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> list[Result]:
-    """`function` of each item, on this thread and up to `n_threads - 1` others. An error stops them all."""
-    if n_threads == 1 or len(items) == 1:
+def map_threads(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_threads: int,
+    on_error: Callable[[BaseException], None] = lambda error: None,
+) -> list[Result]:
+    """`function` of each item, on this thread and up to `n_threads - 1` others.
+
+    After an error, Ctrl-C included, no item is begun, and `on_error` can tell those under way to stop.
+    """
+    if n_threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
@@ -43,16 +51,21 @@ def map_threads(function: Callable[[Item], Result], items: Sequence[Item], n_thr
         try:
             for index in waiting:
                 results[index] = function(items[index])
-        finally:
+        except BaseException as error:
+            on_error(error)
             for _ in waiting:
                 pass
+            raise
 
     helpers = [_pool().submit(work) for _ in range(min(n_threads, len(items)) - 1)]
+    # A helper that has not started is not waited for, so nested calls cannot deadlock.
     try:
         work()
-    finally:
-        # A helper that has not started is not waited for, so nested calls cannot deadlock.
         errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    except BaseException as error:
+        on_error(error)
+        wait([helper for helper in helpers if not helper.cancel()])
+        raise
     for error in filter(None, errors):
         raise error
     return results

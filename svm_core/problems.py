@@ -6,6 +6,7 @@ For a classifier β = y·alpha. The gradient that solvers keep is that of the *m
 g = -linear - (K + ridge)β, so a variable wants to rise where g is high and to fall where it is low.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -93,7 +94,7 @@ def _nearest_points(
 ) -> Dual:
     split = int(np.count_nonzero(signs < 0))
     start = np.concatenate([-_fill(costs[:split], total), _fill(costs[split:], total)])
-    least_norm = LEAST_SEPARATION * radius * min(total, float(np.median(costs)))
+    least_norm = LEAST_SEPARATION * radius * math.sqrt(total * min(total, float(np.median(costs))))
     return replace(
         c_svc(rows, signs, costs), linear=np.zeros(len(rows)), start=start, split=split, least_norm=least_norm
     )

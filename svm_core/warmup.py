@@ -27,13 +27,14 @@ def warm_up_prediction() -> None:
 
 
 def warm_up() -> None:
-    def fit(n_rows: int, width: int, **settings: Any) -> None:
+    def fit(n_rows: int, width: int, n_classes: int = 2, **settings: Any) -> None:
         table, params = Table(_rows(n_rows, width)), Params(**settings)
-        model = train(make_dataset(table, (np.arange(n_rows) % 2).tolist(), None, params), params)
+        model = train(make_dataset(table, (np.arange(n_rows) % n_classes).tolist(), None, params), params)
         native.loads(native.dumps(model)).predict(table)
 
     fit(600, _WIDE)
     fit(20, _NARROW)
+    fit(40, _NARROW, 5)
     fit(4200, _NARROW)
     fit(20, _NARROW, kernel="poly")
     fit(20, _NARROW, nu=0.9)

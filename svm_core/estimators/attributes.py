@@ -63,7 +63,7 @@ class Fitted:
 
     @cached_property
     def coef(self) -> Any:
-        coef = self._like_input(self.sign * self.machines.w)
+        coef = self._like_input(self.sign * self.machines.w_of(slice(None)))
         (coef.data if sparse.issparse(coef) else coef).flags.writeable = False
         return coef
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from svm_core.compiled.scratch import aligned, scratch, whole_lanes
 from svm_core.kernels import panels
-from svm_core.kernels.formulas import EXPONENTIAL, PRODUCT, Formula
+from svm_core.kernels.formulas import EXPONENTIAL, MINIMUM, PRODUCT, Formula
 from svm_core.kernels.neighbourhoods import neighbourhoods
 from svm_core.kernels.panels import Panels
 from svm_core.kernels.points import Lift, Points, sum_squares
@@ -57,7 +57,7 @@ class KernelMatrix(ABC):
         """Positions in `rows`, in groups whose kernel with other groups is small. Empty if there are none."""
         return []
 
-    def block(self, rows: np.ndarray) -> Block:
+    def block(self, rows: np.ndarray, *, eager: bool = False) -> Block:
         tile = self.tile(rows, rows)
         nothing = Points(np.empty(0, np.uint64), np.empty(0, np.uint32), tile[0], tile[0])
         return Block(
@@ -146,6 +146,8 @@ class PanelMatrix(PointMatrix):
     def __init__(self, lift: Lift, points: Points, sensitivity: np.ndarray | None = None) -> None:
         super().__init__(lift, points, sensitivity)
         self._longest_row = points.longest_row()
+        if lift.formula.term not in (PRODUCT, MINIMUM):  # Each source meets every column that a panel uses.
+            self.work_per_entry = 32 + 4 * min(self.n_columns, whole_lanes(1, self.dtype) * self.entries_per_row)
 
     @property
     def lazy_blocks(self) -> bool:
@@ -167,8 +169,8 @@ class PanelMatrix(PointMatrix):
         local = self.lazy_blocks and self.lift.formula.shape == EXPONENTIAL
         return neighbourhoods(self.points, self.n_columns, rows, most) if local else []
 
-    def block(self, rows: np.ndarray) -> Block:
-        if not self.lazy_blocks:
+    def block(self, rows: np.ndarray, *, eager: bool = False) -> Block:
+        if eager or not self.lazy_blocks:
             return super().block(rows)
         n_panels = whole_lanes(len(rows), self.dtype) // whole_lanes(1, self.dtype)
         # The block keeps its slots, so it has a map of its own.
@@ -299,8 +301,8 @@ class LinearMatrix(KernelMatrix):
     def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
         return self._tiles.tile(targets, sources)
 
-    def block(self, rows: np.ndarray) -> Block:
-        return self._tiles.block(rows)
+    def block(self, rows: np.ndarray, *, eager: bool = False) -> Block:
+        return self._tiles.block(rows, eager=eager)
 
     def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         # Reading every row is cheaper than copying many of them.

@@ -11,7 +11,7 @@ import numpy as np
 
 from svm_core.compiled.jit import inlined, jit
 from svm_core.compiled.lanes import Lanes, filled, lane_count, load, store
-from svm_core.kernels.formulas import PRODUCT, Formula, apply_shape, direct_term
+from svm_core.kernels.formulas import MINIMUM, PRODUCT, Formula, apply_shape, direct_term
 from svm_core.kernels.points import Points, compress, sum_squares
 
 # Sources that are summed in the points' own precision before the sum moves to float64.
@@ -91,7 +91,9 @@ def _direct_argument(
     for entry in range(points.starts[row], points.starts[row + 1]):
         slot = panels.slot_of[points.columns[entry]]
         total += direct_term(formula.term, points.values[entry], load(panels.values, panel + slot))
-        panels.marks[slot // width] = 1
+        panels.marks[slot // width] = formula.term != MINIMUM
+    if formula.term == MINIMUM:  # The columns in which the source is zero add nothing.
+        return total
     panels.marks[0] = 0
     for number in range(FIRST_COLUMN_SLOT, size // width):  # The columns in which the source is zero.
         if not panels.marks[number]:

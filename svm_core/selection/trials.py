@@ -86,14 +86,18 @@ def run_trials(
         return results
 
     done = Parallel(n_jobs, prefer="threads", return_as="generator")(delayed(run)(*task) for task in tasks)
-    for path in paths.values():
-        by_trial = [next(done) for _ in trials]
-        for index, results in zip(path, zip(*by_trial, strict=True), strict=True):
-            yield (
-                index,
-                next((result for result in results if isinstance(result, SvmError)), None)
-                or _pooled(results),
-            )
+    try:
+        for path in paths.values():
+            by_trial = [next(done) for _ in trials]
+            for index, results in zip(path, zip(*by_trial, strict=True), strict=True):
+                yield (
+                    index,
+                    next((result for result in results if isinstance(result, SvmError)), None)
+                    or _pooled(results),
+                )
+    except BaseException as error:
+        monitor.abandon(error)
+        raise
     next(done, None)  # Lets joblib close its threads.
 
 

@@ -4,6 +4,7 @@
 The gap is the largest such difference.
 """
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -13,11 +14,15 @@ from svm_core.compiled.jit import jit_reduction
 from svm_core.monitor import Report
 from svm_core.problems import Dual
 
+CERTAIN = 0.999  # Of tol: the rest is room for the rounding of whoever checks the gap.
 # One step of a textbook solver; `summary.TraceStep` explains it. i and j are rows of the kernel matrix.
 TRACE = np.dtype(
     [(name, np.int64) for name in ("step", "i", "j")]
     + [(name, np.float64) for name in ("L", "H", "eta", "alpha_i", "alpha_j", "b", "objective")]
 )
+
+
+_NO_TRACE = np.empty(0, TRACE)
 
 
 class Status(Enum):
@@ -48,7 +53,7 @@ class Solution:
     gap: float
     objective: float  # Of the maximised dual.
     steps: int
-    trace: np.ndarray = field(default_factory=lambda: np.empty(0, TRACE))  # The textbook solvers' steps.
+    trace: np.ndarray = field(default_factory=lambda: _NO_TRACE)  # The textbook solvers' steps.
 
 
 def groups(count: int, split: int) -> list[slice]:
@@ -68,20 +73,32 @@ def extremes(
     return high, low
 
 
-def level(gradient: np.ndarray, free: np.ndarray, high: float, low: float) -> float:
-    """A group's multiplier: the gradient that its free variables share, or else the middle of what is allowed."""
-    witnesses = gradient[free]
-    if not len(witnesses):
-        witnesses = np.array([edge for edge in (high, low) if np.isfinite(edge)] or [0.0])
-    return min(max(float(witnesses.sum() / len(witnesses)), min(low, high)), max(low, high))
+@jit_reduction
+def level(gradient: np.ndarray, beta: np.ndarray, lower: np.ndarray, upper: np.ndarray, high: float, low: float) -> float:
+    """A group's multiplier: the gradient that its free variables share, or else the middle of its `extremes`."""
+    total = count = 0.0
+    for k in range(len(gradient)):
+        free = (beta[k] > lower[k]) & (beta[k] < upper[k])
+        total, count = total + (gradient[k] if free else 0.0), count + free
+    if count:
+        return min(max(total / count, min(low, high)), max(low, high))
+    return low if high == -np.inf else high if low == np.inf else (high + low) / 2
 
 
 def conclude(dual: Dual, beta: np.ndarray, gradient: np.ndarray, status: Status, steps: int) -> Solution:
-    free = (beta > dual.lower) & (beta < dual.upper)
     levels, gap = [], 0.0
     for group in groups(len(beta), dual.split):
-        high, low = extremes(gradient[group], beta[group], dual.lower[group], dual.upper[group])
+        state = gradient[group], beta[group], dual.lower[group], dual.upper[group]
+        high, low = extremes(*state)
         gap = max(gap, high - low)
         # Two groups merge into one model, whose gap is the wider of theirs only if both are centred.
-        levels.append(level(gradient[group], free[group] & (not dual.split), high, low))
+        centred = dual.split and math.isfinite(high - low)
+        levels.append((high + low) / 2 if centred else level(*state, high, low))
     return Solution(status, beta, levels, high, gap, float(beta @ (gradient - dual.linear)) / 2, steps)
+
+
+def progress(first_gap: float, gap: float, tol: float) -> float:
+    """The share of the way from the first gap to tol, on a log scale."""
+    if not tol < gap < first_gap:
+        return float(gap <= tol)
+    return math.log(first_gap / gap) / math.log(first_gap / tol)

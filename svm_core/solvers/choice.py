@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+import numpy as np
+
 from svm_core.kernels.matrices import LinearMatrix
 from svm_core.kernels.precision import Precisions
 from svm_core.params import Params
@@ -18,6 +20,8 @@ def choose_solver(params: Params, matrices: Precisions) -> str:
         return "smo"
     # Few rows make a small kernel matrix, on which SMO is as quick, unless few columns leave it of low rank.
     n_rows, n_columns = matrix.rows.shape
+    if isinstance(matrix.rows, np.ndarray) and n_columns > n_rows:
+        return "smo"
     return "newton" if n_rows >= min(500, max(100, 4 * n_columns)) else "smo"
 
 

@@ -20,7 +20,7 @@ from svm_core.solvers.variables import Variables
 
 # The rows of the work array. RISE and FALL have one row for each group: 0 for a variable of that group that
 # can move that way, else an infinity that puts it out of the running.
-_GRADIENT, _DIAGONAL, _RISE, _FALL, _WORK_ROWS = 0, 1, 2, 4, 6
+_GRADIENT, _DIAGONAL, _RISE, _FALL, WORK_ROWS = 0, 1, 2, 4, 6
 _DUST = 2.0**-49
 
 
@@ -33,9 +33,9 @@ def solve_block(
     The block that is returned holds the kernel row of each variable that moved, until this thread's next tile.
     """
     diagonal = matrix.diagonal  # Before the block, whose buffer computing it would reuse.
-    work = scratch("work", _WORK_ROWS * whole_lanes(len(variables), matrix.dtype), matrix.dtype)
+    work = scratch("work", WORK_ROWS * whole_lanes(len(variables), matrix.dtype), matrix.dtype)
     block = matrix.block(variables.rows)
-    steps = _pair_steps(
+    steps = pair_steps(
         block,
         diagonal,
         variables.gradient - level,
@@ -44,7 +44,7 @@ def solve_block(
         variables.upper,
         variables.ridge,
         variables.groups[0].stop,
-        work.reshape(_WORK_ROWS, -1),
+        work.reshape(WORK_ROWS, -1),
         target,
         limit,
     )
@@ -111,7 +111,7 @@ def _fetch_row(block: Block, size: int, k: int, used: int) -> int:
 
 
 @jit
-def _pair_steps(
+def pair_steps(
     block: Block,
     diagonal: np.ndarray,
     gradient: np.ndarray,
@@ -126,7 +126,7 @@ def _pair_steps(
 ) -> int:
     size, cache, precision = work.shape[1], block.cache, np.finfo(work.dtype)
     huge = precision.max**0.45  # Past this a square overflows, and the block gives up rather than meet a NaN.
-    for row in range(_WORK_ROWS):
+    for row in range(WORK_ROWS):
         for k in range(0, size, lane_count(work)):
             store(work, row * size + k, filled(work, 0.0 if row < _RISE else -np.inf))
     for k in range(len(beta)):

@@ -17,7 +17,7 @@ from svm_core.kernels.precision import Precisions
 from svm_core.parallel import map_threads
 from svm_core.problems import Dual, margin
 from svm_core.solvers import free_newton
-from svm_core.solvers.certificate import Limits, Solution, Status, conclude
+from svm_core.solvers.certificate import CERTAIN, Limits, Solution, Status, conclude, progress
 from svm_core.solvers.pair_steps import solve_block
 from svm_core.solvers.products import Products
 from svm_core.solvers.variables import Edges, Variables
@@ -60,6 +60,7 @@ class _Run:
         self.steps = self.rounds = self.relapses = 0
         self.newton_due, self.newton_size = 2000, 0  # The size is 0 until the solve has crawled.
         self.first_gap = self.progress = 0.0
+        # Set when descent cannot go on as it is; `solve` then looks at the true gradient, and decides.
         self.stuck = False
 
     @property
@@ -78,7 +79,7 @@ class _Run:
             gap, tol = self._certify(), self._tolerance()
             if tol is None:
                 return self._conclude(Status.NO_MARGIN)
-            if gap <= 0.999 * tol:  # Room for the rounding of whoever checks it.
+            if gap <= CERTAIN * tol:
                 return self._conclude(Status.CONVERGED)
             if self.steps >= (self.limits.max_steps or math.inf):
                 return self._conclude(Status.STEP_LIMIT)
@@ -263,9 +264,8 @@ class _Run:
         return Products(matrix, self.dual.rows, self.limits.n_threads, partial(self.limits.report, 0.0))
 
     def _report(self, gap_and_target: tuple[float, float] | None = None) -> None:
-        """Progress is the share of the way from the first gap to tol, on a log scale."""
         if gap_and_target:
             gap, target = gap_and_target
             self.first_gap = max(self.first_gap, gap)
-            self.progress = math.log(self.first_gap / gap) / math.log(self.first_gap / target)
+            self.progress = progress(self.first_gap, gap, target)
         self.limits.report(self.progress)

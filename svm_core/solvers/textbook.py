@@ -14,7 +14,7 @@ import numpy as np
 from svm_core.errors import InvalidData
 from svm_core.kernels.matrices import KernelMatrix, LinearMatrix
 from svm_core.problems import Dual
-from svm_core.solvers.certificate import TRACE, Limits, Solution, Status, conclude, extremes
+from svm_core.solvers.certificate import TRACE, Limits, Solution, Status, conclude, extremes, progress
 
 MOST_ROWS = 5000  # The whole kernel matrix is kept: 200 MB.
 MOST_STEPS = 3_000_000  # Without max_iter. At a huge C, pair steps would crawl for years.
@@ -140,7 +140,7 @@ class Smo:
             self.b += middle
             self.E += middle
         if self.limits.tol < high - low < 2:  # The gap starts at 2.
-            self._progress = math.log(2 / (high - low)) / math.log(2 / self.limits.tol)
+            self._progress = progress(2, high - low, self.limits.tol)
         return high - low
 
 

@@ -45,7 +45,7 @@ class Variables:
 
     def levels(self, edges: Edges) -> list[float]:
         return [
-            level(self.gradient[g], self.is_free(g), *edge)
+            level(self.gradient[g], self.beta[g], self.lower[g], self.upper[g], *edge)
             for g, edge in zip(self.groups, edges, strict=True)
         ]
 

@@ -8,9 +8,32 @@ import numpy as np
 from svm_core.folds import deal
 from svm_core.probabilities import fit_sigmoid
 from svm_core.solvers.certificate import Limits
+from svm_core.targets import Targets
+from svm_core.training.distinct import Distinct
 from svm_core.training.trainer import Machine, Trainer
 
 FOLDS = 5
+
+
+def hold_out(distinct: Distinct, targets: Targets, seed: int) -> np.ndarray:
+    """folds × distinct rows: the weight that each fold holds out.
+
+    A row's copies are spread over the folds. Holding them all out at once would leave only the same row with
+    the other label to train on, and teach the sigmoid that the machine is wrong.
+    """
+    if targets.groups is not None:
+        members = distinct.members
+        folds = deal(targets.values[members], targets.groups[members], np.full(FOLDS, 1 / FOLDS), seed)
+        weights = (folds == np.arange(FOLDS)[:, None]) * targets.weights[members]
+        return np.add.reduceat(weights, distinct.starts[:-1], axis=1)
+    weights_count = (distinct.weights % 1 == 0).all() and distinct.weights.max() < 2**31
+    copies = distinct.weights.astype(np.int64) if weights_count else np.diff(distinct.starts)
+    # Dealing out a shuffle of each class in turn stratifies the folds.
+    shuffled = np.random.default_rng(seed).permutation(len(copies))
+    order, turns = shuffled[np.argsort(distinct.targets[shuffled], kind="stable")], np.empty_like(copies)
+    turns[order] = np.cumsum(copies[order]) - copies[order]
+    dealt = copies // FOLDS + ((np.arange(FOLDS)[:, None] - turns) % FOLDS < copies % FOLDS)
+    return np.asarray(dealt * (distinct.weights / copies))
 
 
 def calibrate(
@@ -18,25 +41,24 @@ def calibrate(
     machine: Machine,
     signs: np.ndarray,
     class_weights: np.ndarray,
-    groups: np.ndarray | None,
+    held_out: np.ndarray,
     next_limits: Callable[[], Limits],
 ) -> np.ndarray:
-    """`class_weights` and `groups` are for each row of the trainer's matrices."""
+    """`class_weights` and `held_out` are for each row of the trainer's matrices."""
     rows, positive = machine.rows, signs > 0
-    shares = np.full(FOLDS, 1 / FOLDS)
-    folds = deal(
-        positive.astype(np.uint8), None if groups is None else groups[rows], shares, trainer.params.seed
-    )
-    if any(side.sum() < FOLDS or not np.ptp(folds[side]) for side in (positive, ~positive)):
-        values = trainer.values(machine, rows)  # Too few rows to spare any.
-    else:
-        values = np.empty(len(rows))
-        # A nu machine's folds use its equivalent C, which is feasible on any rows.
-        by_cost = replace(trainer, params=trainer.params.model_copy(update={"nu": None}), solved=None)
-        for fold in np.unique(folds):
-            kept = folds != fold
-            partial = by_cost.classifier(
-                rows[kept], signs[kept], machine.costs[kept] / machine.unit, next_limits()
-            )
-            values[~kept] = trainer.values(partial, rows[~kept])
-    return fit_sigmoid(values, positive, trainer.weights[rows], class_weights[rows])
+    held = held_out[:, rows]
+    if any(np.count_nonzero(held[:, side]) < FOLDS or held[:, side].any(axis=1).sum() < 2 for side in (positive, ~positive)):
+        # Too few rows to spare any.
+        return fit_sigmoid(trainer.values(machine, rows), positive, trainer.weights[rows], class_weights[rows])
+    # A nu machine's folds use its equivalent C, which is feasible on any rows.
+    params, values = trainer.params.model_copy(update={"nu": None}), np.empty(held.shape)
+    for fold in np.flatnonzero(held.any(axis=1)):
+        weights = np.zeros(len(trainer.weights))
+        weights[rows] = np.delete(held, fold, axis=0).sum(axis=0)
+        kept, scored = weights[rows] > 0, held[fold] > 0
+        partial = replace(trainer, params=params, weights=weights, solved=None).classifier(
+            rows[kept], signs[kept], machine.costs[kept] / machine.unit, next_limits()
+        )
+        values[fold, scored] = trainer.values(partial, rows[scored])
+    folds, scored = np.nonzero(held)
+    return fit_sigmoid(values[folds, scored], positive[scored], held[folds, scored], class_weights[rows[scored]])

@@ -3,24 +3,23 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import combinations
+from operator import attrgetter
 
 import numpy as np
 from scipy import sparse
 
-from svm_core.errors import InvalidSetting, NotSeparable
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
 from svm_core.kernels.precision import Precisions, for_training
 from svm_core.machines import Machines
 from svm_core.matrix import Matrix
 from svm_core.monitor import Monitor
-from svm_core.parallel import map_threads, serial_blas
+from svm_core.parallel import serial_blas
 from svm_core.params import KERNELS_WITH_GAMMA, Params
 from svm_core.solvers.certificate import Limits, Solution
 from svm_core.solvers.choice import choose_solver
 from svm_core.targets import Targets
-from svm_core.training import calibration
+from svm_core.training.classifiers import choose_sides, train_classifiers
 from svm_core.training.distinct import Distinct, merge_repeats, share_out, variance
 from svm_core.training.trainer import Machine, Solved, Trainer
 
@@ -60,7 +59,7 @@ def fit_machines(
 ) -> Fit:
     """`matrix` is used as it is: the `scale` setting and the spectrum kernel's counting come before."""
     with serial_blas():
-        cost = float(params.C)
+        cost, monitor = float(params.C), monitor.share(1)  # A share, which can be abandoned alone.
         solved, reuse = reuse.solved if reuse else None, reuse or Reuse(cost)
         reuse.prepared = reuse.prepared or _prepare(matrix, targets, params, kernel_function, reuse.largest_C)
         distinct, kernel, centre, matrices = reuse.prepared
@@ -74,8 +73,8 @@ def fit_machines(
 
         sides, sigmoids = np.array([[-1, -1]]), None
         if params.task == "classification":
-            sides = _sides(len(targets.classes), params.multiclass)
-            machines, sigmoids = _classifiers(trainer, distinct, targets, sides, cost, limits, n_threads)
+            sides = choose_sides(len(targets.classes), params.multiclass)
+            machines, sigmoids = train_classifiers(trainer, distinct, targets, sides, monitor, limits, n_threads)
         elif params.task == "regression":
             epsilon = DEFAULT_EPSILON if params.epsilon is None else params.epsilon
             machines = [trainer.regressor(distinct.targets, cost, epsilon, limits(1))]
@@ -129,60 +128,15 @@ def make_kernel(params: Params, matrix: Matrix, distinct: Distinct) -> Kernel:
     return Kernel(params.kernel, gamma, params.degree, params.coef0)
 
 
-def _sides(n_classes: int, multiclass: str) -> np.ndarray:
-    if multiclass == "ovr" and n_classes > 2:
-        return np.array([(-1, positive) for positive in range(n_classes)])
-    return np.array(list(combinations(range(n_classes), 2)))
-
-
-def _classifiers(
-    trainer: Trainer,
-    distinct: Distinct,
-    targets: Targets,
-    sides: np.ndarray,
-    cost: float,
-    limits: Callable[[float], Limits],
-    n_threads: int,
-) -> tuple[list[Machine], np.ndarray | None]:
-    members = np.split(np.arange(len(distinct.rows)), np.flatnonzero(np.diff(distinct.targets)) + 1)
-    class_weights = targets.class_weights[distinct.targets]
-    groups = None if targets.groups is None else targets.groups[distinct.rows]
-    share = 1 / len(sides) / (1 + calibration.FOLDS * trainer.params.probability)
-
-    def train(pair: list[int]) -> tuple[Machine, np.ndarray | None]:
-        negative, positive = pair
-        negatives = members[negative] if negative >= 0 else np.flatnonzero(distinct.targets != positive)
-        rows = np.concatenate([negatives, members[positive]])
-        signs = np.ones(len(rows))
-        signs[: len(negatives)] = -1
-        try:
-            machine = trainer.classifier(rows, signs, cost * class_weights[rows], limits(share))
-        except (NotSeparable, InvalidSetting) as error:
-            if len(sides) == 1:
-                raise
-            other = f"{targets.classes[negative]!r:.60}" if negative >= 0 else "the rest"
-            raise type(error)(f"Class {targets.classes[positive]!r:.60} against {other}: {error}") from None
-        if not trainer.params.probability:
-            return machine, None
-        return machine, calibration.calibrate(
-            trainer, machine, signs, class_weights, groups, lambda: limits(share)
-        )
-
-    machines, sigmoids = zip(*map_threads(train, sides.tolist(), n_threads), strict=True)
-    return list(machines), np.array(sigmoids) if trainer.params.probability else None
-
-
 def _gather(
     machines: list[Machine], distinct: Distinct, weights: np.ndarray, squared_slack: bool
 ) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
     """The support rows, their coefficients in every machine, and which of those lie at their bound."""
-    used = [np.flatnonzero(machine.beta) for machine in machines]
-    rows, beta, costs = (
-        np.concatenate([getattr(machine, name)[kept] for machine, kept in zip(machines, used, strict=True)])
-        for name in ("rows", "beta", "costs")
-    )
+    rows, beta, costs = (np.concatenate(list(map(attrgetter(name), machines))) for name in ("rows", "beta", "costs"))
+    used = np.flatnonzero(beta)
+    rows, beta, costs = rows[used], beta[used], costs[used]
     members, origins, alphas = share_out(distinct, weights, rows, np.abs(beta), costs, evenly=squared_slack)
-    owners = np.repeat(np.arange(len(machines), dtype=np.int32), [len(kept) for kept in used])[origins]
+    owners = np.repeat(np.arange(len(machines), dtype=np.int32), [len(machine.beta) for machine in machines])[used[origins]]
     at_bound = (alphas == costs[origins] * weights[members]) & (not squared_slack)
     values = np.copysign(alphas, beta[origins]) / np.array([machine.unit for machine in machines])[owners]
     order = np.argsort(members * len(machines) + owners)

@@ -13,6 +13,7 @@ from svm_core.params import Params
 from svm_core.problems import Dual
 from svm_core.solvers.certificate import Limits, Solution, Status
 from svm_core.solvers.choice import solve
+from svm_core.solvers.small import solve_many
 
 _RADIUS_SAMPLE = 128
 Solved = dict[bytes, tuple[Dual, np.ndarray]]  # By a dual's rows: that dual, and its solution.
@@ -49,6 +50,21 @@ class Trainer:
         return self._machine(
             self._with_loss(problems.c_svc(rows, signs, costs * self.weights[rows])), costs, limits
         )
+
+    @property
+    def takes_batches(self) -> bool:
+        params = self.params
+        return self.solver == "smo" and params.nu is None and params.C != "inf" and not params.max_iter
+
+    def small_classifiers(self, rows: np.ndarray, signs: np.ndarray, starts: np.ndarray, costs: np.ndarray) -> list[Machine | None]:
+        """`classifier` for problems that lie end to end; None where it is needed after all. `costs` are by row."""
+        costs = costs[rows]
+        duals = self._with_loss(problems.c_svc(rows, signs, costs * self.weights[rows]))
+        solutions = solve_many(duals, starts, self.matrices.exact, self.params.tol)
+        return [
+            solution and Machine(rows[start:stop], solution.beta, costs[start:stop], solution.levels[0], solution)
+            for start, stop, solution in zip(starts[:-1].tolist(), starts[1:].tolist(), solutions, strict=True)
+        ]
 
     def regressor(self, targets: np.ndarray, cost: float, epsilon: float, limits: Limits) -> Machine:
         rows, bounds = np.arange(len(targets)), cost * self.weights
@@ -122,7 +138,7 @@ class Trainer:
     def _with_loss(self, dual: Dual) -> Dual:
         return problems.with_squared_slack(dual) if self.params.loss == "squared_hinge" else dual
 
-    def _machine(self, dual: Dual, costs: np.ndarray, limits: Limits) -> Machine:
+    def _solve(self, dual: Dual, limits: Limits) -> Solution:
         if self.solved is None or self.solver != "smo" or dual.start.any():
             solution = solve(self.solver, dual, self.matrices, limits)
         else:
@@ -131,6 +147,15 @@ class Trainer:
                 "smo", problems.started_from(dual, *earlier) if earlier else dual, self.matrices, limits
             )
             self.solved[key] = dual, solution.beta
+        return solution
+
+    def _machine(self, dual: Dual, costs: np.ndarray, limits: Limits) -> Machine:
+        solution = self._solve(dual, limits)
+        if solution.status is Status.STALLED and self.params.kernel == "sigmoid" and dual.ridge.any():
+            raise NotConverged(
+                "Training cannot converge: the sigmoid kernel is not positive definite here, so with "
+                "squared_hinge the alphas grow without bound. Use loss 'hinge', or lower C or gamma."
+            )
         kept = self.keep_unconverged and solution.status is Status.STEP_LIMIT
         if not kept and solution.status not in (Status.CONVERGED, Status.NO_MARGIN):
             raise NotConverged(f"Training did not converge to tol {limits.tol:g}: {solution.status.value}.")

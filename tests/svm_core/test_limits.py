@@ -197,3 +197,27 @@ def test_the_compile_cache_is_read_from_a_read_only_install(tmp_path):
     }
     in_new_process(warm_up, cwd=tmp_path, env=env)
     in_new_process(_warm_up_without_writing, str(package), cwd=tmp_path, env=env)
+
+
+def test_an_error_on_one_thread_stops_the_machine_on_the_other():
+    calls_after, interrupted = [], []
+
+    def interrupt_once(fraction):
+        if interrupted:
+            calls_after.append(fraction)
+        elif fraction and threading.current_thread() is threading.main_thread():
+            interrupted.append(True)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(*blobs(30_000, 30, 3, distance=0), C=100, gamma=0.01, n_threads=2, on_progress=interrupt_once)
+    assert max(calls_after, default=0) < 1 / 3  # No machine of the three was finished.
+
+
+def test_a_wide_linear_model_of_many_classes_predicts_without_its_dense_w():
+    rows = sparse.random_array((400, 50_000), density=0.001, format="csr", rng=0)
+    labels = np.arange(400) % 40
+    model = fit(rows, labels, kernel="linear")
+    answer = model.predict(table(rows), ["explanations"], top=1)
+    assert answer["predictions"] == labels.tolist()
+    assert "w" not in vars(model.machines)

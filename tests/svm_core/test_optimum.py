@@ -174,3 +174,12 @@ def test_ties_repeats_and_contradictions_are_solved_exactly(points, formulation,
     settings = FORMULATIONS[formulation] | KERNELS[kernel]
     for solver in solvers_for(settings):
         fit_exactly(points[:, :2].astype(float), points[:, 2], solver=solver, **settings)
+
+
+@pytest.mark.parametrize("settings", [{"C": 3.0}, {"C": 3.0, "loss": "squared_hinge"}, {"C": 1e5}], ids=str)
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "laplacian"])
+def test_many_small_classes_beside_a_large_one_are_solved_exactly(kernel, settings):
+    random = np.random.default_rng(0)
+    labels = np.append(np.arange(140) % 7, np.full(260, 3))
+    rows = random.normal(size=(400, 3)) + labels[:, None] / 3
+    fit_exactly(rows, labels, n_threads=2, solver="smo", **KERNELS[kernel], **settings)

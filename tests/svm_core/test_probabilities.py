@@ -135,3 +135,12 @@ def test_log_loss_on_public_data(shared_data, name):
     with np.load(shared_data / "bench" / f"{name}.npz") as data:
         ours, theirs = log_losses(data["X_train"][:3000], data["y_train"][:3000])
     assert ours <= theirs * (1 + FOLD_NOISE)
+
+
+@pytest.mark.parametrize("n_columns", [2, 4, 6])
+def test_few_different_rows_calibrate_to_the_share_of_their_labels(n_columns):
+    random = np.random.default_rng(0)
+    rows = random.integers(2, size=(3000, n_columns)).astype(float)
+    labels = rows[:, 0].astype(int) ^ (random.random(3000) < 0.1)
+    found = probabilities(fit(rows, labels, probability=True), rows)[:, 1]
+    assert found == pytest.approx(np.where(rows[:, 0], 0.9, 0.1), abs=0.03)

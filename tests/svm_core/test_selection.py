@@ -222,7 +222,7 @@ def test_metrics_agree_with_scikit_learns(n_classes, seed):
         (2, {"cv": 13}, "12 rows are too few for 13 folds"),
         (2, {"validation": 0.01}, "too few to hold out a share"),
         (2, {"cv": 3, "validation": 0.5}, "not both"),
-        (3, {"threshold": "f1"}, "needs two classes"),
+        (3, {"threshold": "f1"}, "two classes, but the labels hold 3"),
         (2, {"threshold": 1.5, "probability": True}, "from 0 to 1"),
         (2, {"search": {"C": [1, -1]}}, "In search: 'C' cannot be -1"),
         (2, {"search": {"c": [1]}}, "'search' cannot be"),

@@ -1,6 +1,5 @@
 """What the two linear methods share: the data, β, the count of steps and the certificate."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from svm_core.kernels.matrices import LinearMatrix
 from svm_core.matrix import sample_of
 from svm_core.problems import Dual
-from svm_core.solvers.certificate import Limits, Solution, Status, conclude
+from svm_core.solvers.certificate import CERTAIN, Limits, Solution, Status, conclude, progress
 from svm_core.solvers.newton.rows import add_rows, outputs
 
 
@@ -31,9 +30,8 @@ class Run:
         return (self.limits.max_steps or 2**62) - self.steps
 
     def count(self, steps: int, gap: float) -> None:
-        """Progress is the share of the way from a gap of 2 to tol, on a log scale."""
         self.steps += steps
-        self.limits.report(math.log(2 / max(self.tol, min(2, gap))) / math.log(4 / self.tol))
+        self.limits.report(progress(2, gap, self.tol / 2))
 
     def total(self) -> np.ndarray:
         """Σ β x, and then Σ β."""
@@ -50,7 +48,7 @@ class Run:
         gradient = -dual.linear - dual.ridge * self.beta - sums
         if np.isfinite(gradient).all():
             solution = conclude(dual, self.beta.copy(), gradient, Status.CONVERGED, self.steps)
-            if solution.gap <= 0.999 * self.tol:  # Room for the rounding of whoever checks it.
+            if solution.gap <= CERTAIN * self.tol:
                 return solution
             if solution.objective > 0:
                 return replace(solution, status=Status.STEP_LIMIT)
