@@ -8,6 +8,7 @@ from typing import Any
 
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
 
 from service.api.multipart import MultipartReader
 from service.errors import BodyTooLarge
@@ -30,8 +31,16 @@ class LeanRoute(APIRoute):
         return self.endpoint
 
 
+def header(request: Request, name: bytes) -> bytes:
+    """Some microseconds sooner than `request.headers`, which a small prediction would feel."""
+    for key, value in request.scope["headers"]:
+        if key == name:
+            return bytes(value)
+    return b""
+
+
 def is_multipart(request: Request) -> bool:
-    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+    return header(request, b"content-type").lower().startswith(b"multipart/form-data")
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -81,9 +90,13 @@ async def _pour(head: bytes, chunks: AsyncIterator[bytes], write: Callable[[byte
 
 
 async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
-    _check_size(int(request.headers.get("content-length", 0)), limit)
-    size = 0
-    async for chunk in request.stream():
+    _check_size(int(header(request, b"content-length") or 0), limit)
+    size, more = 0, True
+    while more:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunk, more = message.get("body", b""), message.get("more_body", False)
         size += len(chunk)
         _check_size(size, limit)
         yield chunk

@@ -5,7 +5,7 @@ import json
 
 from fastapi import APIRouter, Request, Response
 
-from service.api.bodies import LeanRoute, is_multipart, read_body, received
+from service.api.bodies import LeanRoute, header, is_multipart, read_body, received
 from service.api.openapi import documented_body
 from service.api.problems import documented
 from service.operations import predict as operation
@@ -20,7 +20,7 @@ MOST_WARNINGS_IN_HEADER = 5
 def add_routes(router: APIRouter, service: Service) -> None:
     async def predict(request: Request) -> Response:
         """Predict a label for each row. `Accept: text/csv` returns a table."""
-        wants_csv = _wants_csv(request.headers.get("accept", ""))
+        wants_csv = b"text/csv" in header(request, b"accept").lower().partition(b"application/json")[0]
         # A file needs `model_id` beside it, so anything else is JSON.
         if request.scope["query_string"] or is_multipart(request):
             async with received(request, service) as sent:
@@ -42,10 +42,6 @@ def add_routes(router: APIRouter, service: Service) -> None:
         | documented(400, 404, 409, 413, 422, 503),
         openapi_extra=documented_body(PredictRequest, PredictSettings),
     )
-
-
-def _wants_csv(accept: str) -> bool:
-    return "text/csv" in accept.lower().partition("application/json")[0]
 
 
 def _csv_headers(answer: Answer) -> dict[str, str]:

@@ -13,6 +13,7 @@ from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
 from service.storage.store import Store
+from service.work.rows import warm_up_reading
 from service.work.training import check_training
 from svm_core.model import Model
 from svm_core.parallel import available_cores
@@ -46,7 +47,11 @@ class Service:
             asyncio.to_thread(self.store.sweep),
             first_trainer.call(check_training, *example),
         )
-        await asyncio.gather(first_trainer.call(warm_up), self.reader.child.call(check_training, *example))
+        await asyncio.gather(
+            first_trainer.call(warm_up),
+            self.reader.child.call(check_training, *example),
+            self.reader.child.call(warm_up_reading),
+        )
         check_training(*example)
         self.runner.start()
         self._warm.set()

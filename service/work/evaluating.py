@@ -42,4 +42,4 @@ def score(model: Model, exam: Exam, n_threads: int) -> dict[str, Any]:
 def _from_document(document: dict[str, Any]) -> Exam:
     request = parse_settings(EvaluateRequest, document)
     settings = request.model_copy(update={"features": None, "labels": None})
-    return Exam(settings, from_json(request.features, request.labels, request))
+    return Exam(settings, from_json(request, request))

@@ -1,7 +1,6 @@
 """Rows that a client sent, and a model's answer for them."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -10,15 +9,14 @@ from service.readers import Hints, read_file
 from service.schemas import PredictOptions, PredictRequest
 from service.work.answers import Answer
 from service.work.documents import read_json
-from service.work.rows import from_json
+from service.work.rows import table_from_json
 from svm_core.errors import InvalidData
 from svm_core.model import Model
 from svm_core.params import parse_settings
 from svm_core.table import Table, spelled
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(NamedTuple):
     options: PredictOptions
     table: Table
     kept: dict[str, list[Any]]
@@ -59,7 +57,7 @@ def _from_document(document: dict[str, Any]) -> tuple[str, Question]:
     request = parse_settings(PredictRequest, document)
     rows: list[Any] = request.features
     vars(request)["features"] = None  # A child sends back the table alone. A copy would cost every request.
-    question = Question.about(from_json(rows, None, request).table, request)
+    question = Question.about(table_from_json(rows, request), request)
     if isinstance(rows[0], list):  # In a matrix, whole numbers have become floats.
         for name in request.keep:
             position = question.table.position(name)

@@ -85,10 +85,9 @@ def _from_document(document: dict[str, Any], max_seconds: float | None) -> Train
     params = _params_of(request, max_seconds)
 
     def read_validation() -> Contents:
-        rows = parse_settings(LabelledRows, document["validation"])
-        return from_json(rows.features, rows.labels, params)
+        return from_json(parse_settings(LabelledRows, document["validation"]), params)
 
-    contents = from_json(request.features, request.labels, params)
+    contents = from_json(request, params)
     has_rows = isinstance(request.validation, dict)
     return _checked(request, params, contents, read_validation if has_rows else None)
 

@@ -58,7 +58,6 @@ def evaluate(client, model, content):
 def test_the_defaults_match_a_hand_built_pipeline(client, read, name):
     target, accuracy = CROSS_VALIDATED[name]
     model = train_file(client, read(name), target=target, cv=5)
-    print(name, model["metrics"]["validation"]["accuracy"])
     assert model["metrics"]["validation"]["accuracy"] >= accuracy
 
 
@@ -78,7 +77,6 @@ def test_adult_scores_on_its_test_file_once_the_full_stops_are_gone(client, read
     assert "50K.'" in detail
     assert "50K'" in detail
     metrics = evaluate(client, model, gzip.decompress(test_file).replace(b"K.", b"K"))
-    print("adult", metrics["accuracy"])
     assert metrics["n_rows"] == 16_281
     assert metrics["accuracy"] >= 0.85
 
@@ -93,7 +91,6 @@ def test_a_recall_threshold_holds_on_other_rows(client, read):
     header, *rows = read("tables/bank-additional.csv").splitlines(keepends=True)
     model = train_file(client, b"".join([header, *rows[:3000]]), target="y", threshold={"recall": 0.8})
     recall = evaluate(client, model, b"".join([header, *rows[3000:]]))["per_class"]["yes"]["recall"]
-    print("recall", recall)
     assert 0.7 <= recall <= 0.9
 
 
@@ -101,13 +98,11 @@ def test_a_recall_threshold_holds_on_other_rows(client, read):
 def test_balanced_weights_find_the_subscribers(client, read, probability):
     settings = {"target": "y", "class_weight": "balanced", "probability": probability, "cv": 5}
     scores = train_file(client, read("tables/bank-additional.csv"), **settings)["metrics"]["validation"]
-    print("balanced", scores["recall"])
     assert scores["per_class"]["yes"]["recall"] == pytest.approx(0.85, abs=0.05)
 
 
 def test_an_automatic_search_tunes_svmguide1(client, read):
     model = train_file(client, read("tutorial/svmguide1"), search="auto")
-    print("svmguide1", evaluate(client, model, read("tutorial/svmguide1.t"))["accuracy"])
     assert evaluate(client, model, read("tutorial/svmguide1.t"))["accuracy"] >= 0.965
 
 
@@ -124,5 +119,4 @@ def test_house_prices_in_dollars_need_only_the_task(client, read):
     arrays, test_file = np.load(io.BytesIO(read("bench/california_housing.npz"))), io.BytesIO()
     np.savez(test_file, X=arrays["X_test"], y=arrays["y_test"])
     model = train_file(client, read("bench/california_housing.npz"), task="regression")
-    print("r2", evaluate(client, model, test_file.getvalue())["r2"])
     assert evaluate(client, model, test_file.getvalue())["r2"] > 0.7
