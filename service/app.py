@@ -33,7 +33,8 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     answer_errors_with_problems(app)
-    # Routes are tried in order, so the busiest comes first.
     for routes in (predict, models, health):
         routes.add_routes(app.router, service)
+    # Routes are tried in order, so the busiest goes ahead even of FastAPI's own.
+    app.router.routes.sort(key=lambda route: getattr(route, "path", None) != "/predict")
     return app

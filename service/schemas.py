@@ -3,7 +3,15 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation, StringConstraints, create_model
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    SkipValidation,
+    StringConstraints,
+    create_model,
+)
 
 from svm_core.params import ColumnName, Extra, FileOptions, Number, Params, Share
 from svm_core.summary import Label, Notice, Summary
@@ -12,7 +20,7 @@ MAX_WAIT_SECONDS = 3600
 
 Status = Literal["queued", "training", "ready", "failed"]
 TagName = Annotated[str, StringConstraints(min_length=1, max_length=100)]
-TagValue = Annotated[str, StringConstraints(max_length=1000)] | bool | int | float
+TagValue = Annotated[str, StringConstraints(max_length=1000)] | bool | int | FiniteFloat
 Tags = dict[TagName, TagValue]
 Item = TypeVar("Item")
 

@@ -22,7 +22,7 @@ class MultipartReader:
         self._field_bytes = 0
         self._complete = False
         self._header, self._disposition = b"", b""
-        self._name, self._filename = "", ""
+        self._name = ""
         self._content: BinaryIO = BytesIO()
         boundary = parse_options_header(content_type)[1].get(b"boundary", b"")
         if not 0 < len(boundary) <= 200:
@@ -55,7 +55,7 @@ class MultipartReader:
         if not self._complete:
             raise InvalidForm("The form ends before its closing boundary. Send it again, whole.")
         if "file" not in self._files:
-            raise InvalidForm("The form has no field 'file'. Add it, as in `curl -F file=@data.csv`.")
+            raise InvalidForm("The form has no file in its field 'file'. Add one: `curl -F file=@data.csv`.")
         return Form(query + self._fields, self._files["file"], self._files.get("validation"))
 
     def _read_header(self, data: bytes, start: int, end: int) -> None:
@@ -69,16 +69,16 @@ class MultipartReader:
     def _begin_content(self) -> None:
         options, self._disposition = parse_options_header(self._disposition)[1], b""
         self._name = options.get(b"name", b"").decode()
-        self._filename = options.get(b"filename", b"").decode(errors="replace")
-        if self._name == "file" or (self._name == "validation" and self._filename):
-            if self._name in self._files:
-                raise InvalidForm(f"The form has two fields {self._name!r}. Join the files into one.")
-            self._files[self._name] = DataFile(self._folder / self._name, self._filename or None)
-            self._content = self._files[self._name].path.open("wb")
-        elif self._filename:
-            raise InvalidForm(f"The form has a file in the field {self._name!r:.60}. Call that field 'file'.")
-        else:
+        filename = options.get(b"filename", b"").decode(errors="replace")
+        if not filename:
             self._content = BytesIO()
+        elif self._name not in ("file", "validation"):
+            raise InvalidForm(f"The form has a file in the field {self._name!r:.60}. Call that field 'file'.")
+        elif self._name in self._files:
+            raise InvalidForm(f"The form has two files called {self._name!r}. Join them into one.")
+        else:
+            self._files[self._name] = DataFile(self._folder / self._name, filename)
+            self._content = self._files[self._name].path.open("wb")
 
     def _read_content(self, data: bytes, start: int, end: int) -> None:
         if isinstance(self._content, BytesIO):

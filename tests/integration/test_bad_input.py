@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.schemas import PredictRequest, TrainRequest
-from tests.integration.helpers import TINY, blobs, post, problem_detail, train
+from service.schemas import EvaluateRequest, PredictRequest, TrainRequest, TrainSettings
+from tests.integration.helpers import TINY, blobs, post, problem_detail, train, upload
 
 
 def tiny(**changes):
@@ -173,3 +173,20 @@ def test_no_value_makes_train_fail_with_a_5xx(server, name, value):
 def test_no_value_makes_predict_fail_with_a_5xx(server, model_id, name, value):
     body = json.dumps({"model_id": model_id, "features": [[0, 0]], name: value})
     assert server.client.post("/predict", content=body).status_code in (200, 400, 404, 422)
+
+
+any_text = st.text(max_size=5) | any_json.map(json.dumps)
+
+
+@given(name=st.sampled_from(list(TrainSettings.model_fields)), text=any_text)
+def test_no_form_field_makes_train_fail_with_a_5xx(server, name, text):
+    response = upload(
+        server.client, "/train", b"0,0,a\n1,0,a\n3,0,b\n4,1,b\n", **{"time_limit": 5, name: text}
+    )
+    assert response.status_code in (201, 202, 422)
+
+
+@given(name=st.sampled_from(list(EvaluateRequest.model_fields)), value=any_json)
+def test_no_value_makes_evaluate_fail_with_a_5xx(server, model_id, name, value):
+    body = json.dumps({"features": [[0, 0]], "labels": ["a"], name: value})
+    assert server.client.post(f"/models/{model_id}/evaluate", content=body).status_code in (200, 400, 422)

@@ -198,6 +198,7 @@ def test_every_form_evaluates_the_same(client, model):
         (FRUIT, {"target": "fruit", "ignore": "[" * 5000}, "invalid_setting", "JSON"),
         (FRUIT, {"target": "fruit", "threshold": "f1"}, "invalid_setting", "two classes"),
         (FRUIT + b"25,1,2,green,lime,extra\n", {"target": "fruit"}, "invalid_data", "26"),
+        (FRUIT, {"target": "fruit", "tags": '{"a": NaN}'}, "invalid_setting", "tags"),
         (b"", {}, "invalid_data", "file"),
         (gzip.compress(FRUIT)[:-9], {"target": "fruit"}, "invalid_data", "cut short"),
     ],
@@ -212,9 +213,9 @@ def test_a_bad_upload_is_refused_before_it_is_accepted(
 @pytest.mark.parametrize(
     ("body", "mention"),
     [
-        (PART % (b"file", FRUIT), "closing"),
-        (PART % (b"target", b"fruit") + b"--cut--", "'file'"),
-        (PART % (b"file", FRUIT) * 2 + b"--cut--", "two"),
+        (PART % (b'file"; filename="a.csv', FRUIT), "closing"),
+        (PART % (b"file", b"a.csv") + b"--cut--", "file=@"),
+        (PART % (b'file"; filename="a.csv', FRUIT) * 2 + b"--cut--", "two"),
         (PART % (b'data"; filename="a.csv', FRUIT) + b"--cut--", "'data'"),
         (PART % (b"target", b"\xff") + b"--cut--", "UTF-8"),
         (b"--cut\r\n\0nonsense", "well-formed"),
