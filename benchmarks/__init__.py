@@ -1,1 +1,1 @@
-"""Times svm_core beside its peers and judges every answer. Run it with `make bench DATA=folder`."""
+"""Times the product beside its peers and judges its answers. Run it with `make bench DATA=folder`."""

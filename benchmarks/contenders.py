@@ -1,15 +1,21 @@
 """The libraries that are compared, and how each is set up to do its best."""
 
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.svm import LinearSVC
 
-from benchmarks.suites import TOL, Case
+from benchmarks.cases import TOL, Case
+from benchmarks.judge import kernel_matrix
+from benchmarks.results import OUR
 
 PEER_CACHE_MB = 2000
+PRECOMPUTED = ("laplacian", "chi2", "intersection")  # LIBSVM lacks these, and is given their matrix.
 
 
 @dataclass(frozen=True)
@@ -27,19 +33,27 @@ class Contender:
         return self.module == "sklearnex.svm"
 
     def offers(self, case: Case) -> bool:
-        return not (self.is_intel and case.estimator == "OneClassSVM")
+        if case.is_for_liblinear:
+            return self in (OURS, LIBLINEAR)
+        if self.is_intel:
+            return case.estimator != "OneClassSVM" and case.settings.get("kernel") not in PRECOMPUTED
+        return self in (OURS, LIBSVM)
 
     def build(self, case: Case) -> Any:
-        estimator = getattr(import_module(self.module), case.estimator)
+        if self == LIBLINEAR:
+            return LinearSVC(loss="hinge", C=case.settings["C"], random_state=0)
+        estimator, settings = getattr(import_module(self.module), case.estimator), case.settings
         if self == OURS:
-            return estimator(tol=TOL, **({"probability": True} if case.probability else {}), **case.settings)
-        svm = estimator(tol=TOL, cache_size=PEER_CACHE_MB, **case.settings)
-        # LIBSVM uses one core, so its folds run side by side; Intel's fits use every core already.
-        return (
-            CalibratedClassifierCV(svm, ensemble=False, n_jobs=1 if self.is_intel else -1)
-            if case.probability
-            else svm
-        )
+            return estimator(tol=TOL, **({"probability": True} if case.probability else {}), **settings)
+        if settings.get("kernel") in PRECOMPUTED:
+            settings = settings | {"kernel": partial(kernel_matrix, settings, n_jobs=-1)}
+        svm = estimator(tol=TOL, cache_size=PEER_CACHE_MB, **settings)
+        return CalibratedClassifierCV(svm, ensemble=False, n_jobs=self.n_jobs) if case.probability else svm
+
+    @property
+    def n_jobs(self) -> int:
+        """LIBSVM uses one core, so its folds run side by side; Intel's fits use every core already."""
+        return 1 if self.is_intel else -1
 
     def fitted_svm(self, model: Any) -> Any:
         """The object that holds the fitted `dual_coef_`."""
@@ -51,12 +65,30 @@ class Contender:
         return svm
 
 
-OURS = Contender("svm_core", "svm_core")
+OURS = Contender(OUR, "svm_core")
+INTEL32 = Contender("Intel float32", "sklearnex.svm", "float32")
+LIBSVM = Contender("LIBSVM", "sklearn.svm")
+LIBLINEAR = Contender("LinearSVC", "sklearn.svm")
+ONNX = Contender("FastAPI + onnxruntime", "onnxruntime")
 
 # The usually fastest peer comes first, because its time limits the others'.
 CONTENDERS = {
     "ours": OURS,
-    "intel32": Contender("Intel float32", "sklearnex.svm", "float32"),
+    "intel32": INTEL32,
     "intel64": Contender("Intel float64", "sklearnex.svm"),
-    "libsvm": Contender("LIBSVM", "sklearn.svm"),
+    "libsvm": LIBSVM,
+    "liblinear": LIBLINEAR,
+    "onnx": ONNX,
 }
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the command line asked for."""
+
+    folder: Path
+    contenders: tuple[Contender, ...]
+    judge_peers: bool = False
+
+    def offering(self, case: Case) -> list[Contender]:
+        return [contender for contender in self.contenders if contender.offers(case)]

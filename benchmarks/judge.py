@@ -4,16 +4,19 @@ Every formulation is read as: maximise gain·β − ½ βᵀKβ, with lower ≤ 
 """
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from sklearn.metrics import log_loss, r2_score
-from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.metrics.pairwise import pairwise_distances, pairwise_kernels
+from threadpoolctl import threadpool_limits
 
+from benchmarks.cases import TOL, Case
 from benchmarks.data import Array, Matrix, Split
-from benchmarks.suites import TOL, Case
 
 ROUNDING = 1e-10
 TILE = 1024
@@ -67,7 +70,8 @@ class Group:
 
 def judge(case: Case, split: Split, answer: Answer) -> Verdict:
     """The worst of each measure over the model's machines, and the sum of their objectives."""
-    machines = list(MACHINES[case.estimator](case.settings, split, answer))
+    with threadpool_limits(1):  # The tiles run side by side instead.
+        machines = list(MACHINES[case.estimator](case.settings, split, answer))
     # np.max keeps a NaN, which then fails every comparison.
     return Verdict(
         gap=float(np.max([machine.gap for machine in machines])),
@@ -78,7 +82,7 @@ def judge(case: Case, split: Split, answer: Answer) -> Verdict:
 
 
 def score(case: Case, split: Split, predictions: Array) -> float:
-    """What `Suite.score_title` names."""
+    """Log loss, R², the share called normal, or accuracy."""
     if case.probability:
         return float(log_loss(split.y_test, y_proba=predictions))
     if case.estimator in ("SVR", "NuSVR"):
@@ -86,6 +90,22 @@ def score(case: Case, split: Split, predictions: Array) -> float:
     if case.estimator == "OneClassSVM":
         return float(np.mean(predictions == 1))
     return float(np.mean(predictions == split.y_test))
+
+
+def primal(C: float, split: Split, w: Array, b: Array) -> float:
+    """½‖w‖² + C Σ hinge, summed over one-vs-rest machines."""
+    positives = np.unique(split.y_train)[-len(b) :]
+    signs = np.where(split.y_train[:, None] == positives, 1.0, -1.0)
+    return float(np.square(w).sum() / 2 + C * np.maximum(0, 1 - signs * (split.X_train @ w.T + b)).sum())
+
+
+def kernel_matrix(settings: dict[str, Any], X: Matrix, Z: Matrix, n_jobs: int = 1) -> Any:
+    name = settings.get("kernel", "rbf")
+    if name == "intersection":  # min(x, z) = (x + z − |x − z|) / 2
+        distances = pairwise_distances(X, Z, "manhattan", n_jobs=n_jobs)
+        return (X.sum(axis=1)[:, None] + Z.sum(axis=1) - distances) / 2
+    shape = {key: settings[key] for key in ("gamma", "degree", "coef0") if key in settings}
+    return pairwise_kernels(X, Z, name, n_jobs=n_jobs, **shape)
 
 
 def _verdict(groups: list[Group], intercept: float) -> Verdict:
@@ -101,15 +121,17 @@ def _verdict(groups: list[Group], intercept: float) -> Verdict:
 
 def _outputs(settings: dict[str, Any], X: Matrix, beta: Array) -> Array:
     """Kβ, a tile of K at a time."""
-    kernel = {name: settings[name] for name in ("gamma", "degree", "coef0") if name in settings}
-    support, outputs = np.flatnonzero(beta), np.zeros(len(beta))
-    for first in range(0, len(support), TILE):
-        columns = support[first : first + TILE]
-        vectors = X[columns]
-        for start in range(0, len(beta), TILE):
-            tile = pairwise_kernels(X[start : start + TILE], vectors, settings.get("kernel", "rbf"), **kernel)
-            outputs[start : start + TILE] += tile @ beta[columns]
-    return outputs
+    if settings.get("kernel") == "linear":
+        return np.asarray(X @ (X.T @ beta))
+    support = np.flatnonzero(beta)
+    tiles = [(X[part], beta[part]) for part in np.split(support, range(TILE, len(support), TILE))]
+
+    def outputs(start: int) -> Any:
+        rows = X[start : start + TILE]
+        return sum(kernel_matrix(settings, rows, vectors) @ weights for vectors, weights in tiles)
+
+    with ThreadPoolExecutor(cpu_count()) as threads:
+        return np.concatenate(list(threads.map(outputs, range(0, len(beta), TILE))))
 
 
 def _pairs(split: Split, answer: Answer) -> Iterator[tuple[Matrix, Array, Array, float]]:
@@ -124,8 +146,19 @@ def _pairs(split: Split, answer: Answer) -> Iterator[tuple[Matrix, Array, Array,
         yield split.X_train[rows], np.where(labels[rows] == positive, 1.0, -1.0), beta, intercept
 
 
+def _against_the_rest(split: Split, answer: Answer) -> Iterator[tuple[Matrix, Array, Array, float]]:
+    positives = np.unique(split.y_train)[-len(answer.intercepts) :]
+    for positive, coefficients, intercept in zip(
+        positives, answer.coefficients, answer.intercepts, strict=True
+    ):
+        beta = np.zeros(len(split.y_train))
+        beta[answer.support] = coefficients
+        yield split.X_train, np.where(split.y_train == positive, 1.0, -1.0), beta, intercept
+
+
 def _svc(settings: dict[str, Any], split: Split, answer: Answer) -> Iterator[Verdict]:
-    for X, signs, beta, intercept in _pairs(split, answer):
+    machines = _against_the_rest if settings.get("multiclass") == "ovr" else _pairs
+    for X, signs, beta, intercept in machines(split, answer):
         bound = settings["C"] * signs
         group = Group(beta, _outputs(settings, X, beta), signs, np.minimum(bound, 0), np.maximum(bound, 0))
         yield _verdict([group], intercept)

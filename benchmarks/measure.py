@@ -1,112 +1,117 @@
-"""Times one contender on one case in a fresh process, so that none inherits threads or memory."""
+"""Times work in a process of its own, so that no contender inherits another's threads or memory."""
 
 import math
 import multiprocessing
 import re
+import signal
 import sys
 import time
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any, TypeVar
 
-import numpy as np
 from joblib import parallel_config
-from scipy.sparse import issparse
+from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks.contenders import Contender
-from benchmarks.data import Array, Split
-from benchmarks.judge import Answer
-from benchmarks.suites import Case
+from benchmarks.contenders import OURS, Contender
+from benchmarks.results import Entry
 
-WARM_UP_ROWS = 500
+LONGEST_SECONDS = 600.0
+Result = TypeVar("Result")
+
+
+class Failed(Exception):
+    """A measurement could not be made."""
+
+
+class Stopped(Failed):
+    """The work ran past its limit."""
 
 
 @dataclass(frozen=True)
-class Measurement:
-    fit_seconds: float
-    predict_seconds: float
+class Timed:
+    seconds: float
+    result: Any  # Of the first run, as is the memory.
     peak_megabytes: float
-    answer: Answer
-    predictions: Array
+    added_megabytes: float
 
 
-@dataclass(frozen=True)
-class Unfinished:
-    """A fit that was stopped after `seconds`, or that failed (None)."""
+def timed(work: Callable[[], object], limit: float = 0) -> Timed:
+    """The best of five runs: fewer once they add up to 1 s, more until they add up to 0.1 s.
 
-    seconds: float | None
+    A first run that takes longer than `limit` ends this process, so give one only under `in_child`.
+    """
+    resident = _reset_peak_megabytes()
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    first, result = clocked(work)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    peak, runs, total = megabytes("VmHWM"), [first], first
+    while total < (1 if len(runs) < 5 else 0.1):
+        runs.append(clocked(work)[0])
+        total += runs[-1]
+    return Timed(min(runs), result, peak, peak - resident)
 
 
-def measure(contender: Contender, case: Case, split: Split, limit: float) -> Measurement | Unfinished:
-    """Give up if the first fit takes more than `limit` seconds."""
-    context = multiprocessing.get_context("spawn")
+def clocked(work: Callable[[], Result]) -> tuple[float, Result]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def in_child(work: Callable[[], Result]) -> Result:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["benchmarks.warm"])
     receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=_measure_here, args=(contender, case, split, sender))
+    child = context.Process(target=_work_here, args=(work, sender))
     child.start()
     sender.close()
     try:
-        receiver.recv()  # Warmed up.
-        if not receiver.poll(limit):
-            return Unfinished(limit)
-        receiver.recv()  # Fitted once.
-        measurement: Measurement = receiver.recv()
-        return measurement
-    except EOFError:  # The child has printed its traceback.
-        return Unfinished(None)
+        result: Result = receiver.recv()
+        return result
+    except EOFError:  # Any traceback has been printed.
+        child.join()
+        if child.exitcode == -signal.SIGALRM:
+            raise Stopped("It ran past its time limit.") from None
+        raise Failed(f"Its process ended with status {child.exitcode}.") from None
     finally:
         child.kill()
         child.join()
         receiver.close()
 
 
-def _measure_here(contender: Contender, case: Case, split: Split, parent: Connection) -> None:
-    # A peer's folds stay in this process, where their memory is counted and they can be stopped.
-    parallel_config(backend="threading")
-    X, y = split.X_train.astype(contender.dtype, copy=False), split.y_train
-    X_test = split.X_test.astype(contender.dtype, copy=False)
-    sample = np.random.default_rng(0).permutation(len(y))[:WARM_UP_ROWS]
-    contender.build(case).fit(X[sample], y[sample]).predict(X[sample])
-
-    model = contender.build(case)
-    parent.send("warmed up")
-    resident = _reset_peak_megabytes()
-    first = _seconds(lambda: model.fit(X, y))
-    peak = _peak_megabytes() - resident
-    parent.send("fitted once")
-    fit_seconds = _best_seconds(lambda: contender.build(case).fit(X, y), first)
-
-    svm = contender.fitted_svm(model)
-    coefficients = svm.dual_coef_.toarray() if issparse(svm.dual_coef_) else svm.dual_coef_
-    answer = Answer(svm.support_, np.array(coefficients, np.float64), np.array(svm.intercept_, np.float64))
-    predict = model.predict_proba if case.probability else model.predict
-    predictions: list[Array] = []
-    first = _seconds(lambda: predictions.append(predict(X_test)))
-    predict_seconds = _best_seconds(lambda: predict(X_test), first)
-    parent.send(Measurement(fit_seconds, predict_seconds, peak, answer, predictions[0]))
+def race(contenders: Iterable[Contender], enter: Callable[[Contender, float], Entry]) -> dict[str, Entry]:
+    """`enter` each with a limit in seconds, which stops a peer once it cannot be the fastest one."""
+    entries, limit = {}, LONGEST_SECONDS
+    for contender in contenders:
+        try:
+            entry = enter(contender, limit)
+        except Stopped:
+            entry = Entry(limit, stopped=True, fault="It did not finish." if contender == OURS else "")
+        except Failed as error:  # A peer that failed might have been the fastest, so this is a miss too.
+            entry = Entry(None, fault=str(error))
+        if contender != OURS and entry.value:
+            limit = min(limit, entry.value + 0.3)  # A first run can be that much slower than the best.
+        entries[contender.title] = entry
+    return entries
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def _best_seconds(work: Callable[[], object], first: float) -> float:
-    """The best of five runs: fewer once they add up to 3 s, more until they add up to 0.2 s."""
-    runs = [first]
-    while sum(runs) < (3 if len(runs) < 5 else 0.2):
-        runs.append(_seconds(work))
-    return min(runs)
+def megabytes(field: str, process: int | str = "self") -> float:
+    if sys.platform != "linux":
+        return math.nan
+    return int(re.findall(rf"{field}:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())[0]) * 1024e-6
 
 
 def _reset_peak_megabytes() -> float:
     if sys.platform == "linux":
         Path("/proc/self/clear_refs").write_text("5")  # Lowers the high-water mark to what is resident now.
-    return _peak_megabytes()
+    return megabytes("VmHWM")
 
 
-def _peak_megabytes() -> float:
-    if sys.platform != "linux":
-        return math.nan
-    return int(re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) / 1024
+def _work_here(work: Callable[[], object], parent: Connection) -> None:
+    # A peer's folds stay in this process, where their memory is counted and they can be stopped.
+    parallel_config(backend="threading")
+    warnings.simplefilter("ignore", ConvergenceWarning)  # The objective shows it.
+    parent.send(work())

@@ -1,108 +1,101 @@
-"""Turns a suite's results into Markdown tables and a list of missed targets."""
+"""Turns a suite's rows into one Markdown table and a list of missed targets."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from benchmarks.contenders import OURS, Contender
-from benchmarks.judge import Verdict
-from benchmarks.measure import Measurement, Unfinished
-from benchmarks.suites import Case, Suite
+import numpy as np
+
+from benchmarks.results import OUR, Entry, Row
+from benchmarks.suites import Suite
+
+LEGEND = "Marks: > stopped once it could not be the fastest peer; † saved from an earlier run; ✗ missed."
 
 
 @dataclass(frozen=True)
-class Result:
-    measured: Measurement
-    verdict: Verdict
-    score: float
+class Section:
+    suite: Suite
+    jobs: dict[str, list[Row]]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for job in self.suite.jobs for row in self.jobs.get(job, [])]
+
+    @property
+    def mean(self) -> float | None:
+        ratios = [row.ratio for row in self.rows if row.ratio]
+        return geometric_mean(ratios) if ratios and self.suite.mean_target else None
+
+    @property
+    def misses_mean(self) -> bool:
+        complete = sum(bool(row.ratio) for row in self.rows) == len(self.suite.jobs)
+        return complete and self.mean is not None and self.mean < self.suite.mean_target
+
+    @property
+    def misses(self) -> list[str]:
+        title = self.suite.title
+        found = [f"{title}: {row.name}: {miss}" for row in self.rows for miss in row.misses]
+        if self.misses_mean:
+            found.append(
+                f"{title}: the geometric mean, {self.mean:.2f}×, is under {self.suite.mean_target}×."
+            )
+        return found
 
 
-@dataclass(frozen=True)
-class Row:
-    """Every contender's outcome on one case."""
-
-    case: Case
-    shape: tuple[int, int]
-    outcomes: dict[Contender, Result | Unfinished]
-
-    def ratio(self, seconds: Callable[[Result], float]) -> float | None:
-        """The fastest peer's time over ours."""
-        times = {who: seconds(result) for who, result in self.outcomes.items() if isinstance(result, Result)}
-        ours = times.pop(OURS, None)
-        return min(times.values()) / ours if ours and times else None
-
-
-def fit_seconds(result: Result) -> float:
-    return result.measured.fit_seconds
+def markdown(section: Section, *, details: bool = False) -> str:
+    rows = section.rows
+    units = {row.unit for row in rows}
+    lines = [_line(row, with_unit=len(units) > 1) for row in rows]
+    if section.mean:
+        target = f"≥ {section.suite.mean_target:g}×" + " ✗" * section.misses_mean
+        lines.append({"case": "**geometric mean**", "ratio": f"**{section.mean:.1f}×**", "target": target})
+    contenders = [who for row in rows for who in row.entries]
+    title = section.suite.title + (f" ({units.pop()})" if len(units) == 1 else "")
+    parts = [f"### {title}\n", _table(lines, ["case", "size", *contenders, "ratio", "target"])]
+    if rows[-1].note:
+        parts.append(f"{rows[-1].note}\n")
+    if details and (more := _details(rows)):
+        parts.append(_table(more, []))
+    return "\n".join(parts)
 
 
-def predict_seconds(result: Result) -> float:
-    return result.measured.predict_seconds
-
-
-def markdown(suite: Suite, rows: list[Row]) -> str:
-    def gap(result: Result) -> str:
-        return f"{result.verdict.gap:.2e}" + ("" if result.verdict.exact else " ✗")
-
-    sections = {
-        "Fit, seconds": _timing_table(rows, fit_seconds),
-        "KKT gap in float64 (✗: the gap, a constraint or b is not met)": _table(rows, gap),
-        "Worst relative breach of a constraint": _table(rows, lambda r: f"{r.verdict.infeasibility:.0e}"),
-        "Dual objective": _table(rows, lambda r: f"{r.verdict.objective:.7g}"),
-        suite.score_title: _table(rows, lambda r: f"{r.score:.4f}"),
-        "Peak memory added by the fit, MB": _table(rows, lambda r: f"{r.measured.peak_megabytes:.0f}"),
-        "Predicting the test rows, seconds": _timing_table(rows, predict_seconds),
+def _line(row: Row, *, with_unit: bool) -> dict[str, str]:
+    return {
+        "case": row.name,
+        "size": row.size,
+        **{who: _value(entry, f" {row.unit}" * with_unit) for who, entry in row.entries.items()},
+        "ratio": "" if row.ratio is None else f"{row.ratio:.{1 if row.ratio >= 3 else 2}f}×",
+        "target": (row.target + " ✗" * bool(row.misses)).strip(),
+        "our objective": "" if row.primal_excess is None else f"{100 * row.primal_excess:+.2g}%",
+        **row.ours.figures,
     }
-    return f"## {suite.title}\n" + "".join(f"\n{title}:\n\n{_render(t)}" for title, t in sections.items())
 
 
-def misses(suite: Suite, rows: list[Row]) -> list[str]:
-    found, ratios = [], []
-    for row in rows:
-        for contender, outcome in row.outcomes.items():
-            # A peer that failed might have been the fastest, so the ratio would prove nothing.
-            if isinstance(outcome, Unfinished) and (contender == OURS or outcome.seconds is None):
-                found.append(f"{row.case.name}: {contender.title} did not finish.")
-            if isinstance(outcome, Result) and contender == OURS and not outcome.verdict.exact:
-                found.append(f"{row.case.name}: our answer is not exact: {outcome.verdict}.")
-        if ratio := row.ratio(fit_seconds):
-            ratios.append(ratio)
-            if ratio < suite.case_target:
-                found.append(f"{row.case.name}: {ratio:.2f}× is under {suite.case_target}×.")
-    if len(ratios) == len(suite.cases) and (mean := geometric_mean(ratios)) < suite.mean_target:
-        found.append(f"{suite.title}: the geometric mean, {mean:.2f}×, is under {suite.mean_target}×.")
-    return found
-
-
-def _table(rows: list[Row], cell: Callable[[Result], str], *, show_limit: bool = False) -> list[list[str]]:
-    def text(outcome: Result | Unfinished) -> str:
-        if isinstance(outcome, Result):
-            return cell(outcome)
-        if outcome.seconds is None:
-            return "failed"
-        return f"> {outcome.seconds:.3g}" if show_limit else "stopped"
-
-    header = ["case", "rows × columns", *(contender.title for contender in rows[0].outcomes)]
-    body = [
-        [row.case.name, "{:,} × {:,}".format(*row.shape), *map(text, row.outcomes.values())] for row in rows
-    ]
-    return [header, *body]
-
-
-def _timing_table(rows: list[Row], seconds: Callable[[Result], float]) -> list[list[str]]:
-    header, *body = _table(rows, lambda r: f"{seconds(r):.3g}", show_limit=seconds is fit_seconds)
-    ratios = [row.ratio(seconds) for row in rows]
-    if not any(ratios):
-        return [header, *body]
-    mean = geometric_mean(filter(None, ratios))
+def _details(rows: list[Row]) -> list[dict[str, str]]:
     return [
-        [*header, "ratio to the fastest peer"],
-        *([*line, f"{ratio:.1f}×" if ratio else ""] for line, ratio in zip(body, ratios, strict=True)),
-        ["**geometric mean**", *[""] * (len(header) - 1), f"**{mean:.1f}×**"],
+        {"case": row.name, "contender": who, "primal": f"{entry.primal:.7g}" if entry.primal else ""}
+        | entry.figures
+        | entry.details
+        for row in rows
+        for who, entry in row.entries.items()
+        if entry.details or (entry.figures and who != OUR)
     ]
 
 
-def _render(table: list[list[str]]) -> str:
-    header, *body = table
+def _value(entry: Entry, unit: str) -> str:
+    if entry.value is None:
+        return "failed"
+    number = (
+        f"{entry.value:,.0f}"
+        if entry.value >= 100
+        else np.format_float_positional(entry.value, 3, fractional=False, trim="-")
+    )
+    return "> " * entry.stopped + number + unit + " †" * entry.saved
+
+
+def _table(lines: list[dict[str, str]], first: list[str]) -> str:
+    """A column that is empty throughout is left out."""
+    names = dict.fromkeys([*first, *(name for line in lines for name in line)])
+    header = [name for name in names if any(line.get(name) for line in lines)]
     rule = ["---", *["--:"] * (len(header) - 1)]
-    return "".join(f"| {' | '.join(line)} |\n" for line in [header, rule, *body])
+    body = [[line.get(name, "") for name in header] for line in lines]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [header, rule, *body])

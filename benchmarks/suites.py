@@ -1,121 +1,94 @@
-"""What is timed, and the speed that each suite must reach."""
+"""What is measured, and the target that each part must reach."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from benchmarks.data import Dense, Generated, Sparse
+from benchmarks import cases, scale, startup
+from benchmarks.cases import RBF, Case
+from benchmarks.contenders import INTEL32, LIBSVM, Run
+from benchmarks.features import feature_rows
+from benchmarks.fits import fit_rows
+from benchmarks.prediction import batch_rows, hardware_rows, one_row_rows
+from benchmarks.results import Row
+from benchmarks.search import search_rows
+from benchmarks.serving import busy_rows, serving_rows
+from benchmarks.training import cycle_rows, upload_rows
 
-TOL = 1e-3
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    data: Dense | Sparse | Generated
-    estimator: str  # The name of the class, which is the same in every contender's library.
-    settings: dict[str, Any]
-    probability: bool = False
+Job = Callable[[Run], list[Row]]
 
 
 @dataclass(frozen=True)
 class Suite:
-    """Cases reported together. The targets are ratios of the fastest peer's fit time to ours."""
+    """One table."""
 
     title: str
-    cases: list[Case]
-    mean_target: float = 0
-    case_target: float = 0
-    score_title: str = "Test accuracy"
+    jobs: dict[str, Job]
+    mean_target: float = 0  # For the geometric mean of its ratios.
 
 
-def svc(name: str, data: Dense | Sparse | Generated, **settings: Any) -> Case:
-    return Case(name, data, "SVC", settings)
+def each(rows: Callable[..., list[Row]], chosen: Iterable[Case], **options: Any) -> dict[str, Job]:
+    return {case.name: partial(rows, case, **options) for case in chosen}
 
-
-HOUSING = Dense("california_housing", "standard", standardise_target=True)
-CPUSMALL = Dense("cpusmall", "standard", standardise_target=True)
 
 SUITES = {
-    "rbf": Suite(
-        "C-SVC with the RBF kernel",
-        [
-            svc("spambase", Dense("spambase", "standard"), C=10, gamma=1 / 57),
-            svc("phishing", Dense("phishing"), C=10, gamma=0.1),
-            svc("magic", Dense("magic", "standard"), C=10, gamma=1 / 10),
-            svc("a9a", Dense("a9a"), C=1, gamma=0.05),
-            svc("a9a-hard", Dense("a9a"), C=100, gamma=0.5),
-            svc("w8a", Dense("w8a"), C=10, gamma=0.05),
-            svc("ijcnn1", Dense("ijcnn1"), C=32, gamma=2),
-            svc("cod_rna", Dense("cod_rna", "standard"), C=10, gamma=1),
-            svc("covtype", Dense("covtype", "standard", rows=50_000), C=10, gamma=0.1),
-            svc("letter", Dense("letter", "pm1"), C=16, gamma=4),
-            svc("pendigits", Dense("pendigits", "pm1"), C=10, gamma=0.5),
-            svc("usps", Dense("usps", "pm1"), C=10, gamma=0.008),
-        ],
-        mean_target=4,
-        case_target=2,
+    "rbf": Suite("Fit, RBF kernel", each(fit_rows, RBF.values(), at_least=3), 8),
+    "kernels": Suite("Fit, other kernels", each(fit_rows, cases.KERNELS, at_least=2), 5),
+    "nu": Suite("Fit, nu-SVC", each(fit_rows, cases.NU, at_least=3), 5),
+    "regression": Suite("Fit, regression", each(fit_rows, cases.REGRESSION, at_least=3), 5),
+    "one-class": Suite("Fit, one-class", each(fit_rows, cases.ONE_CLASS, at_least=3), 5),
+    "probability": Suite("Fit with probabilities", each(fit_rows, cases.PROBABILITY, at_least=3), 5),
+    "linear": Suite("Fit, linear", each(fit_rows, cases.LINEAR, at_least=1), 5),
+    "untuned": Suite("Fit, data not tuned on", each(fit_rows, cases.UNTUNED)),
+    "search": Suite("Search, 5 × 5 cells × 5 folds", each(search_rows, cases.SEARCH, at_least=15)),
+    "predict-intel": Suite("Predict, against Intel", each(batch_rows, RBF.values(), peer=INTEL32), 3),
+    "predict-libsvm": Suite("Predict, against LIBSVM", each(batch_rows, RBF.values(), peer=LIBSVM), 30),
+    "hardware": Suite("Predict, against the hardware's limit", each(hardware_rows, RBF.values())),
+    "small": Suite(
+        "Small calls",
+        {
+            "fit": partial(fit_rows, cases.TINY, at_least=1),
+            "predict": partial(one_row_rows, RBF["spambase"], at_least=5),
+        },
     ),
-    "nu": Suite(
-        "nu-SVC",
-        [
-            Case("nu-magic", Dense("magic", "standard"), "NuSVC", {"nu": 0.35, "gamma": 1 / 10}),
-            Case("nu-a9a", Dense("a9a"), "NuSVC", {"nu": 0.35, "gamma": 0.05}),
-            Case("nu-letter", Dense("letter", "pm1"), "NuSVC", {"nu": 0.1, "gamma": 4}),
-        ],
-        case_target=3,
+    "serving": Suite("/predict on one core", each(serving_rows, [RBF["spambase"]], one_row=2, batch=6)),
+    "busy": Suite("/predict while training fills every core", each(busy_rows, [RBF["spambase"]], at_most=3)),
+    "upload": Suite(
+        "/train of a CSV file, request to ready",
+        each(upload_rows, [RBF["ijcnn1"], RBF["covtype"]], at_most=1.2, allowance=0.3),
     ),
-    "regression": Suite(
-        "epsilon-SVR and nu-SVR",
-        [
-            Case("svr-housing", HOUSING, "SVR", {"C": 10, "epsilon": 0.1, "gamma": 1 / 8}),
-            Case("svr-cpusmall", CPUSMALL, "SVR", {"C": 10, "epsilon": 0.1, "gamma": 1 / 12}),
-            Case("nusvr-housing", HOUSING, "NuSVR", {"C": 10, "nu": 0.5, "gamma": 1 / 8}),
-            Case("nusvr-cpusmall", CPUSMALL, "NuSVR", {"C": 10, "nu": 0.5, "gamma": 1 / 12}),
-        ],
-        case_target=3,
-        score_title="Test R²",
+    "startup": Suite(
+        "Starting",
+        {
+            "serve": partial(startup.startup_rows, "`svm serve` to ready", startup.serve_seconds, most=2),
+            "help": partial(startup.startup_rows, "`svm --help`", startup.help_seconds, most=0.3),
+            "compile": partial(startup.startup_rows, "first compile", startup.compile_seconds, most=30),
+        },
     ),
-    "one-class": Suite(
-        "One-class SVM",
-        [
-            Case("one-magic", Dense("magic", "standard"), "OneClassSVM", {"nu": 0.1, "gamma": 1 / 10}),
-            Case("one-cod_rna", Dense("cod_rna", "standard"), "OneClassSVM", {"nu": 0.05, "gamma": 1}),
-            Case("one-usps", Dense("usps", "pm1"), "OneClassSVM", {"nu": 0.1, "gamma": 0.008}),
-        ],
-        case_target=3,
-        score_title="Share of test rows called normal",
+    "memory": Suite(
+        "Peak memory of large fits",
+        each(scale.memory_rows, [cases.ALL_COVTYPE], megabytes=3000)
+        | each(scale.memory_rows, [cases.LONG_LINEAR], times_data=3),
     ),
-    "probability": Suite(
-        "C-SVC with probabilities",
-        [
-            Case(
-                "prob-spambase",
-                Dense("spambase", "standard"),
-                "SVC",
-                {"C": 10, "gamma": 1 / 57},
-                probability=True,
-            ),
-            Case(
-                "prob-magic", Dense("magic", "standard"), "SVC", {"C": 10, "gamma": 1 / 10}, probability=True
-            ),
-            Case(
-                "prob-pendigits", Dense("pendigits", "pm1"), "SVC", {"C": 10, "gamma": 0.5}, probability=True
-            ),
-        ],
-        case_target=3,
-        score_title="Test log loss",
+    "threads": Suite(
+        "Two threads against one",
+        {
+            name: partial(scale.thread_rows, name, work, RBF[case], at_least=1.7)
+            for name, work, case in [
+                ("fit", scale.fit_seconds, "covtype"),
+                ("classes", scale.fit_seconds, "letter"),
+                ("search", scale.search_seconds, "spambase"),
+                ("predict", scale.predict_seconds, "a9a"),
+            ]
+        },
     ),
-    "untuned": Suite(
-        "C-SVC on cases that the solver is not tuned on",
-        [
-            svc("tiny", Generated(100, 10), C=1, gamma=1 / 10),
-            svc("wide", Generated(10_000, 800), C=1, gamma=1 / 800),
-            svc("five-classes", Generated(10_000, 30, classes=5), C=10, gamma=1 / 30),
-            svc("reuters-rbf", Sparse("reuters"), C=10, gamma=1),
-            svc("reuters-linear", Sparse("reuters"), kernel="linear", C=1),
-            svc("linear", Generated(5_000, 20), kernel="linear", C=1),
-            svc("poly", Generated(10_000, 30), kernel="poly", C=1, gamma=1 / 30, degree=3, coef0=1),
-            svc("sigmoid", Generated(10_000, 30), kernel="sigmoid", C=1, gamma=0.003, coef0=-0.5),
-        ],
+    "cycles": Suite(
+        "Server memory over train, predict and delete",
+        {"cycles": partial(cycle_rows, cycles=10_000, at_most=1.05)},
+    ),
+    "features": Suite(
+        "Each feature, three ways",
+        {str(n_rows): partial(feature_rows, n_rows) for n_rows in (100, 3_000, 30_000)},
     ),
 }

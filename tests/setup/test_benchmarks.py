@@ -1,21 +1,36 @@
-"""The benchmark's judge must accept right answers and catch wrong ones. Nothing here depends on speed."""
+"""The benchmark must judge answers and targets rightly, and run each kind of suite. Nothing is timed."""
 
+import shutil
+import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from sklearn import svm
 from sklearn.metrics.pairwise import rbf_kernel
 
-from benchmarks.contenders import CONTENDERS, OURS
+from benchmarks import scale, startup
+from benchmarks.cases import Case, linear, svc
+from benchmarks.chart import MET, MISSED, chart
+from benchmarks.command import main
+from benchmarks.contenders import CONTENDERS, LIBSVM, Run
 from benchmarks.data import Generated
-from benchmarks.judge import Answer, Verdict, judge
-from benchmarks.measure import Measurement, Unfinished, measure
-from benchmarks.report import Result, Row, markdown, misses
-from benchmarks.suites import Case, Suite, svc
+from benchmarks.features import feature_rows
+from benchmarks.fits import fit_rows
+from benchmarks.judge import Answer, judge, kernel_matrix, primal
+from benchmarks.measure import Failed, Stopped, in_child, timed
+from benchmarks.prediction import batch_rows, hardware_rows, one_row_rows
+from benchmarks.report import Section, markdown
+from benchmarks.results import OUR, Entry, Results, Row
+from benchmarks.search import search_rows
+from benchmarks.serving import busy_rows, serving_rows
+from benchmarks.suites import Suite
+from benchmarks.training import cycle_rows, upload_rows
 
-LIBSVM, INTEL = CONTENDERS["libsvm"], CONTENDERS["intel32"]
+RUN = Run(Path(), tuple(contender for contender in CONTENDERS.values() if contender.installed))
 BINARY = svc("binary", Generated(200, 6), C=10, gamma=0.2)
 CASES = [
     BINARY,
@@ -71,36 +86,133 @@ def test_objective_meets_the_primal():
     assert judge(BINARY, split, answer).objective == pytest.approx(primal, rel=1e-5)
 
 
-def finished(seconds, gap=1e-4):
-    return Result(Measurement(seconds, 1.0, 1.0, None, None), Verdict(gap, 0, 0, 1.0), 0.9)
+def test_primal_of_a_linear_optimum_meets_its_dual():
+    case = svc("linear", BINARY.data, kernel="linear", C=2)
+    split, answer = solve_with_libsvm(case, tol=1e-8)
+    w = answer.coefficients @ split.X_train[answer.support]
+    dual = judge(case, split, answer).objective
+    assert primal(2, split, w, answer.intercepts) == pytest.approx(dual, rel=1e-5)
+
+
+def test_intersection_kernel_sums_the_minima():
+    X, Z = np.random.default_rng(0).random((2, 5, 3))
+    assert kernel_matrix({"kernel": "intersection"}, X, Z) == pytest.approx(np.minimum(X[:, None], Z).sum(2))
+
+
+def section(ours, libsvm):
+    row = Row("binary", "200 × 6", {OUR: ours, "Intel": Entry(10), "LIBSVM": libsvm}, at_least=2)
+    return Section(Suite("suite", {"binary": None}, mean_target=4), {"binary": [row]})
 
 
 @pytest.mark.parametrize(
     ("ours", "libsvm", "expected"),
     [
-        (finished(1), Unfinished(30), []),
-        (finished(1), finished(3), ["geometric mean, 3.00×"]),
-        (finished(6), finished(20), ["1.67× is under 2×", "geometric mean"]),
-        (finished(1, gap=1.1e-3), finished(20), ["not exact"]),
-        (Unfinished(600), finished(20), ["svm_core did not finish"]),
-        (finished(1), Unfinished(None), ["LIBSVM did not finish"]),
+        (Entry(1), Entry(30, stopped=True), []),
+        (Entry(1), Entry(3), ["geometric mean, 3.00×"]),
+        (Entry(6), Entry(20), ["1.67× is under 2×", "geometric mean"]),
+        (Entry(1, fault="Not exact."), Entry(20), ["Not exact"]),
+        (Entry(1), Entry(None, fault="It ended."), ["LIBSVM: It ended"]),
+        (Entry(1, primal=100), Entry(20, primal=101), []),
+        (Entry(1, primal=100.001), Entry(20, primal=100), ["objective is worse"]),
     ],
 )
 def test_misses_are_judged_against_the_fastest_peer(ours, libsvm, expected):
-    rows = [Row(BINARY, (200, 6), {OURS: ours, INTEL: finished(10), LIBSVM: libsvm})]
-    found = misses(Suite("suite", [BINARY], mean_target=4, case_target=2), rows)
-    assert len(found) == len(expected)
+    found = section(ours, libsvm).misses
     assert all(words in miss for words, miss in zip(expected, found, strict=True))
 
 
+@pytest.mark.parametrize(
+    ("peer", "target", "met", "missed"),
+    [
+        (100, {"unit": "requests/s", "at_least": 2}, 201, 199),
+        (10, {"at_most": 1.2, "allowance": 0.3}, 12.29, 12.31),
+        (None, {"allowance": 2}, 1.9, 2.1),
+    ],
+)
+def test_rates_and_upper_limits(peer, target, met, missed):
+    def misses(ours):
+        return Row("row", "", {OUR: Entry(ours), "peer": Entry(peer)}, **target).misses
+
+    assert not misses(met)
+    assert misses(missed)
+
+
 def test_table_shows_the_ratio_and_a_stopped_peer():
-    rows = [Row(BINARY, (2000, 6), {OURS: finished(2), INTEL: finished(10), LIBSVM: Unfinished(32)})]
-    assert "| binary | 2,000 × 6 | 2 | 10 | > 32 | 5.0× |" in markdown(Suite("suite", [BINARY]), rows)
+    table = markdown(section(Entry(2, figures={"KKT gap": "1e-4"}), Entry(32, stopped=True)))
+    assert "| binary | 200 × 6 | 2 | 10 | > 32 | 5.0× | ≥ 2× | 1e-4 |" in table
 
 
-@pytest.mark.slow
-def test_our_answer_comes_back_from_its_own_process():
-    split = BINARY.data.load(Path())
-    measured = measure(OURS, BINARY, split, limit=600)
-    assert judge(BINARY, split, measured.answer).exact
-    assert np.mean(measured.predictions == split.y_test) > 0.7
+@pytest.mark.parametrize(("seconds", "colour"), [(1, MET), (5, MISSED)])
+def test_chart_marks_a_miss(seconds, colour):
+    drawing = ElementTree.fromstring(chart([section(Entry(seconds), Entry(20))]))
+    assert drawing[-1].get("fill") == colour
+
+
+def test_a_rerun_keeps_the_saved_peers(tmp_path):
+    results = Results("machine")
+    results.record("suite", "binary", section(Entry(2), Entry(8)).rows)
+    results.save(tmp_path / "results.json")
+    results = Results.load(tmp_path / "results.json")
+    results.record("suite", "binary", [Row("binary", "200 × 6", {OUR: Entry(1), "Intel": Entry(12)})])
+    (row,) = results.suites["suite"]["binary"]
+    assert row.entries == {OUR: Entry(1), "Intel": Entry(12), "LIBSVM": Entry(8, saved=True)}
+    assert row.ratio == 8
+
+
+def test_a_missing_wrk_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(Failed, match="apt-get install wrk"):
+        serving_rows(BINARY, RUN, one_row=0, batch=0)
+
+
+def test_a_child_is_stopped_at_its_limit():
+    with pytest.raises(Stopped):
+        in_child(partial(timed, partial(time.sleep, 60), 0.05))
+
+
+def test_the_command_measures_and_reports(tmp_path, capsys):
+    words = [str(tmp_path), "--out", str(tmp_path), "--suites", "small", "--cases", "fit"]
+    main([*words, "--contenders", "libsvm", "--details"])
+    main([*words, "--contenders", "ours"])
+    assert "| LIBSVM |" in capsys.readouterr().out
+    assert " † |" in (tmp_path / "report.md").read_text()
+    assert "fit of 100 rows" in (tmp_path / "ratios.svg").read_text()
+
+
+def test_absent_data_is_a_miss(tmp_path, capsys):
+    assert main([str(tmp_path), "--out", str(tmp_path), "--suites", "rbf", "--cases", "magic"]) == 1
+    assert "magic was not measured" in capsys.readouterr().err
+
+
+def job(name, rows, *arguments, marks=(), **options):
+    return pytest.param(partial(rows, *arguments, **options), id=name, marks=marks)
+
+
+SLOW = [pytest.mark.slow]
+LOADED = [*SLOW, pytest.mark.skipif(not shutil.which("wrk"), reason="needs wrk")]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        job("precomputed", fit_rows, svc("l1", BINARY.data, kernel="laplacian", C=1, gamma=0.2)),
+        job("linear", fit_rows, linear("linear", CASES[1].data, C=1)),
+        job("search", search_rows, svc("tiny", Generated(60, 6), gamma=0.2), at_least=0, marks=SLOW),
+        job("batch", batch_rows, BINARY, peer=LIBSVM, n_rows=200),
+        job("batch-classes", batch_rows, CASES[1], peer=LIBSVM, n_rows=200),
+        job("hardware", hardware_rows, BINARY, n_rows=200, marks=SLOW),
+        job("one-row", one_row_rows, BINARY, at_least=0),
+        job("memory", scale.memory_rows, BINARY, megabytes=3000),
+        job("threads", scale.thread_rows, "fit", scale.fit_seconds, BINARY, at_least=0),
+        job("serving", serving_rows, BINARY, one_row=0, batch=0, seconds=1, marks=LOADED),
+        job("busy", busy_rows, BINARY, at_most=0, seconds=1, marks=LOADED),
+        job("upload", upload_rows, BINARY, at_most=0, allowance=0, marks=SLOW),
+        job("cycles", cycle_rows, cycles=20, at_most=0, marks=SLOW),
+        job("help", startup.startup_rows, "help", startup.help_seconds, most=0, marks=SLOW),
+        job("features", feature_rows, 60, marks=SLOW),
+    ],
+)
+def test_each_kind_of_suite_measures(rows):
+    entries = [entry for row in rows(RUN) for entry in row.entries.values()]
+    assert entries
+    assert all(entry.value > 0 and not entry.fault for entry in entries)
