@@ -115,7 +115,7 @@ def machine_mixes(machines: Machines, outcome: Outcome, matrix: Matrix) -> Itera
         for predicted, values in zip(outcome.predictions[span], machines.values(matrix[span]), strict=True):
             signs = (machines.sides == predicted) @ np.array([-1.0, 1.0])
             # One against one, a class scores its votes plus this share of its machines' values.
-            yield signs if machines.sides[0, 0] < 0 else signs / (3 * (abs(signs @ values) + 1))
+            yield signs / (3 * (abs(signs @ values) + 1)) if machines.pairwise else signs
 
 
 def explanations(parts: Iterator[Parts], outcome: Outcome) -> list[dict[str, Any]]:

@@ -10,7 +10,8 @@ import numpy as np
 from svm_core.compiled.jit import jit
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.kernels.formulas import Kernel
-from svm_core.kernels.matrices import FunctionMatrix, PointMatrix
+from svm_core.kernels.matrices import FunctionMatrix
+from svm_core.kernels.point_matrices import PointMatrix
 from svm_core.kernels.precision import for_prediction
 from svm_core.matrix import Matrix, as_dense, shifted
 from svm_core.parallel import map_threads, serial_blas, spans
@@ -54,6 +55,11 @@ class Machines:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def pairwise(self) -> bool:
+        """Whether there are more than two classes, with a machine for each pair."""
+        return len(self.sides) > 1 and bool(self.sides[0, 0] >= 0)
 
     @cached_property
     def w(self) -> np.ndarray:
@@ -149,7 +155,7 @@ class Machines:
 
     def _scores(self, values: np.ndarray) -> list[np.ndarray]:
         scores = values
-        if len(self.sides) > 1 and self.sides[0, 0] >= 0:
+        if self.pairwise:
             scores, sums = np.zeros((2, self.sides[-1, 1] + 1, values.shape[1]))
             _count_votes(values, self.sides, scores, sums)
         if self.sigmoids is None:

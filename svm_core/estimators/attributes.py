@@ -22,7 +22,7 @@ class Fitted:
     @property
     def pairwise(self) -> bool:
         """Whether there is a machine for each pair of three or more classes."""
-        return len(self.machines.sides) > 1 and bool(self.machines.sides[0, 0] >= 0)
+        return self.machines.pairwise
 
     @property
     def sign(self) -> int:

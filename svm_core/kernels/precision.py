@@ -9,14 +9,8 @@ from scipy import sparse
 from svm_core.errors import InvalidData
 from svm_core.kernels import panels
 from svm_core.kernels.formulas import EXPONENTIAL, POWER, PRODUCT, SQUARED_DIFFERENCE, Formula, Kernel
-from svm_core.kernels.matrices import (
-    BlasMatrix,
-    FunctionMatrix,
-    KernelMatrix,
-    LinearMatrix,
-    PanelMatrix,
-    PointMatrix,
-)
+from svm_core.kernels.matrices import FunctionMatrix, KernelMatrix, LinearMatrix
+from svm_core.kernels.point_matrices import BlasMatrix, PanelMatrix, PointMatrix
 from svm_core.kernels.points import Lift
 from svm_core.matrix import Matrix, as_dense, sample_of, shifted
 

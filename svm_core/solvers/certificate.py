@@ -74,7 +74,9 @@ def extremes(
 
 
 @jit_reduction
-def level(gradient: np.ndarray, beta: np.ndarray, lower: np.ndarray, upper: np.ndarray, high: float, low: float) -> float:
+def level(
+    gradient: np.ndarray, beta: np.ndarray, lower: np.ndarray, upper: np.ndarray, high: float, low: float
+) -> float:
     """A group's multiplier: the gradient that its free variables share, or else the middle of its `extremes`."""
     total = count = 0.0
     for k in range(len(gradient)):

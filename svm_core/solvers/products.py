@@ -5,13 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from svm_core.compiled.scratch import aligned, whole_lanes
-from svm_core.kernels.matrices import KernelMatrix
+from svm_core.kernels.matrices import TILE_SIDE, KernelMatrix
 from svm_core.parallel import Result, map_threads, spans
 
 CACHE_BYTES = 512 << 20
 # Below this many multiply-adds, computing a kernel value is about as quick as storing and fetching it.
 _WORTH_KEEPING = 100
-_TILE_SIDE = 512
 
 
 class Products:
@@ -67,10 +66,10 @@ class Products:
         space = cache[self._used : self._used + len(new)]
 
         def fill(span: slice) -> None:
-            for first in range(span.start, min(span.stop, len(columns)), _TILE_SIDE):
-                part = columns[first : min(first + _TILE_SIDE, span.stop)]
-                for start in range(0, len(new), _TILE_SIDE):
-                    run = slice(start, start + _TILE_SIDE)
+            for first in range(span.start, min(span.stop, len(columns)), TILE_SIDE):
+                part = columns[first : min(first + TILE_SIDE, span.stop)]
+                for start in range(0, len(new), TILE_SIDE):
+                    run = slice(start, start + TILE_SIDE)
                     space[run, first : first + len(part)] = matrix.tile(part, new[run])[:, : len(part)]
 
         self._in_spans(fill, len(columns), len(new) * matrix.work_per_entry)

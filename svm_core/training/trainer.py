@@ -56,14 +56,19 @@ class Trainer:
         params = self.params
         return self.solver == "smo" and params.nu is None and params.C != "inf" and not params.max_iter
 
-    def small_classifiers(self, rows: np.ndarray, signs: np.ndarray, starts: np.ndarray, costs: np.ndarray) -> list[Machine | None]:
+    def small_classifiers(
+        self, rows: np.ndarray, signs: np.ndarray, starts: np.ndarray, costs: np.ndarray
+    ) -> list[Machine | None]:
         """`classifier` for problems that lie end to end; None where it is needed after all. `costs` are by row."""
         costs = costs[rows]
         duals = self._with_loss(problems.c_svc(rows, signs, costs * self.weights[rows]))
         solutions = solve_many(duals, starts, self.matrices.exact, self.params.tol)
         return [
-            solution and Machine(rows[start:stop], solution.beta, costs[start:stop], solution.levels[0], solution)
-            for start, stop, solution in zip(starts[:-1].tolist(), starts[1:].tolist(), solutions, strict=True)
+            solution
+            and Machine(rows[start:stop], solution.beta, costs[start:stop], solution.levels[0], solution)
+            for start, stop, solution in zip(
+                starts[:-1].tolist(), starts[1:].tolist(), solutions, strict=True
+            )
         ]
 
     def regressor(self, targets: np.ndarray, cost: float, epsilon: float, limits: Limits) -> Machine:

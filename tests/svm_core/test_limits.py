@@ -37,6 +37,7 @@ from tests.svm_core.helpers import (
     in_new_process,
     predict,
     problem,
+    table,
 )
 
 RUNS = FORMULATIONS | {"calibrated": {"probability": True, "multiclass": "ovo"}}
