@@ -23,6 +23,8 @@ from svm_core.train import train
 
 def check_selection(dataset: Dataset, params: Params, validation: Dataset | None = None) -> None:
     """Refuse what can be refused without training."""
+    if params.threshold is not None and len(dataset.targets.classes) != 2:
+        raise InvalidSetting(f"threshold is for two classes, but the labels hold {len(dataset.targets.classes)}. Remove it.")
     if isinstance(params.search, dict):
         grid.expand(params.search, params)
     if _needs_splits(params, validation):

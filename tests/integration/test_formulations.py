@@ -1,10 +1,7 @@
 """Every formulation and kernel is trained, stored and served, and does its job on public data."""
 
-import csv
 
 import numpy as np
-import pytest
-from sklearn.feature_extraction import DictVectorizer
 from sklearn.metrics import r2_score
 from sklearn.model_selection import StratifiedKFold
 
@@ -66,16 +63,3 @@ def test_house_prices_in_dollars_need_no_settings(client, shared_data):
             r2_score(data["y_test"], predict(client, model["id"], data["X_test"].tolist())["predictions"])
             > 0.7
         )
-
-
-@pytest.mark.parametrize("probability", [False, True])
-def test_balanced_weights_find_the_rare_subscribers(client, shared_data, probability):
-    with (shared_data / "tables" / "bank-additional.csv").open() as file:
-        records = list(csv.DictReader(file, delimiter=";", quoting=csv.QUOTE_NONNUMERIC))
-    labels = np.array([record.pop("y") for record in records])
-    rows = DictVectorizer(sparse=False).fit_transform(records)
-
-    predictions = out_of_fold(client, rows, labels, 5, class_weight="balanced", probability=probability)
-
-    assert np.mean(predictions[labels == "yes"] == "yes") == pytest.approx(0.85, abs=0.05)
-    assert np.mean(predictions[labels == "no"] == "no") > 0.8

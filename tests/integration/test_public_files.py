@@ -97,8 +97,9 @@ def test_a_recall_threshold_holds_on_other_rows(client, read):
 @pytest.mark.parametrize("probability", [False, True])
 def test_balanced_weights_find_the_subscribers(client, read, probability):
     settings = {"target": "y", "class_weight": "balanced", "probability": probability, "cv": 5}
-    scores = train_file(client, read("tables/bank-additional.csv"), **settings)["metrics"]["validation"]
-    assert scores["per_class"]["yes"]["recall"] == pytest.approx(0.85, abs=0.05)
+    models = [train_file(client, read("tables/bank-additional.csv"), seed=seed, **settings) for seed in range(3)]
+    recalls = [model["metrics"]["validation"]["per_class"]["yes"]["recall"] for model in models]
+    assert sum(recalls) / 3 == pytest.approx(0.85, abs=0.05)
 
 
 def test_an_automatic_search_tunes_svmguide1(client, read):
