@@ -108,7 +108,8 @@ def labelled(
         verbatim = any(label in MISSING for label in trained.classes)
         values = labelling.number_like(trained.classes, _labels(table, labels, position, verbatim), table)
     else:
-        values = _numbers("labels", table, labels, position)
+        unit = None if schema.target is None else schema.units.get(schema.target)
+        values = _numbers("labels", table, labels, position, unit)
     by_position = table.names is None or schema.names is None
     in_place = position == schema.target and table.n_columns == schema.width
     if position is not None and by_position and not in_place:
@@ -140,7 +141,10 @@ def _class_targets(
     if target is not None and table.lines is not None and not verbatim:
         labels = labelling.as_numbers(labels, table.decimal)
     classes = labelling.classes_of(labels, table)
-    if "task" not in params.model_fields_set and labelling.are_measurements(classes, len(labels)):
+    amounts = classes
+    if target is not None and not verbatim and (unit := table.parsed(cells.common_unit, target)):
+        amounts = [cells.cell_number(label, table.decimal, unit) or 0 for label in classes]
+    if "task" not in params.model_fields_set and labelling.are_measurements(amounts, len(labels)):
         raise InvalidData(
             f"The labels look like measurements: {len(classes):,} different numbers in {len(labels):,} rows. "
             "Set task to 'regression', or to 'classification' if each number is a class."
@@ -181,10 +185,11 @@ def _order(table: Table, schema: Schema, params: Params) -> np.ndarray | None:
     return _complete("order_by", days, table, position)
 
 
-def _numbers(name: str, table: Table, values: Any, position: int | None) -> np.ndarray:
-    """From the column at `position`, or else from `values`."""
+def _numbers(name: str, table: Table, values: Any, position: int | None, unit: str | None = None) -> np.ndarray:
+    """From the column at `position`, in the `unit` or else in its own; or from `values`."""
     if position is not None:
-        return _complete(name, table.parsed(cells.numbers, position), table, position)
+        unit = unit or table.parsed(cells.common_unit, position)
+        return _complete(name, table.parsed(cells.numbers, position, unit), table, position)
     values = _one_per_row(name, values.tolist() if isinstance(values, np.ndarray) else values, table)
     for row, value in enumerate(values):
         if not is_number(value):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from svm_core.columns.cells import BOOLEANS, Coded, cell_number
+from svm_core.columns.cells import BOOLEANS, Coded, cell_number, plainly_spaced
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.params import Label, Params
 from svm_core.table import MISSING, Table, spelled
@@ -29,7 +29,7 @@ def labels_of(column: np.ndarray, table: Table, *, verbatim: bool = False) -> li
     if table.lines is None:
         return labels
     missing = {""} if verbatim else MISSING
-    trimmed = (label.strip() if isinstance(label, str) else label for label in labels)
+    trimmed = (plainly_spaced(label) if isinstance(label, str) else label for label in labels)
     return [None if isinstance(label, str) and label in missing else label for label in trimmed]
 
 

@@ -36,7 +36,8 @@ class Table:
     names: Sequence[str] | None = None  # Without a header, the columns are x0, x1, …
     lines: np.ndarray | None = None  # Each row's line in its file, from 1.
     first_row: int = 0  # The number of row 0, in a chunk of a longer file.
-    open_ended: bool = False  # LIBSVM text, whose width is only the highest index that it happens to use.
+    # LIBSVM text only: the index of column 0. Such a table spans just the indices that it happens to use.
+    first_index: int | None = None
     decimal: str = "."
     date_format: str | None = None
 
@@ -80,7 +81,7 @@ class Table:
     def column_at(self, position: int) -> np.ndarray:
         if isinstance(self.cells, tuple):
             return self.cells[position]
-        if self.open_ended and position >= self.n_columns:
+        if self.first_index is not None and not 0 <= position < self.n_columns:
             return np.zeros(self.n_rows)
         return as_dense(self.cells[:, position : position + 1])[:, 0]
 

@@ -67,7 +67,7 @@ def cells_of(columns: Sequence[np.ndarray]) -> Any:
 def layout_of(chunk: Contents) -> tuple[Any, ...]:
     """Equal for chunks that can be joined."""
     cells = chunk.table.cells
-    common = chunk.table.names, None if chunk.labels is None else chunk.labels.dtype
+    common = chunk.table.names, chunk.table.first_index, None if chunk.labels is None else chunk.labels.dtype
     if isinstance(cells, tuple):
         return (*common, *(column.dtype for column in cells))
     return (*common, None if sparse.issparse(cells) else cells.shape[1])
@@ -89,7 +89,7 @@ def joined(chunks: Sequence[Contents]) -> Contents:
     else:
         cells = np.concatenate(parts)
     lines = _stacked([chunk.table.lines for chunk in chunks])
-    table = Table(cells, first.names, lines, open_ended=first.open_ended, decimal=first.decimal)
+    table = Table(cells, first.names, lines, first_index=first.first_index, decimal=first.decimal)
     return Contents(table, _stacked([chunk.labels for chunk in chunks]))
 
 

@@ -1,4 +1,4 @@
-"""LIBSVM text: `label index:value …`. Index i is always column i, so no two files are shifted by one."""
+"""LIBSVM text: `label index:value …`. Indices count from 1, unless the file uses 0."""
 
 import re
 from collections.abc import Iterator
@@ -28,10 +28,10 @@ def is_libsvm(start: str) -> bool:
 
 
 def libsvm_reader(source: Source) -> Reader:
-    width, labelled, named = 1, None, False
+    end, first, labelled, named = 1, 1, None, False
 
     def read() -> Iterator[Contents]:
-        nonlocal width, labelled, named
+        nonlocal end, first, labelled, named
         done = 0
         for batch in source.lines(limits.CHUNK_CHARACTERS):
             text = pl.Series(batch, dtype=pl.String).str.replace_all(r"#.*|\bqid:\S*", "")
@@ -47,14 +47,15 @@ def libsvm_reader(source: Source) -> Reader:
             _refuse_any(
                 has_label != labelled, lines, firsts, "begins the line, but not all lines have a label"
             )
-            matrix = _matrix(tokens.list.slice(int(labelled)), lines, width)
-            width, labels = matrix.shape[1], None
+            matrix = _matrix(tokens.list.slice(int(labelled)), lines, end)
+            end, first, labels = matrix.shape[1], int(matrix.indices.min(initial=first)), None
+            matrix.eliminate_zeros()
             if labelled:
                 _refuse_any(firsts.str.contains(",").to_numpy(), lines, firsts, "is more than one label")
                 labels = firsts.cast(pl.Float64, strict=False).to_numpy(writable=True)
                 named = named or not (np.abs(labels) < 2**53).all()
                 labels = firsts.to_numpy(writable=True) if named else labels
-            yield Contents(Table(matrix, lines=lines, open_ended=True), labels)
+            yield Contents(Table(matrix[:, first:], lines=lines, first_index=first), labels)
 
     return read
 
@@ -77,7 +78,6 @@ def _matrix(pairs: pl.Series, lines: np.ndarray, least_width: int) -> sparse.csr
         repeated = np.ones(len(values), bool)
         repeated[np.unique(rows * most + columns, return_index=True)[1]] = False
         _refuse_any(repeated, lines[rows], flat, "repeats an index")
-    matrix.eliminate_zeros()
     return matrix
 
 

@@ -1,23 +1,16 @@
-"""Numbers as people spell them: either decimal mark, with or without separators for thousands."""
+"""A file's decimal mark, and its numbers, many at a time."""
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
+from svm_core.columns.spelling import GROUPING, NUMBER, SPELLING, split_unit
 from svm_core.errors import InvalidData
 from svm_core.table import LARGEST_VALUE, MISSING
 
 LARGEST_EXACT_INTEGER = 2**53
-_GROUPING = {".": "[,'’ \u00a0\u202f]", ",": "[.'’ \u00a0\u202f]"}
-# For both Python and Polars. Groups of two, before the last, are Indian: 12,34,567.
-_SPELLING = {
-    mark: rf"^[-+−]?(?:[1-9][0-9]{{0,2}}(?:(?:{group}[0-9]{{3}})+|(?:,[0-9]{{2}})+,[0-9]{{3}})"
-    rf"(?:[{mark}][0-9]*)?|(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?)$"
-    for mark, group in _GROUPING.items()
-}
-_WITH_POINT, _WITH_COMMA = re.compile(_SPELLING["."]), re.compile(_SPELLING[","])
+_WITH_POINT, _WITH_COMMA = NUMBER["."], NUMBER[","]
 
 
 def is_number(cell: str) -> bool:
@@ -32,7 +25,8 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -
     for line, cells in rows:
         for cell in cells:
             if "," in cell or "." in cell:
-                point, comma = bool(_WITH_POINT.match(cell)), bool(_WITH_COMMA.match(cell))
+                number = split_unit(cell)[0]
+                point, comma = bool(_WITH_POINT.match(number)), bool(_WITH_COMMA.match(number))
                 if point and comma:
                     doubtful.setdefault("," if "," in cell else ".", (line, cell))
                 else:
@@ -77,9 +71,9 @@ def parse_numbers(cells: pl.Series, decimal: str) -> tuple[np.ndarray, np.ndarra
 def _parse_dressed(cells: pl.Series, decimal: str) -> np.ndarray:
     """NaN for a cell that is no number, and for an integer whose spelling a float would lose."""
     cells = cells.str.replace_many(list("０１２３４５６７８９．，＋－−"), list("0123456789.,+--"))
-    bare = cells.str.replace_all(_GROUPING[decimal], "").str.replace(",", ".", literal=True)
+    bare = cells.str.replace_all(GROUPING[decimal], "").str.replace(",", ".", literal=True)
     values = _floats(bare)
-    good = cells.str.contains(_SPELLING[decimal]).to_numpy() & (np.abs(values) <= LARGEST_VALUE)
+    good = cells.str.contains(SPELLING[decimal]).to_numpy() & (np.abs(values) <= LARGEST_VALUE)
     rounded = bare.str.contains("^[-+]?[0-9]+$").to_numpy() & (np.abs(values) >= LARGEST_EXACT_INTEGER)
     return np.where(good & ~rounded & ~bare.str.contains("^0[0-9]+$").to_numpy(), values, np.nan)
 

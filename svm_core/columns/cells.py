@@ -3,22 +3,26 @@
 import json
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from statistics import mode
 from typing import Any
 
 import numpy as np
 
+from svm_core.columns.spelling import plain_number, quantity
 from svm_core.errors import InvalidData
-from svm_core.table import LARGEST_VALUE, MISSING, Table, spelled
+from svm_core.table import MISSING, Table, spelled
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
-_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
-_SWAP_MARKS = str.maketrans(",.", ".,")
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
+_INVISIBLE = re.compile("[\u200b\ufeff]")
+_SPACES = re.compile("  +")
 
 
 @dataclass(frozen=True)
@@ -62,28 +66,48 @@ def texts(table: Table, position: int) -> Coded:
     return Coded(merged.values, merged.codes[cells.codes])
 
 
-def numbers(table: Table, position: int) -> np.ndarray:
-    """NaN where a cell is empty."""
+def common_unit(table: Table, position: int) -> str:
+    """The unit of every cell that is not empty, or "" if they have none or several."""
+    if table.column_at(position).dtype != object:
+        return ""
+    units = set()
+    for text in filter(None, table.parsed(texts, position).values):
+        units.add(unit := quantity(text, table.decimal)[1])
+        if not unit or len(units) > 1:
+            return ""
+    return units.pop() if units else ""
+
+
+def numbers(table: Table, position: int, unit: str = "") -> np.ndarray:
+    """NaN where a cell is empty. A cell may carry the `unit`."""
     column = table.column_at(position)
     if column.dtype != object or set(map(type, column)) <= {float, int, bool, type(None)}:
         return column.astype(np.float64, copy=False)
     cells = table.parsed(distinct, position)
-    values = [cell_number(cell, table.decimal) for cell in cells.values]
+    values = [cell_number(cell, table.decimal, unit) for cell in cells.values]
     if None in values:
-        code = values.index(None)
-        place = table.place(cells.first_row(code), position)
+        # Where units are mixed, the fault is likelier in a cell without the commonest.
+        faults = [code for code, value in enumerate(values) if value is None]
+        usual = unit or mode(quantity(cell_text(cell), table.decimal)[1] for cell in cells.values)
+        code = next((at for at in faults if cell_number(cells.values[at], table.decimal, usual) is None), faults[0])
         raise InvalidData(
-            f"{spelled(cells.values[code])} is not a number ({place}). "
-            f"Write a plain, finite number such as 1234{table.decimal}5 or leave the cell empty; set decimal "
-            "if the mark is wrong; or train with this column as a 'category' in types."
+            f"{spelled(cells.values[code])} is not a number{f' in {usual!r}' * bool(usual)} "
+            f"({table.place(cells.first_row(code), position)}). Write a finite number such as 1234{table.decimal}5, "
+            "in one unit for the whole column, or leave the cell empty; set decimal if the mark is wrong; "
+            "or train with this column as a 'category' in types."
         )
     return np.asarray(np.array(values, np.float64)[cells.codes])
+
+
+def plainly_spaced(text: str) -> str:
+    """Trimmed, and without the spaces that only look like the ordinary one or like none."""
+    return (text if text.isascii() else _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))).strip()
 
 
 def cell_text(cell: Any) -> str:
     """Empty for a missing cell. 3, 3.0 and "3.0" are all "3", whichever form a file was saved in."""
     if isinstance(cell, str):
-        text = cell.strip()
+        text = _SPACES.sub(" ", unicodedata.normalize("NFC", plainly_spaced(cell)))
         if whole := _WHOLE_WITH_ZEROS.fullmatch(text):
             return whole[1]
         return "" if text in MISSING else text.lower() if text.lower() in BOOLEANS else text
@@ -92,11 +116,12 @@ def cell_text(cell: Any) -> str:
     return json.dumps(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def cell_number(cell: Any, decimal: str = ".") -> float | None:
-    """NaN for a missing cell, and None for one that is no number."""
+def cell_number(cell: Any, decimal: str = ".", unit: str = "") -> float | None:
+    """NaN for a missing cell, and None for one that is no number, or is in another unit."""
     if not isinstance(cell, str):
         return math.nan if cell is None else float(cell)
-    text = cell.strip().replace("−", "-")
-    if _NUMBER.fullmatch(plain := text.translate(_SWAP_MARKS) if decimal == "," else text):
-        return number if abs(number := float(plain)) <= LARGEST_VALUE else None
+    if (number := plain_number(text := plainly_spaced(cell), decimal)) is not None:
+        return number
+    if unit and (found := quantity(text, decimal))[1] == unit:
+        return found[0]
     return math.nan if text in MISSING else BOOLEANS.get(text.lower())

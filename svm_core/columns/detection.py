@@ -5,8 +5,9 @@ from statistics import fmean
 
 import numpy as np
 
-from svm_core.columns.cells import cell_number, distinct, numbers, texts
+from svm_core.columns.cells import cell_number, common_unit, distinct, numbers, texts
 from svm_core.columns.dates import is_date
+from svm_core.columns.spelling import quantity
 from svm_core.matrix import sample_of
 from svm_core.params import ColumnType
 from svm_core.table import Table
@@ -17,10 +18,12 @@ UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U0
 _SAMPLE = 1000
 _ENOUGH_ROWS = 20  # With fewer, any column may be unique by chance.
 _FEW_VALUES, _MANY_VALUES = 10, 50
+_FEW_UNITS = 5  # More are the letters of a code, as in seat 12F.
 _WORD = re.compile(f"[{UNSPACED}]{{1,2}}|[^\\s{UNSPACED}]+")
 _DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?-?(\d{1,3}([.,'\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£)]?")
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier"}
-_NUMBERING_WORDS = {"no", "nr", "number", "code", "key", "serial"}
+_NUMBERING_WORDS = {"no", "nr", "number", "key", "serial"}
+_CODE_WORDS = {"code", "zip", "zipcode", "postcode", "postalcode"}
 _ROW_NUMBERS = re.compile(r"|#|index|idx|row|rownames?|unnamed: \d+")
 _NAME_WORDS = {"name", "surname", "firstname", "lastname", "fullname", "username"}
 
@@ -47,8 +50,8 @@ def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
         return "date"
     if mostly_unique and _last_word(header) in _ID_WORDS:
         return "id"
-    if _are_spoilt_numbers(counts, table.decimal):
-        return "number"  # Reading it will name the cell.
+    if table.parsed(common_unit, position) or _are_spoilt_numbers(counts, table.decimal):
+        return "number"  # If they are spoilt, reading them will name the cell.
     words = fmean(len(_WORD.findall(text[:1000])) for text in sample)
     varied = len(counts) > sum(counts.values()) / 2
     if (alone or varied or len(counts) > _MANY_VALUES) and _are_sequences(sample):
@@ -66,14 +69,18 @@ def _type_of_numbers(column: np.ndarray, header: str | None) -> ColumnType | Non
     if not len(present):
         return None
     word = _last_word(header)
-    named_id = header is not None and (word in _ID_WORDS or _ROW_NUMBERS.fullmatch(header.strip().lower()))
-    if not (named_id or word in _NUMBERING_WORDS or word.endswith("id")) or (present % 1).any():
+    coded = word in _ID_WORDS or word in _CODE_WORDS
+    named_id = word in _ID_WORDS or (header is not None and _ROW_NUMBERS.fullmatch(header.strip().lower()))
+    if not (coded or named_id or word in _NUMBERING_WORDS or word.endswith("id")) or (present % 1).any():
         return "number"
-    unique_share = len(np.unique(present)) / len(column)
+    n_values = len(np.unique(present))
+    unique_share = n_values / len(column)
+    if coded and n_values > 2 and unique_share <= 0.5:
+        return "category"  # Shop 7 does not lie between shops 6 and 8.
     if named_id:
         return "id" if unique_share > 0.5 else "number"
     # `customerid` counts up, and `paid` does not.
-    numbered = unique_share > 0.9 and (word in _NUMBERING_WORDS or np.ptp(present) < 2 * len(present))
+    numbered = unique_share > 0.9 and (coded or word in _NUMBERING_WORDS or np.ptp(present) < 2 * len(present))
     return "id" if numbered and len(column) >= _ENOUGH_ROWS else "number"
 
 
@@ -83,7 +90,7 @@ def _last_word(header: str | None) -> str:
 
 
 def _are_spoilt_numbers(counts: dict[str, int], decimal: str) -> bool:
-    """Numbers with a stray word or a currency sign: unlike grades (1, 2, 3+) or codes (1601, PC 17599)."""
+    """Numbers with a stray word or mixed units: unlike grades (1, 2, 3+) or codes (1601, PC 17599)."""
     total = sum(counts.values())
     others = [text for text in counts if cell_number(text, decimal) is None or text.isalpha()]
     if len(counts) <= min(_FEW_VALUES, total / 2) and sum(map(counts.__getitem__, others)) >= max(
@@ -91,6 +98,9 @@ def _are_spoilt_numbers(counts: dict[str, int], decimal: str) -> bool:
     ):
         return False
     words = [text for text in others if not _DRESSED_NUMBER.fullmatch(text)]
+    units = {text: found[1] for text in words if (found := quantity(text, decimal))[0] is not None}
+    if len(counts) > min(2 * _FEW_VALUES, total / 2) and len(set(units.values())) <= _FEW_UNITS:
+        words = [text for text in words if text not in units]
     share = sum(map(counts.__getitem__, words)) / total
     return share <= 0.1 or (len(words) <= 3 and (share < 0.5 or len(counts) - len(words) > _FEW_VALUES))
 

@@ -1,7 +1,7 @@
 """The training table's columns: their types, which are features, and where to find those in other tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,8 @@ class Schema:
     types: dict[int, ColumnType]  # Of those that are not numbers.
     unused: dict[int, str]  # Why: "setting" (a target, weight, group or order), "ignore", "id" or "empty".
     date_formats: dict[int, str | None]
+    units: dict[int, str] = field(default_factory=dict)  # Of the numbers that were written with one.
+    first_index: int | None = None  # Of column 0, if training was on LIBSVM text.
 
     @cached_property
     def used(self) -> np.ndarray:
@@ -59,7 +61,11 @@ class Schema:
             if table.names == self.names:
                 return self.used
             return np.array([self._position_in(table, self.name(position)) for position in self.used])
-        if table.n_columns == self.width or table.open_ended:
+        if table.first_index is not None:
+            if self.first_index is not None:
+                return np.asarray(self.used + self.first_index - table.first_index)
+            return self.used if self.target is None else self.used - (self.used > self.target)
+        if table.n_columns == self.width:
             return self.used
         if table.n_columns == len(self.used):
             return np.arange(table.n_columns)
@@ -77,9 +83,11 @@ class Schema:
         """The `numeric` features of `table`, with NaN for an empty cell."""
         if not isinstance(table.cells, tuple) and not self.feature_types:
             matrix = table.cells
-            if table.open_ended and table.n_columns < self.width:
-                matrix = sparse.csr_array(matrix, copy=True)
-                matrix.resize(table.n_rows, self.width)
+            if table.first_index is not None:  # The indices that the file never uses are zeros.
+                before, after = max(0, -positions[0]), max(0, positions[-1] + 1 - table.n_columns)
+                layout = matrix.data, matrix.indices + int(before), matrix.indptr
+                matrix = sparse.csr_array(layout, shape=(table.n_rows, before + table.n_columns + after))
+                positions = positions + before
             if matrix.shape[1] == len(positions) and (table.names is None or (np.diff(positions) > 0).all()):
                 return matrix
             return (
@@ -94,7 +102,7 @@ class Schema:
                     dates.days, positions[feature], self.date_format(feature, table)
                 )
             else:
-                matrix[:, column] = table.parsed(cells.numbers, positions[feature])
+                matrix[:, column] = self._numbers_at(table, positions[feature], feature)
         return matrix
 
     def features_of(self, table: Table) -> Table:
@@ -105,10 +113,13 @@ class Schema:
         columns = (
             table.column_at(position)
             if feature in self.feature_types
-            else table.parsed(cells.numbers, position)
+            else self._numbers_at(table, position, feature)
             for feature, position in enumerate(positions.tolist())
         )
         return Table(tuple(columns))
+
+    def _numbers_at(self, table: Table, position: int, feature: int) -> np.ndarray:
+        return table.parsed(cells.numbers, position, self.units.get(int(self.used[feature]), ""))
 
     def _position_in(self, table: Table, name: str) -> int:
         position = table.position(name, "The model")
@@ -155,7 +166,14 @@ def make_schema(table: Table, params: Params, target: int | None) -> Schema:
         for position, kind in types.items()
         if kind == "date" and position not in unused
     }
-    schema = Schema(table.names and list(table.names), table.n_columns, target, types, unused, date_formats)
+    units = {
+        position: unit
+        for position in range(table.n_columns if isinstance(table.cells, tuple) else 0)
+        if position not in types and (position not in unused or (position == target and params.task == "regression"))
+        if (unit := table.parsed(cells.common_unit, position))
+    }
+    names = table.names and list(table.names)
+    schema = Schema(names, table.n_columns, target, types, unused, date_formats, units, table.first_index)
     if params.kernel == "spectrum":
         check_lone_string(schema)
     check_range(schema.numbers(table, schema.used), table, schema.used[schema.numeric])

@@ -11,6 +11,8 @@ from svm_core.features.encoder import Encoder, Source
 from svm_core.matrix import Matrix
 
 _PERIODS = {"time of day": 1.0, "day of week": 7.0, "time of year": 365.2425}
+# Dates that are never closer than this stand for whole months or years.
+_COARSE = {"time of day": 28, "day of week": 28, "time of year": 365}
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,12 @@ class Cycles(Encoder):
     def fit(cls, source: Source, weights: np.ndarray) -> "Cycles":
         """With the cycles that the dates vary over, and go right round."""
         times = source.table.parsed(days, *source[1:])[weights > 0]
-        times = times[~np.isnan(times)]
+        times = np.unique(times[~np.isnan(times)])
         cycles = [
             name
             for name, period in _PERIODS.items()
             if len(times) and np.ptp(times) >= period and np.ptp(times % period) > 0
+            if np.diff(times).min() < _COARSE[name]
         ]
         return cls([f"{cycle} ({wave})" for cycle in cycles for wave in ("cos", "sin")])
 

@@ -14,7 +14,7 @@ from svm_core.features.categories import Categories
 from svm_core.features.cycles import Cycles
 from svm_core.features.encoder import Encoder, Source
 from svm_core.features.scaling import Scaling, filled, fit_scaling
-from svm_core.features.spectrum import Spectrum
+from svm_core.features.spectrum import Spectrum, have_one_length
 from svm_core.features.text import Text
 from svm_core.matrix import Matrix, as_dense
 from svm_core.params import Params
@@ -102,7 +102,8 @@ def choose_kernel(dataset: Dataset, params: Params) -> str:
         return params.kernel
     kinds, n_columns = list(dataset.schema.feature_types.values()), len(dataset.schema.used)
     if kinds == ["sequence"] and n_columns == 1 and params.scale in ("auto", "none") and params.degree:
-        return "spectrum"
+        aligned = have_one_length(Source(dataset.table, int(dataset.schema.used[0])), dataset.targets.weights)
+        return "linear" if aligned else "spectrum"
     if params.solver == "newton":
         return "linear"
     # A width is asked of rbf; and one class cannot be enclosed by a plane.

@@ -125,6 +125,8 @@ def test_libsvm_text_lines_up_with_the_training_columns(client, first):
     a, b, c, d = range(first, first + 4)
     rows = f"# A comment\n1 {a}:1\n1 {a}:2 {c}:1 # Another\n-1 {b}:1\n-1 {b}:2 {c}:1\n"
     model = train_file(client, rows.encode(), kernel="linear", C=10)
+    assert len(model["w"][0]) == 3
+    assert predict(client, model["id"], [[2, 0, 0], [0, 2, 0]])["predictions"] == [1, -1]
     assert ask(client, model, f"0 {b}:2\n".encode())["predictions"] == [-1]
     assert ask(client, model, f"0 {a}:2 {d}:9\n0 {b}:2\n".encode())["predictions"] == [1, -1]
 

@@ -76,7 +76,11 @@ def model():
         ("price", [" 1.5", "NA", "?", 2, None, "-3e2"] * 10, "number"),
         ("paid", [37 * row for row in range(N)], "number"),
         ("year", list(range(1960, 1960 + N)), "number"),
-        ("store_id", [1, 2, 3] * 20, "number"),
+        ("store_id", [1, 2, 3] * 20, "category"),
+        ("zip", ["02134", "10001", "94110"] * 20, "category"),
+        ("seat", [f"{row % 5 + 1}{'ABCDEF'[row % 6]}" for row in range(N)], "category"),
+        ("deck", ["1st", "2nd", "3rd"] * 20, "category"),
+        ("employed", ["< 1 year", "1 year", *(f"{n} years" for n in range(2, 11)), "10+ years"] * 5, "category"),
         ("member", [True, False] * 30, "number"),
         ("colour", ["red", "dark green", ""] * 20, "category"),
         ("children", ["0", "1", "2", "3+"] * 15, "category"),
@@ -118,7 +122,9 @@ def test_the_only_feature_is_no_id_and_types_overrule_detection():
             [*map(str, range(N - 1)), "ten"],
             r"'ten' is not a number \(row 59 \(line 61\), column 'c'\).*types",
         ),
-        ([f"${row},000" for row in range(N)], r"'\$0,000' is not a number"),
+        ([*(f"{row}.5 mm" for row in range(N - 1)), "4 cm"], r"'4 cm' is not a number in 'mm' \(row 59"),
+        ([f"{'$€'[row % 3 // 2]}{row}" for row in range(N)], r"'€2' is not a number in '\$'"),
+        ([*map(str, range(N - 9)), *(f"{row}.5k" for row in range(9))], r"'0.5k' is not a number \(row 51"),
         ([f"{row},5" for row in range(N)], "'0,5' is not a number.*decimal"),
         (["01/02/2024", "03/04/2024"] * 30, r"'01/02/2024' \(row 0 \(line 2\).*ambiguous.*date_format"),
         ([*map(str, DAYS[1:]), "soon"], r"'soon' is not a date \(row 59"),
@@ -131,6 +137,42 @@ def test_a_doubtful_column_is_refused_unless_ignored(cells, message):
     with pytest.raises(InvalidData, match=message):
         dataset(beside_a_feature("c", cells), target="y")
     assert list(dataset(beside_a_feature("c", cells), target="y", ignore=["c"]).schema.used) == [1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["39.1 mm", "40mm", "NA", "-1e2\u00a0mm"], [39.1, 40, None, -100]),
+        (["$1,200", "-$3.50", "($7)", "$ 1,000,000"], [1200, -3.5, -7, 1e6]),
+        (["45%", "7.5 %", "100%", "0%"], [45, 7.5, 100, 0]),
+        (["1 year", "2 years", "3 years", "30 years"], [1, 2, 3, 30]),
+        (["9:30", "12:15 AM", "1:00 pm", "23:45:00"], [9.5, 0.25, 13, 23.75]),
+    ],
+    ids=lambda cells: str(cells[0]),
+)
+def test_numbers_in_one_unit_are_numbers(cells, values):
+    dressed, plain = (fit([[cell] for cell in rows], [0, 1, 0, 1], scale="auto") for rows in (cells, values))
+    dressed = native.loads(native.dumps(dressed))
+    for rows in cells, values:
+        assert decide(dressed, [[rows[1]]]) == pytest.approx(decide(plain, [[values[1]]]))
+    with pytest.raises(InvalidData, match="'3 km' is not a number in"):
+        predict(dressed, [["3 km"]])
+
+
+@pytest.mark.parametrize("form", ["{:,}", "${:,}.00", "{:_} kg"])
+def test_a_target_is_spelt_like_any_number(form):
+    prices = [750 * row for row in range(N)]
+    rows = file(x=list(range(N)), y=[form.format(price).replace("_", " ") for price in prices])
+    trained = dataset(rows, target="y", task="regression")
+    assert trained.targets.values.tolist() == labelled(trained, rows, None).targets.values.tolist() == prices
+    with pytest.raises(InvalidData, match="look like measurements"):
+        dataset(rows, target="y")
+
+
+def test_text_that_looks_the_same_is_one_category_and_one_class():
+    cities = ["São Paulo", "São\u00a0Paulo", "Sa\u0303o  Paulo\u200b", "Rio"]
+    rows = dataset(file(city=cities, y=["a b", "a\u00a0b", "c", "c"]), target="y", types={"city": "category"})
+    assert (fit_features(rows, Params()).encoders[0].terms, rows.classes) == (["Rio", "São Paulo"], ["a b", "c"])
 
 
 @pytest.mark.parametrize(
@@ -151,6 +193,12 @@ def test_the_order_of_a_date_is_remembered_and_the_weekend_is_learnt():
         False,
         True,
     ]
+
+
+@pytest.mark.parametrize(("months", "terms"), [([1], []), ([1, 2], ["time of year (cos)", "time of year (sin)"])])
+def test_months_and_years_have_no_weekday(months, terms):
+    days = [f"{year}-{month:02}-01" for year in range(2000, 2020) for month in months]
+    assert fit_features(dataset(beside_a_feature("day", days), target="y"), Params()).encoders[0].terms == terms
 
 
 def test_a_mixed_table_matches_a_scikit_learn_pipeline(model):
@@ -269,11 +317,18 @@ def test_a_file_without_a_header_is_scored_by_its_last_column():
     assert model.outcome(rows.table).predictions.tolist() == rows.targets.values.tolist() == [1, 0]
 
 
-@pytest.mark.parametrize("width", [2, 5])
-def test_libsvm_columns_line_up_with_training(width):
-    model, rows = fit(*blobs(40, 3), scale="standard"), np.ones((2, width))
-    answer = model.predict(Table(sparse.csr_array(rows), open_ended=True), ["decision_values"])
-    assert answer["decision_values"] == pytest.approx(decide(model, np.c_[rows, [0, 0]][:, :3]))
+@pytest.mark.parametrize("last", [2, 3, 5])
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("trained_from", [0, 1, None])
+def test_libsvm_columns_line_up_with_training(trained_from, first, last):
+    (rows, labels), params = blobs(40, 3), Params(scale="standard", kernel="linear")
+    rows = Table(sparse.csr_array(rows), first_index=trained_from)
+    model = native.loads(native.dumps(train(make_dataset(rows, labels, None, params), params)))
+    # Each cell holds its own index + 1.
+    query = Table(sparse.csr_array(np.arange(first, last + 1)[None] + 1.0), first_index=first)
+    start = first if trained_from is None else trained_from
+    plain = [(index + 1) * (first <= index <= last) for index in range(start, start + 3)]
+    assert model.predict(query, ["decision_values"])["decision_values"] == pytest.approx(decide(model, [plain]))
 
 
 def test_a_million_sparse_columns_stay_sparse_and_are_summed_up_briefly():
@@ -289,8 +344,13 @@ def test_a_million_sparse_columns_stay_sparse_and_are_summed_up_briefly():
 
 @pytest.mark.parametrize(
     ("cells", "kernel"),
-    [(letters("acgt", 30), "spectrum"), (letters("abc  ", 30), "linear"), (["a", "b"] * 30, "rbf")],
-    ids=["sequence", "text", "category"],
+    [
+        ([*letters("acgt", 30)[1:], "acgt"], "spectrum"),
+        (letters("acgt", 30), "linear"),
+        (letters("abc  ", 30), "linear"),
+        (["a", "b"] * 30, "rbf"),
+    ],
+    ids=["sequence", "aligned", "text", "category"],
 )
 def test_auto_picks_the_kernel(cells, kernel):
     assert choose_kernel(dataset(file(header=False, x=cells, y=[0, 1] * 30)), Params()) == kernel
@@ -298,8 +358,14 @@ def test_auto_picks_the_kernel(cells, kernel):
 
 def test_aligned_sequences_are_read_by_position():
     genes = letters("ac", 8)
-    model = fit(genes, [gene[3] for gene in genes], kernel="linear", degree=1)
+    model = fit(genes, [gene[3] for gene in genes], kernel="auto", degree=1)
     assert {top.feature for top in model.summary.top_features[0][:2]} == {"a@3", "c@3"}
+
+
+def test_aligned_sequences_show_a_motif_wherever_it_lies():
+    genes = [gene[: row // 2] + "ggg" * (row % 2) + gene[row // 2 :] for row, gene in enumerate(letters("act", 40))]
+    model = fit([gene[:40] for gene in genes], [0, 1] * 30, kernel="auto")
+    assert model.summary.top_features[0][0].feature == "ggg"
 
 
 CELLS = [

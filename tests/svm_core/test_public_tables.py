@@ -28,6 +28,8 @@ def trained(path, **settings):
         ("text/SMSSpamCollection", "x0", 0.988),
         ("text/spamassassin.jsonl.gz", "label", 0.985),
         ("text/waimai_10k.csv", "label", 0.895),
+        ("text/splice.csv", "label", 0.95),
+        ("text/promoters.csv", "label", 0.88),
     ],
 )
 def test_cross_validated_accuracy(shared_data, name, target, least):

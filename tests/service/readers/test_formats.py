@@ -101,13 +101,14 @@ def test_a_key_or_a_word_that_comes_late_in_json_applies_to_every_chunk(read, sm
 def test_libsvm_columns_are_their_indices(read, small_chunks):
     text = "# made by hand\n-1\n+1 qid:3 3:0.5 1:2 # note: 4:1\n\n" + "2 1:1\n" * 20 + "1 0:7 5:0\n"
     contents = read(text)
-    assert contents.table.open_ended
+    assert contents.table.first_index == 0
     assert contents.labels.tolist() == [-1, 1, *[2] * 20, 1]
     assert rows_of(contents.table)[:2] == [[0] * 6, [0, 2, 0, 0.5, 0, 0]]
     assert rows_of(contents.table)[-1] == [7, 0, 0, 0, 0, 0]
     assert contents.table.lines[:3].tolist() == [2, 3, 5]
     unlabelled = read("1:2 3:0.5\n")
-    assert (unlabelled.labels, rows_of(unlabelled.table)) == (None, [[0, 2, 0, 0.5]])
+    assert (unlabelled.labels, rows_of(unlabelled.table)) == (None, [[2, 0, 0.5]])
+    assert (unlabelled.table.first_index, read("1 0:0 1:1\n").table.first_index) == (1, 0)
     assert read("1 1:1\n" * 20 + "spam 1:1\n").labels.tolist() == ["1"] * 20 + ["spam"]
 
 

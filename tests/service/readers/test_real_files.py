@@ -22,12 +22,12 @@ FILES = {
     "text/splice.csv": (3190, 2, "sequence"),
     "text/waimai_10k.csv": (11987, 2, "label"),
     "tutorial/ex6data2.csv": (863, 3, "x1"),
-    "tutorial/heart_scale": (270, 14, None),
+    "tutorial/heart_scale": (270, 13, None),
     "tutorial/platt48.txt": (48, 3, None),
     "tutorial/spam.npz": (4000, 1899, None),
-    "tutorial/svmguide1": (3089, 5, None),
+    "tutorial/svmguide1": (3089, 4, None),
     "tutorial/testSet.txt": (100, 3, None),
-    "sparse/reuters.tst.bz2": (3299, 8316, None),
+    "sparse/reuters.tst.bz2": (3299, 8315, None),
 }
 
 
