@@ -1,10 +1,13 @@
 """The FastAPI application: wiring only."""
 
+import logging
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
+from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
+from starlette.types import Receive, Scope, Send
 
 from service.api import health, models, predict
 from service.api.problems import answer_errors_with_problems
@@ -13,6 +16,22 @@ from service.schemas import EvaluateRequest, PredictRequest, Problem, TrainReque
 
 
 class App(FastAPI):
+    busiest: APIRoute
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """FastAPI's own layers would cost the busiest route a third of its time, so middleware goes around us."""
+        if scope.get("path") != self.busiest.path or scope.get("method") != "POST":
+            return await super().__call__(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            response = await self.busiest.endpoint(request)
+        except Exception as error:
+            kind = next(kind for kind in type(error).__mro__ if kind in self.exception_handlers)
+            if kind is Exception:
+                logging.exception("POST %s failed", self.busiest.path)
+            response = await self.exception_handlers[kind](request, error)
+        return await response(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         """Add the schemas that routes refer to but FastAPI never handles."""
         _, definitions = models_json_schema(
@@ -35,6 +54,5 @@ def create_app(service: Service) -> FastAPI:
     answer_errors_with_problems(app)
     for routes in (predict, models, health):
         routes.add_routes(app.router, service)
-    # Routes are tried in order, so the busiest goes ahead even of FastAPI's own.
-    app.router.routes.sort(key=lambda route: getattr(route, "path", None) != "/predict")
+    (app.busiest,) = (route for route in app.routes if isinstance(route, APIRoute) and route.path == "/predict")
     return app

@@ -28,6 +28,8 @@ class Server(uvicorn.Server):
                 ws="none",
                 log_level="warning",
                 access_log=False,
+                proxy_headers=False,
+                server_header=False,
                 timeout_graceful_shutdown=DRAIN_SECONDS,
             )
         )

@@ -173,7 +173,9 @@ def objects(values: Sequence[Any]) -> np.ndarray:
 def within_range(cells: Matrix) -> bool:
     """False if any cell is NaN, too."""
     values = cells if isinstance(cells, np.ndarray) else sparse.csr_array(cells).data
-    return not values.size or bool(values.max() <= LARGEST_VALUE and values.min() >= -LARGEST_VALUE)
+    flat = values.ravel()
+    # One pass settles all but the most extreme data.
+    return bool(np.einsum("i,i", flat, flat) <= LARGEST_VALUE**2 or np.abs(flat).max() <= LARGEST_VALUE)
 
 
 def is_number(value: Any) -> bool:

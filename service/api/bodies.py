@@ -2,12 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
-from typing import Any
 
-from fastapi import Request, Response
-from fastapi.routing import APIRoute
+from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from service.api.multipart import MultipartReader
@@ -22,13 +20,6 @@ OPENS_AN_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\Z)")
 OPENS_A_REQUEST = re.compile(rb'\s*\{.*"features"\s*:\s*\[', re.DOTALL)
 # No single JSON document holds this; JSON Lines do.
 SECOND_OBJECT = re.compile(rb"\}[ \t\r]*\n\s*\{")
-
-
-class LeanRoute(APIRoute):
-    """Documented like any route, but its function is called with the bare request: nothing is injected."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
 
 
 def header(request: Request, name: bytes) -> bytes:

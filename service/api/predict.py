@@ -5,7 +5,7 @@ import json
 
 from fastapi import APIRouter, Request, Response
 
-from service.api.bodies import LeanRoute, header, is_multipart, read_body, received
+from service.api.bodies import header, is_multipart, read_body, received
 from service.api.openapi import documented_body
 from service.api.problems import documented
 from service.operations import predict as operation
@@ -36,7 +36,6 @@ def add_routes(router: APIRouter, service: Service) -> None:
         "/predict",
         predict,
         methods=["POST"],
-        route_class_override=LeanRoute,
         response_model=Prediction,
         responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
         | documented(400, 404, 409, 413, 422, 503),

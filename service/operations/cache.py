@@ -26,9 +26,10 @@ class ModelCache:
         self._bytes = 0
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._loading = asyncio.Lock()
+        self._this_turn: list[int | None] = []
 
     async def get(self, model_id: str) -> Model:
-        version = self._store.catalogue.version()
+        version = self._version()
         entry = self._entries.get(model_id)
         if entry is not None and version is not None and entry.seen_in_version == version:
             self._entries.move_to_end(model_id)
@@ -42,6 +43,13 @@ class ModelCache:
         entry.seen_in_version = version
         self._entries.move_to_end(model_id)
         return entry.model
+
+    def _version(self) -> int | None:
+        """The catalogue's, read once for all the requests that have already arrived and await their turn."""
+        if not self._this_turn:
+            self._this_turn.append(self._store.catalogue.version())
+            asyncio.get_running_loop().call_soon(self._this_turn.clear)
+        return self._this_turn[0]
 
     def forget(self, model_id: str) -> None:
         if entry := self._entries.pop(model_id, None):

@@ -9,7 +9,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from svm_core.errors import InvalidData
 from svm_core.matrix import Matrix, as_matrix
-from svm_core.table import LARGEST_VALUE, Table
+from svm_core.table import LARGEST_VALUE, Table, within_range
 from svm_core.targets import check_weights
 
 
@@ -60,11 +60,7 @@ def weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 
 def in_range(values: Matrix, name: str) -> Matrix:
-    cells = values if isinstance(values, np.ndarray) else values.data
-    flat = cells.ravel()
-    if np.einsum("i,i", flat, flat) <= LARGEST_VALUE**2:  # One pass, and NaN fails it.
-        return values
-    if not np.abs(flat).max() <= LARGEST_VALUE:
+    if not within_range(values):
         entries = sparse.coo_array(values)
         first = np.argmin(np.abs(entries.data) <= LARGEST_VALUE)
         place = ", ".join(str(axis[first]) for axis in entries.coords)
