@@ -15,6 +15,8 @@ from svm_core.params import Params, Task
 from svm_core.table import LARGEST_VALUE, MISSING, Table, check_size, is_number, spelled
 from svm_core.targets import Targets, check_weights, class_targets
 
+_LEAST_SUMMED = 10
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -80,6 +82,7 @@ def make_dataset(table: Table, labels: Any, sample_weight: Any, params: Params) 
         targets = _class_targets(table, labels, target, weights, params)
     elif params.task == "regression":
         targets = Targets(_numbers("labels", table, labels, target), weights)
+        _refuse_total(table, targets.values)
     else:
         targets = Targets(np.zeros(table.n_rows, np.uint16), weights)
     if params.group_by is not None:
@@ -158,6 +161,17 @@ def _class_targets(
             f"positive_class is for two classes, but the labels hold {len(targets.classes):,}. Remove it."
         )
     return targets
+
+
+def _refuse_total(table: Table, values: np.ndarray) -> None:
+    """A spreadsheet's last row may add up the others. In classification, it has no label."""
+    parts = values[:-1]
+    if table.lines is None or table.names is None or (parts > 0).sum() < _LEAST_SUMMED:
+        return
+    if values[-1] > 2 * np.abs(parts).max() and np.isclose(values[-1], parts.sum(), rtol=1e-4, atol=0):
+        raise InvalidData(
+            f"The target in {table.place(len(parts))} is the total of the rows above it. Remove that row."
+        )
 
 
 def _labels(table: Table, labels: Any, position: int | None, verbatim: bool) -> list[Any]:

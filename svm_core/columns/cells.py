@@ -89,11 +89,12 @@ def numbers(table: Table, position: int, unit: str = "") -> np.ndarray:
         # Where units are mixed, the fault is likelier in a cell without the commonest.
         faults = [code for code, value in enumerate(values) if value is None]
         usual = unit or mode(quantity(cell_text(cell), table.decimal)[1] for cell in cells.values)
-        code = next((at for at in faults if cell_number(cells.values[at], table.decimal, usual) is None), faults[0])
+        odd = [at for at in faults if cell_number(cells.values[at], table.decimal, usual) is None]
+        code, wanted = (odd or faults)[0], f" in {usual!r}" * bool(usual) if odd else " without a unit"
         raise InvalidData(
-            f"{spelled(cells.values[code])} is not a number{f' in {usual!r}' * bool(usual)} "
+            f"{spelled(cells.values[code])} is not a number{wanted} "
             f"({table.place(cells.first_row(code), position)}). Write a finite number such as 1234{table.decimal}5, "
-            "in one unit for the whole column, or leave the cell empty; set decimal if the mark is wrong; "
+            "with the unit of the other rows, or leave the cell empty; set decimal if the mark is wrong; "
             "or train with this column as a 'category' in types."
         )
     return np.asarray(np.array(values, np.float64)[cells.codes])

@@ -17,12 +17,19 @@ _MONTH_OF = {name[:end]: number for number, name in enumerate(_MONTHS.split(), 1
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/. 年]+(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., 月]+(\d{1,4})日?"
-    r"(?:[t ,]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:z|utc|gmt|([-+])(\d\d):?(\d\d)?)?)?",
+    r"(?:[t ,]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:z|utc|[a-z]{1,3}t|([-+])(\d\d):?(\d\d)?)?)?",
     re.ASCII,
 )
 _NEEDS_AN_ORDER = re.compile(r"\d\d?([-/.])\d\d?\1(\d{4}|\d\d)\b")
 _VERSION = re.compile(r"(\d\.\d\d?|\d\d\.\d)\.\d\d")
-_MONTH_ALONE = re.compile(r"\d{4}[-/]\d\d")
+# Other spellings, and how `_DATE` would have them.
+_RESPELT = {
+    re.compile(r"(\d{4})[-/](\d\d)"): r"\1-\2-01",
+    re.compile(r"(\d\d?(?=[-/])|[a-z]{3,9})[-/ ]((?:19|20)\d\d)"): r"\2-\1-01",
+    re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)"): r"\1-\2-\3",
+    re.compile(r"(\d\d?)([a-z]{3})(\d{4})"): r"\3-\2-\1",
+    re.compile(r"[a-z]{3} ([a-z]{3} \d\d?) (\d\d:.+) (\d{4})"): r"\1 \3 \2",
+}
 
 
 def is_date(text: str, date_format: str | None) -> bool:
@@ -72,7 +79,7 @@ def days(table: Table, position: int, date_format: str | None) -> np.ndarray:
 
 def _days(text: str, date_format: str | None) -> float | None:
     with suppress(ValueError, KeyError):
-        return _read(text.lower() + "-01" * bool(_MONTH_ALONE.fullmatch(text)), date_format)
+        return _read(text.lower(), date_format)
     if date_format and date_format not in (_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST):
         with suppress(ValueError, re.error):
             moment = datetime.strptime(text, date_format)
@@ -81,7 +88,8 @@ def _days(text: str, date_format: str | None) -> float | None:
 
 
 def _read(text: str, date_format: str | None) -> float:
-    if not (match := _DATE.fullmatch(text)):
+    respelt = (other.expand(usual) for pattern, usual in _RESPELT.items() if (other := pattern.fullmatch(text)))
+    if not (match := _DATE.fullmatch(text) or _DATE.fullmatch(next(respelt, ""))):
         raise ValueError(text)
     *fields, hour, minute, second, half, sign, zone_hours, zone_minutes = match.groups()
     order = "".join(re.findall("%([dmy])", (date_format or "").lower().replace("%b", "%m")))[:3]

@@ -19,12 +19,14 @@ _SAMPLE = 1000
 _ENOUGH_ROWS = 20  # With fewer, any column may be unique by chance.
 _FEW_VALUES, _MANY_VALUES = 10, 50
 _FEW_UNITS = 5  # More are the letters of a code, as in seat 12F.
-_WORD = re.compile(f"[{UNSPACED}]{{1,2}}|[^\\s{UNSPACED}]+")
-_DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?-?(\d{1,3}([.,'\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£)]?")
+_WORD = re.compile(f"[{UNSPACED}]{{1,2}}|[^\\s|;{UNSPACED}]+")
+_DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?-?(\d{1,3}([.,'\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£)]?|\d+(:\d\d)+")
+_PADDED_CODE = re.compile(r"0\d{4,}")
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier"}
 _NUMBERING_WORDS = {"no", "nr", "number", "key", "serial"}
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "postalcode"}
 _ROW_NUMBERS = re.compile(r"|#|index|idx|row|rownames?|unnamed: \d+")
+_TEXT_WORDS = {"title", "headline", "subject", "summary", "description", "comment", "review", "message", "text"}
 _NAME_WORDS = {"name", "surname", "firstname", "lastname", "fullname", "username"}
 
 
@@ -32,11 +34,12 @@ def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
     """None for a column with nothing in it. One that stands `alone` is the only feature, and so no id."""
     header = None if table.names is None or alone else table.names[position]
     column = table.column_at(position)
-    if column.dtype != object:
-        return _type_of_numbers(column, header)
-    cells = table.parsed(distinct, position)
-    if all(cell_number(cell, table.decimal) is not None for cell in cells.values):
-        return _type_of_numbers(table.parsed(numbers, position), header)
+    values = table.parsed(distinct, position).values if column.dtype == object else ()
+    if all(cell_number(cell, table.decimal) is not None for cell in values):
+        if header and re.search("date|day", header.lower()) and _are_compact_dates(table, position):
+            return "date"
+        padded = header and any(isinstance(cell, str) and _PADDED_CODE.fullmatch(cell) for cell in values)
+        return _type_of_numbers(numbers(table, position), "code" if padded else header)
     cells = table.parsed(texts, position)
     counts = {
         text: n for text, n in zip(cells.values, np.bincount(cells.codes).tolist(), strict=True) if text
@@ -84,6 +87,12 @@ def _type_of_numbers(column: np.ndarray, header: str | None) -> ColumnType | Non
     return "id" if numbered and len(column) >= _ENOUGH_ROWS else "number"
 
 
+def _are_compact_dates(table: Table, position: int) -> bool:
+    """Such as 20241231."""
+    written = list(filter(None, table.parsed(texts, position).values))
+    return bool(written) and all(is_date(text, table.date_format) for text in written)
+
+
 def _last_word(header: str | None) -> str:
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", header or "")
     return words[-1].lower() if words else ""
@@ -117,4 +126,4 @@ def _are_names(sample: list[str], header: str | None) -> bool:
     if _last_word(header) in _NAME_WORDS:
         return True
     capitalised = fmean(text.istitle() and len(text.split()) <= 4 for text in sample)
-    return len(sample) >= _ENOUGH_ROWS and capitalised > 0.8
+    return len(sample) >= _ENOUGH_ROWS and capitalised > 0.8 and _last_word(header) not in _TEXT_WORDS

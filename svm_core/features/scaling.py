@@ -85,7 +85,8 @@ def fit_scaling(cells: Matrix, weights: np.ndarray, method: str, kernel: str, *,
         cells = filled(cells, mean)
     lowest, highest = as_dense(cells.min(axis=0)), as_dense(cells.max(axis=0))
     ranges = highest - lowest
-    alike = not ranges.any() or ranges.max() <= _SIMILAR_RANGES * np.quantile(ranges[ranges > 0], 0.25)
+    # Not interpolated: a quarter of the way from 1 to a million would be "similar" to a million.
+    alike = not ranges.any() or ranges.max() <= _SIMILAR_RANGES * np.quantile(ranges[ranges > 0], 0.25, method="lower")
     if method == "auto" and sparse.issparse(cells):
         method = "none" if alike or ranges.max() <= 2 else "maxabs"
     elif method == "auto" and alike and not mixed:

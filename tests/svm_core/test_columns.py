@@ -79,6 +79,16 @@ def model():
         ("store_id", [1, 2, 3] * 20, "category"),
         ("zip", ["02134", "10001", "94110"] * 20, "category"),
         ("seat", [f"{row % 5 + 1}{'ABCDEF'[row % 6]}" for row in range(N)], "category"),
+        ("account", [f"{977 * row:08}" for row in range(N)], "id"),
+        ("order_date", [int(f"{day:%Y%m%d}") for day in DAYS], "date"),
+        ("days", list(range(N)), "number"),
+        ("month", [f"{day:%b %Y}" for day in DAYS], "date"),
+        ("month", [f"{day:%m/%Y}" for day in DAYS], "date"),
+        ("share", ["1/2", "3/2", "5/2"] * 20, "category"),
+        ("area", [f"{row} sq ft" for row in range(N)], "number"),
+        ("dose", [f"{row} mg/100ml" for row in range(N)], "number"),
+        ("genres", [f"g{row % 7}|g{row % 11}" for row in range(N)], "text"),
+        ("headline", [f"Great {word.title()}" for word in letters("abcdefg", 6)], "text"),
         ("deck", ["1st", "2nd", "3rd"] * 20, "category"),
         ("employed", ["< 1 year", "1 year", *(f"{n} years" for n in range(2, 11)), "10+ years"] * 5, "category"),
         ("member", [True, False] * 30, "number"),
@@ -157,6 +167,8 @@ def test_numbers_in_one_unit_are_numbers(cells, values):
         assert decide(dressed, [[rows[1]]]) == pytest.approx(decide(plain, [[values[1]]]))
     with pytest.raises(InvalidData, match="'3 km' is not a number in"):
         predict(dressed, [["3 km"]])
+    with pytest.raises(InvalidData, match="is not a number without a unit"):
+        predict(plain, [[cells[0]]])
 
 
 @pytest.mark.parametrize("form", ["{:,}", "${:,}.00", "{:_} kg"])
@@ -169,6 +181,19 @@ def test_a_target_is_spelt_like_any_number(form):
         dataset(rows, target="y")
 
 
+def test_a_row_of_totals_is_not_learnt():
+    rows = file(shop=[*"ab" * 10, "Total"], y=[*range(20), 190])
+    with pytest.raises(InvalidData, match=r"row 20 \(line 22\) is the total"):
+        dataset(rows, target="y", task="regression")
+
+
+@pytest.mark.parametrize("ranges", [[1, 1e6], [1, 1e6, 1e6], [1, 1e6, 1e6, 1e6]], ids=str)
+def test_a_narrow_column_beside_a_few_wide_ones_is_scaled(ranges):
+    rows = np.random.default_rng(0).random((200, len(ranges)))
+    model = fit(rows * ranges, (rows[:, 0] > 0.5).tolist(), scale="auto")
+    assert model.summary.metrics["train"]["accuracy"] > 0.95
+
+
 def test_text_that_looks_the_same_is_one_category_and_one_class():
     cities = ["São Paulo", "São\u00a0Paulo", "Sa\u0303o  Paulo\u200b", "Rio"]
     rows = dataset(file(city=cities, y=["a b", "a\u00a0b", "c", "c"]), target="y", types={"city": "category"})
@@ -177,7 +202,10 @@ def test_text_that_looks_the_same_is_one_category_and_one_class():
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%Y-%m-%d", "%Y/%m/%dT00:00:00Z", "%d.%m.%Y", "%m/%d/%y 12:00 AM", "%d-%b-%y", "%A, %B %d, %Y"],
+    [
+        *("%Y-%m-%d", "%Y/%m/%dT00:00:00Z", "%d.%m.%Y", "%m/%d/%y 12:00 AM", "%d-%b-%y", "%A, %B %d, %Y"),
+        *("%Y%m%d", "%d%b%Y", "%a %b %d 00:00:00 +0000 %Y", "%Y-%m-%d 00:00 CET"),
+    ],
 )
 def test_each_spelling_of_a_date_is_the_same_day(spelling):
     days = dates.days(file(day=[day.strftime(spelling) for day in DAYS]), 0, None)
