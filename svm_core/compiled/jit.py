@@ -27,14 +27,14 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 
 def jit(function: Function, **options: Any) -> Function:
     """Compile a loop that Python calls, with the GIL released. `options` are numba's."""
-    compiled = njit(nogil=True, **_OPTIONS | options)(function)
+    compiled = njit(**_OPTIONS | {"nogil": True} | options)(function)
     compiled._cache = _Caches(function)
     return cast(Function, compiled)
 
 
-def jit_reduction(function: Function) -> Function:
+def jit_reduction(function: Function, **options: Any) -> Function:
     """As `jit`, for sums and maxima over values that are never NaN: reordering lets them vectorise."""
-    return jit(function, fastmath={"reassoc", "contract", "nsz", "nnan"})
+    return jit(function, fastmath={"reassoc", "contract", "nsz", "nnan"}, **options)
 
 
 def inlined(function: Function) -> Function:

@@ -7,12 +7,16 @@ The gap is the largest such difference.
 import math
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import partial
 
 import numpy as np
 
 from svm_core.compiled.jit import jit_reduction
 from svm_core.monitor import Report
 from svm_core.problems import Dual
+
+# These loops end sooner than another thread could take the GIL and hand it back.
+_brief = partial(jit_reduction, nogil=False)
 
 CERTAIN = 0.999  # Of tol: the rest is room for the rounding of whoever checks the gap.
 # One step of a textbook solver; `summary.TraceStep` explains it. i and j are rows of the kernel matrix.
@@ -60,7 +64,7 @@ def groups(count: int, split: int) -> list[slice]:
     return [slice(0, split), slice(split, count)] if 0 < split < count else [slice(0, count)]
 
 
-@jit_reduction
+@_brief
 def extremes(
     gradient: np.ndarray, beta: np.ndarray, lower: np.ndarray, upper: np.ndarray
 ) -> tuple[float, float]:
@@ -73,7 +77,7 @@ def extremes(
     return high, low
 
 
-@jit_reduction
+@_brief
 def level(
     gradient: np.ndarray, beta: np.ndarray, lower: np.ndarray, upper: np.ndarray, high: float, low: float
 ) -> float:

@@ -136,19 +136,21 @@ class _Run:
             if self.stuck or not gap > target:
                 return
             self._report(None if goal else (gap, target))
-            inner_target = max(0.95 * target, _INNER_GAP * gap)
+            inner_target = max(0.95 * target, (_INNER_GAP / 3 if whole else _INNER_GAP) * gap)
             if may_shrink and self._shrink(variables, edges, inner_target):
                 kept = kept[:0]
                 continue
             if whole:
-                self._round(variables, np.arange(len(variables)), edges, max(0.95 * target, 1e-4 * gap))
+                # A large block's steps are slow, so a long solve soon stops to see whether it can shrink.
+                patience = 3 if len(variables) > _BLOCK and not may_shrink else _STEPS_PER_VARIABLE
+                self._round(variables, np.arange(len(variables)), edges, max(0.95 * target, 1e-4 * gap), patience)
             else:
                 chosen = np.concatenate([variables.most_violating(edges, size - len(kept), kept), kept])
                 before = variables.beta[chosen]
-                self._round(variables, np.sort(chosen), edges, inner_target)
+                self._round(variables, np.sort(chosen), edges, inner_target, _STEPS_PER_VARIABLE)
                 # Free variables that moved stay, newest first: without them, rounds undo each other's work.
                 kept = chosen[(variables.beta[chosen] != before) & variables.is_free(chosen)][: size // 2]
-                may_shrink = True
+            may_shrink = len(variables) > _BLOCK
             self._cure_crawl(variables)
             self.rounds += 1
             if self.rounds % 16 == 0 and self.matrix is self.exact:
@@ -170,11 +172,12 @@ class _Run:
         variables.error[outside] += error
         return True
 
-    def _round(self, variables: Variables, chosen: np.ndarray, edges: Edges, target: float) -> None:
+    def _round(self, variables: Variables, chosen: np.ndarray, edges: Edges, target: float, patience: int) -> None:
+        """`patience` is the most steps for each chosen variable."""
         block = variables.take(chosen)
         limit = min(
             max(self.newton_due - self.steps, 200) if self.newton_size else 2**62,
-            _STEPS_PER_VARIABLE * max(len(block), 100),
+            patience * max(len(block), 100),
             (self.limits.max_steps or 2**62) - self.steps,
         )
         high, low = max(edges, key=lambda edge: edge[0] - edge[1])
