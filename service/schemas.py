@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     FiniteFloat,
@@ -13,7 +14,7 @@ from pydantic import (
     create_model,
 )
 
-from svm_core.params import ColumnName, Extra, FileOptions, Number, Params, Share
+from svm_core.params import ColumnName, Extra, FileOptions, Number, Params, Share, refuse_booleans
 from svm_core.summary import Label, Notice, Summary
 
 MAX_WAIT_SECONDS = 3600
@@ -39,6 +40,7 @@ Weights = Annotated[
 ]
 Threshold = Annotated[
     Number | None,
+    BeforeValidator(refuse_booleans),
     Field(
         description="Two classes: the probability, or else the decision value, from which a row is positive."
     ),

@@ -24,6 +24,12 @@ def _moderate(value: float) -> float:
     return value
 
 
+def refuse_booleans(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
 Number = Annotated[float, Field(allow_inf_nan=False), AfterValidator(_moderate)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), AfterValidator(_moderate)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), AfterValidator(_moderate)]
@@ -180,26 +186,9 @@ class Params(FileOptions):
     def _spell_infinity(cls, value: Any) -> Any:
         return "inf" if value == math.inf else value
 
-    @field_validator(
-        "C",
-        "nu",
-        "epsilon",
-        "gamma",
-        "sigma",
-        "degree",
-        "coef0",
-        "tol",
-        "threshold",
-        "max_iter",
-        "time_limit",
-        "seed",
-        mode="before",
-    )
-    @classmethod
-    def _refuse_booleans(cls, value: Any) -> Any:
-        if isinstance(value, bool):
-            raise ValueError("it should be a number")
-        return value
+    _numbers_are_no_booleans = field_validator(
+        "C", "nu", "epsilon", "gamma", "sigma", "degree", "coef0", "tol", "threshold", "max_iter", "time_limit", "seed", mode="before"
+    )(refuse_booleans)
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:

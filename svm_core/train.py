@@ -45,15 +45,22 @@ def train(
         machines = replace(fit.machines, vectors=matrix[fit.support], centre=fit.machines.centre[kept])
         fit = replace(fit, machines=machines)
     seconds = time.perf_counter() - started
-    predicted = fit.machines.predict(matrix, params.task, n_threads, _threshold(params)).predictions
+    predicted = _predict_training_rows(fit, matrix, dataset.targets, params, n_threads)
     summary = describe(dataset, params, features, fit, predicted, oddities, seconds)
     table = dataset.schema.features_of(dataset.table.take(fit.support))
     support = SupportSet(fit.support, table, dataset.targets.values[fit.support], fit.at_bound)
     return Model(summary, features, fit.machines, support, _trace(fit))
 
 
-def _threshold(params: Params) -> float | None:
-    return params.threshold if isinstance(params.threshold, float) else None
+def _predict_training_rows(fit: Fit, matrix: Matrix, targets: Targets, params: Params, n_threads: int) -> np.ndarray:
+    threshold = params.threshold if isinstance(params.threshold, float) else None
+    if params.task != "classification" or params.probability or threshold is not None or params.tol > 0.5:
+        return fit.machines.predict(matrix, params.task, n_threads, threshold).predictions
+    # By the KKT conditions, every other row lies on its own side of each of its machines.
+    predicted = targets.values.copy()
+    if len(fit.support):
+        predicted[fit.support] = fit.machines.predict(fit.machines.vectors, params.task, n_threads).predictions
+    return predicted
 
 
 def _trace(fit: Fit) -> np.ndarray:

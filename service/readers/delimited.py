@@ -21,7 +21,7 @@ from svm_core.table import MISSING
 
 # In order of preference: where both fit, a comma is more likely to be inside a cell than a tab is.
 DELIMITERS = ("\t", ";", ",", "|")
-DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
+DELIMITER_NAMES = {r"\t": "\t", "tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
 # For a single column: a control character that people's text does not hold.
 NO_DELIMITER = "\x1f"
 HEAD_CHARACTERS = 2**16

@@ -15,7 +15,7 @@ from svm_core.compiled.jit import jit, jit_reduction
 from svm_core.kernels.formulas import PRODUCT, SQUARED_DIFFERENCE, Formula, Kernel
 from svm_core.matrix import Matrix, as_dense, flat_rows, sample_of, shifted
 
-_MEDIAN_SAMPLE = 101
+_MEDIAN_SAMPLE, _WIDE = 101, 1024
 
 
 class Points(NamedTuple):
@@ -100,6 +100,9 @@ def choose_centre(kernel: Kernel, matrix: Matrix, rows: np.ndarray) -> np.ndarra
         middle = sample.shape[0] // 2
         filled = np.flatnonzero((sample != 0).sum(axis=0) >= max(middle, 1))
         centre[filled] = np.sort(as_dense(sample[:, filled]), axis=0)[middle]
+        # Shifting wide sparse rows is costly, and gains nothing if they lie about the origin anyway, as text does.
+        if sparse.issparse(matrix) and len(centre) > _WIDE:
+            centre *= centre @ centre > 0.9 * np.median(sample.power(2).sum(axis=1))
     return centre
 
 
