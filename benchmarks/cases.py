@@ -78,9 +78,7 @@ ONE_CLASS = [
     Case("one-cod_rna", Dense("cod_rna", "standard"), "OneClassSVM", {"nu": 0.05, "gamma": 1}),
     Case("one-usps", Dense("usps", "pm1"), "OneClassSVM", {"nu": 0.1, "gamma": 0.008}),
 ]
-PROBABILITY = [
-    replace(RBF[name], name=f"prob-{name}", probability=True) for name in ("spambase", "magic", "pendigits")
-]
+PROBABILITY = [replace(RBF[name], name=f"prob-{name}", probability=True) for name in ("spambase", "magic", "pendigits")]
 _LINEAR_SETS: dict[str, Source] = {
     **{name: case.data for name, case in RBF.items() if name != "a9a-hard"},
     "reuters": Sparse("reuters"),

@@ -47,11 +47,7 @@ def _lines(section: Section) -> list[Line]:
     if section.mean:
         return [Line(suite.title, section.mean, suite.mean_target, [row.ratio for row in rows if row.ratio])]
     heading = suite.title.partition(",")[0].partition(" against")[0]
-    return [
-        Line(f"{heading}: {row.name}", row.ratio, row.at_least, [])
-        for row in rows
-        if row.ratio and row.at_least
-    ]
+    return [Line(f"{heading}: {row.name}", row.ratio, row.at_least, []) for row in rows if row.ratio and row.at_least]
 
 
 def _legend() -> list[str]:

@@ -83,14 +83,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     add = parser.add_argument
     add("data", type=Path, help="the folder that holds bench/, sparse/, text/ and tutorial/")
     for option, names in [("--suites", list(SUITES)), ("--contenders", installed)]:
-        add(
-            option,
-            nargs="+",
-            choices=names,
-            default=names,
-            metavar="NAME",
-            help="of %(choices)s (default: all)",
-        )
+        add(option, nargs="+", choices=names, default=names, metavar="NAME", help="of %(choices)s (default: all)")
     add("--cases", nargs="+", metavar="NAME", help="only these cases of the suites")
     add("--out", type=Path, default=Path("build/bench"), help="the output folder (default: %(default)s)")
     add("--details", action="store_true", help="judge and score the peers too, and add tables of that")

@@ -57,9 +57,7 @@ class Contender:
 
     def fitted_svm(self, model: Any) -> Any:
         """The object that holds the fitted `dual_coef_`."""
-        svm = (
-            model.calibrated_classifiers_[0].estimator if isinstance(model, CalibratedClassifierCV) else model
-        )
+        svm = model.calibrated_classifiers_[0].estimator if isinstance(model, CalibratedClassifierCV) else model
         if self.is_intel and not hasattr(svm, "_onedal_estimator"):
             raise RuntimeError("Intel's library silently handed this fit to LIBSVM.")
         return svm

@@ -48,11 +48,9 @@ class Dense:
             X_test, y_test = file["X_test"][:TEST_ROWS], file["y_test"][:TEST_ROWS]
         X_train, X_test = (np.ascontiguousarray(X, dtype=np.float64) for X in (X_train, X_test))
         if self.scale:
-            scaler = {
-                "standard": StandardScaler(),
-                "pm1": MinMaxScaler((-1, 1)),
-                "unit": MinMaxScaler(clip=True),
-            }[self.scale]
+            scaler = {"standard": StandardScaler(), "pm1": MinMaxScaler((-1, 1)), "unit": MinMaxScaler(clip=True)}[
+                self.scale
+            ]
             X_train, X_test = scaler.fit_transform(X_train), scaler.transform(X_test)
         if self.standardise_target:
             mean, deviation = y_train.mean(dtype=np.float64), y_train.std(dtype=np.float64)
@@ -90,12 +88,8 @@ class Text:
         else:
             table = pl.read_csv(path, separator="\t", has_header=False, quote_char=None)
         labels = np.unique(table[:, 0].to_numpy(), return_inverse=True)[1]
-        train, test, y_train, y_test = train_test_split(
-            table[:, 1].to_list(), labels, test_size=0.2, random_state=0
-        )
-        terms = (
-            TfidfVectorizer(analyzer="char", ngram_range=(1, 2)) if self.by_character else TfidfVectorizer()
-        )
+        train, test, y_train, y_test = train_test_split(table[:, 1].to_list(), labels, test_size=0.2, random_state=0)
+        terms = TfidfVectorizer(analyzer="char", ngram_range=(1, 2)) if self.by_character else TfidfVectorizer()
         return Split(terms.fit_transform(train).sorted_indices(), y_train, terms.transform(test), y_test)
 
 

@@ -53,11 +53,7 @@ class Sample:
 def feature_rows(n_rows: int, run: Run) -> list[Row]:
     split = Generated(n_rows, COLUMNS).load(run.folder)
     sample = Sample(split.X_train.round(6), split.y_train, _texts(split.y_train))
-    ways = {
-        "library": in_child(partial(_library, sample)),
-        "HTTP": _http(sample),
-        "command": _command(sample),
-    }
+    ways = {"library": in_child(partial(_library, sample)), "HTTP": _http(sample), "command": _command(sample)}
     return [
         Row(
             feature,
@@ -104,8 +100,7 @@ def _command(sample: Sample) -> dict[str, float]:
             commands[feature] = ["train", f"{feature}.csv", *flags, "-o", f"{feature}.svm"]
         commands |= {feature: [feature, "train.svm", "train.csv"] for feature in ("predict", "evaluate")}
         return {
-            feature: clocked(partial(output_of, [SVM, *words], cwd=folder))[0]
-            for feature, words in commands.items()
+            feature: clocked(partial(output_of, [SVM, *words], cwd=folder))[0] for feature, words in commands.items()
         }
 
 

@@ -30,8 +30,7 @@ def fit_rows(case: Case, run: Run, *, at_least: float = 0) -> list[Row]:
             entry,
             fault="" if verdict.exact or contender != OURS else f"The answer is not exact: {verdict}.",
             figures={"KKT gap": f"{verdict.gap:.1e}"} | entry.figures,
-            details={"breach": f"{verdict.infeasibility:.0e}", "dual": f"{verdict.objective:.7g}"}
-            | entry.details,
+            details={"breach": f"{verdict.infeasibility:.0e}", "dual": f"{verdict.objective:.7g}"} | entry.details,
         )
 
     return [Row(case.name, split.size, race(run.offering(case), enter), at_least=at_least)]

@@ -148,9 +148,7 @@ def _pairs(split: Split, answer: Answer) -> Iterator[tuple[Matrix, Array, Array,
 
 def _against_the_rest(split: Split, answer: Answer) -> Iterator[tuple[Matrix, Array, Array, float]]:
     positives = np.unique(split.y_train)[-len(answer.intercepts) :]
-    for positive, coefficients, intercept in zip(
-        positives, answer.coefficients, answer.intercepts, strict=True
-    ):
+    for positive, coefficients, intercept in zip(positives, answer.coefficients, answer.intercepts, strict=True):
         beta = np.zeros(len(split.y_train))
         beta[answer.support] = coefficients
         yield split.X_train, np.where(split.y_train == positive, 1.0, -1.0), beta, intercept

@@ -35,9 +35,7 @@ class Section:
         title = self.suite.title
         found = [f"{title}: {row.name}: {miss}" for row in self.rows for miss in row.misses]
         if self.misses_mean:
-            found.append(
-                f"{title}: the geometric mean, {self.mean:.2f}×, is under {self.suite.mean_target}×."
-            )
+            found.append(f"{title}: the geometric mean, {self.mean:.2f}×, is under {self.suite.mean_target}×.")
         return found
 
 

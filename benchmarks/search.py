@@ -33,9 +33,7 @@ def search_here(contender: Contender, case: Case, split: Split, limit: float = L
     grid = {"C": [0.1, 1.0, 10.0, 100.0, 1000.0], "gamma": gammas}
 
     def ours(X: Array, y: Array) -> float:
-        params = parse_settings(
-            Params, {"kernel": "rbf", "scale": "none", "tol": TOL, "cv": FOLDS, "search": grid}
-        )
+        params = parse_settings(Params, {"kernel": "rbf", "scale": "none", "tol": TOL, "cv": FOLDS, "search": grid})
         model = select(make_dataset(Table(X), y, None, params), params, n_threads=case.settings.get("n_jobs"))
         return float(model.summary.metrics["validation"]["accuracy"])
 

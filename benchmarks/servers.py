@@ -96,9 +96,7 @@ def require_wrk() -> None:
         raise Failed("This needs the load generator wrk. Install it (Debian: apt-get install wrk).")
 
 
-def load_predict(
-    server: Server, body: object, connections: int, seconds: int, core: int | None = None
-) -> Load:
+def load_predict(server: Server, body: object, connections: int, seconds: int, core: int | None = None) -> Load:
     url = str(server.client.base_url.join("/predict"))
     with TemporaryDirectory() as folder:
         Path(folder, "body.json").write_text(json.dumps(body))

@@ -84,11 +84,9 @@ SUITES = {
         },
     ),
     "cycles": Suite(
-        "Server memory over train, predict and delete",
-        {"cycles": partial(cycle_rows, cycles=10_000, at_most=1.05)},
+        "Server memory over train, predict and delete", {"cycles": partial(cycle_rows, cycles=10_000, at_most=1.05)}
     ),
     "features": Suite(
-        "Each feature, three ways",
-        {str(n_rows): partial(feature_rows, n_rows) for n_rows in (100, 3_000, 30_000)},
+        "Each feature, three ways", {str(n_rows): partial(feature_rows, n_rows) for n_rows in (100, 3_000, 30_000)}
     ),
 }

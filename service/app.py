@@ -21,7 +21,8 @@ class App(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """FastAPI's own layers would cost the busiest route a third of its time, so middleware goes around us."""
         if scope.get("path") != self.busiest.path or scope.get("method") != "POST":
-            return await super().__call__(scope, receive, send)
+            await super().__call__(scope, receive, send)
+            return
         request = Request(scope, receive)
         try:
             response = await self.busiest.endpoint(request)
@@ -29,8 +30,9 @@ class App(FastAPI):
             kind = next(kind for kind in type(error).__mro__ if kind in self.exception_handlers)
             if kind is Exception:
                 logging.exception("POST %s failed", self.busiest.path)
-            response = await self.exception_handlers[kind](request, error)
-        return await response(scope, receive, send)
+            handle: Any = self.exception_handlers[kind]
+            response = await handle(request, error)
+        await response(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
         """Add the schemas that routes refer to but FastAPI never handles."""

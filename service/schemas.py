@@ -31,8 +31,7 @@ Rows = Annotated[
     Field(description="Rows, all of one length; or records; or strings."),
 ]
 Labels = Annotated[
-    SkipValidation[list[Label] | None],
-    Field(description="One for each row, all of one type; or give `target`."),
+    SkipValidation[list[Label] | None], Field(description="One for each row, all of one type; or give `target`.")
 ]
 Weights = Annotated[
     SkipValidation[list[float] | str | None],
@@ -41,9 +40,7 @@ Weights = Annotated[
 Threshold = Annotated[
     Number | None,
     BeforeValidator(refuse_booleans),
-    Field(
-        description="Two classes: the probability, or else the decision value, from which a row is positive."
-    ),
+    Field(description="Two classes: the probability, or else the decision value, from which a row is positive."),
 ]
 
 TRAIN_EXAMPLE: dict[str, Any] = {
@@ -120,9 +117,7 @@ class Prediction(BaseModel):
     decision_values: list[float] | list[list[float]] | None = Field(
         None, description="If included: for each row, a number (two classes) or one for each class."
     )
-    probabilities: list[list[float]] | None = Field(
-        None, description="If included: for each row, one for each class."
-    )
+    probabilities: list[list[float]] | None = Field(None, description="If included: for each row, one for each class.")
     explanations: list[dict[str, Any]] | None = Field(
         None, description="If included: for each row, what its decision value is the sum of."
     )

@@ -66,9 +66,7 @@ def text_columns(params: Params) -> set[str]:
 def make_dataset(table: Table, labels: Any, sample_weight: Any, params: Params) -> Dataset:
     """`labels` and `sample_weight` are parsed JSON or arrays; or None, if `params` names their columns."""
     check_size(table)
-    table = replace(
-        table, decimal=params.decimal or table.decimal, date_format=params.date_format or table.date_format
-    )
+    table = replace(table, decimal=params.decimal or table.decimal, date_format=params.date_format or table.date_format)
     if params.task == "novelty" and (labels is not None or params.target is not None):
         raise InvalidData(
             "task 'novelty' learns from normal rows alone. Send only those, and remove labels "
@@ -86,9 +84,7 @@ def make_dataset(table: Table, labels: Any, sample_weight: Any, params: Params) 
     else:
         targets = Targets(np.zeros(table.n_rows, np.uint16), weights)
     if params.group_by is not None:
-        targets = replace(
-            targets, groups=cells.texts(table, table.position(params.group_by, "group_by")).codes
-        )
+        targets = replace(targets, groups=cells.texts(table, table.position(params.group_by, "group_by")).codes)
     schema = make_schema(table, params, target)
     return Dataset(table, targets, schema, params.task, _order(table, schema, params))
 
@@ -124,9 +120,7 @@ def labelled(
 
 def _target(table: Table, labels: Any, name: str | None) -> int | None:
     if labels is not None and name is not None:
-        raise InvalidSetting(
-            f"target names the column {name!r:.60}, but the rows came with labels. Remove target."
-        )
+        raise InvalidSetting(f"target names the column {name!r:.60}, but the rows came with labels. Remove target.")
     if name is not None:
         return table.position(name, "target")
     if labels is None and table.names is not None:
@@ -136,9 +130,7 @@ def _target(table: Table, labels: Any, name: str | None) -> int | None:
     return table.n_columns - 1 if labels is None and table.lines is not None else None
 
 
-def _class_targets(
-    table: Table, labels: Any, target: int | None, weights: np.ndarray, params: Params
-) -> Targets:
+def _class_targets(table: Table, labels: Any, target: int | None, weights: np.ndarray, params: Params) -> Targets:
     verbatim = any(kind != "number" and table.find(name) == target for name, kind in params.types.items())
     labels = _labels(table, labels, target, verbatim)
     if target is not None and table.lines is not None and not verbatim:
@@ -207,9 +199,7 @@ def _numbers(name: str, table: Table, values: Any, position: int | None, unit: s
     values = _one_per_row(name, values.tolist() if isinstance(values, np.ndarray) else values, table)
     for row, value in enumerate(values):
         if not is_number(value):
-            raise InvalidData(
-                f"{name} is {spelled(value)} in {table.place(row)}. Replace it with a finite number."
-            )
+            raise InvalidData(f"{name} is {spelled(value)} in {table.place(row)}. Replace it with a finite number.")
     return np.array(values, np.float64)
 
 
@@ -217,20 +207,14 @@ def _complete(name: str, values: np.ndarray, table: Table, position: int) -> np.
     if not (valid := np.abs(values) <= LARGEST_VALUE).all():
         row = int(valid.argmin())
         found = "empty" if np.isnan(values[row]) else f"{values[row]:g}"
-        raise InvalidData(
-            f"{name} is {found} in {table.place(row, position)}. Give a finite value, or remove the row."
-        )
+        raise InvalidData(f"{name} is {found} in {table.place(row, position)}. Give a finite value, or remove the row.")
     return values
 
 
 def _one_per_row(name: str, values: Any, table: Table) -> list[Any]:
     if not isinstance(values, list):
         found = "missing" if values is None else spelled(values)
-        raise InvalidData(
-            f"{name} is {found}. Send a list with one entry for each of the {table.n_rows:,} rows."
-        )
+        raise InvalidData(f"{name} is {found}. Send a list with one entry for each of the {table.n_rows:,} rows.")
     if len(values) != table.n_rows:
-        raise InvalidData(
-            f"{name} has {len(values):,} entries for {table.n_rows:,} rows. Send one for each row."
-        )
+        raise InvalidData(f"{name} has {len(values):,} entries for {table.n_rows:,} rows. Send one for each row.")
     return values

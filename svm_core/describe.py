@@ -59,9 +59,7 @@ def describe(
 
 
 def _columns(schema: Schema) -> list[Column]:
-    positions = [
-        position for position in range(min(schema.width, _MOST_COLUMNS + 1)) if position != schema.target
-    ]
+    positions = [position for position in range(min(schema.width, _MOST_COLUMNS + 1)) if position != schema.target]
     return [
         Column(name=schema.name(at), type=schema.types.get(at, "number"), used=at not in schema.unused)
         for at in positions[:_MOST_COLUMNS]
@@ -69,9 +67,7 @@ def _columns(schema: Schema) -> list[Column]:
 
 
 def _resolved(params: Params, features: Features, fit: Fit) -> dict[str, Any]:
-    settings = params.model_dump(
-        mode="json", include=set(Params.model_fields) - {"sigma", "time_limit", "search"}
-    )
+    settings = params.model_dump(mode="json", include=set(Params.model_fields) - {"sigma", "time_limit", "search"})
     settings |= {"solver": fit.solver, "nu": params.effective_nu}
     if (target := features.schema.target) is not None:
         settings["target"] = features.schema.name(target)

@@ -40,4 +40,4 @@ def _deal_groups(
         part = parts[group] = ((loads[kinds[group]] + totals / len(groups)) / shares).argmin()
         loads[kinds[group], part] += sizes[group]
         totals[part] += sizes[group]
-    return parts[groups]
+    return np.asarray(parts[groups])

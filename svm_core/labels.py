@@ -22,9 +22,7 @@ def label_text(label: Label) -> str:
 def labels_of(column: np.ndarray, table: Table, *, verbatim: bool = False) -> list[Any]:
     """Whole numbers become integers, and a file's text is trimmed. `verbatim`, even "NA" is a label."""
     if column.dtype.kind == "f":
-        return [
-            int(label) if label.is_integer() and abs(label) < 2**63 else label for label in column.tolist()
-        ]
+        return [int(label) if label.is_integer() and abs(label) < 2**63 else label for label in column.tolist()]
     labels: list[Any] = column.tolist()
     if table.lines is None:
         return labels
@@ -109,10 +107,7 @@ def _find(classes: Sequence[Any], labels: Sequence[Any], decimal: str = ".") -> 
         by_text = {label: number for number, label in enumerate(classes)}
         return [by_text.get(label_text(label), -1) for label in labels]
     by_value = {label: number for number, label in enumerate(classes)}
-    return [
-        by_value.get(BOOLEANS.get(label_text(label).lower(), _as_number(label, decimal)), -1)
-        for label in labels
-    ]
+    return [by_value.get(BOOLEANS.get(label_text(label).lower(), _as_number(label, decimal)), -1) for label in labels]
 
 
 def _named_class(classes: list[Any], name: Label, setting: str) -> int:

@@ -36,11 +36,7 @@ class Outcome(NamedTuple):
         return self.probabilities[:, 1] if self.decision_values.ndim == 1 else self.probabilities
 
     def with_threshold(self, threshold: float | None) -> "Outcome":
-        return (
-            self
-            if threshold is None
-            else self._replace(predictions=(self.scores >= threshold).astype(np.intp))
-        )
+        return self if threshold is None else self._replace(predictions=(self.scores >= threshold).astype(np.intp))
 
 
 @dataclass(frozen=True)
@@ -105,14 +101,10 @@ class Machines:
         """rows × machines."""
         return self._map_values(lambda values: [values], rows, n_threads)[0]
 
-    def predict(
-        self, rows: Matrix, task: Task, n_threads: int = 1, threshold: float | None = None
-    ) -> Outcome:
+    def predict(self, rows: Matrix, task: Task, n_threads: int = 1, threshold: float | None = None) -> Outcome:
         if threshold is not None:
             if task != "classification" or len(self.b) > 1:
-                raise InvalidSetting(
-                    "threshold is for a classifier of two classes, which this is not. Remove it."
-                )
+                raise InvalidSetting("threshold is for a classifier of two classes, which this is not. Remove it.")
             check_threshold(threshold, self.sigmoids is not None)
         scores, *calibrated = self._map_values(self._scores, rows, n_threads)
         probabilities = calibrated[0] if calibrated else None
@@ -136,9 +128,7 @@ class Machines:
         most_work = self.work_per_row * max(64, _MOST_CELLS // cells_per_row)
         parts = spans(n_rows, self.work_per_row + 4 * cells_per_row, n_threads, most_work, 64)
         with serial_blas():
-            results = map_threads(
-                lambda span: self._span_results(finish, rows[span], span.start), parts, n_threads
-            )
+            results = map_threads(lambda span: self._span_results(finish, rows[span], span.start), parts, n_threads)
         return [np.concatenate(spanned) for spanned in zip(*results, strict=True)]
 
     def _span_results(self, finish: Finish, rows: Matrix, first_row: int) -> list[np.ndarray]:

@@ -58,16 +58,12 @@ def class_report(
         "baseline": float(actual.max() / actual.sum()),
         **{name: float(values[judged].mean()) for name, values in by_class.items()},
         "auc": float(np.mean([ranking.auc for ranking in ranked])) if ranked else None,
-        "average_precision": float(np.mean([ranking.average_precision for ranking in ranked]))
-        if ranked
-        else None,
+        "average_precision": float(np.mean([ranking.average_precision for ranking in ranked])) if ranked else None,
         "per_class": {
             label: {name: float(values[number]) for name, values in (by_class | {"support": actual}).items()}
             for number, label in enumerate(names)
         },
-        "confusion_matrix": _plain(confusion[: len(names), : len(names)])
-        if len(names) <= _MOST_CONFUSED
-        else None,
+        "confusion_matrix": _plain(confusion[: len(names), : len(names)]) if len(names) <= _MOST_CONFUSED else None,
     }
 
 
@@ -106,9 +102,7 @@ class Ranking(NamedTuple):
 
     @property
     def auc(self) -> float:
-        return float(
-            np.trapezoid(np.append(0, self.recall), np.append(0, self.negatives / self.negatives[-1]))
-        )
+        return float(np.trapezoid(np.append(0, self.recall), np.append(0, self.negatives / self.negatives[-1])))
 
     @property
     def average_precision(self) -> float:
@@ -116,7 +110,7 @@ class Ranking(NamedTuple):
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
+    return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0))
 
 
 def _plain(counts: np.ndarray) -> Any:

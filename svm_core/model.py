@@ -63,9 +63,7 @@ class Model:
 
     @cached_property
     def work_per_row(self) -> int:
-        return self.machines.work_per_row + sum(
-            _WORK_TO_READ[kind] for kind in self.schema.feature_types.values()
-        )
+        return self.machines.work_per_row + sum(_WORK_TO_READ[kind] for kind in self.schema.feature_types.values())
 
     @property
     def nbytes(self) -> int:
@@ -94,18 +92,14 @@ class Model:
     ) -> dict[str, Any]:
         if "probabilities" in include and self.machines.sigmoids is None:
             raise InvalidSetting(
-                "include asks for 'probabilities', but this model has none. "
-                "Train a classifier with probability true."
+                "include asks for 'probabilities', but this model has none. Train a classifier with probability true."
             )
         oddities: list[Oddity] = []
         matrix = self.features.apply(table, oddities)
         outcome = self._outcome(matrix, n_threads, threshold)
         answer: dict[str, Any] = {"predictions": outcome.predictions.tolist()}
         if self.summary.classes:
-            answer = {
-                "predictions": self._classes[outcome.predictions].tolist(),
-                "classes": self.summary.classes,
-            }
+            answer = {"predictions": self._classes[outcome.predictions].tolist(), "classes": self.summary.classes}
         for name in include:
             explains = name == "explanations"
             answer[name] = self._explain(table, matrix, outcome, top) if explains else getattr(outcome, name)
@@ -180,15 +174,7 @@ class Model:
     def trace_steps(self, start: int, stop: int) -> list[TraceStep]:
         return [
             TraceStep(
-                machine=machine,
-                step=step,
-                pair=(i, j),
-                L=low,
-                H=high,
-                eta=eta,
-                alphas=alphas,
-                b=b,
-                objective=value,
+                machine=machine, step=step, pair=(i, j), L=low, H=high, eta=eta, alphas=alphas, b=b, objective=value
             )
             for machine, step, i, j, low, high, eta, *alphas, b, value in self.trace[start:stop].tolist()
         ]

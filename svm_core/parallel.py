@@ -66,14 +66,12 @@ def map_threads(
         on_error(error)
         wait([helper for helper in helpers if not helper.cancel()])
         raise
-    for error in filter(None, errors):
-        raise error
+    for failure in filter(None, errors):
+        raise failure
     return results
 
 
-def spans(
-    count: int, work_per_item: float, n_threads: int, most_work: float = 4e9, grain: int = 128
-) -> list[slice]:
+def spans(count: int, work_per_item: float, n_threads: int, most_work: float = 4e9, grain: int = 128) -> list[slice]:
     """Split `count` items evenly among the threads that they can keep busy, in spans of limited work.
 
     The default `grain` starts every span on a whole `Lanes`.

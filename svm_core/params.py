@@ -5,15 +5,7 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from svm_core.errors import InvalidSetting
 
@@ -36,9 +28,7 @@ NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), AfterValidator(
 Settings = TypeVar("Settings", bound=BaseModel)
 
 Task = Literal["classification", "regression", "novelty"]
-KernelName = Literal[
-    "auto", "linear", "rbf", "poly", "sigmoid", "laplacian", "chi2", "intersection", "spectrum"
-]
+KernelName = Literal["auto", "linear", "rbf", "poly", "sigmoid", "laplacian", "chi2", "intersection", "spectrum"]
 # What a prediction can include beside its labels.
 Extra = Literal["decision_values", "probabilities", "explanations"]
 ColumnType = Literal["number", "category", "text", "date", "sequence", "id"]
@@ -84,28 +74,21 @@ class FileOptions(BaseModel):
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     delimiter: str | None = Field(None, min_length=1, max_length=10, description="What separates the cells.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
-    encoding: str | None = Field(
-        None, max_length=40, description="Of a text file: UTF-8, or what its BOM says."
-    )
+    encoding: str | None = Field(None, max_length=40, description="Of a text file: UTF-8, or what its BOM says.")
     sheet: str | None = Field(None, max_length=100, description="The name of a workbook's sheet.")
-    date_format: str | None = Field(
-        None, max_length=100, description="How dates are written, such as `%d/%m/%Y`."
-    )
+    date_format: str | None = Field(None, max_length=100, description="How dates are written, such as `%d/%m/%Y`.")
 
 
 class Params(FileOptions):
     """How to train."""
 
     target: ColumnName | None = Field(None, description="The column that holds the labels.")
-    task: Task = Field(
-        "classification", description="`novelty` needs no labels, and predicts 1 or -1 (novel)."
-    )
+    task: Task = Field("classification", description="`novelty` needs no labels, and predicts 1 or -1 (novel).")
     kernel: KernelName = Field(
         "auto", description="`auto` is linear for text and for wide or very long data, else rbf."
     )
     C: Positive | Literal["inf"] = Field(
-        1.0,
-        description="The price of a margin violation: larger fits more closely. `inf` is the hard margin.",
+        1.0, description="The price of a margin violation: larger fits more closely. `inf` is the hard margin."
     )
     nu: float | None = Field(
         None,
@@ -119,13 +102,10 @@ class Params(FileOptions):
         "By default 0.1 of its standard deviation, or 0.1 when `scale` is `none`.",
     )
     gamma: Positive | Literal["scale", "auto"] = Field(
-        "scale",
-        description="The kernel's coefficient. `scale` is 1 / (columns × variance), `auto` is 1 / columns.",
+        "scale", description="The kernel's coefficient. `scale` is 1 / (columns × variance), `auto` is 1 / columns."
     )
     sigma: Positive | None = Field(None, description="In place of gamma: gamma = 1 / (2 sigma²).")
-    degree: int = Field(
-        3, ge=0, le=100, description="The power of `poly`, or the k-mer length of `spectrum`."
-    )
+    degree: int = Field(3, ge=0, le=100, description="The power of `poly`, or the k-mer length of `spectrum`.")
     coef0: Number = Field(0.0, description="The constant term of `poly` and `sigmoid`.")
     loss: Literal["hinge", "squared_hinge"] = Field("hinge", description="C × slack, or C × slack².")
     multiclass: Literal["ovo", "ovr"] = Field(
@@ -140,17 +120,10 @@ class Params(FileOptions):
     scale: Literal["auto", "none", "standard", "minmax", "maxabs"] = Field(
         "auto", description="How to scale the columns. `auto` standardises when their ranges differ widely."
     )
-    probability: bool = Field(
-        False, description="Calibrate probabilities; the label is then the likeliest class."
-    )
-    positive_class: Label | None = Field(
-        None, description="Two classes: the one that a high score stands for."
-    )
+    probability: bool = Field(False, description="Calibrate probabilities; the label is then the likeliest class.")
+    positive_class: Label | None = Field(None, description="Two classes: the one that a high score stands for.")
     threshold: (
-        Number
-        | Literal["f1"]
-        | dict[Literal["recall", "precision"], Annotated[float, Field(gt=0, le=1)]]
-        | None
+        Number | Literal["f1"] | dict[Literal["recall", "precision"], Annotated[float, Field(gt=0, le=1)]] | None
     ) = Field(
         None,
         description="Two classes: the probability, or else the decision value, from which a row is positive. "
@@ -158,23 +131,16 @@ class Params(FileOptions):
     )
     cv: int | None = Field(None, ge=2, le=100, description="Score by cross-validation, with this many folds.")
     validation: Share | None = Field(None, description="Score on this share of the rows, held out.")
-    group_by: ColumnName | None = Field(
-        None, description="A column whose equal values stay together in every split."
-    )
-    order_by: ColumnName | None = Field(
-        None, description="A column of times: splits score only on later rows."
-    )
+    group_by: ColumnName | None = Field(None, description="A column whose equal values stay together in every split.")
+    order_by: ColumnName | None = Field(None, description="A column of times: splits score only on later rows.")
     search: Literal["auto"] | dict[Searchable, Annotated[list[Any], Field(min_length=1)]] | None = Field(
-        None,
-        description='`auto`, or a grid such as `{"C": [1, 10], "gamma": [0.1, 1]}`. The best is refitted.',
+        None, description='`auto`, or a grid such as `{"C": [1, 10], "gamma": [0.1, 1]}`. The best is refitted.'
     )
     metric: Metric = Field(
-        "auto",
-        description="What a search optimises. `auto` is accuracy, balanced if classes are weighted, or RMSE.",
+        "auto", description="What a search optimises. `auto` is accuracy, balanced if classes are weighted, or RMSE."
     )
     solver: Literal["auto", "smo", "newton", "platt", "simplified"] = Field(
-        "auto",
-        description="All reach the same optimum. `auto` is `smo`, or `newton` for a large linear problem.",
+        "auto", description="All reach the same optimum. `auto` is `smo`, or `newton` for a large linear problem."
     )
     tol: float = Field(1e-3, ge=1e-15, le=1, description="The largest KKT gap that counts as converged.")
     max_iter: int | None = Field(None, ge=1, le=2**62, description="The most solver steps for one machine.")
@@ -187,7 +153,19 @@ class Params(FileOptions):
         return "inf" if value == math.inf else value
 
     _numbers_are_no_booleans = field_validator(
-        "C", "nu", "epsilon", "gamma", "sigma", "degree", "coef0", "tol", "threshold", "max_iter", "time_limit", "seed", mode="before"
+        "C",
+        "nu",
+        "epsilon",
+        "gamma",
+        "sigma",
+        "degree",
+        "coef0",
+        "tol",
+        "threshold",
+        "max_iter",
+        "time_limit",
+        "seed",
+        mode="before",
     )(refuse_booleans)
 
     @model_validator(mode="after")
@@ -202,8 +180,7 @@ class Params(FileOptions):
             "C has no effect where nu sets the margin (nu classification, and novelty). Remove C.": (
                 uses_nu and self.task != "regression" and self.C != 1
             ),
-            "C 'inf', the hard margin, is for classification. Give a number.": self.C == "inf"
-            and not classifies,
+            "C 'inf', the hard margin, is for classification. Give a number.": self.C == "inf" and not classifies,
             "loss 'squared_hinge' has no nu formulation. Remove loss.": uses_nu and self.loss != "hinge",
             "probability is a setting of classification. Remove it.": self.probability and not classifies,
             "class_weight is a setting of classification. Use sample_weight.": (
@@ -233,8 +210,7 @@ class Params(FileOptions):
                 bool(self.search) and self.task == "novelty"
             ),
             f"metric {self.metric!r} does not measure {self.task}. Choose another, or remove metric.": (
-                self.metric != "auto"
-                and (self.metric in ("rmse", "mae", "r2")) != (self.task == "regression")
+                self.metric != "auto" and (self.metric in ("rmse", "mae", "r2")) != (self.task == "regression")
             ),
         }
         if isinstance(self.threshold, float):
@@ -268,9 +244,7 @@ class Params(FileOptions):
 
 def check_threshold(threshold: float, calibrated: bool) -> None:
     if calibrated and not 0 <= threshold <= 1:
-        raise InvalidSetting(
-            f"threshold {threshold:g} applies to a probability here. Give a number from 0 to 1."
-        )
+        raise InvalidSetting(f"threshold {threshold:g} applies to a probability here. Give a number from 0 to 1.")
 
 
 def parse_settings(schema: type[Settings], values: Mapping[str, Any]) -> Settings:

@@ -8,9 +8,7 @@ _LEAST = 1e-7
 _MOST_CELLS = 1 << 20
 
 
-def fit_sigmoid(
-    values: np.ndarray, positive: np.ndarray, weights: np.ndarray, class_weights: np.ndarray
-) -> np.ndarray:
+def fit_sigmoid(values: np.ndarray, positive: np.ndarray, weights: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
     """(slope, offset) of P(positive) = expit(slope × value + offset), by maximum likelihood.
 
     `weights` count rows; `class_weights` only tilt the fit. Platt's targets stop short of 0 and 1, which keeps
@@ -56,9 +54,7 @@ def class_probabilities(values: np.ndarray, sigmoids: np.ndarray, sides: np.ndar
         return np.asarray(wins / wins.sum(axis=0))
     n_classes = int(sides.max()) + 1
     run = max(1, _MOST_CELLS // n_classes**2)
-    return np.hstack(
-        [_couple(wins[:, at : at + run], sides, n_classes) for at in range(0, wins.shape[1], run)]
-    )
+    return np.hstack([_couple(wins[:, at : at + run], sides, n_classes) for at in range(0, wins.shape[1], run)])
 
 
 def _couple(wins: np.ndarray, sides: np.ndarray, n_classes: int) -> np.ndarray:

@@ -67,9 +67,7 @@ def hard_margin(rows: np.ndarray, signs: np.ndarray, radius: float) -> Dual:
 def nu_svr(rows: np.ndarray, targets: np.ndarray, costs: np.ndarray, nu: float) -> Dual:
     """epsilon-SVR with each side's sum fixed; epsilon is then the multiplier of that constraint."""
     filled = _fill(costs, nu * costs.sum() / 2)
-    return replace(
-        epsilon_svr(rows, targets, costs, 0.0), start=np.concatenate([filled, -filled]), split=len(rows)
-    )
+    return replace(epsilon_svr(rows, targets, costs, 0.0), start=np.concatenate([filled, -filled]), split=len(rows))
 
 
 def one_class(rows: np.ndarray, costs: np.ndarray, nu: float) -> Dual:
@@ -89,9 +87,7 @@ def started_from(dual: Dual, earlier: Dual, beta: np.ndarray) -> Dual:
     return replace(dual, start=np.clip(start, dual.lower, dual.upper))
 
 
-def _nearest_points(
-    rows: np.ndarray, signs: np.ndarray, costs: np.ndarray, total: float, radius: float
-) -> Dual:
+def _nearest_points(rows: np.ndarray, signs: np.ndarray, costs: np.ndarray, total: float, radius: float) -> Dual:
     split = int(np.count_nonzero(signs < 0))
     start = np.concatenate([-_fill(costs[:split], total), _fill(costs[split:], total)])
     least_norm = LEAST_SEPARATION * radius * math.sqrt(total * min(total, float(np.median(costs))))

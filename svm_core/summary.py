@@ -62,22 +62,16 @@ class Summary(BaseModel):
     support: Support | None = Field(None, description="For one machine with at most 1,000 support vectors.")
     machines: list[MachineSides]
     b: list[float] = Field(description="One for each machine.")
-    w: list[list[float]] | None = Field(
-        None, description="Linear kernel, at most 1,000 features; your units."
-    )
+    w: list[list[float]] | None = Field(None, description="Linear kernel, at most 1,000 features; your units.")
     feature_names: list[str] | None = Field(None, description="One for each entry of `w`.")
     top_features: list[list[TopFeature]] | None = Field(
         None, description="Linear models: the 20 largest weights of each of the first 100 machines."
     )
     margin_width: list[float | None] | None = Field(None, description="Linear kernel: 2 / ‖w‖, scaled units.")
-    epsilon: float | None = Field(
-        None, description="Regression: the tube's half-width, in the target's units."
-    )
+    epsilon: float | None = Field(None, description="Regression: the tube's half-width, in the target's units.")
     fit: FitReport
     metrics: dict[str, dict[str, Any]]
-    search: dict[str, Any] | None = Field(
-        None, description="`best` settings, and `results`: params and score."
-    )
+    search: dict[str, Any] | None = Field(None, description="`best` settings, and `results`: params and score.")
     warnings: list[Notice]
 
 

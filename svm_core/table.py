@@ -61,9 +61,7 @@ class Table:
         alike = self._positions.get(_folded(name), [])
         found = [position for position in alike if self.names[position] == name] or alike
         if len(found) > 1:
-            raise InvalidData(
-                f"Columns {found[0]} and {found[1]} are both named {name!r:.60}. Rename one of them."
-            )
+            raise InvalidData(f"Columns {found[0]} and {found[1]} are both named {name!r:.60}. Rename one of them.")
         return found[0] if found else None
 
     def position(self, name: str, wanted_by: str = "The request") -> int:
@@ -98,10 +96,7 @@ class Table:
         return replace(self, cells=cells, names=self.names and [self.names[at] for at in kept])
 
     def take(self, rows: np.ndarray | slice) -> "Table":
-        if isinstance(self.cells, tuple):
-            cells = tuple(column[rows] for column in self.cells)
-        else:
-            cells = self.cells[rows]
+        cells = tuple(column[rows] for column in self.cells) if isinstance(self.cells, tuple) else self.cells[rows]
         part = replace(self, cells=cells, lines=None if self.lines is None else np.asarray(self.lines)[rows])
         if isinstance(self.cells, tuple):
             whole, own_rows = vars(self).get("_source") or (self, np.arange(self.n_rows))
@@ -143,9 +138,7 @@ def check_size(table: Table) -> None:
 def table_from_rows(features: Any) -> Table:
     """From parsed JSON: a list of rows, of records or of strings."""
     if not isinstance(features, list) or not features:
-        raise InvalidData(
-            f"features has no rows: it is {spelled(features)}. Send a list such as [[1, 2], [3, 4]]."
-        )
+        raise InvalidData(f"features has no rows: it is {spelled(features)}. Send a list such as [[1, 2], [3, 4]].")
     if isinstance(features[0], dict):
         return _from_records(features)
     if isinstance(features[0], str | None):
@@ -204,8 +197,7 @@ def _from_mixed_rows(features: list[Any], width: int) -> Table:
             )
         if len(cells) != width:
             raise InvalidData(
-                f"features row {row} has {len(cells)} columns, but row 0 has {width}. "
-                "Give every row the same columns."
+                f"features row {row} has {len(cells)} columns, but row 0 has {width}. Give every row the same columns."
             )
     return _with_finite_numbers(Table(tuple(map(objects, zip(*features, strict=True)))))
 
@@ -213,9 +205,7 @@ def _from_mixed_rows(features: list[Any], width: int) -> Table:
 def _from_records(records: list[Any]) -> Table:
     for row, record in enumerate(records):
         if not isinstance(record, dict):
-            raise InvalidData(
-                f"features row {row} is {spelled(record)}, but row 0 is a record. Send only records."
-            )
+            raise InvalidData(f"features row {row} is {spelled(record)}, but row 0 is a record. Send only records.")
     names = list(dict.fromkeys(chain.from_iterable(records)))
     if not names:
         raise InvalidData('features row 0 has no columns. Send records such as {"age": 31, "job": "cook"}.')

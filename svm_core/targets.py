@@ -34,10 +34,7 @@ def check_weights(weights: np.ndarray) -> np.ndarray:
 
 
 def class_targets(
-    classes: Sequence[Any],
-    numbers: np.ndarray,
-    weights: np.ndarray,
-    class_weight: str | Mapping[int, float] | None,
+    classes: Sequence[Any], numbers: np.ndarray, weights: np.ndarray, class_weight: str | Mapping[int, float] | None
 ) -> Targets:
     """`numbers` and the keys of `class_weight` index `classes`. A class with no weight is dropped."""
     factors = np.ones(len(classes))
@@ -49,9 +46,7 @@ def class_targets(
     if len(kept) < 2:
         which = f"only one class, {kept[0]!r:.60}" if kept else "no class"
         weighted = "" if present.all() else " with a weight above zero"
-        raise InvalidData(
-            f"The labels hold {which}{weighted}. Add rows of another class, or set task to 'novelty'."
-        )
+        raise InvalidData(f"The labels hold {which}{weighted}. Add rows of another class, or set task to 'novelty'.")
     if len(kept) > MOST_CLASSES:
         raise InvalidData(
             f"The labels hold {len(kept):,} classes, and the limit is {MOST_CLASSES:,}. "

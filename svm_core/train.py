@@ -32,10 +32,7 @@ def train(
 ) -> Model:
     """`on_progress` is called often, from any thread, with a number from 0 to 1. It cancels by raising."""
     monitor, n_threads = monitor or Monitor(on_progress, params.time_limit), n_threads or available_cores()
-    params, started = (
-        params.model_copy(update={"kernel": choose_kernel(dataset, params)}),
-        time.perf_counter(),
-    )
+    params, started = (params.model_copy(update={"kernel": choose_kernel(dataset, params)}), time.perf_counter())
     features, oddities = fit_features(dataset, params), list[Oddity]()
     matrix = features.apply(dataset.table, oddities)
     fit = fit_matrix(matrix, dataset.targets, params, monitor, n_threads)
@@ -75,12 +72,7 @@ def _trace(fit: Fit) -> np.ndarray:
 
 
 def fit_matrix(
-    matrix: Matrix,
-    targets: Targets,
-    params: Params,
-    monitor: Monitor,
-    n_threads: int,
-    reuse: Reuse | None = None,
+    matrix: Matrix, targets: Targets, params: Params, monitor: Monitor, n_threads: int, reuse: Reuse | None = None
 ) -> Fit:
     """Regress on the standardised target, so C and tol suit any units; the machine answers in the user's."""
     if params.task != "regression" or params.scale == "none":
@@ -90,14 +82,7 @@ def fit_matrix(
     epsilon = DEFAULT_EPSILON * unit if params.epsilon is None else params.epsilon
     params = params.model_copy(update={"epsilon": epsilon / unit})
     fit = fit_machines(
-        matrix,
-        replace(targets, values=(targets.values - mean) / unit),
-        params,
-        monitor,
-        n_threads,
-        reuse=reuse,
+        matrix, replace(targets, values=(targets.values - mean) / unit), params, monitor, n_threads, reuse=reuse
     )
-    machines = replace(
-        fit.machines, coefficients=fit.machines.coefficients * unit, b=fit.machines.b * unit + mean
-    )
+    machines = replace(fit.machines, coefficients=fit.machines.coefficients * unit, b=fit.machines.b * unit + mean)
     return replace(fit, machines=machines, epsilon=epsilon if params.nu is None else fit.epsilon * unit)

@@ -19,9 +19,7 @@ _NARROW, _WIDE = 2, 200
 def warm_up_prediction() -> None:
     for width in (_NARROW, _WIDE):
         vectors, sides = _rows(3, width), np.array([[0, 1], [0, 2], [1, 2]])
-        machines = Machines(
-            Kernel("rbf"), np.zeros(width), vectors, sparse.csr_array(np.eye(3)), np.zeros(3), sides
-        )
+        machines = Machines(Kernel("rbf"), np.zeros(width), vectors, sparse.csr_array(np.eye(3)), np.zeros(3), sides)
         for n_rows in (1, 20):
             machines.predict(_rows(n_rows, width), "classification")
 

@@ -30,9 +30,7 @@ def progress(first_step: str, *, hidden: bool = False) -> Iterator[Callable[[str
     parts = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(*parts, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(first_step, total=None)
-        yield lambda step, done: bar.update(
-            task, description=step, completed=done, total=None if done is None else 1
-        )
+        yield lambda step, done: bar.update(task, description=step, completed=done, total=None if done is None else 1)
 
 
 class Warnings:
@@ -66,9 +64,7 @@ def print_summary(summary: Summary) -> None:
         facts["search"] = f"{_settings(best)}: the best of {len(results):,}"
     by_type: dict[str, list[str]] = {}
     for column in summary.columns:
-        by_type.setdefault(f"{column.type} columns" if column.used else "unused columns", []).append(
-            column.name
-        )
+        by_type.setdefault(f"{column.type} columns" if column.used else "unused columns", []).append(column.name)
     _print_table((), [*facts.items(), *((kind, _listed(names)) for kind, names in by_type.items())])
     _print_scores(summary.metrics)
     if summary.top_features and len(summary.machines) == 1:
@@ -86,9 +82,7 @@ def _print_scores(by_rows: dict[str, dict[str, Any]]) -> None:
     """A column for each set of rows, then the details of the last."""
     *_, last = by_rows.values()
     names = [name for name, value in last.items() if isinstance(value, int | float)]
-    _print_table(
-        ("", *by_rows), [(name, *(scores.get(name) for scores in by_rows.values())) for name in names]
-    )
+    _print_table(("", *by_rows), [(name, *(scores.get(name) for scores in by_rows.values())) for name in names])
     per_class = last.get("per_class") or {}
     if 0 < len(per_class) <= MOST_LISTED:
         measures = next(iter(per_class.values()))
@@ -103,9 +97,7 @@ def _print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         Column(_plain(name), justify="right" if position else "left", overflow="fold")
         for position, name in enumerate(header)
     ] or [Column(style="bold", no_wrap=True), Column(overflow="fold")]
-    table = Table(
-        *columns, box=box.SIMPLE_HEAD if header else None, show_header=bool(header), show_edge=False
-    )
+    table = Table(*columns, box=box.SIMPLE_HEAD if header else None, show_header=bool(header), show_edge=False)
     for row in rows:
         if any(cell is not None for cell in row[1:]):
             table.add_row(*map(_plain, row))

@@ -26,15 +26,12 @@ Data = Annotated[Path, Parameter(help="A file of rows, or `-` for standard input
 ModelFile = Annotated[Path, Parameter(help="A file that `svm train` wrote.")]
 Output = Annotated[Path, Parameter(name=("--output", "-o"), help="The model file to write.")]
 Validation = Annotated[
-    str | None,
-    Parameter(group="Settings", help="Score on this share of the rows, held out; or on this file."),
+    str | None, Parameter(group="Settings", help="Score on this share of the rows, held out; or on this file.")
 ]
 
 
 @with_flags(TrainSettings, but=("tags", "wait"))
-def train(
-    data: Data, /, *, output: Output, json: Json = False, validation: Validation = None, **flags: Any
-) -> None:
+def train(data: Data, /, *, output: Output, json: Json = False, validation: Validation = None, **flags: Any) -> None:
     paths = [data]
     if validation is None or _is_number(validation):
         flags["validation"] = validation
@@ -60,9 +57,7 @@ def predict(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any
         for chunk in read_chunks(file.path, options, hints_for(trained, file.name, options.keep)):
             table = chunk.table
             result = answer(trained, Question.about(table, options), True, available_cores())
-            sys.stdout.buffer.write(
-                as_json_lines(result) if json else as_csv(result, header=not table.first_row)
-            )
+            sys.stdout.buffer.write(as_json_lines(result) if json else as_csv(result, header=not table.first_row))
             warnings.add(result.get("warnings", ()))
             show(f"{table.first_row + table.n_rows:,} rows", None)
     sys.stdout.flush()

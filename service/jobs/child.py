@@ -53,14 +53,10 @@ class _Process:
         with childs_end:
             # -P keeps the working folder off the import path. In a group of its own, Ctrl+C passes it by.
             self.popen = subprocess.Popen(
-                [sys.executable, "-P", "-m", "service.jobs.child_main"],
-                stdin=childs_end.fileno(),
-                process_group=0,
+                [sys.executable, "-P", "-m", "service.jobs.child_main"], stdin=childs_end.fileno(), process_group=0
             )
 
-    def call(
-        self, function: Callable[..., Any], args: tuple[object, ...], on_progress: OnProgress | None
-    ) -> Any:
+    def call(self, function: Callable[..., Any], args: tuple[object, ...], on_progress: OnProgress | None) -> Any:
         try:
             self._connection.send((function, args, on_progress is not None))
             kind, value = self._connection.recv()

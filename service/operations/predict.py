@@ -43,8 +43,6 @@ async def evaluate(service: Service, model_id: str, sent: Sent) -> dict[str, Any
 
 def _is_quick(model: Model, question: Question, n_bytes: int) -> bool:
     table = question.table
-    if "explanations" in question.options.include or (
-        isinstance(table.cells, tuple) and n_bytes > INLINE_TEXT_BYTES
-    ):
+    if "explanations" in question.options.include or (isinstance(table.cells, tuple) and n_bytes > INLINE_TEXT_BYTES):
         return False
     return table.n_rows * (model.work_per_row + WORK_TO_ANSWER_A_ROW) <= INLINE_WORK

@@ -1,6 +1,7 @@
 """The parts of a running service, and their life from start to stop."""
 
 import asyncio
+import gc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -53,6 +54,7 @@ class Service:
             self.reader.child.call(warm_up_reading),
         )
         check_training(*example)
+        gc.freeze()  # A full collection of all that the libraries have loaded would stall requests.
         self.runner.start()
         self._warm.set()
 
@@ -60,9 +62,7 @@ class Service:
         if self.draining:
             raise NotServing("The server is stopping. Try again when it is back.")
         if not self._warm.is_set():
-            raise NotServing(
-                "The server is starting; the first time, it compiles its solver. Try again shortly."
-            )
+            raise NotServing("The server is starting; the first time, it compiles its solver. Try again shortly.")
 
     async def until_warm(self) -> None:
         """Hold a request that came just before the start was complete; refuse one that came long before."""

@@ -47,9 +47,7 @@ class _Stored:
     @classmethod
     def at(cls, file: IO[bytes]) -> "_Stored":
         npy = np.lib.format
-        read_header = (
-            npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        )
+        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
         stored = cls(file, *read_header(file))
         if stored.dtype.hasobject:
             raise InvalidData(
@@ -102,8 +100,7 @@ def _open_npz(file: IO[bytes], wanted: str | None, streamed: bool, stack: ExitSt
         file.seek(0)
         return sparse.load_npz(file), None
     rows, labels = (
-        name and _Stored.at(stack.enter_context(archive.open(f"{name}.npy")))
-        for name in _choose(names, wanted)
+        name and _Stored.at(stack.enter_context(archive.open(f"{name}.npy"))) for name in _choose(names, wanted)
     )
     return rows, labels
 
@@ -112,9 +109,7 @@ def _load_mat(file: IO[bytes], wanted: str | None) -> tuple[Any, Any]:
     from service.readers import matlab
 
     found = matlab.variables(file)
-    rows, labels = (
-        None if name is None else matlab.load(name, found[name]) for name in _choose(list(found), wanted)
-    )
+    rows, labels = (None if name is None else matlab.load(name, found[name]) for name in _choose(list(found), wanted))
     return rows, labels.T if labels is not None and labels.shape[0] == 1 else labels
 
 
@@ -165,11 +160,7 @@ def _parts(array: Any, step: int) -> Iterator[Any]:
                 raise ValueError("rows out of order")
         array = sparse.csr_array(array)
     for start in range(0, count, step):
-        yield (
-            array.take(min(step, count - start))
-            if isinstance(array, _Stored)
-            else array[start : start + step]
-        )
+        yield (array.take(min(step, count - start)) if isinstance(array, _Stored) else array[start : start + step])
 
 
 def _table(part: Any, start: int, exact: set[int], hints: Hints | None) -> Table:
@@ -225,6 +216,4 @@ def _check_numbers(values: np.ndarray, start: int, matrix: Any = None) -> None:
     if bad.any():
         at = np.argwhere(bad)[0][0]
         row = at if matrix is None else np.searchsorted(matrix.indptr, at, side="right") - 1
-        raise InvalidData(
-            f"Row {start + row} holds {values[bad][0]}. Give a finite number within ±{LARGEST_VALUE:g}."
-        )
+        raise InvalidData(f"Row {start + row} holds {values[bad][0]}. Give a finite number within ±{LARGEST_VALUE:g}.")

@@ -21,7 +21,7 @@ from svm_core.table import MISSING
 
 # In order of preference: where both fit, a comma is more likely to be inside a cell than a tab is.
 DELIMITERS = ("\t", ";", ",", "|")
-DELIMITER_NAMES = {r"\t": "\t", "tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
+DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
 # For a single column: a control character that people's text does not hold.
 NO_DELIMITER = "\x1f"
 HEAD_CHARACTERS = 2**16
@@ -90,9 +90,7 @@ def _head(source: Source, delimiter: str, skipped: int, cells: int) -> list[Row]
         limits.check_width(len(row) - 1)  # The last may follow a trailing delimiter.
         rows.append((line, [cell.strip() for cell in row]))
         cells, size = cells - len(row), size + sum(map(len, row))
-        if (cells <= 0 and len(rows) > 2 * MOST_TITLE_ROWS) or (
-            size > 16 * HEAD_CHARACTERS and len(rows) > 10
-        ):
+        if (cells <= 0 and len(rows) > 2 * MOST_TITLE_ROWS) or (size > 16 * HEAD_CHARACTERS and len(rows) > 10):
             break
     return rows
 
@@ -140,7 +138,5 @@ def _are_columns(rows: list[list[str]], hints: Hints) -> bool:
     if hints.matches(rows[0]) and not hints.expects_no_header:
         return True
     body = [cells for cells in rows[1:] or rows if len(cells) == len(rows[-1])]
-    numeric = sum(
-        all(is_number(cell) or cell in MISSING for cell in column) for column in zip(*body, strict=True)
-    )
+    numeric = sum(all(is_number(cell) or cell in MISSING for cell in column) for column in zip(*body, strict=True))
     return 2 * numeric >= len(rows[-1]) or (len(body) >= 10 and len(body) >= 0.9 * len(rows))

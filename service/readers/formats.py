@@ -54,9 +54,7 @@ def _binary_kind(source: Source, start: bytes) -> str | None:
             return "xlsx"
         if any(member.endswith(".npy") for member in members):
             return "npz"
-        raise InvalidData(
-            "The file is a zip archive, but not xlsx or npz. Send the table itself, or use gzip."
-        )
+        raise InvalidData("The file is a zip archive, but not xlsx or npz. Send the table itself, or use gzip.")
     if start.startswith(b"\x93NUMPY"):
         return "npy"
     # A table's first name could begin with these words, but would not go on with bytes that are not text.

@@ -152,6 +152,4 @@ def _names_categories(top: list[str], body: list[list[str]]) -> bool:
 
 
 def _refuse_doubt(line: int, reason: str) -> NoReturn:
-    raise InvalidData(
-        f"Line {line} may be a header or a row of data: {reason}. Set `header` to true or false."
-    )
+    raise InvalidData(f"Line {line} may be a header or a row of data: {reason}. Set `header` to true or false.")

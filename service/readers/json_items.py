@@ -95,9 +95,7 @@ class Items:
         record = dict(pairs)
         if len(record) < len(pairs):
             keys = iter(record)
-            self._refuse(
-                f"the key {next(key for key, _ in pairs if key != next(keys, None))!r:.60} is repeated"
-            )
+            self._refuse(f"the key {next(key for key, _ in pairs if key != next(keys, None))!r:.60} is repeated")
         return record
 
     def _refuse(self, fault: str) -> NoReturn:

@@ -44,9 +44,7 @@ def libsvm_reader(source: Source) -> Reader:
             firsts = tokens.list.first()
             has_label = ~firsts.str.contains(":", literal=True).to_numpy()
             labelled = bool(has_label[0]) if labelled is None else labelled
-            _refuse_any(
-                has_label != labelled, lines, firsts, "begins the line, but not all lines have a label"
-            )
+            _refuse_any(has_label != labelled, lines, firsts, "begins the line, but not all lines have a label")
             matrix = _matrix(tokens.list.slice(int(labelled)), lines, end)
             end, first, labels = matrix.shape[1], int(matrix.indices.min(initial=first)), None
             matrix.eliminate_zeros()

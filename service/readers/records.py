@@ -83,9 +83,7 @@ class RecordsReader:
         if not self._keys:
             raise InvalidData(f"The item on line {lines[0]} is empty. Give it at least one column.")
         if given and not _is_unicode("".join(given)):
-            raise InvalidData(
-                "A column's name holds half of a Unicode surrogate pair. Correct its `\\u` escape."
-            )
+            raise InvalidData("A column's name holds half of a Unicode surrogate pair. Correct its `\\u` escape.")
         names = None if given is None else distinct_names(given)
         self._text |= self._hints.text_columns(names, len(self._keys))
         columns = []
@@ -99,9 +97,7 @@ class RecordsReader:
         return Contents(Table(cells_of(columns), names, np.array(lines)))
 
 
-def _flattened(
-    record: dict[str, Any], line: int, prefix: str = "", depth: int = 1
-) -> Iterator[tuple[str, Any]]:
+def _flattened(record: dict[str, Any], line: int, prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
     if depth > limits.DEEPEST_JSON:
         refuse_depth(line)
     for key, value in record.items():

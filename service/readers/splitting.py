@@ -86,9 +86,7 @@ class Splitter:
     def _are_whole_rows(self, lines: list[str]) -> bool:
         """Two stray quotes can look like one long cell. Real text does not have a tab on every line."""
         tabs = lines[0].count("\t")
-        return (
-            self._delimiter == "\t" and tabs > 0 and all(line.count("\t") == tabs for line in lines if line)
-        )
+        return self._delimiter == "\t" and tabs > 0 and all(line.count("\t") == tabs for line in lines if line)
 
     def _leniently(self, text: str) -> list[str]:
         """Quotes count only where they enclose a whole cell."""

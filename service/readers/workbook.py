@@ -58,9 +58,7 @@ def _load(file: IO[bytes], wanted: str | None) -> dict[str, Sheet]:
             names = [sheet.name for sheet in sheets if sheet.name.casefold() == wanted.casefold()]
             if not names:
                 known = ", ".join(repr(sheet.name) for sheet in sheets)
-                raise InvalidSetting(
-                    f"The workbook has no sheet {wanted!r}. Set `sheet` to one of {known:.500}."
-                )
+                raise InvalidSetting(f"The workbook has no sheet {wanted!r}. Set `sheet` to one of {known:.500}.")
         return {
             name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             for name in names

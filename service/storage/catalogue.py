@@ -59,9 +59,7 @@ class Catalogue:
         with self._transaction() as db:
             return _locate(db, model_id)
 
-    def page(
-        self, status: Status | None, tags: Sequence[str], before: int | None, limit: int
-    ) -> Page[ModelInfo]:
+    def page(self, status: Status | None, tags: Sequence[str], before: int | None, limit: int) -> Page[ModelInfo]:
         query = models.select().order_by(models.c.position.desc()).limit(limit + 1)
         if status is not None:
             query = query.where(models.c.status == status)
@@ -111,9 +109,7 @@ class Catalogue:
         return self._update(job, progress=progress)
 
     def finish(self, job: Job, file: str, summary: dict[str, Any]) -> bool:
-        return self._update(
-            job, status="ready", progress=1, owner=None, upload=None, file=file, summary=summary
-        )
+        return self._update(job, status="ready", progress=1, owner=None, upload=None, file=file, summary=summary)
 
     def fail(self, job: Job, failure: Failure) -> bool:
         return self._update(job, status="failed", owner=None, upload=None, error=failure.model_dump())
@@ -143,9 +139,7 @@ def _locate(db: sa.Connection, model_id: str) -> Whereabouts:
 
 
 def _describe(row: sa.Row[Any]) -> ModelInfo:
-    return ModelInfo.model_validate(
-        {**row._mapping, **row.summary, "created_at": row.created_at.replace(tzinfo=UTC)}
-    )
+    return ModelInfo.model_validate({**row._mapping, **row.summary, "created_at": row.created_at.replace(tzinfo=UTC)})
 
 
 def _as_text(value: object) -> str:

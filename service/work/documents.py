@@ -24,8 +24,7 @@ def read_json(body: bytes, check: Callable[[dict[str, Any]], Checked]) -> Checke
         except orjson.JSONDecodeError as error:
             _locate_non_finite_number(body, check)
             raise InvalidJson(
-                f"The body is not valid JSON: {error.msg} (line {error.lineno}, column {error.colno}). "
-                + REMEDY
+                f"The body is not valid JSON: {error.msg} (line {error.lineno}, column {error.colno}). " + REMEDY
             ) from None
         if not isinstance(document, dict):
             raise InvalidJson(f"The body is not a JSON object. {REMEDY}")

@@ -40,16 +40,10 @@ def answer(model: Model, question: Question, with_scores: bool, n_threads: int =
     """In the shape of `schemas.Prediction`, with arrays left as they are. A table is always `with_scores`."""
     options, include = question.options, question.options.include
     if with_scores:
-        include += (
-            ("decision_values", "probabilities")
-            if model.summary.params["probability"]
-            else ("decision_values",)
-        )
+        include += ("decision_values", "probabilities") if model.summary.params["probability"] else ("decision_values",)
     result = model.predict(question.table, include, n_threads, threshold=options.threshold, top=options.top)
     if question.kept:
-        result["kept"] = {
-            name: [_writable(cell, name) for cell in cells] for name, cells in question.kept.items()
-        }
+        result["kept"] = {name: [_writable(cell, name) for cell in cells] for name, cells in question.kept.items()}
     return result
 
 
@@ -67,9 +61,7 @@ def _from_document(document: dict[str, Any]) -> tuple[str, Question]:
 
 def _writable(cell: Any, column: str) -> Any:
     if isinstance(cell, list | dict):
-        raise InvalidData(
-            f"A cell of {column!r:.60} is {spelled(cell)}. keep takes columns of single values."
-        )
+        raise InvalidData(f"A cell of {column!r:.60} is {spelled(cell)}. keep takes columns of single values.")
     if isinstance(cell, int) and abs(cell) >= 2**63:  # Too long for orjson.
         return orjson.Fragment(str(cell))
     return None if cell != cell else cell

@@ -63,14 +63,10 @@ def check_training(sent: Sent, max_seconds: float) -> TrainOrder:
     training = read_training(sent, max_seconds)
     parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
     params = training.params.model_dump(mode="json")
-    return TrainOrder(
-        params, training.tags, training.wait, parsed if len(parsed) <= MOST_PARSED_BYTES else None
-    )
+    return TrainOrder(params, training.tags, training.wait, parsed if len(parsed) <= MOST_PARSED_BYTES else None)
 
 
-def train_upload(
-    upload: bytes | Path, max_seconds: float, *, on_progress: Callable[[float], None]
-) -> Trained:
+def train_upload(upload: bytes | Path, max_seconds: float, *, on_progress: Callable[[float], None]) -> Trained:
     """From a `TrainOrder`'s `parsed`, or else from the stored upload."""
     if isinstance(upload, bytes):
         training: Training = pickle.loads(upload)
@@ -107,18 +103,12 @@ def _from_form(form: Form, max_seconds: float | None) -> Training:
     if params.validation is not None:
         raise InvalidSetting("'validation' is given both as a file and as a share. Give one of them.")
     return _checked(
-        settings,
-        params,
-        contents,
-        lambda: read_file(second.path, params, replace(hints, filename=second.name)),
+        settings, params, contents, lambda: read_file(second.path, params, replace(hints, filename=second.name))
     )
 
 
 def _checked(
-    settings: TrainSettings,
-    params: Params,
-    contents: Contents,
-    read_validation: Callable[[], Contents] | None,
+    settings: TrainSettings, params: Params, contents: Contents, read_validation: Callable[[], Contents] | None
 ) -> Training:
     weights = None if isinstance(settings.sample_weight, str) else settings.sample_weight
     dataset, validation = make_dataset(contents.table, contents.labels, weights, params), None

@@ -34,9 +34,7 @@ _RESPELT = {
 
 def is_date(text: str, date_format: str | None) -> bool:
     formats = date_format, _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST
-    return (
-        len(text) < 60 and not _VERSION.fullmatch(text) and any(_days(text, f) is not None for f in formats)
-    )
+    return len(text) < 60 and not _VERSION.fullmatch(text) and any(_days(text, f) is not None for f in formats)
 
 
 def find_format(table: Table, position: int) -> str | None:

@@ -41,15 +41,10 @@ def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
         padded = header and any(isinstance(cell, str) and _PADDED_CODE.fullmatch(cell) for cell in values)
         return _type_of_numbers(numbers(table, position), "code" if padded else header)
     cells = table.parsed(texts, position)
-    counts = {
-        text: n for text, n in zip(cells.values, np.bincount(cells.codes).tolist(), strict=True) if text
-    }
+    counts = {text: n for text, n in zip(cells.values, np.bincount(cells.codes).tolist(), strict=True) if text}
     mostly_unique = len(counts) > table.n_rows / 2
     sample = sample_of(np.array(sorted(counts), object), _SAMPLE).tolist()
-    if (
-        np.average([is_date(text, table.date_format) for text in sample], weights=[counts[t] for t in sample])
-        > 0.5
-    ):
+    if np.average([is_date(text, table.date_format) for text in sample], weights=[counts[t] for t in sample]) > 0.5:
         return "date"
     if mostly_unique and _last_word(header) in _ID_WORDS:
         return "id"
@@ -102,9 +97,7 @@ def _are_spoilt_numbers(counts: dict[str, int], decimal: str) -> bool:
     """Numbers with a stray word or mixed units: unlike grades (1, 2, 3+) or codes (1601, PC 17599)."""
     total = sum(counts.values())
     others = [text for text in counts if cell_number(text, decimal) is None or text.isalpha()]
-    if len(counts) <= min(_FEW_VALUES, total / 2) and sum(map(counts.__getitem__, others)) >= max(
-        3, total / 20
-    ):
+    if len(counts) <= min(_FEW_VALUES, total / 2) and sum(map(counts.__getitem__, others)) >= max(3, total / 20):
         return False
     words = [text for text in others if not _DRESSED_NUMBER.fullmatch(text)]
     units = {text: found[1] for text in words if (found := quantity(text, decimal))[0] is not None}

@@ -90,17 +90,11 @@ class Schema:
                 positions = positions + before
             if matrix.shape[1] == len(positions) and (table.names is None or (np.diff(positions) > 0).all()):
                 return matrix
-            return (
-                matrix[:, positions].sorted_indices()
-                if sparse.issparse(matrix)
-                else matrix.take(positions, 1)
-            )
+            return matrix[:, positions].sorted_indices() if sparse.issparse(matrix) else matrix.take(positions, 1)
         matrix = np.empty((table.n_rows, len(self.numeric)))
         for column, feature in enumerate(self.numeric.tolist()):
             if feature in self.feature_types:
-                matrix[:, column] = table.parsed(
-                    dates.days, positions[feature], self.date_format(feature, table)
-                )
+                matrix[:, column] = table.parsed(dates.days, positions[feature], self.date_format(feature, table))
             else:
                 matrix[:, column] = self._numbers_at(table, positions[feature], feature)
         return matrix
@@ -111,9 +105,7 @@ class Schema:
         if not self.feature_types:
             return Table(self.numbers(table, positions))
         columns = (
-            table.column_at(position)
-            if feature in self.feature_types
-            else self._numbers_at(table, position, feature)
+            table.column_at(position) if feature in self.feature_types else self._numbers_at(table, position, feature)
             for feature, position in enumerate(positions.tolist())
         )
         return Table(tuple(columns))
@@ -154,9 +146,7 @@ def make_schema(table: Table, params: Params, target: int | None) -> Schema:
     unused |= {position: "id" for position, kind in types.items() if kind == "id" and position not in unused}
     detected = _detect(table, types, unused, params.kernel)
     types = {position: kind for position, kind in (detected | types).items() if kind and kind != "number"}
-    unused = {
-        position: kind or "empty" for position, kind in detected.items() if kind in ("id", None)
-    } | unused
+    unused = {position: kind or "empty" for position, kind in detected.items() if kind in ("id", None)} | unused
     if len(unused) == table.n_columns:
         raise InvalidData(
             "No column is left to learn from: each is the target, ignored or empty. Add a column of features."
@@ -206,9 +196,7 @@ def _detect(
     if not isinstance(table.cells, tuple) and table.names is None:
         if sparse.issparse(table.cells) or not np.isnan(table.cells[0]).any():
             return {}
-        return dict.fromkeys(
-            set(np.flatnonzero(np.isnan(table.cells).all(axis=0)).tolist()) - declared.keys()
-        )
+        return dict.fromkeys(set(np.flatnonzero(np.isnan(table.cells).all(axis=0)).tolist()) - declared.keys())
     found: dict[int, ColumnType | None] = {}
     for position in sorted(set(range(table.n_columns)) - declared.keys()):
         try:
@@ -216,9 +204,7 @@ def _detect(
         except InvalidData:
             if position not in unused:
                 raise
-    kinds = {
-        position: kind for position, kind in (found | declared).items() if kind and position not in unused
-    }
+    kinds = {position: kind for position, kind in (found | declared).items() if kind and position not in unused}
     # Ids are left out only where something else remains.
     features = [position for position, kind in kinds.items() if kind != "id"] or list(kinds)
     for position in set(features) - declared.keys():

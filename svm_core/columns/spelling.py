@@ -14,9 +14,7 @@ SPELLING = {
 }
 NUMBER = {mark: re.compile(pattern) for mark, pattern in SPELLING.items()}
 
-_PLAIN = {
-    mark: str.maketrans({",": ".", "−": "-"} | dict.fromkeys(group[1:-1])) for mark, group in GROUPING.items()
-}
+_PLAIN = {mark: str.maketrans({",": ".", "−": "-"} | dict.fromkeys(group[1:-1])) for mark, group in GROUPING.items()}
 _WITH_UNIT = re.compile(
     r"(?P<open>\()?(?P<sign>[-+−])?(?P<before>[A-Z]{0,2}[$£¥\u20a0-\u20bf]|(?:USD|EUR|GBP|CHF|INR|Rs\.?)\s)?\s?"
     r"(?P<number>[-+−]?[.,]?[0-9](?:[0-9.,'’\s]*[0-9])?(?:[eE][-+]?[0-9]+)?)\s?"

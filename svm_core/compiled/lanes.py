@@ -141,9 +141,7 @@ def _define_arithmetic(name: str, instruction: str) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
         # "contract" lets a product and a sum fuse, but reorders nothing.
-        return _lanewise(
-            lambda builder, *pair: getattr(builder, instruction)(*pair, flags=["contract"]), left, right
-        )
+        return _lanewise(lambda builder, *pair: getattr(builder, instruction)(*pair, flags=["contract"]), left, right)
 
     _define([getattr(operator, name), getattr(operator, f"i{name}")], lambda left, right: apply(left, right))
 

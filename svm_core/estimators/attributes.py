@@ -70,6 +70,4 @@ class Fitted:
     def _like_input(self, table: Any) -> Any:
         if type(self.space) is not Space or not sparse.issparse(self.machines.vectors):
             return table
-        return (sparse.csr_array if get_config()["sparse_interface"] == "sparray" else sparse.csr_matrix)(
-            table
-        )
+        return (sparse.csr_array if get_config()["sparse_interface"] == "sparray" else sparse.csr_matrix)(table)

@@ -55,13 +55,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         matrix, function = space.training_rows(self, X)
         targets = self._targets(y, inputs.weights(sample_weight, matrix.shape[0]))
         fit = fit_machines(
-            matrix,
-            targets,
-            params,
-            monitor,
-            self._n_threads(),
-            kernel_function=function,
-            keep_unconverged=True,
+            matrix, targets, params, monitor, self._n_threads(), kernel_function=function, keep_unconverged=True
         )
         classes = targets.values[fit.support] if targets.classes else np.zeros(len(fit.support), np.intp)
         self._state = Fitted(space, space.keep(X, fit), fit.support, classes)
@@ -140,9 +134,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         if self.n_jobs is None:
             return available_cores()
         if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
-            raise InvalidSetting(
-                f"'n_jobs' cannot be {self.n_jobs!r}. Give a number of threads, or -1 for all."
-            )
+            raise InvalidSetting(f"'n_jobs' cannot be {self.n_jobs!r}. Give a number of threads, or -1 for all.")
         return int(self.n_jobs if self.n_jobs > 0 else max(available_cores() + 1 + self.n_jobs, 1))
 
     def _fitted(self) -> Fitted:

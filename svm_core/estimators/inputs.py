@@ -20,9 +20,7 @@ def numbers(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
         estimator.n_features_in_ = X.shape[1]
     elif not plain or X.shape[1] != estimator.n_features_in_:
         # A plain array is here only to be refused, and scikit-learn's contract names NaN before the width.
-        X = validate_data(
-            estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, ensure_all_finite=plain
-        )
+        X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, ensure_all_finite=plain)
     return in_range(as_matrix(X), "X")
 
 
@@ -72,14 +70,10 @@ def in_range(values: Matrix, name: str) -> Matrix:
 
 
 def _is_plain(values: Any, ndim: int, kinds: str) -> bool:
-    return (
-        type(values) is np.ndarray and values.ndim == ndim and values.dtype.kind in kinds and values.size > 0
-    )
+    return type(values) is np.ndarray and values.ndim == ndim and values.dtype.kind in kinds and values.size > 0
 
 
 def _one_per_row(values: np.ndarray, name: str, n_rows: int) -> np.ndarray:
     if values.shape != (n_rows,):
-        raise InvalidData(
-            f"{name} has shape {values.shape}, but X has {n_rows} rows. Give one value per row."
-        )
+        raise InvalidData(f"{name} has shape {values.shape}, but X has {n_rows} rows. Give one value per row.")
     return values

@@ -20,9 +20,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
 
     _task: ClassVar[Task] = "novelty"
 
-    def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, on_progress: Report | None = None
-    ) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, on_progress: Report | None = None) -> Self:
         """`y` is ignored."""
         return super().fit(X, y, sample_weight, on_progress=on_progress)
 

@@ -37,9 +37,7 @@ class Features:
     @cached_property
     def starts(self) -> np.ndarray:
         """Where each encoder's features start in the matrix, and lastly its width."""
-        return np.cumsum(
-            [len(self.schema.numeric), *(len(encoder.terms) for encoder in self.encoders.values())]
-        )
+        return np.cumsum([len(self.schema.numeric), *(len(encoder.terms) for encoder in self.encoders.values())])
 
     def apply(self, table: Table, oddities: list[Oddity] | None = None) -> Matrix:
         """Adds to `oddities` what is unlike the training rows."""
@@ -50,9 +48,7 @@ class Features:
             check_range(numbers, table, positions[schema.numeric])
             for code, counts in self.scaling.oddities(numbers).items():
                 columns = np.flatnonzero(counts)[:_MOST_ODD_COLUMNS]
-                oddities += [
-                    (code, schema.feature_name(schema.numeric[at]), int(counts[at])) for at in columns
-                ]
+                oddities += [(code, schema.feature_name(schema.numeric[at]), int(counts[at])) for at in columns]
             numbers = filled(numbers, self.scaling.mean)
         parts = [self.scaling.apply(numbers)]
         if not self.encoders:
@@ -60,9 +56,7 @@ class Features:
         for feature, encoder in self.encoders.items():
             part, counts_by_code = encoder.encode(_source(schema, table, positions, feature))
             parts.append(part)
-            oddities += [
-                (code, schema.feature_name(feature), int(n)) for code, n in counts_by_code.items() if n
-            ]
+            oddities += [(code, schema.feature_name(feature), int(n)) for code, n in counts_by_code.items() if n]
         return self._side_by_side(parts)
 
     def narrowed(self, vectors: Matrix) -> tuple["Features", np.ndarray]:

@@ -34,9 +34,7 @@ class Scaling:
         """Whether no cell is empty or far out."""
         if isinstance(cells, np.ndarray):
             return bool(np.count_nonzero((cells >= self.low) & (cells <= self.high)) == cells.size)
-        return bool(
-            ((cells.data >= self.low[cells.indices]) & (cells.data <= self.high[cells.indices])).all()
-        )
+        return bool(((cells.data >= self.low[cells.indices]) & (cells.data <= self.high[cells.indices])).all())
 
     def oddities(self, cells: Matrix) -> dict[str, np.ndarray]:
         """For each kind of warning, how many cells of each column earn it."""
@@ -45,10 +43,7 @@ class Scaling:
             return {"empty_cells": np.isnan(cells).sum(axis=0), "out_of_range": far.sum(axis=0)}
         values, columns = cells.data, cells.indices
         far = (values < self.low[columns]) | (values > self.high[columns])
-        return {
-            "empty_cells": np.bincount(columns[np.isnan(values)]),
-            "out_of_range": np.bincount(columns[far]),
-        }
+        return {"empty_cells": np.bincount(columns[np.isnan(values)]), "out_of_range": np.bincount(columns[far])}
 
     def apply(self, cells: Matrix) -> Matrix:
         """For `cells` that are `filled`."""
@@ -73,9 +68,7 @@ def fit_scaling(cells: Matrix, weights: np.ndarray, method: str, kernel: str, *,
     """`mixed`: other features, of about size 1, will stand beside these."""
     if not weights.all():
         cells, weights = cells[weights > 0], weights[weights > 0]
-    if sparse.issparse(cells) and (
-        cells.shape[1] <= _WIDE or cells.nnz >= _LEAST_DENSITY * np.prod(cells.shape)
-    ):
+    if sparse.issparse(cells) and (cells.shape[1] <= _WIDE or cells.nnz >= _LEAST_DENSITY * np.prod(cells.shape)):
         cells = cells.toarray()
     mean = (weights / weights.sum()) @ cells
     if len(gappy := np.flatnonzero(np.isnan(mean))):

@@ -36,9 +36,7 @@ class Counts:
 
     def frequencies(self, weights: np.ndarray) -> np.ndarray:
         """For each term, the weight of the rows that hold it."""
-        return np.bincount(
-            self.matrix.indices, np.repeat(weights, np.diff(self.matrix.indptr)), len(self.terms)
-        )
+        return np.bincount(self.matrix.indices, np.repeat(weights, np.diff(self.matrix.indptr)), len(self.terms))
 
     def unit_rows(self, feature_of: Mapping[str, int], weights: np.ndarray) -> Matrix:
         """Weighted, and of length 1. An unknown term has the last weight, and counts only in the length."""

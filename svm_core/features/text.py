@@ -101,6 +101,4 @@ def _runs(word: str) -> list[str]:
     if len(word) < 2 or " " in word or word[0] == word[-1] == "_":
         return []
     padded = f" {word} "
-    return [
-        _RUN + padded[at : at + length] for length in _RUN_LENGTHS for at in range(len(padded) - length + 1)
-    ]
+    return [_RUN + padded[at : at + length] for length in _RUN_LENGTHS for at in range(len(padded) - length + 1)]

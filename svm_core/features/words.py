@@ -27,9 +27,7 @@ _WORD = re.compile(f"[^\\s\0-\x1f{_SYMBOLS}{UNSPACED}]{{1,30}}|[^\\s\0-\x1f]")
 def words_of(text: str) -> list[str]:
     """Links become `_link_`, and addresses `_address_`. A number of several digits keeps only its length."""
     if _MAIL_HEADERS.match(text) and _NAMES_A_SENDER.search(text):
-        with suppress(
-            RecursionError, ValueError, MessageError
-        ):  # What cannot be parsed is read as it stands.
+        with suppress(RecursionError, ValueError, MessageError):  # What cannot be parsed is read as it stands.
             text = _mail_text(email.message_from_string(text))
     text = _TAG.sub(lambda tag: " _link_ " if "href" in tag[0].lower() else " ", _HIDDEN.sub("", text))
     text = unicodedata.normalize("NFKC", html.unescape(_LONG_REFERENCE.sub(" ", text))).casefold()

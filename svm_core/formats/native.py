@@ -53,22 +53,17 @@ def loads(data: bytes) -> Model:
         checksum = arrays.pop("checksum").tobytes()
     except (safetensors.SafetensorError, KeyError):
         raise InvalidModelFile(
-            "This is not an svm-service model file, or it is cut short or damaged. "
-            "Copy it again from its source."
+            "This is not an svm-service model file, or it is cut short or damaged. Copy it again from its source."
         ) from None
     if checksum != _checksum(arrays):
-        raise InvalidModelFile(
-            "The model file is damaged: its checksum is wrong. Copy it again from its source."
-        )
+        raise InvalidModelFile("The model file is damaged: its checksum is wrong. Copy it again from its source.")
     manifest = orjson.loads(arrays["manifest"].tobytes())
     if manifest["format_version"] > FORMAT_VERSION:
         raise InvalidModelFile(
             f"The model file has format version {manifest['format_version']}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade svm-service."
         )
-    return _model(
-        manifest, {name: np.require(array, requirements=["A", "W"]) for name, array in arrays.items()}
-    )
+    return _model(manifest, {name: np.require(array, requirements=["A", "W"]) for name, array in arrays.items()})
 
 
 def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
@@ -85,9 +80,7 @@ def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         arrays["sides"],
         arrays.get("sigmoids"),
     )
-    support = SupportSet(
-        arrays["support.rows"], table, arrays["support.targets"], arrays["coefficients.at_bound"]
-    )
+    support = SupportSet(arrays["support.rows"], table, arrays["support.targets"], arrays["coefficients.at_bound"])
     return Model(summary, features, machines, support, arrays["trace"])
 
 

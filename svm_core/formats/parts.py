@@ -18,9 +18,7 @@ from svm_core.table import Table, objects
 
 Arrays = dict[str, np.ndarray]
 
-_PARTS: dict[str, Any] = {
-    part.__name__: part for part in (Schema, Scaling, Categories, Cycles, Spectrum, Text)
-}
+_PARTS: dict[str, Any] = {part.__name__: part for part in (Schema, Scaling, Categories, Cycles, Spectrum, Text)}
 _CSR = "data", "indices", "indptr"
 
 
@@ -45,21 +43,15 @@ def store_table(table: Table, arrays: Arrays) -> dict[str, Any]:
         arrays |= {f"support.{name}": getattr(table.cells, name) for name in _CSR}
         return {"shape": table.cells.shape}
     arrays |= {f"support.{at}": column for at, column in enumerate(table.cells) if column.dtype != object}
-    return {
-        "columns": [list(map(_storable, cells)) if cells.dtype == object else None for cells in table.cells]
-    }
+    return {"columns": [list(map(_storable, cells)) if cells.dtype == object else None for cells in table.cells]}
 
 
 def load_table(stored: dict[str, Any], arrays: Arrays) -> Table:
     if "columns" in stored:
         columns = enumerate(stored["columns"])
-        return Table(
-            tuple(arrays[f"support.{at}"] if cells is None else objects(cells) for at, cells in columns)
-        )
+        return Table(tuple(arrays[f"support.{at}"] if cells is None else objects(cells) for at, cells in columns))
     if "shape" in stored:
-        return Table(
-            sparse.csr_array(tuple(arrays[f"support.{name}"] for name in _CSR), tuple(stored["shape"]))
-        )
+        return Table(sparse.csr_array(tuple(arrays[f"support.{name}"] for name in _CSR), tuple(stored["shape"])))
     return Table(arrays["support.vectors"])
 
 

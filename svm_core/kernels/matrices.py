@@ -58,13 +58,7 @@ class KernelMatrix(ABC):
         tile = self.tile(rows, rows)
         nothing = Points(np.empty(0, np.uint64), np.empty(0, np.uint32), tile[0], tile[0])
         return Block(
-            tile.reshape(-1),
-            places_of(tile),
-            rows,
-            Formula(0, 0),
-            scratch_panels(0, 0, self.dtype),
-            0,
-            nothing,
+            tile.reshape(-1), places_of(tile), rows, Formula(0, 0), scratch_panels(0, 0, self.dtype), 0, nothing
         )
 
     def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -81,12 +75,7 @@ class KernelMatrix(ABC):
         return out
 
     def multiply_stored(
-        self,
-        cache: np.ndarray,
-        places: np.ndarray,
-        targets: np.ndarray,
-        sources: np.ndarray,
-        weights: np.ndarray,
+        self, cache: np.ndarray, places: np.ndarray, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
         """As `multiply`, where the sources' kernel rows start at `places` in `cache`."""
         out, masses = np.zeros((2, len(targets))), self._masses(sources, weights)

@@ -52,7 +52,7 @@ def pack(points: Points, rows: np.ndarray, panels: Panels) -> int:
         values[lane + np.uint64(width)] = points.offsets[row]
         for entry in range(points.starts[row], points.starts[row + 1]):
             values[lane + slot_of[points.columns[entry]]] = points.values[entry]
-    return size
+    return int(size)
 
 
 @jit
@@ -84,9 +84,7 @@ def _product_argument(panels: Panels, panel: int, points: Points, row: np.uint32
 
 
 @inlined
-def _direct_argument(
-    formula: Formula, panels: Panels, panel: int, size: int, points: Points, row: np.uint32
-) -> Lanes:
+def _direct_argument(formula: Formula, panels: Panels, panel: int, size: int, points: Points, row: np.uint32) -> Lanes:
     total, width = filled(panels.values, 0.0), lane_count(panels.values)
     for entry in range(points.starts[row], points.starts[row + 1]):
         slot = panels.slot_of[points.columns[entry]]
@@ -126,27 +124,13 @@ def evaluate(
 
 @jit
 def fill_tile(
-    formula: Formula,
-    panels: Panels,
-    points: Points,
-    targets: np.ndarray,
-    sources: np.ndarray,
-    tile: np.ndarray,
+    formula: Formula, panels: Panels, points: Points, targets: np.ndarray, sources: np.ndarray, tile: np.ndarray
 ) -> None:
     """tile[s, t] = K(sources[s], targets[t]); the tile's rows are whole `Lanes`."""
     width, flat = lane_count(tile), tile.reshape(tile.size)
     for first in range(0, len(targets), width):
         rows = targets[first : first + width]
-        evaluate(
-            formula,
-            panels,
-            pack(points, rows, panels),
-            np.intp(1),
-            points,
-            sources,
-            flat[first:],
-            tile.shape[1],
-        )
+        evaluate(formula, panels, pack(points, rows, panels), np.intp(1), points, sources, flat[first:], tile.shape[1])
         release(points, rows, panels)
 
 
@@ -177,19 +161,12 @@ def multiply(
 
 @jit
 def multiply_stored(
-    cache: np.ndarray,
-    places: np.ndarray,
-    weights: np.ndarray,
-    masses: np.ndarray,
-    spare: np.ndarray,
-    out: np.ndarray,
+    cache: np.ndarray, places: np.ndarray, weights: np.ndarray, masses: np.ndarray, spare: np.ndarray, out: np.ndarray
 ) -> None:
     """As `multiply`, for sources whose kernel rows, padded to whole `Lanes`, start at `places` in `cache`."""
     for start in range(0, len(places), RUN):
         for first in range(0, out.shape[1], lane_count(cache)):
-            _add_run(
-                cache, places[start : start + RUN], first, weights[start:], masses[start:], spare, out, first
-            )
+            _add_run(cache, places[start : start + RUN], first, weights[start:], masses[start:], spare, out, first)
 
 
 @inlined
@@ -282,9 +259,7 @@ def project_few(
 
 
 @jit
-def finish_products(
-    formula: Formula, tile: np.ndarray, target_offsets: np.ndarray, source_offsets: np.ndarray
-) -> None:
+def finish_products(formula: Formula, tile: np.ndarray, target_offsets: np.ndarray, source_offsets: np.ndarray) -> None:
     """Turn a tile of inner products, sources × targets, into kernel values."""
     for source in range(len(tile)):
         for target in range(0, tile.shape[1], lane_count(tile)):

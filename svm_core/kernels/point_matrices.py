@@ -63,9 +63,7 @@ class PanelMatrix(PointMatrix):
         super().__init__(lift, points, sensitivity)
         self._longest_row = points.longest_row()
         if lift.formula.term not in (PRODUCT, MINIMUM):  # Each source meets every column that a panel uses.
-            self.work_per_entry = 32 + 4 * min(
-                self.n_columns, whole_lanes(1, self.dtype) * self.entries_per_row
-            )
+            self.work_per_entry = 32 + 4 * min(self.n_columns, whole_lanes(1, self.dtype) * self.entries_per_row)
 
     @property
     def lazy_blocks(self) -> bool:
@@ -78,9 +76,7 @@ class PanelMatrix(PointMatrix):
 
     def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
         tile = self._new_tile(targets, sources)
-        panels.fill_tile(
-            self.lift.formula, self._panels(self._longest_row), self.points, targets, sources, tile
-        )
+        panels.fill_tile(self.lift.formula, self._panels(self._longest_row), self.points, targets, sources, tile)
         return tile
 
     def neighbourhoods(self, rows: np.ndarray, most: int) -> list[np.ndarray]:
@@ -92,9 +88,7 @@ class PanelMatrix(PointMatrix):
             return super().block(rows)
         n_panels = whole_lanes(len(rows), self.dtype) // whole_lanes(1, self.dtype)
         # The block keeps its slots, so it has a map of its own.
-        packed = self._panels(self._longest_row, n_panels)._replace(
-            slot_of=np.zeros(self.n_columns, np.uint32)
-        )
+        packed = self._panels(self._longest_row, n_panels)._replace(slot_of=np.zeros(self.n_columns, np.uint32))
         size = panels.pack(self.points, rows, packed)
         cache = self._new_tile(rows, rows).reshape(-1)
         return Block(cache, np.full(len(rows), -1), rows, self.lift.formula, packed, size, self.points)
@@ -104,9 +98,7 @@ class PanelMatrix(PointMatrix):
         space, weights = self._panels(self._longest_row), weights.astype(self.dtype)
         tile = self._run()
         places = places_of(tile.reshape(panels.RUN, -1))
-        panels.multiply(
-            self.lift.formula, space, self.points, targets, sources, weights, masses, tile, places, out
-        )
+        panels.multiply(self.lift.formula, space, self.points, targets, sources, weights, masses, tile, places, out)
         return self._with_error_bound(out, targets, masses)
 
     def project(self, queries: Matrix, coefficients: Any) -> np.ndarray:
@@ -139,9 +131,7 @@ class PanelMatrix(PointMatrix):
         cells = whole_lanes(self.n_rows, self.dtype) * n_slots
         if self.lift.formula.term != PRODUCT or not 0 < cells <= max(8 * len(self.points.values), 1 << 22):
             return None
-        space = Panels(
-            aligned(cells * 8).view(self.dtype), np.zeros(self.n_columns, np.uint32), np.empty(0, np.uint8)
-        )
+        space = Panels(aligned(cells * 8).view(self.dtype), np.zeros(self.n_columns, np.uint32), np.empty(0, np.uint8))
         size = panels.pack(self.points, np.arange(self.n_rows), space)
         values = space.values[: -(-self.n_rows // width) * size]
         return (values, *space[1:]), size, (self.lift.centre, self.lift.factor, self.lift.norm_weight)

@@ -59,7 +59,7 @@ class Lift:
     def offsets(self, squared_norms: np.ndarray) -> np.ndarray:
         if not self.norm_weight:
             return np.full(len(squared_norms), self.formula.constant / 2)
-        return self.norm_weight * squared_norms
+        return np.asarray(self.norm_weight * squared_norms)
 
     def points(self, matrix: Matrix, rows: np.ndarray) -> tuple[Points, np.ndarray]:
         """The points of those rows, and their squared norms."""
@@ -68,11 +68,7 @@ class Lift:
         else:
             # Pages that are never written take no memory.
             most = len(rows) * matrix.shape[1]
-            starts, columns, values = (
-                np.zeros(len(rows) + 1, np.uint64),
-                np.empty(most, np.uint32),
-                np.empty(most),
-            )
+            starts, columns, values = (np.zeros(len(rows) + 1, np.uint64), np.empty(most, np.uint32), np.empty(most))
             compress(matrix, rows, self.centre, self.factor, starts, columns, values)
             columns, values = columns[: starts[-1]], values[: starts[-1]]
         return self._finish(starts, columns, values)
@@ -84,9 +80,7 @@ class Lift:
         dense *= self.factor
         return self._finish(*flat_rows(dense))
 
-    def _finish(
-        self, starts: np.ndarray, columns: np.ndarray, values: np.ndarray
-    ) -> tuple[Points, np.ndarray]:
+    def _finish(self, starts: np.ndarray, columns: np.ndarray, values: np.ndarray) -> tuple[Points, np.ndarray]:
         squared_norms = np.empty(len(starts) - 1)
         sum_squares(starts, values, squared_norms)
         return Points(starts, columns, values, self.offsets(squared_norms)), squared_norms

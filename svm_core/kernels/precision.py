@@ -29,9 +29,7 @@ class Precisions(NamedTuple):
     fast: KernelMatrix | None = None
 
 
-def for_training(
-    kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.ndarray, accuracy: float
-) -> Precisions:
+def for_training(kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.ndarray, accuracy: float) -> Precisions:
     """`accuracy` is the error in a kernel value that the answer can bear."""
     if kernel.function:
         return Precisions(FunctionMatrix(kernel.function, matrix[rows]))

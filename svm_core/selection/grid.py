@@ -31,9 +31,7 @@ def candidates(dataset: Dataset, params: Params) -> list[Candidate]:
 
 def expand(grid: dict[Any, list[Any]], params: Params) -> list[Candidate]:
     if (size := math.prod(map(len, grid.values()))) > MOST_CELLS:
-        raise InvalidSetting(
-            f"search has {size:,} cells, and the limit is {MOST_CELLS:,}. Give fewer values."
-        )
+        raise InvalidSetting(f"search has {size:,} cells, and the limit is {MOST_CELLS:,}. Give fewer values.")
     given = {name: getattr(params, name) for name in params.model_fields_set - {"search"}}
     found = []
     for values in product(*grid.values()):

@@ -15,9 +15,7 @@ from svm_core.targets import Targets
 LOWER_IS_BETTER = ("rmse", "mae")
 
 
-def evaluate(
-    model: Model, dataset: Dataset, *, threshold: float | None = None, n_threads: int = 1
-) -> dict[str, Any]:
+def evaluate(model: Model, dataset: Dataset, *, threshold: float | None = None, n_threads: int = 1) -> dict[str, Any]:
     """Every metric of the model's task, on rows numbered by `dataset.labelled`."""
     outcome = model.outcome(dataset.table, n_threads, threshold)
     return report(model.summary.task, outcome, dataset.targets, model.summary.classes or [])
@@ -30,10 +28,7 @@ def report(task: Task, outcome: Outcome, truth: Targets, classes: Any) -> dict[s
     if task == "regression":
         return metrics.regression_report(truth.values, outcome.predictions, truth.weights) | counted
     names = [label_text(label) for label in classes]
-    return (
-        metrics.class_report(truth.values, outcome.predictions, outcome.scores, truth.weights, names)
-        | counted
-    )
+    return metrics.class_report(truth.values, outcome.predictions, outcome.scores, truth.weights, names) | counted
 
 
 def metric_name(params: Params) -> str:
@@ -49,9 +44,7 @@ def score(params: Params, outcome: Outcome, truth: Targets) -> float:
     if name in ("accuracy", "balanced_accuracy"):  # Spares ranking the scores.
         return metrics.classification_metrics(truth.values, outcome.predictions, truth.weights)[name]
     if (value := report(params.task, outcome, truth, truth.classes)[name]) is None:
-        raise InvalidData(
-            f"The held-out rows are all of one class, so they have no {name}. Hold out more rows."
-        )
+        raise InvalidData(f"The held-out rows are all of one class, so they have no {name}. Hold out more rows.")
     return float(value)
 
 

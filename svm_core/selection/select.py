@@ -24,7 +24,9 @@ from svm_core.train import train
 def check_selection(dataset: Dataset, params: Params, validation: Dataset | None = None) -> None:
     """Refuse what can be refused without training."""
     if params.threshold is not None and len(dataset.targets.classes) != 2:
-        raise InvalidSetting(f"threshold is for two classes, but the labels hold {len(dataset.targets.classes)}. Remove it.")
+        raise InvalidSetting(
+            f"threshold is for two classes, but the labels hold {len(dataset.targets.classes)}. Remove it."
+        )
     if isinstance(params.search, dict):
         grid.expand(params.search, params)
     if _needs_splits(params, validation):
@@ -50,9 +52,7 @@ def select(
     monitor, n_threads = Monitor(on_progress, params.time_limit), n_threads or available_cores()
     if not (_needs_splits(params, validation) or _tunes(params)):
         model = train(with_groups(dataset), params, monitor=monitor, n_threads=n_threads)
-        return _described(
-            model, scoring.evaluate(model, validation, n_threads=n_threads) if validation else None, None
-        )
+        return _described(model, scoring.evaluate(model, validation, n_threads=n_threads) if validation else None, None)
 
     if _needs_splits(params, validation):
         trials = [Trial(*map(dataset.take, split)) for split in make_splits(dataset, params)]
@@ -60,9 +60,7 @@ def select(
         assert validation
         trials = [Trial(dataset, validation)]
     candidates = grid.candidates(dataset, params)
-    judge = _Judge(
-        trials, monitor, 1 / (len(trials) * (len(candidates) + bool(params.search)) + 1), n_threads
-    )
+    judge = _Judge(trials, monitor, 1 / (len(trials) * (len(candidates) + bool(params.search)) + 1), n_threads)
     with serial_blas():
         best, search = judge.search(candidates) if params.search else (candidates[0].params, None)
         outcome = judge.outcome(best)
@@ -71,9 +69,7 @@ def select(
     model = train(with_groups(dataset), final, monitor=monitor.share(judge.share), n_threads=n_threads)
     if validation:
         return _described(model, scoring.evaluate(model, validation, n_threads=n_threads), search)
-    return _described(
-        model, scoring.report(params.task, outcome, judge.truth, dataset.targets.classes), search
-    )
+    return _described(model, scoring.report(params.task, outcome, judge.truth, dataset.targets.classes), search)
 
 
 def _tunes(params: Params) -> bool:
@@ -102,9 +98,7 @@ class _Judge:
 
     def __post_init__(self) -> None:
         held_out = [trial.held_out.targets for trial in self.trials]
-        values, weights = (
-            np.concatenate([getattr(part, name) for part in held_out]) for name in ("values", "weights")
-        )
+        values, weights = (np.concatenate([getattr(part, name) for part in held_out]) for name in ("values", "weights"))
         self.truth = Targets(values, weights, self.trials[0].training.targets.classes)
 
     def outcome(self, params: Params) -> Outcome:
@@ -115,9 +109,7 @@ class _Judge:
 
     def search(self, candidates: list[grid.Candidate]) -> tuple[Params, dict[str, Any]]:
         settings = [candidate.params for candidate in candidates]
-        if not isinstance(
-            settings[0].threshold, float
-        ):  # Calibrating costs five more fits, and keeps the ranking.
+        if not isinstance(settings[0].threshold, float):  # Calibrating costs five more fits, and keeps the ranking.
             settings = [params.model_copy(update={"probability": False}) for params in settings]
         scores: dict[int, float] = {}
         errors: dict[int, SvmError] = {}
@@ -125,9 +117,7 @@ class _Judge:
             try:
                 if isinstance(result, SvmError):
                     raise result
-                scores[index] = scoring.score(
-                    settings[index], self.thresholded(settings[index], result)[0], self.truth
-                )
+                scores[index] = scoring.score(settings[index], self.thresholded(settings[index], result)[0], self.truth)
             except SvmError as error:
                 errors[index] = error
         if not scores:
@@ -136,11 +126,7 @@ class _Judge:
         sign = 1 if metric in scoring.LOWER_IS_BETTER else -1
         best = min(scores, key=lambda index: (sign * scores[index], float(settings[index].C), index))
         results = [
-            {
-                "params": cell,
-                "score": scores.get(index),
-                "error": str(errors[index]) if index in errors else None,
-            }
+            {"params": cell, "score": scores.get(index), "error": str(errors[index]) if index in errors else None}
             for index, (cell, _) in enumerate(candidates)
         ]
         return candidates[best].params, {"metric": metric, "best": candidates[best].cell, "results": results}

@@ -70,13 +70,7 @@ def run_trials(
             try:
                 results.append(
                     _outcome(
-                        training,
-                        targets,
-                        held_out,
-                        settings[index],
-                        monitor.share(share),
-                        n_threads // n_jobs,
-                        reuse,
+                        training, targets, held_out, settings[index], monitor.share(share), n_threads // n_jobs, reuse
                     )
                 )
             except TimeLimitReached:
@@ -92,8 +86,7 @@ def run_trials(
             for index, results in zip(path, zip(*by_trial, strict=True), strict=True):
                 yield (
                     index,
-                    next((result for result in results if isinstance(result, SvmError)), None)
-                    or _pooled(results),
+                    next((result for result in results if isinstance(result, SvmError)), None) or _pooled(results),
                 )
     except BaseException as error:
         monitor.abandon(error)
@@ -102,18 +95,10 @@ def run_trials(
 
 
 def _outcome(
-    training: Matrix,
-    targets: Targets,
-    held_out: Matrix,
-    params: Params,
-    monitor: Monitor,
-    n_threads: int,
-    reuse: Reuse,
+    training: Matrix, targets: Targets, held_out: Matrix, params: Params, monitor: Monitor, n_threads: int, reuse: Reuse
 ) -> Outcome:
     n_classes = len(targets.classes)
-    present = (
-        np.flatnonzero(np.bincount(targets.values, targets.weights)) if n_classes else np.empty(0, np.intp)
-    )
+    present = np.flatnonzero(np.bincount(targets.values, targets.weights)) if n_classes else np.empty(0, np.intp)
     if len(present) < n_classes:
         factors = dict(enumerate(targets.class_weights))
         targets = replace(
@@ -140,7 +125,5 @@ def _pooled(outcomes: tuple[Result, ...]) -> Outcome:
     predictions, values, probabilities = zip(*outcomes, strict=True)
     calibrated = probabilities[0] is not None
     return Outcome(
-        np.concatenate(predictions),
-        np.concatenate(values),
-        np.concatenate(probabilities) if calibrated else None,
+        np.concatenate(predictions), np.concatenate(values), np.concatenate(probabilities) if calibrated else None
     )

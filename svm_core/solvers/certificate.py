@@ -65,9 +65,7 @@ def groups(count: int, split: int) -> list[slice]:
 
 
 @_brief
-def extremes(
-    gradient: np.ndarray, beta: np.ndarray, lower: np.ndarray, upper: np.ndarray
-) -> tuple[float, float]:
+def extremes(gradient: np.ndarray, beta: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[float, float]:
     """The highest gradient among the variables that can rise, and the lowest among those that can fall."""
     high, low = -np.inf, np.inf
     for k in range(len(gradient)):

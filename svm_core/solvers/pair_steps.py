@@ -3,16 +3,7 @@
 import numpy as np
 
 from svm_core.compiled.jit import inlined, jit
-from svm_core.compiled.lanes import (
-    Lanes,
-    filled,
-    highest,
-    lane_count,
-    lane_numbers,
-    load,
-    store,
-    where_greater,
-)
+from svm_core.compiled.lanes import Lanes, filled, highest, lane_count, lane_numbers, load, store, where_greater
 from svm_core.compiled.scratch import scratch, whole_lanes
 from svm_core.kernels.matrices import Block, KernelMatrix
 from svm_core.kernels.panels import evaluate
@@ -96,16 +87,7 @@ def _fetch_row(block: Block, size: int, k: int, used: int) -> int:
     if block.places[k] >= 0:
         return used
     n_panels, source = size // lane_count(block.cache), block.rows[k : k + 1]
-    evaluate(
-        block.formula,
-        block.panels,
-        block.panel_size,
-        n_panels,
-        block.points,
-        source,
-        block.cache[used:],
-        size,
-    )
+    evaluate(block.formula, block.panels, block.panel_size, n_panels, block.points, source, block.cache[used:], size)
     block.places[k] = used
     return used + size
 

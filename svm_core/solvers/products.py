@@ -16,22 +16,15 @@ _WORTH_KEEPING = 100
 class Products:
     """`rows` are those of the dual's variables. Each product comes with a bound on its float32 error."""
 
-    def __init__(
-        self, matrix: KernelMatrix, rows: np.ndarray, n_threads: int, check: Callable[[], None]
-    ) -> None:
+    def __init__(self, matrix: KernelMatrix, rows: np.ndarray, n_threads: int, check: Callable[[], None]) -> None:
         self.matrix, self._rows, self._n_threads, self._check = matrix, rows, n_threads, check
         self._has_twins = len(rows) > matrix.n_rows  # In regression, two variables share each row.
         self._cache: np.ndarray | None = None
 
-    def multiply(
-        self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray, *, keep: bool
-    ) -> np.ndarray:
+    def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray, *, keep: bool) -> np.ndarray:
         """With `keep`, the sources' kernel rows are likely to be needed again."""
         if self._has_twins:
-            sources, weights = (
-                np.arange(self.matrix.n_rows),
-                np.bincount(sources, weights, self.matrix.n_rows),
-            )
+            sources, weights = (np.arange(self.matrix.n_rows), np.bincount(sources, weights, self.matrix.n_rows))
         moved = np.flatnonzero(weights)
         if not len(targets) or not len(moved):
             return np.zeros((2, len(targets)))
@@ -43,9 +36,7 @@ class Products:
     def _computed(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         once = np.flatnonzero(np.bincount(targets)) if self._has_twins else targets
         work = (len(sources) + 32) * self.matrix.work_per_entry
-        parts = self._in_spans(
-            lambda span: self.matrix.multiply(once[span], sources, weights), len(once), work
-        )
+        parts = self._in_spans(lambda span: self.matrix.multiply(once[span], sources, weights), len(once), work)
         out = np.concatenate(parts, axis=1)
         return out.take(_positions(once, self.matrix.n_rows)[targets], axis=1) if self._has_twins else out
 
@@ -54,10 +45,7 @@ class Products:
         matrix = self.matrix
         if self._cache is None:
             self._columns = np.unique(self._rows)
-            self._column_of, self._slot_of = (
-                _positions(self._columns, matrix.n_rows),
-                np.full(matrix.n_rows, -1),
-            )
+            self._column_of, self._slot_of = (_positions(self._columns, matrix.n_rows), np.full(matrix.n_rows, -1))
             row_bytes = whole_lanes(len(self._columns), matrix.dtype) * matrix.dtype.itemsize
             slots = max(1, min(len(self._columns), CACHE_BYTES // row_bytes))
             self._cache, self._used = aligned(slots * row_bytes).view(matrix.dtype).reshape(slots, -1), 0
@@ -79,14 +67,12 @@ class Products:
         held = self._slot_of[sources] >= 0
         places, stored = self._slot_of[sources[held]] * cache.shape[1], (sources[held], weights[held])
         parts = self._in_spans(
-            lambda span: matrix.multiply_stored(
-                cache.reshape(-1), places + span.start, columns[span], *stored
-            ),
+            lambda span: matrix.multiply_stored(cache.reshape(-1), places + span.start, columns[span], *stored),
             len(columns),
             16 * len(places),
         )
         out = np.concatenate(parts, axis=1).take(self._column_of[targets], axis=1)
-        return out if held.all() else out + self._computed(targets, sources[~held], weights[~held])
+        return np.asarray(out if held.all() else out + self._computed(targets, sources[~held], weights[~held]))
 
     def _in_spans(self, function: Callable[[slice], Result], count: int, work_each: float) -> list[Result]:
         def checked(span: slice) -> Result:

@@ -22,13 +22,9 @@ def solve_many(duals: Dual, starts: np.ndarray, matrix: KernelMatrix, tol: float
     diagonal = gram.cache[gram.places + np.arange(len(rows))]
     beta, gradient, found = np.zeros(len(positions)), -duals.linear, np.empty((len(starts) - 1, 5))
     state = gradient, beta, duals.lower, duals.upper, duals.ridge, duals.linear
-    _solve_each(
-        gram, diagonal, positions, starts, state, cache, np.empty(width, np.intp), work, 0.9 * tol, found
-    )
+    _solve_each(gram, diagonal, positions, starts, state, cache, np.empty(width, np.intp), work, 0.9 * tol, found)
     return [
-        Solution(
-            Status.CONVERGED, beta[start:stop], [level], high, max(high - low, 0.0), objective, int(steps)
-        )
+        Solution(Status.CONVERGED, beta[start:stop], [level], high, max(high - low, 0.0), objective, int(steps))
         if high - low <= CERTAIN * tol
         else None
         for start, stop, (high, low, level, objective, steps) in zip(

@@ -53,9 +53,7 @@ class _Run:
     def __init__(self, dual: Dual, matrices: Precisions, limits: Limits) -> None:
         self.dual, self.limits, self.exact = dual, limits, matrices.exact
         largest = np.abs(dual.start).max() or 1.0
-        self.products = self._products_of(
-            matrices.fast if matrices.fast and 1e-10 < largest < 1e10 else matrices.exact
-        )
+        self.products = self._products_of(matrices.fast if matrices.fast and 1e-10 < largest < 1e10 else matrices.exact)
         self.all = Variables.at_zero(dual)
         self.steps = self.rounds = self.relapses = 0
         self.newton_due, self.newton_size = 2000, 0  # The size is 0 until the solve has crawled.
@@ -100,9 +98,7 @@ class _Run:
             ((high, low),) = block.edges()
             steps = 0
             if high > low:
-                steps, _ = solve_block(
-                    self.matrix, block, (high + low) / 2, 0.05 * (high - low), 5 * len(part)
-                )
+                steps, _ = solve_block(self.matrix, block, (high + low) / 2, 0.05 * (high - low), 5 * len(part))
             beta[part] = block.beta
             return steps
 
@@ -249,16 +245,12 @@ class _Run:
             doubtful = np.arange(len(everything))
         else:
             pessimistic = zip(everything.edges(-error), everything.edges(error), strict=True)
-            could_be_extreme = everything.reaching(
-                [(low, high) for (high, _), (_, low) in pessimistic], error
-            )
+            could_be_extreme = everything.reaching([(low, high) for (high, _), (_, low) in pessimistic], error)
             # The objective sums over every support vector. Its real error is far below this bound.
             objective = beta @ (everything.gradient - everything.linear)
             counted = (beta != 0) & (np.abs(beta) @ error > 3 * self.limits.tol * abs(objective))
             doubtful = np.flatnonzero(could_be_extreme | counted)
-        sums, _ = self._products_of(self.exact).multiply(
-            everything.rows[doubtful], everything.rows, beta, keep=False
-        )
+        sums, _ = self._products_of(self.exact).multiply(everything.rows[doubtful], everything.rows, beta, keep=False)
         everything.gradient[doubtful] = -(everything.linear + everything.ridge * beta)[doubtful] - sums
         error[doubtful] = 0
         return _gap(everything.edges()) if np.isfinite(sums).all() else math.inf

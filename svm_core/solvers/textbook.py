@@ -80,7 +80,7 @@ class Smo:
         eta = K.item(i, i) + K.item(j, j) - 2 * K.item(i, j)
 
         def gain(delta: float) -> float:
-            return delta * (slope - eta * delta / 2)
+            return float(delta * (slope - eta * delta / 2))
 
         # With eta ≤ 0 (equal rows, or a kernel such as sigmoid) there is no peak, so the best is at an end.
         delta = min(max(slope / eta, least), most) if eta > 0 else max(least, most, key=gain)
@@ -106,7 +106,7 @@ class Smo:
         new, near = old + delta, 100 * _ROUNDING * abs(delta)
         self.alpha[i] = new = 0.0 if new <= near else C if C - new <= near else new
         self.can_rise[i], self.can_fall[i] = (new < C, new > 0) if y > 0 else (new > 0, new < C)
-        return y * (new - old)
+        return float(y * (new - old))
 
     def conclusion(self) -> Solution | None:
         """The solution, if the run is over. Call it before each full pass."""

@@ -48,13 +48,10 @@ def calibrate(
     rows, positive = machine.rows, signs > 0
     held = held_out[:, rows]
     if any(
-        np.count_nonzero(held[:, side]) < FOLDS or held[:, side].any(axis=1).sum() < 2
-        for side in (positive, ~positive)
+        np.count_nonzero(held[:, side]) < FOLDS or held[:, side].any(axis=1).sum() < 2 for side in (positive, ~positive)
     ):
         # Too few rows to spare any.
-        return fit_sigmoid(
-            trainer.values(machine, rows), positive, trainer.weights[rows], class_weights[rows]
-        )
+        return fit_sigmoid(trainer.values(machine, rows), positive, trainer.weights[rows], class_weights[rows])
     # A nu machine's folds use its equivalent C, which is feasible on any rows.
     params, values = trainer.params.model_copy(update={"nu": None}), np.empty(held.shape)
     for fold in np.flatnonzero(held.any(axis=1)):
@@ -66,6 +63,4 @@ def calibrate(
         )
         values[fold, scored] = trainer.values(partial, rows[scored])
     folds, scored = np.nonzero(held)
-    return fit_sigmoid(
-        values[folds, scored], positive[scored], held[folds, scored], class_weights[rows[scored]]
-    )
+    return fit_sigmoid(values[folds, scored], positive[scored], held[folds, scored], class_weights[rows[scored]])

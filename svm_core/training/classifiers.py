@@ -64,9 +64,7 @@ def train_classifiers(
             raise type(error)(f"Class {targets.classes[positive]!r:.60} against {other}: {error}") from None
         if held_out is None:
             return machine, None
-        return machine, calibration.calibrate(
-            trainer, machine, signs, class_weights, held_out, lambda: limits(share)
-        )
+        return machine, calibration.calibrate(trainer, machine, signs, class_weights, held_out, lambda: limits(share))
 
     if trainer.takes_batches and sides[0, 0] >= 0 and len(sides) >= _FEWEST_BATCHED:
         map_threads(train_batch, _batches(starts, sides), n_threads, monitor.abandon)

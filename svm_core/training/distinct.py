@@ -34,9 +34,7 @@ def merge_repeats(matrix: Matrix, targets: np.ndarray, weights: np.ndarray) -> D
     _confirm_repeats(flat, order, is_new)
     starts = np.flatnonzero(is_new)
     rows = order[starts]
-    return Distinct(
-        order, np.append(starts, len(order)), rows, targets[rows], np.add.reduceat(weights[order], starts)
-    )
+    return Distinct(order, np.append(starts, len(order)), rows, targets[rows], np.add.reduceat(weights[order], starts))
 
 
 def variance(matrix: Matrix, distinct: Distinct) -> float:
@@ -50,13 +48,7 @@ def variance(matrix: Matrix, distinct: Distinct) -> float:
 
 
 def share_out(
-    distinct: Distinct,
-    weights: np.ndarray,
-    rows: np.ndarray,
-    alphas: np.ndarray,
-    costs: np.ndarray,
-    *,
-    evenly: bool,
+    distinct: Distinct, weights: np.ndarray, rows: np.ndarray, alphas: np.ndarray, costs: np.ndarray, *, evenly: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Divide the alphas of some distinct rows among their members, each bounded by cost × its weight.
 
@@ -65,9 +57,7 @@ def share_out(
     """
     most = int(np.diff(distinct.starts)[rows].sum())
     out = np.empty(most, np.intp), np.empty(most, np.intp), np.empty(most)
-    count = _share_out(
-        distinct.members, distinct.starts, distinct.weights, weights, rows, alphas, costs, evenly, *out
-    )
+    count = _share_out(distinct.members, distinct.starts, distinct.weights, weights, rows, alphas, costs, evenly, *out)
     return out[0][:count], out[1][:count], out[2][:count]
 
 
@@ -135,9 +125,7 @@ def _confirm_repeats(flat: FlatRows, order: np.ndarray, is_new: np.ndarray) -> N
 
 
 @jit_reduction
-def _row_moments(
-    flat: FlatRows, rows: np.ndarray, n_columns: int, origin: float, moments: np.ndarray
-) -> None:
+def _row_moments(flat: FlatRows, rows: np.ndarray, n_columns: int, origin: float, moments: np.ndarray) -> None:
     for position in range(len(rows)):
         start, stop = flat.starts[rows[position]], flat.starts[rows[position] + 1]
         unlisted = n_columns - np.int64(stop - start)

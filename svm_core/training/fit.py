@@ -74,18 +74,14 @@ def fit_machines(
         sides, sigmoids = np.array([[-1, -1]]), None
         if params.task == "classification":
             sides = choose_sides(len(targets.classes), params.multiclass)
-            machines, sigmoids = train_classifiers(
-                trainer, distinct, targets, sides, monitor, limits, n_threads
-            )
+            machines, sigmoids = train_classifiers(trainer, distinct, targets, sides, monitor, limits, n_threads)
         elif params.task == "regression":
             epsilon = DEFAULT_EPSILON if params.epsilon is None else params.epsilon
             machines = [trainer.regressor(distinct.targets, cost, epsilon, limits(1))]
         else:
             machines = [trainer.detector(params.effective_nu or 0, limits(1))]
 
-    support, coefficients, at_bound = _gather(
-        machines, distinct, targets.weights, params.loss == "squared_hinge"
-    )
+    support, coefficients, at_bound = _gather(machines, distinct, targets.weights, params.loss == "squared_hinge")
     b = np.array([machine.b for machine in machines])
     return Fit(
         Machines(kernel, centre, matrix[support], coefficients, b, sides, sigmoids),
@@ -134,9 +130,7 @@ def _gather(
     machines: list[Machine], distinct: Distinct, weights: np.ndarray, squared_slack: bool
 ) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
     """The support rows, their coefficients in every machine, and which of those lie at their bound."""
-    rows, beta, costs = (
-        np.concatenate(list(map(attrgetter(name), machines))) for name in ("rows", "beta", "costs")
-    )
+    rows, beta, costs = (np.concatenate(list(map(attrgetter(name), machines))) for name in ("rows", "beta", "costs"))
     used = np.flatnonzero(beta)
     rows, beta, costs = rows[used], beta[used], costs[used]
     members, origins, alphas = share_out(distinct, weights, rows, np.abs(beta), costs, evenly=squared_slack)

@@ -47,9 +47,7 @@ class Trainer:
             return self._nu_classifier(rows, signs, costs, self.params.nu, limits)
         if self.params.C == "inf":
             return self._hard_margin(rows, signs, limits)
-        return self._machine(
-            self._with_loss(problems.c_svc(rows, signs, costs * self.weights[rows])), costs, limits
-        )
+        return self._machine(self._with_loss(problems.c_svc(rows, signs, costs * self.weights[rows])), costs, limits)
 
     @property
     def takes_batches(self) -> bool:
@@ -64,11 +62,8 @@ class Trainer:
         duals = self._with_loss(problems.c_svc(rows, signs, costs * self.weights[rows]))
         solutions = solve_many(duals, starts, self.matrices.exact, self.params.tol)
         return [
-            solution
-            and Machine(rows[start:stop], solution.beta, costs[start:stop], solution.levels[0], solution)
-            for start, stop, solution in zip(
-                starts[:-1].tolist(), starts[1:].tolist(), solutions, strict=True
-            )
+            Machine(rows[start:stop], found.beta, costs[start:stop], found.levels[0], found) if found else None
+            for start, stop, found in zip(starts[:-1].tolist(), starts[1:].tolist(), solutions, strict=True)
         ]
 
     def regressor(self, targets: np.ndarray, cost: float, epsilon: float, limits: Limits) -> Machine:
@@ -105,9 +100,7 @@ class Trainer:
                 f"nu {nu:g} is infeasible: it can be at most twice the smaller class's share of a machine's rows, "
                 f"here {math.floor(largest * 1e6) / 1e6:g}. Lower nu, set class_weight to 'balanced', or use C."
             )
-        machine = self._normalised(
-            problems.nu_svc(rows, signs, bounds, nu, self._radius(rows)), costs, limits
-        )
+        machine = self._normalised(problems.nu_svc(rows, signs, bounds, nu, self._radius(rows)), costs, limits)
         if machine is None:
             raise NotSeparable(
                 f"nu {nu:g} is too small to leave a margin: the classes overlap more. Raise nu, or use C."
@@ -148,9 +141,7 @@ class Trainer:
             solution = solve(self.solver, dual, self.matrices, limits)
         else:
             earlier = self.solved.get(key := dual.rows.tobytes())
-            solution = solve(
-                "smo", problems.started_from(dual, *earlier) if earlier else dual, self.matrices, limits
-            )
+            solution = solve("smo", problems.started_from(dual, *earlier) if earlier else dual, self.matrices, limits)
             self.solved[key] = dual, solution.beta
         return solution
 

@@ -61,9 +61,7 @@ def predict(client, model_id, features, **options):
 
 
 def upload(client, path, content, **settings):
-    fields = {
-        name: value if isinstance(value, str) else json.dumps(value) for name, value in settings.items()
-    }
+    fields = {name: value if isinstance(value, str) else json.dumps(value) for name, value in settings.items()}
     return client.post(path, files={"file": content}, data=fields)
 
 

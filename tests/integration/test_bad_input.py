@@ -76,9 +76,7 @@ def test_any_other_body_is_a_file_and_may_lack_its_settings(client, stores_nothi
 
 
 @pytest.mark.parametrize("name", TrainRequest.model_fields)
-@pytest.mark.parametrize(
-    "value", ["[" * 1000 + "]" * 1000, '"\\ud800"', '["\\ud800", "a", "a", "b"]'], ids=len
-)
+@pytest.mark.parametrize("value", ["[" * 1000 + "]" * 1000, '"\\ud800"', '["\\ud800", "a", "a", "b"]'], ids=len)
 def test_awkward_json_is_refused(client, name, value):
     body = tiny(**{name: "here"}).replace('"here"', value)
     assert client.post("/train", content=body).status_code in (400, 422)
@@ -143,9 +141,7 @@ def test_a_body_of_undeclared_length_is_cut_off_at_the_limit(client, stores_noth
 
 def test_a_body_declared_too_large_is_refused_before_it_is_sent(client):
     with socket.create_connection((client.base_url.host, client.base_url.port)) as connection:
-        connection.sendall(
-            b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999999\r\n\r\n"
-        )
+        connection.sendall(b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999999\r\n\r\n")
         assert connection.recv(1000).startswith(b"HTTP/1.1 413")
 
 
@@ -180,9 +176,7 @@ any_text = st.text(max_size=5) | any_json.map(json.dumps)
 
 @given(name=st.sampled_from(list(TrainSettings.model_fields)), text=any_text)
 def test_no_form_field_makes_train_fail_with_a_5xx(server, name, text):
-    response = upload(
-        server.client, "/train", b"0,0,a\n1,0,a\n3,0,b\n4,1,b\n", **{"time_limit": 5, name: text}
-    )
+    response = upload(server.client, "/train", b"0,0,a\n1,0,a\n3,0,b\n4,1,b\n", **{"time_limit": 5, name: text})
     assert response.status_code in (201, 202, 422)
 
 

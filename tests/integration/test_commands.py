@@ -96,9 +96,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_the_old_model(tmp_path):
     (tmp_path / "model").write_text("old")
     screen, terminal = pty.openpty()
     command = [SVM, "train", "noise.npz", "--C", "1e5", "--gamma", "0.2", "-o", "model"]
-    with subprocess.Popen(
-        command, cwd=tmp_path, stderr=terminal, env=os.environ | {"TERM": "xterm"}
-    ) as process:
+    with subprocess.Popen(command, cwd=tmp_path, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(terminal)
         shown = b""
         while b"Training" not in shown:

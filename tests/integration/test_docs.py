@@ -68,9 +68,7 @@ def test_the_manual_lists_exactly_the_routes(client):
 
 def test_the_manual_lists_exactly_the_error_codes_with_their_statuses():
     classes = [*vars(errors).values(), *vars(core_errors).values()]
-    codes = {
-        item.code for item in classes if isinstance(item, type) and hasattr(item, "code")
-    } | STATUS.keys()
+    codes = {item.code for item in classes if isinstance(item, type) and hasattr(item, "code")} | STATUS.keys()
     # The root is never raised, and a bad stored file is reported as `model_damaged`.
     codes -= {core_errors.SvmError.code, core_errors.InvalidModelFile.code}
     listed = re.findall(r"^\| `(\w+)` \| (\d{3}) \|", API, re.MULTILINE)
@@ -91,9 +89,7 @@ def test_the_manual_lists_exactly_the_environment_variables():
 def test_the_manuals_commands_work(server):
     script = "".join(re.findall(r"```sh\n(.*?)```", API, re.DOTALL)).replace("localhost:8000", server.url)
     script = 'curl() { command curl --fail --noproxy "*" "$@"; }\n' + script
-    output = subprocess.check_output(
-        ["bash", "-e", "-o", "pipefail", "-c", script], cwd=DOCS.parent, text=True
-    )
+    output = subprocess.check_output(["bash", "-e", "-o", "pipefail", "-c", script], cwd=DOCS.parent, text=True)
     assert '"predictions":["a"]' in output
     assert "101,lime," in output
     assert '"role":["margin"]' in output

@@ -79,19 +79,13 @@ def test_positive_class_and_weights_from_a_form(client):
     by_name = train_file(client, table, target="y", sample_weight="w", positive_class="0")
     by_list = train_file(client, table, target="y", sample_weight=[1, 1, 1, 1, 0], ignore="w")
     assert (by_name["classes"], by_list["classes"]) == ([1, 0], [0, 1])
-    assert (
-        ask(client, by_name, b"x\n4\n")["predictions"]
-        == ask(client, by_list, b"x\n4\n")["predictions"]
-        == [1]
-    )
+    assert ask(client, by_name, b"x\n4\n")["predictions"] == ask(client, by_list, b"x\n4\n")["predictions"] == [1]
 
 
 def test_validation_is_a_share_a_file_or_rows(client):
     one_wrong = b"weight,width,peel,fruit\n60,4.7,green,lime\n62,4.8,green,orange\n"
     rows = [RECORDS[0], RECORDS[0] | {"fruit": "orange"}]
-    by_file = client.post(
-        "/train?target=fruit&wait=200", files={"file": FRUIT, "validation": one_wrong}
-    ).json()
+    by_file = client.post("/train?target=fruit&wait=200", files={"file": FRUIT, "validation": one_wrong}).json()
     by_rows = train(client, {"features": RECORDS, "target": "fruit", "validation": {"features": rows}})
     by_share = train_file(client, FRUIT, target="fruit", validation=0.25)
 
@@ -104,9 +98,7 @@ def test_validation_is_a_share_a_file_or_rows(client):
 def test_every_form_predicts_the_same(client, model):
     include = ["decision_values", "probabilities"]
     expected = predict(client, model["id"], RECORDS, include=include)
-    shuffled = [
-        {name.upper(): cell for name, cell in reversed(row.items())} | {"extra": 1} for row in RECORDS
-    ]
+    shuffled = [{name.upper(): cell for name, cell in reversed(row.items())} | {"extra": 1} for row in RECORDS]
     query = {"model_id": model["id"], "include": include}
 
     assert expected["predictions"] == [row["fruit"] for row in RECORDS]
@@ -206,9 +198,7 @@ def test_every_form_evaluates_the_same(client, model):
     ],
     ids=lambda value: value[:12] if isinstance(value, str) else "",
 )
-def test_a_bad_upload_is_refused_before_it_is_accepted(
-    client, stores_nothing, content, settings, code, mention
-):
+def test_a_bad_upload_is_refused_before_it_is_accepted(client, stores_nothing, content, settings, code, mention):
     assert mention in problem_detail(upload(client, "/train", content, wait=0, **settings), 422, code)
 
 
@@ -225,9 +215,7 @@ def test_a_bad_upload_is_refused_before_it_is_accepted(
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_broken_form_is_refused(client, stores_nothing, body, mention):
-    response = client.post(
-        "/train", content=body, headers={"Content-Type": "multipart/form-data; boundary=cut"}
-    )
+    response = client.post("/train", content=body, headers={"Content-Type": "multipart/form-data; boundary=cut"})
     assert mention in problem_detail(response, 400, "invalid_form")
 
 

@@ -1,6 +1,5 @@
 """Every formulation and kernel is trained, stored and served, and does its job on public data."""
 
-
 import numpy as np
 from sklearn.metrics import r2_score
 from sklearn.model_selection import StratifiedKFold
@@ -10,9 +9,7 @@ from tests.integration.server import serve
 from tests.svm_core.helpers import FORMULATIONS, KERNELS, as_json, fit, problem, table
 
 # Each formulation on numbers and on strings, then each kernel with probabilities.
-SETTINGS = [
-    settings | KERNELS[kernel] for settings in FORMULATIONS.values() for kernel in ("rbf", "spectrum")
-]
+SETTINGS = [settings | KERNELS[kernel] for settings in FORMULATIONS.values() for kernel in ("rbf", "spectrum")]
 SETTINGS += [kernel | {"multiclass": "ovo", "probability": True} for kernel in KERNELS.values()]
 
 
@@ -59,7 +56,4 @@ def test_house_prices_in_dollars_need_no_settings(client, shared_data):
     with np.load(shared_data / "bench" / "california_housing.npz") as data:
         request = {"features": data["X_train"].tolist(), "labels": data["y_train"].tolist()}
         model = train(client, request | {"task": "regression", "time_limit": 100})
-        assert (
-            r2_score(data["y_test"], predict(client, model["id"], data["X_test"].tolist())["predictions"])
-            > 0.7
-        )
+        assert r2_score(data["y_test"], predict(client, model["id"], data["X_test"].tolist())["predictions"]) > 0.7

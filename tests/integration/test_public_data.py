@@ -12,9 +12,7 @@ ACCURACY = {"a9a": 0.8504, "letter": 0.9772}  # On the first 10,000 test rows.
 
 
 def load_case(shared_data, name):
-    [case] = (
-        c for c in json.loads((shared_data.parent / "cases.json").read_text())["rbf"] if c["name"] == name
-    )
+    [case] = (c for c in json.loads((shared_data.parent / "cases.json").read_text())["rbf"] if c["name"] == name)
     with np.load(shared_data / "bench" / f"{case['data']}.npz") as data:
         rows, test_rows = data["X_train"].astype(float), data["X_test"][:10_000].astype(float)
         labels, test_labels = data["y_train"], data["y_test"][:10_000]

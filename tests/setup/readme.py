@@ -12,9 +12,7 @@ README = (CHECKOUT / "README.md").read_text(encoding="utf-8")
 
 
 def block(language, containing):
-    (found,) = (
-        code for code in re.findall(rf"```{language}\n(.*?)```", README, re.DOTALL) if containing in code
-    )
+    (found,) = (code for code in re.findall(rf"```{language}\n(.*?)```", README, re.DOTALL) if containing in code)
     return found
 
 

@@ -11,9 +11,7 @@ from tests.setup.readme import CHECKOUT, assert_curl_calls_answer_as_shown
 
 
 def wheel(folder):
-    subprocess.run(
-        [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", folder, CHECKOUT], check=True
-    )
+    subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", folder, CHECKOUT], check=True)
     (built,) = folder.glob("*.whl")
     return built
 
@@ -31,9 +29,7 @@ def test_installs_then_trains_and_predicts(source, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     requirement, programs = source(tmp_path), tmp_path / "venv" / "bin"
     venv.create(programs.parent, symlinks=True, with_pip=True)
-    subprocess.run(
-        [programs / "pip", "install", "-q", "-c", CHECKOUT / "constraints.txt", requirement], check=True
-    )
+    subprocess.run([programs / "pip", "install", "-q", "-c", CHECKOUT / "constraints.txt", requirement], check=True)
 
     with serve(tmp_path / "data", svm=programs / "svm") as server:
         assert_curl_calls_answer_as_shown(server)

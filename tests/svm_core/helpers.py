@@ -67,9 +67,7 @@ def problem(settings, n_rows=36, n_columns=5, seed=0, density=0.7):
     separable = settings.get("C") == "inf"
     if settings.get("kernel") == "spectrum":
         motifs = np.array(["aaca", "ggtg", "ctct"])[classes]
-        rows = np.array(
-            ["".join(random.choice(list("acgt"), 14)) + m * (1 + separable) for m in motifs], object
-        )
+        rows = np.array(["".join(random.choice(list("acgt"), 14)) + m * (1 + separable) for m in motifs], object)
     else:
         shape = n_rows, n_columns
         rows = random.random(shape) * (random.random(shape) < density) * 3 / np.sqrt(n_columns * density)
@@ -149,9 +147,7 @@ def judge(model, rows, labels, weights, settings):
             assert least_b - 1.001 * allowed <= b <= most_b + 1.001 * allowed
         np.testing.assert_allclose(values[:, machine], sums + b, rtol=1e-8, atol=1e-8 + rounding)
         # nu-SVR's dual has no term for the tube: its width is a multiplier.
-        objective += dual.objective(alphas, sums) + (
-            summary.epsilon * size if nu and task == "regression" else 0
-        )
+        objective += dual.objective(alphas, sums) + (summary.epsilon * size if nu and task == "regression" else 0)
         judged.append((part, dual, alphas, sums))
 
     assert len(judged) == len(summary.b)

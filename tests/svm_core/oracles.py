@@ -28,9 +28,7 @@ def kernel_matrix(rows, others, kernel="rbf", gamma=None, degree=3, coef0=0.0, *
         case "intersection":
             return np.array([np.minimum(row, others).sum(axis=1) for row in rows])
         case "spectrum":
-            counts = [
-                Counter(t[i : i + degree] for i in range(len(t) - degree + 1)) for t in (*rows, *others)
-            ]
+            counts = [Counter(t[i : i + degree] for i in range(len(t) - degree + 1)) for t in (*rows, *others)]
             kmers = sorted(set().union(*counts))
             spectra = np.array([[count[kmer] for kmer in kmers] for count in counts])
             spectra = spectra / np.linalg.norm(spectra, axis=1, keepdims=True)
@@ -59,9 +57,7 @@ def tasks(labels, weights, settings):
         parts = [(rows, positive) for positive in classes]
     else:
         parts = [(rows[np.isin(labels[rows], pair)], pair[1]) for pair in combinations(classes, 2)]
-    return [
-        Task(part, np.where(labels[part] == positive, 1.0, -1.0), weights[part]) for part, positive in parts
-    ]
+    return [Task(part, np.where(labels[part] == positive, 1.0, -1.0), weights[part]) for part, positive in parts]
 
 
 @dataclass
@@ -105,9 +101,7 @@ class Dual:
 
     def optimum(self, kernel):
         """By a general solver, which knows nothing of SVMs."""
-        hessian = np.outer(self.signs, self.signs) * kernel[np.ix_(self.rows, self.rows)] + np.diag(
-            self.ridge
-        )
+        hessian = np.outer(self.signs, self.signs) * kernel[np.ix_(self.rows, self.rows)] + np.diag(self.ridge)
         result = optimize.minimize(
             lambda alphas: (alphas @ (hessian @ alphas / 2 - self.gain), hessian @ alphas - self.gain),
             np.zeros(len(self.rows)),

@@ -298,9 +298,7 @@ def test_features_see_only_the_rows_that_count():
 
 
 def test_groups_and_times_are_set_aside():
-    rows = file(
-        x=[1, 2, 3], who=["01", "1", "01"], when=["2024-03-01", "1 Jan 2024", "2024-02-01"], y=[0, 1, 0]
-    )
+    rows = file(x=[1, 2, 3], who=["01", "1", "01"], when=["2024-03-01", "1 Jan 2024", "2024-02-01"], y=[0, 1, 0])
     grouped, ordered = dataset(rows, target="y", group_by="who"), dataset(rows, target="y", order_by="when")
     assert (list(grouped.schema.used), list(grouped.groups)) == ([0, 2], [0, 1, 0])
     assert (list(ordered.schema.used), list(ordered.order.argsort())) == ([0, 1], [1, 2, 0])

@@ -97,9 +97,7 @@ def test_neither_threads_nor_sparseness_change_the_alphas(kernel):
     X, y, _ = blobs(4)
     expected = SVC(kernel=kernel, n_jobs=1).fit(X + 1, y).dual_coef_
     for _ in range(20):
-        assert_allclose(
-            SVC(kernel=kernel, n_jobs=2).fit(sparse.csr_array(X + 1), y).dual_coef_.toarray(), expected
-        )
+        assert_allclose(SVC(kernel=kernel, n_jobs=2).fit(sparse.csr_array(X + 1), y).dual_coef_.toarray(), expected)
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", {1: 3, 5: 0.2}])
@@ -114,9 +112,7 @@ def test_precomputed_and_callable_kernels_match(name):
     X, y, queries = blobs()
     kernel = pairwise.laplacian_kernel
     assert_same_model(*(model.fit(X, y) for model in both(name, kernel=kernel)), queries)
-    assert_same_model(
-        *(model.fit(kernel(X), y) for model in both(name, kernel="precomputed")), kernel(queries, X)
-    )
+    assert_same_model(*(model.fit(kernel(X), y) for model in both(name, kernel="precomputed")), kernel(queries, X))
 
 
 @pytest.mark.parametrize(("most_rows", "whole"), [(spaces.MOST_GRAM_ROWS, True), (100, False)])
@@ -256,9 +252,7 @@ def test_a_grid_search_over_a_pipeline_matches():
         "svc__kernel": ["linear", "poly"],
         "svc__degree": np.arange(2, 3),
     }
-    ours, theirs = (
-        GridSearchCV(make_pipeline(StandardScaler(), model), grid, cv=3).fit(X, y) for model in both("SVC")
-    )
+    ours, theirs = (GridSearchCV(make_pipeline(StandardScaler(), model), grid, cv=3).fit(X, y) for model in both("SVC"))
     assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
 
 
@@ -330,6 +324,4 @@ def test_the_manuals_examples_print_what_their_comments_say(capsys, monkeypatch,
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
     for name in NAMES:
-        assert [
-            setting for setting in getattr(svm_core, name)().get_params() if f"`{setting}`" not in page
-        ] == []
+        assert [setting for setting in getattr(svm_core, name)().get_params() if f"`{setting}`" not in page] == []

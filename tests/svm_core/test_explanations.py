@@ -53,9 +53,7 @@ def test_a_column_contributes_its_weight_in_the_users_units():
 
 
 def test_a_text_is_explained_by_its_own_words():
-    model = fit(
-        ["win a prize", "win cash now", "lunch at noon", "see you at noon"], [1, 1, 0, 0], kernel="linear"
-    )
+    model = fit(["win a prize", "win cash now", "lunch at noon", "see you at noon"], [1, 1, 0, 0], kernel="linear")
     (explanation,) = explain(model, ["prizes at lunch"], 100)
     parts = {part["feature"]: part["contribution"] for part in explanation["contributions"]}
     assert parts.keys() == {"prizes", "at", "lunch"}

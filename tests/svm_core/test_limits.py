@@ -151,9 +151,7 @@ def _compiled_loops():
 
 def _use_everything_after_warming_up():
     def signatures():
-        return {
-            (loop.py_func.__qualname__, str(types)) for loop in _compiled_loops() for types in loop.signatures
-        }
+        return {(loop.py_func.__qualname__, str(types)) for loop in _compiled_loops() for types in loop.signatures}
 
     warm_up()
     ready = signatures()
@@ -178,9 +176,7 @@ def test_nothing_compiles_after_warming_up():
 
 def _warm_up_without_writing(package):
     def refuse_writes(event, arguments):  # Permissions alone would not stop root.
-        if event in ("os.mkdir", "os.rename") or (
-            event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        ):
+        if event in ("os.mkdir", "os.rename") or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
             raise PermissionError("read-only file system")
 
     sys.addaudithook(refuse_writes)

@@ -86,9 +86,7 @@ SHAPES = {
 @pytest.mark.parametrize("squared", [False, True])
 @pytest.mark.parametrize("formulate", [classification, regression])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_solves_every_formulation_with_its_own_bounds_on_some_rows(
-    unaided, shape, formulate, squared, container
-):
+def test_solves_every_formulation_with_its_own_bounds_on_some_rows(unaided, shape, formulate, squared, container):
     X, values = SHAPES[shape]()
     random = np.random.default_rng(1)
     chosen = random.permutation(len(X))[: 3 * len(X) // 4]

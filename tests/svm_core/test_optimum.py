@@ -136,9 +136,7 @@ class TestTheSameProblemInAnotherForm:
 
         shuffled = fit(rows[order], None if labels is None else labels[order], **settings)
 
-        np.testing.assert_allclose(
-            decide(shuffled, rows), decide(fit(rows, labels, **settings), rows), atol=1e-6
-        )
+        np.testing.assert_allclose(decide(shuffled, rows), decide(fit(rows, labels, **settings), rows), atol=1e-6)
 
     @pytest.mark.parametrize("container", cases(CONTAINERS))
     def test_repeated_rows_each_keep_their_own_bound(self, formulation, container):

@@ -99,10 +99,7 @@ def test_cross_validation_refits_the_scaling_in_each_fold(n_classes):
     settings = {"cv": 5, "scale": "standard", "gamma": 0.5, "tol": 1e-8}
     peer = make_pipeline(StandardScaler(), svm.SVC(gamma=0.5, tol=1e-8, break_ties=True))
     expected = oracle.confusion_matrix(labels, out_of_fold(peer, rows, labels, **settings))
-    assert (
-        selected(rows, labels, **settings).summary.metrics["validation"]["confusion_matrix"]
-        == expected.tolist()
-    )
+    assert selected(rows, labels, **settings).summary.metrics["validation"]["confusion_matrix"] == expected.tolist()
 
 
 def test_a_class_of_one_row_counts_as_missed():
@@ -160,11 +157,7 @@ def test_validation_rows_choose_the_cell_and_give_the_metrics():
     held_out = blobs(100, seed=1)
     model = selected(*blobs(100), held_out=held_out, search={"gamma": [0.2, 500]})
     accuracy = np.mean(predict(model, held_out[0]) == held_out[1])
-    assert (
-        model.summary.metrics["validation"]["accuracy"]
-        == model.summary.search["results"][0]["score"]
-        == accuracy
-    )
+    assert model.summary.metrics["validation"]["accuracy"] == model.summary.search["results"][0]["score"] == accuracy
 
 
 @pytest.mark.parametrize("probability", [False, True])
@@ -181,9 +174,7 @@ def test_the_f1_threshold_is_the_best_of_all():
     model = selected(*unbalanced(500, 0), held_out=held_out, threshold="f1")
     precision, recall, _ = oracle.precision_recall_curve(held_out[1], decide(model, held_out[0]))
     best = np.max(2 * precision * recall / np.maximum(precision + recall, 1e-9))
-    assert evaluate(model, labelled(model, table(held_out[0]), as_json(held_out[1])))["f1"] == pytest.approx(
-        best
-    )
+    assert evaluate(model, labelled(model, table(held_out[0]), as_json(held_out[1])))["f1"] == pytest.approx(best)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -193,14 +184,10 @@ def test_metrics_agree_with_scikit_learns(n_classes, seed):
     truth, predicted = random.integers(n_classes, size=(2, 90))
     weights, scores = random.integers(4, size=90) / 2, random.integers(9, size=(90, n_classes)) / 3
     two, weighted = n_classes == 2, {"sample_weight": weights}
-    found = metrics.class_report(
-        truth, predicted, scores[:, 1] if two else scores, weights, list("abcd"[:n_classes])
-    )
+    found = metrics.class_report(truth, predicted, scores[:, 1] if two else scores, weights, list("abcd"[:n_classes]))
     for name in ("precision", "recall", "f1"):
         measure = getattr(oracle, f"{name}_score")
-        assert found[name] == pytest.approx(
-            measure(truth, predicted, average="binary" if two else "macro", **weighted)
-        )
+        assert found[name] == pytest.approx(measure(truth, predicted, average="binary" if two else "macro", **weighted))
         assert [row[name] for row in found["per_class"].values()] == pytest.approx(
             measure(truth, predicted, average=None, **weighted)
         )
@@ -210,9 +197,7 @@ def test_metrics_agree_with_scikit_learns(n_classes, seed):
     }.items():
         each = [measure(truth == number, scores[:, number], **weighted) for number in range(two, n_classes)]
         assert found[name] == pytest.approx(np.mean(each))
-    assert found["balanced_accuracy"] == pytest.approx(
-        oracle.balanced_accuracy_score(truth, predicted, **weighted)
-    )
+    assert found["balanced_accuracy"] == pytest.approx(oracle.balanced_accuracy_score(truth, predicted, **weighted))
     assert found["baseline"] == pytest.approx(np.bincount(truth, weights).max() / weights.sum())
 
 

@@ -45,9 +45,7 @@ def test_w_and_b_are_in_the_users_units(formulation, scale):
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "spectrum"])
-@pytest.mark.parametrize(
-    "name", [name for name, settings in FORMULATIONS.items() if "multiclass" not in settings]
-)
+@pytest.mark.parametrize("name", [name for name, settings in FORMULATIONS.items() if "multiclass" not in settings])
 def test_the_listed_support_vectors_explain_the_model(name, kernel):
     settings = FORMULATIONS[name] | KERNELS[kernel] | {"tol": 1e-8}
     rows, labels = problem(settings)
@@ -153,8 +151,6 @@ def test_predictions_do_not_depend_on_the_batch_or_the_threads():
     model = fit(rows[:900], labels[:900])
     together = model.machines.predict(rows, "classification", n_threads=2).decision_values
     np.testing.assert_allclose(together, decide(model, rows), atol=1e-12)
-    np.testing.assert_allclose(
-        together[::500], [decide(model, row[None])[0] for row in rows[::500]], atol=1e-12
-    )
+    np.testing.assert_allclose(together[::500], [decide(model, row[None])[0] for row in rows[::500]], atol=1e-12)
     with pytest.raises(InvalidData, match="has 7 columns, but the model was trained on 8"):
         predict(model, rows[:, :7])

@@ -128,9 +128,7 @@ def test_the_hard_margin(solver):
 
 
 def test_four_points(solver):
-    summary = fit(
-        [[1, 50], [5, 20], [3, 80], [5, 60]], [0, 0, 1, 1], solver=solver, kernel="linear", C=100
-    ).summary
+    summary = fit([[1, 50], [5, 20], [3, 80], [5, 60]], [0, 0, 1, 1], solver=solver, kernel="linear", C=100).summary
     assert [*summary.w[0], *summary.b] == pytest.approx([0.06897, 0.17241, -9.690], rel=1e-4)
 
 

@@ -35,9 +35,7 @@ def descend(run: Run, passes: float) -> Solution:
         sweep = sweep + 1 if gap > goal else due.max()  # Only a sweep of them all can end the descent.
         order = np.flatnonzero(due <= sweep)
         random.shuffle(order)
-        gap = _sweep(
-            run.flat, run.rows, terms, order, run.beta, plane, waits, due, penalty, sweep, max(gap, goal)
-        )
+        gap = _sweep(run.flat, run.rows, terms, order, run.beta, plane, waits, due, penalty, sweep, max(gap, goal))
         pull = penalty * run.beta.sum()
         plane[-1] += pull / 2
         gap += abs(pull)
@@ -111,13 +109,7 @@ def _gradient(
 
 @inlined
 def _step(
-    flat: FlatRows,
-    rows: np.ndarray,
-    terms: np.ndarray,
-    beta: np.ndarray,
-    plane: np.ndarray,
-    k: int,
-    step: float,
+    flat: FlatRows, rows: np.ndarray, terms: np.ndarray, beta: np.ndarray, plane: np.ndarray, k: int, step: float
 ) -> float:
     """Move one variable, as far as its bounds allow, and w with it. Returns how far."""
     moved = min(max(beta[k] + step, terms[k, _LOWER]), terms[k, _UPPER])

@@ -58,9 +58,7 @@ class _Rounds:
         excess = np.maximum(run.norms / (1e4 * run.typical_norm) - 1, 0)
         self.gives = (1 + excess) / widths + excess * run.dual.ridge
         # At large C a softer start takes more rounds, but fewer steps.
-        self.softness = min(
-            max(run.typical_norm * widths.sum() / count / 100, 2 * run.scale), 128 * run.scale
-        )
+        self.softness = min(max(run.typical_norm * widths.sum() / count / 100, 2 * run.scale), 128 * run.scale)
 
     def crowded(self) -> bool:
         """Whether far more variables are free than it takes to fix the plane."""
@@ -155,9 +153,7 @@ def _enlist(
     count = 0
     for k in range(len(beta)):
         live[count] = k
-        count += ((gradient[k] > -band) & (beta[k] < upper[k])) | (
-            (gradient[k] < band) & (beta[k] > lower[k])
-        )
+        count += ((gradient[k] > -band) & (beta[k] < upper[k])) | ((gradient[k] < band) & (beta[k] > lower[k]))
     for place in range(count):
         k = live[place]
         give = softness * gives[k]
@@ -172,12 +168,7 @@ def _enlist(
 
 @jit_reduction
 def _renew(
-    gradient: np.ndarray,
-    linear: np.ndarray,
-    ridge: np.ndarray,
-    beta: np.ndarray,
-    sums: np.ndarray,
-    near: float,
+    gradient: np.ndarray, linear: np.ndarray, ridge: np.ndarray, beta: np.ndarray, sums: np.ndarray, near: float
 ) -> float:
     """Update the gradient. Returns its mean change among the variables `near` the margin."""
     drift, count = 0.0, 0

@@ -50,9 +50,7 @@ def add_rows(flat: FlatRows, rows: np.ndarray, weights: np.ndarray, plane: np.nd
 
 
 @jit_reduction
-def add_squares(
-    flat: FlatRows, rows: np.ndarray, weights: np.ndarray, space: np.ndarray, out: np.ndarray
-) -> None:
+def add_squares(flat: FlatRows, rows: np.ndarray, weights: np.ndarray, space: np.ndarray, out: np.ndarray) -> None:
     """Add Σ weight × x xᵀ to the lower triangle of `out`. Dense rows gather in `space`, by sign."""
     added = removed = 0
     for k in range(len(rows)):

@@ -12,11 +12,7 @@ from svm_core.params import FileOptions
 def rows_of(table):
     """Plain lists, with None for an empty cell."""
     cells = table.cells.toarray() if sparse.issparse(table.cells) else table.cells
-    rows = (
-        zip(*(column.tolist() for column in cells), strict=True)
-        if isinstance(cells, tuple)
-        else cells.tolist()
-    )
+    rows = zip(*(column.tolist() for column in cells), strict=True) if isinstance(cells, tuple) else cells.tolist()
     return [[None if cell != cell else cell for cell in row] for row in rows]
 
 

@@ -47,9 +47,7 @@ def test_a_file_past_a_limit_is_refused(read, monkeypatch, message):
         read(PAST_A_LIMIT[message](), header=True)
 
 
-@pytest.mark.parametrize(
-    "data", ["1,2\n" * 11, "1 1:1\n" * 11, '{"a": 1}\n' * 11, saved(np.save, ZEROS[:11])]
-)
+@pytest.mark.parametrize("data", ["1,2\n" * 11, "1 1:1\n" * 11, '{"a": 1}\n' * 11, saved(np.save, ZEROS[:11])])
 def test_the_limit_on_rows_spares_chunks(put, monkeypatch, data):
     monkeypatch.setattr(limits, "MOST_ROWS", 10)
     arguments = put(data), FileOptions(), Hints()

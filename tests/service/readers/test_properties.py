@@ -19,9 +19,7 @@ from tests.service.readers.conftest import rows_of, saved
 
 WRITERS = {
     "csv": lambda frame, file: frame.to_csv(file, index=False),
-    "quoted": lambda frame, file: frame.to_csv(
-        file, index=False, quoting=csv.QUOTE_ALL, lineterminator="\r\n"
-    ),
+    "quoted": lambda frame, file: frame.to_csv(file, index=False, quoting=csv.QUOTE_ALL, lineterminator="\r\n"),
     "german": lambda frame, file: frame.to_csv(file, index=False, sep=";", decimal=","),
     "tsv": lambda frame, file: frame.to_csv(file, index=False, sep="\t", encoding="utf-16"),
     "xlsx": lambda frame, file: frame.to_excel(file, index=False),
@@ -124,9 +122,7 @@ def test_any_short_text_is_read_or_cleanly_refused(read, count):
     for _ in range(count):
         text = "".join(rng.choices(pieces, k=rng.randrange(14)))
         with suppress(InvalidData):
-            table = read(
-                text, Hints(expected_names=rng.choice([(), ("a",), ("x0",)])), **rng.choice(options)
-            ).table
+            table = read(text, Hints(expected_names=rng.choice([(), ("a",), ("x0",)])), **rng.choice(options)).table
             assert table.n_columns > 0
             assert len(table.lines) == table.n_rows > 0
             accepted += 1
