@@ -9,6 +9,7 @@ import sys
 import uvicorn
 
 from service.app import create_app
+from service.connection import Connection
 from service.errors import CannotStart
 from service.operations.service import Service
 from service.settings import Settings
@@ -24,6 +25,7 @@ class Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 create_app(service),
+                http=Connection,
                 lifespan="off",
                 ws="none",
                 log_level="warning",
