@@ -31,6 +31,10 @@ class NoTrace(SvmError):
     code = "no_trace"
 
 
+class PlotNotFound(SvmError):
+    code = "plot_not_found"
+
+
 class ModelDamaged(SvmError):
     code = "model_damaged"
 

@@ -1,7 +1,7 @@
 """A trained model: its features, its machines, and what the fit reported."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,9 @@ from svm_core.notices import drift_notices
 from svm_core.params import Task
 from svm_core.summary import MOST_LISTED, Summary, SupportVector, TraceStep
 from svm_core.table import Table, objects
+from svm_core.targets import Targets
+
+Histories = dict[int, list[tuple[int, float]]]  # For some machines: steps taken, and the KKT gap by then.
 
 # Reading a cell that is no number takes about as long as this many multiply-adds.
 _WORK_TO_READ = {"category": 5_000, "date": 100_000, "sequence": 1_000_000, "text": 10_000_000}
@@ -41,6 +44,9 @@ class Model:
     machines: Machines
     support: SupportSet
     trace: np.ndarray  # A row for each recorded step: its machine, then the fields of `certificate.TRACE`.
+    # Only a model fresh from training has these two: its file holds neither.
+    histories: Histories = field(default_factory=dict)
+    held_out: tuple[Targets, Outcome] | None = None
 
     @property
     def schema(self) -> Schema:

@@ -11,7 +11,7 @@ from svm_core.features import choose_kernel, fit_features
 from svm_core.features.pipeline import Oddity
 from svm_core.features.scaling import mean_and_deviation
 from svm_core.matrix import Matrix
-from svm_core.model import Model, SupportSet
+from svm_core.model import Histories, Model, SupportSet
 from svm_core.monitor import Monitor, Report
 from svm_core.parallel import available_cores
 from svm_core.params import Params
@@ -20,6 +20,7 @@ from svm_core.targets import Targets
 from svm_core.training.fit import DEFAULT_EPSILON, Fit, Reuse, fit_machines
 
 _MOST_TRACED = 20_000
+_MOST_HISTORIES = 8
 
 
 def train(
@@ -46,7 +47,7 @@ def train(
     summary = describe(dataset, params, features, fit, predicted, oddities, seconds)
     table = dataset.schema.features_of(dataset.table.take(fit.support))
     support = SupportSet(fit.support, table, dataset.targets.values[fit.support], fit.at_bound)
-    return Model(summary, features, fit.machines, support, _trace(fit))
+    return Model(summary, features, fit.machines, support, _trace(fit), _histories(fit, params))
 
 
 def _predict_training_rows(fit: Fit, matrix: Matrix, targets: Targets, params: Params, n_threads: int) -> np.ndarray:
@@ -69,6 +70,18 @@ def _trace(fit: Fit) -> np.ndarray:
             parts.append(np.array([(machine, *step) for step in steps.tolist()]))
             room -= len(steps)
     return np.concatenate(parts)
+
+
+def _histories(fit: Fit, params: Params) -> Histories:
+    """Of the machines that took the most steps."""
+    slowest = np.argsort([-solution.steps for solution in fit.solutions], kind="stable")[:_MOST_HISTORIES]
+    # Small classifiers are solved in batches, unobserved. From alphas of 0, their gap is 2.
+    start = [(0, 2.0)] if params.task == "classification" else []
+    return {
+        machine: [*(solution.history or start), (solution.steps, solution.gap)]
+        for machine in sorted(slowest.tolist())
+        for solution in [fit.solutions[machine]]
+    }
 
 
 def fit_matrix(

@@ -23,6 +23,7 @@ STATUS = {
     errors.InvalidJson.code: 400,
     errors.InvalidForm.code: 400,
     errors.ModelNotFound.code: 404,
+    errors.PlotNotFound.code: 404,
     NO_ROUTE: 404,
     WRONG_METHOD: 405,
     errors.ModelNotReady.code: 409,

@@ -92,7 +92,7 @@ class Runner:
             return
         try:
             if trained := await self._supervise(job, child):
-                await asyncio.to_thread(self._store.finish, job, trained.file, trained.summary)
+                await asyncio.to_thread(self._store.finish, job, trained.file, trained.summary, trained.side_file)
         except ProcessDied as cause:
             log.warning("Model %s, attempt %d: %s", job.model_id, job.attempt, cause)
             await _insist(recovery.retry_or_fail, self._store, job, cause, recovery.ATTEMPTS_WHEN_CHILD_DIES)

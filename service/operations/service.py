@@ -8,6 +8,7 @@ from contextlib import suppress
 import orjson
 
 from service.errors import NotServing
+from service.jobs.child import Child
 from service.jobs.reader import Reader
 from service.jobs.runner import Runner
 from service.operations.cache import ModelCache
@@ -31,6 +32,7 @@ class Service:
         self.store = Store(settings.data_dir)
         self.cache = ModelCache(self.store, settings.model_cache_bytes)
         self.reader = Reader()
+        self.quick = Child()  # For work that someone is watching, such as plots. Its first call starts it.
         self.runner = Runner(self.store, settings)
         self.cores = available_cores()
         # Apart from the default pool, so that large predictions cannot hold up the catalogue.
@@ -85,5 +87,6 @@ class Service:
             await self.runner.stop()
         finally:
             self.reader.child.kill()
+            self.quick.kill()
             self.prediction_threads.shutdown(wait=False, cancel_futures=True)
             self.store.close()

@@ -17,7 +17,7 @@ from pathlib import Path
 from service.errors import StorageFailed
 from service.forms import DataFile, Form, Sent
 
-NAME = re.compile(r"[0-9a-f]{32}\.(?P<writer>[0-9a-f]{12})\.(json|form|svm)(\.partial)?")
+NAME = re.compile(r"[0-9a-f]{32}\.(?P<writer>[0-9a-f]{12})\.(json|form|svm|plots)(\.partial)?")
 # In a form's folder, beside its files.
 FORM_RECORD = "form.json"
 
@@ -55,8 +55,12 @@ class Files:
             self._commit(folder, name)
         return name
 
-    def save_model(self, model_id: str, content: bytes) -> str:
-        return self._save(f"models/{model_id}.{self._server_id}.svm", content)
+    def save_model(self, model_id: str, content: bytes, side_content: bytes | None = None) -> str:
+        name = f"models/{model_id}.{self._server_id}.svm"
+        with self._writing(side_file(name)):
+            if side_content:  # Saving the model file syncs the folder for both.
+                self._write(side_file(name), side_content)
+            return self._save(name, content)
 
     def path(self, name: str) -> Path:
         return self._root / name
@@ -71,6 +75,9 @@ class Files:
             except OSError as error:
                 log.warning("Could not remove %s (%s); the next start will try again.", name, error.strerror)
 
+    def remove_model(self, name: str | None) -> None:
+        self.remove(name, name and side_file(name))
+
     def with_writers(self) -> Iterator[tuple[str, str]]:
         """Each file of ours, and the id of the server that wrote it. Anybody else's are passed over."""
         for folder in self._folders:
@@ -82,11 +89,14 @@ class Files:
         """Once this returns, the whole file survives a power cut."""
         partial = f"{name}.partial"
         with self._writing(partial, name):
-            with open(self.path(partial), "wb", opener=_open_privately) as file:
-                file.write(content)
-            _sync(self.path(partial))
+            self._write(partial, content)
             self._commit(self.path(partial), name)
         return name
+
+    def _write(self, name: str, content: bytes) -> None:
+        with open(self.path(name), "wb", opener=_open_privately) as file:
+            file.write(content)
+        _sync(self.path(name))
 
     def _commit(self, partial: Path, name: str) -> None:
         partial.replace(self.path(name))
@@ -96,12 +106,20 @@ class Files:
     def _writing(self, *names: str) -> Iterator[None]:
         try:
             yield
+        except StorageFailed:
+            self.remove(*names)
+            raise
         except OSError as error:
             self.remove(*names)
             raise StorageFailed(
                 f"The server could not write to its data folder: {error.strerror}. "
                 "Free some space or mend the folder, then try again."
             ) from error
+
+
+def side_file(model_file: str) -> str:
+    """The name of the file that holds what a model's plots need."""
+    return model_file.removesuffix(".svm") + ".plots"
 
 
 def load_upload(path: Path) -> Sent:

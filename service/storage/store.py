@@ -13,7 +13,7 @@ from service.forms import Sent
 from service.schemas import Failure, Tags
 from service.storage.catalogue import Catalogue, Job
 from service.storage.database import Database
-from service.storage.files import Files
+from service.storage.files import Files, side_file
 from service.storage.roster import Roster
 from svm_core.errors import SvmError
 
@@ -51,14 +51,24 @@ class Store:
             raise
         return model_id
 
-    def finish(self, job: Job, content: bytes, summary: dict[str, Any]) -> None:
-        file = self.files.save_model(job.model_id, content)
+    def finish(self, job: Job, content: bytes, summary: dict[str, Any], side_content: bytes | None = None) -> None:
+        file = self.files.save_model(job.model_id, content, side_content)
         try:
             recorded = self.catalogue.finish(job, file, summary)
         except StorageFailed:
-            self.files.remove(file)
+            self.files.remove_model(file)
             raise
-        self.files.remove(job.upload if recorded else file)
+        if recorded:
+            self.files.remove(job.upload)
+        else:
+            self.files.remove_model(file)
+
+    def paths(self, model_id: str) -> tuple[Path, Path | None]:
+        """A ready model's file, and its side file if it has one."""
+        file = self.catalogue.locate(model_id).file
+        assert file
+        beside = self.files.path(side_file(file))
+        return self.files.path(file), beside if beside.exists() else None
 
     def fail(self, job: Job, error: SvmError) -> None:
         if self.catalogue.fail(job, Failure(code=error.code, detail=str(error))):
@@ -66,7 +76,8 @@ class Store:
 
     def delete(self, model_id: str) -> None:
         whereabouts = self.catalogue.delete(model_id)
-        self.files.remove(whereabouts.upload, whereabouts.file)
+        self.files.remove(whereabouts.upload)
+        self.files.remove_model(whereabouts.file)
 
     def sweep(self) -> None:
         """Remove the files that servers now gone left unrecorded."""
@@ -74,6 +85,7 @@ class Store:
         files = list(self.files.with_writers())
         alive = self.roster.call_roll().alive
         recorded = self.catalogue.file_names()
+        recorded |= set(map(side_file, recorded))
         self.files.remove(*(name for name, writer in files if writer not in alive and name not in recorded))
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from service.forms import Form, Sent
+from service.plots import evidence
 from service.readers import Contents, Hints, read_file
 from service.schemas import LabelledRows, Tags, TrainRequest, TrainSettings
 from service.storage.files import load_upload
@@ -51,6 +52,7 @@ class TrainOrder:
 class Trained:
     file: bytes
     summary: dict[str, Any]
+    side_file: bytes
 
 
 def read_training(sent: Sent, max_seconds: float | None = None) -> Training:
@@ -73,7 +75,8 @@ def train_upload(upload: bytes | Path, max_seconds: float, *, on_progress: Calla
     else:
         training = read_training(load_upload(upload), max_seconds)
     model = training.run(on_progress)
-    return Trained(native.dumps(model), model.summary.model_dump(mode="json"))
+    side_file = evidence.dumps(evidence.of_training(model, training.dataset))
+    return Trained(native.dumps(model), model.summary.model_dump(mode="json"), side_file)
 
 
 def _from_document(document: dict[str, Any], max_seconds: float | None) -> Training:

@@ -52,7 +52,7 @@ def select(
     monitor, n_threads = Monitor(on_progress, params.time_limit), n_threads or available_cores()
     if not (_needs_splits(params, validation) or _tunes(params)):
         model = train(with_groups(dataset), params, monitor=monitor, n_threads=n_threads)
-        return _described(model, scoring.evaluate(model, validation, n_threads=n_threads) if validation else None, None)
+        return _judged(model, validation.targets, model.outcome(validation.table, n_threads)) if validation else model
 
     if _needs_splits(params, validation):
         trials = [Trial(*map(dataset.take, split)) for split in make_splits(dataset, params)]
@@ -68,8 +68,8 @@ def select(
     final = best.model_copy(update={"threshold": threshold})
     model = train(with_groups(dataset), final, monitor=monitor.share(judge.share), n_threads=n_threads)
     if validation:
-        return _described(model, scoring.evaluate(model, validation, n_threads=n_threads), search)
-    return _described(model, scoring.report(params.task, outcome, judge.truth, dataset.targets.classes), search)
+        return _judged(model, validation.targets, model.outcome(validation.table, n_threads), search)
+    return _judged(model, judge.truth, outcome, search)
 
 
 def _tunes(params: Params) -> bool:
@@ -80,11 +80,10 @@ def _needs_splits(params: Params, validation: Dataset | None) -> bool:
     return bool(params.cv or params.validation or (_tunes(params) and not validation))
 
 
-def _described(model: Model, validation: dict[str, Any] | None, search: dict[str, Any] | None) -> Model:
-    if not validation:
-        return model
+def _judged(model: Model, truth: Targets, outcome: Outcome, search: dict[str, Any] | None = None) -> Model:
+    validation = scoring.report(model.task, outcome, truth, model.classes)
     found = {"metrics": model.summary.metrics | {"validation": validation}, "search": search}
-    return replace(model, summary=Summary.model_validate(dict(model.summary) | found))
+    return replace(model, summary=Summary.model_validate(dict(model.summary) | found), held_out=(truth, outcome))
 
 
 @dataclass

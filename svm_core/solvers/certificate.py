@@ -5,6 +5,7 @@ The gap is the largest such difference.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import partial
@@ -27,6 +28,7 @@ TRACE = np.dtype(
 
 
 _NO_TRACE = np.empty(0, TRACE)
+_LONGEST_HISTORY = 512
 
 
 class Status(Enum):
@@ -58,6 +60,21 @@ class Solution:
     objective: float  # Of the maximised dual.
     steps: int
     trace: np.ndarray = field(default_factory=lambda: _NO_TRACE)  # The textbook solvers' steps.
+    history: Sequence[tuple[int, float]] = ()
+
+
+class History(list[tuple[int, float]]):
+    """The steps so far and the gap, in the units of tol, at evenly spaced times that a solver measured it."""
+
+    _seen, _stride = 0, 1
+
+    def note(self, steps: int, gap: float) -> None:
+        if self._seen % self._stride == 0 and math.isfinite(gap):
+            self.append((steps, gap))
+        self._seen += 1
+        if len(self) > _LONGEST_HISTORY:
+            del self[1::2]
+            self._stride *= 2
 
 
 def groups(count: int, split: int) -> list[slice]:
@@ -89,7 +106,14 @@ def level(
     return low if high == -np.inf else high if low == np.inf else (high + low) / 2
 
 
-def conclude(dual: Dual, beta: np.ndarray, gradient: np.ndarray, status: Status, steps: int) -> Solution:
+def conclude(
+    dual: Dual,
+    beta: np.ndarray,
+    gradient: np.ndarray,
+    status: Status,
+    steps: int,
+    history: Sequence[tuple[int, float]] = (),
+) -> Solution:
     levels, gap = [], 0.0
     for group in groups(len(beta), dual.split):
         state = gradient[group], beta[group], dual.lower[group], dual.upper[group]
@@ -98,7 +122,7 @@ def conclude(dual: Dual, beta: np.ndarray, gradient: np.ndarray, status: Status,
         # Two groups merge into one model, whose gap is the wider of theirs only if both are centred.
         centred = dual.split and math.isfinite(high - low)
         levels.append((high + low) / 2 if centred else level(*state, high, low))
-    return Solution(status, beta, levels, high, gap, float(beta @ (gradient - dual.linear)) / 2, steps)
+    return Solution(status, beta, levels, high, gap, float(beta @ (gradient - dual.linear)) / 2, steps, history=history)
 
 
 def progress(first_gap: float, gap: float, tol: float) -> float:

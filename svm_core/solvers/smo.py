@@ -17,7 +17,7 @@ from svm_core.kernels.precision import Precisions
 from svm_core.parallel import map_threads
 from svm_core.problems import Dual, margin
 from svm_core.solvers import free_newton
-from svm_core.solvers.certificate import CERTAIN, Limits, Solution, Status, conclude, progress
+from svm_core.solvers.certificate import CERTAIN, History, Limits, Solution, Status, conclude, progress
 from svm_core.solvers.pair_steps import solve_block
 from svm_core.solvers.products import Products
 from svm_core.solvers.variables import Edges, Variables
@@ -58,6 +58,7 @@ class _Run:
         self.steps = self.rounds = self.relapses = 0
         self.newton_due, self.newton_size = 2000, 0  # The size is 0 until the solve has crawled.
         self.first_gap = self.progress = 0.0
+        self.history = History()
         # Set when descent cannot go on as it is; `solve` then looks at the true gradient, and decides.
         self.stuck = False
 
@@ -106,7 +107,7 @@ class _Run:
         self._move(self.all, np.arange(len(beta)), beta)
 
     def _conclude(self, status: Status) -> Solution:
-        return conclude(self.dual, self.all.beta, self.all.gradient, status, self.steps)
+        return conclude(self.dual, self.all.beta, self.all.gradient, status, self.steps, self.history)
 
     def _tolerance(self) -> float | None:
         """tol, in the units of the gradient. None once the margin has closed."""
@@ -262,5 +263,6 @@ class _Run:
         if gap_and_target:
             gap, target = gap_and_target
             self.first_gap = max(self.first_gap, gap)
+            self.history.note(self.steps, gap * 0.95 * self.limits.tol / target)
             self.progress = progress(self.first_gap, gap, target)
         self.limits.report(self.progress)

@@ -14,7 +14,7 @@ import numpy as np
 from svm_core.errors import InvalidData
 from svm_core.kernels.matrices import KernelMatrix, LinearMatrix
 from svm_core.problems import Dual
-from svm_core.solvers.certificate import TRACE, Limits, Solution, Status, conclude, extremes, progress
+from svm_core.solvers.certificate import TRACE, History, Limits, Solution, Status, conclude, extremes, progress
 
 MOST_ROWS = 5000  # The whole kernel matrix is kept: 200 MB.
 MOST_STEPS = 3_000_000  # Without max_iter. At a huge C, pair steps would crawl for years.
@@ -37,7 +37,7 @@ class Smo:
         self.random = np.random.default_rng(limits.seed)
         self.steps, self._most_steps = 0, limits.max_steps or MOST_STEPS
         self._steps_at_last_check, self._false_endings, self._progress = -1, 0, 0.0
-        self._trace = _Trace(matrix, dual.rows)
+        self._trace, self._history = _Trace(matrix, dual.rows), History()
 
     def violators(self, among: np.ndarray | bool = True) -> Iterator[int]:
         """One pass: each row that breaks the KKT conditions at its start, and still does at its turn."""
@@ -127,7 +127,9 @@ class Smo:
         else:
             self._false_endings += 1
             return None
-        return replace(conclude(self.dual, beta, gradient, status, self.steps), trace=self._trace.steps())
+        return replace(
+            conclude(self.dual, beta, gradient, status, self.steps, self._history), trace=self._trace.steps()
+        )
 
     def _centre_b(self) -> float:
         """Put b midway between the worst pair of rows, and return their gap.
@@ -139,6 +141,7 @@ class Smo:
         if math.isfinite(middle := (high + low) / 2):
             self.b += middle
             self.E += middle
+        self._history.note(self.steps, high - low)
         if self.limits.tol < high - low < 2:  # The gap starts at 2.
             self._progress = progress(2, high - low, self.limits.tol)
         return high - low

@@ -149,7 +149,7 @@ def test_after_kill_9_models_are_intact_and_every_job_ends(tmp_path):
         assert outcome(second.client, queued)["status"] == "ready"
         assert outcome(second.client, interrupted)["error"]["code"] == "time_limit_reached"
 
-    assert [path.name[:32] for path in stored_files(second)] == sorted([model["id"], queued])
+    assert [path.name[:32] for path in stored_files(second)] == sorted(2 * [model["id"], queued])
     assert not list(tmp_path.glob("servers/*"))
 
 

@@ -71,7 +71,7 @@ def test_a_deleted_model_is_gone_everywhere(server, client):
 @pytest.mark.parametrize("damage", [lambda file: file.write_bytes(file.read_bytes()[:-9]), lambda f: f.unlink()])
 def test_a_damaged_model_file_is_named_and_can_be_deleted(server, client, damage):
     model_id = train(client, TINY)["id"]
-    [file] = server.data_dir.glob(f"models/{model_id}.*")
+    [file] = server.data_dir.glob(f"models/{model_id}.*.svm")
     damage(file)
 
     response = post(client, "/predict", {"model_id": model_id, "features": [[0, 0]]})

@@ -40,4 +40,5 @@ def _mend(run: Run, solution: Solution, matrices: Precisions) -> Solution:
         return solution
     limits = replace(run.limits, max_steps=run.steps_left)
     mended = smo.solve(replace(run.dual, start=solution.beta), matrices, limits)
-    return replace(mended, steps=run.steps + mended.steps)
+    history = run.history + [(run.steps + steps, gap) for steps, gap in mended.history]
+    return replace(mended, steps=run.steps + mended.steps, history=history)

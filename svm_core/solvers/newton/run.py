@@ -7,7 +7,7 @@ import numpy as np
 from svm_core.kernels.matrices import LinearMatrix
 from svm_core.matrix import sample_of
 from svm_core.problems import Dual
-from svm_core.solvers.certificate import CERTAIN, Limits, Solution, Status, conclude, progress
+from svm_core.solvers.certificate import CERTAIN, History, Limits, Solution, Status, conclude, progress
 from svm_core.solvers.newton.rows import add_rows, outputs
 
 
@@ -23,7 +23,7 @@ class Run:
         entries = len(self.flat.values) / (len(self.flat.starts) - 1)
         self.row_cost = 10 + (entries if len(self.flat.columns) else entries / 4)
         self.factoring_cost = self.n_columns**3 / 100
-        self.beta, self.steps = np.zeros(len(dual.rows)), 0
+        self.beta, self.steps, self.history = np.zeros(len(dual.rows)), 0, History()
 
     @property
     def steps_left(self) -> int:
@@ -31,6 +31,7 @@ class Run:
 
     def count(self, steps: int, gap: float) -> None:
         self.steps += steps
+        self.history.note(self.steps, gap / self.dual.unit)
         self.limits.report(progress(2, gap, self.tol / 2))
 
     def total(self) -> np.ndarray:
@@ -47,7 +48,7 @@ class Run:
         outputs(self.flat, self.rows, plane, sums)
         gradient = -dual.linear - dual.ridge * self.beta - sums
         if np.isfinite(gradient).all():
-            solution = conclude(dual, self.beta.copy(), gradient, Status.CONVERGED, self.steps)
+            solution = conclude(dual, self.beta.copy(), gradient, Status.CONVERGED, self.steps, self.history)
             if solution.gap <= CERTAIN * self.tol:
                 return solution
             if solution.objective > 0:

@@ -1,0 +1,94 @@
+"""What plots need beyond the model file: a sample of rows, scores and the solver's history, all bounded."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+import safetensors.numpy
+from scipy import sparse
+
+from service.plots.scores import Scores, scores_of
+from svm_core.dataset import Dataset
+from svm_core.matrix import Matrix, as_matrix
+from svm_core.model import Histories, Model
+
+_MOST_ROWS, _MOST_CELLS = 2000, 400_000
+_FEWEST_OF_A_CLASS = 50
+_CSR = "data", "indices", "indptr"
+
+
+class Sample(NamedTuple):
+    matrix: Matrix  # Features as the kernel sees them, so no text is kept.
+    targets: np.ndarray
+    weights: np.ndarray  # Each row also stands for those that were passed over.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    sample: Sample
+    n_rows: int  # That the sample was drawn from.
+    source: str  # Such as "training rows".
+    scores: Scores | None  # On all the held-out rows. Without any, the sample is scored when it is drawn.
+    histories: Histories
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.sample.targets) == self.n_rows
+
+    @property
+    def caption(self) -> str:
+        whole = f"{self.n_rows:,} {self.source}"
+        return whole if self.is_whole else f"a sample of {len(self.sample.targets):,} of {whole}"
+
+
+def of_training(model: Model, dataset: Dataset) -> Evidence:
+    scores = scores_of(model, *model.held_out, "held-out rows") if model.held_out else None
+    return Evidence(*_sample(model, dataset), "training rows", scores, model.histories)
+
+
+def of_other_rows(model: Model, dataset: Dataset, source: str, n_threads: int) -> Evidence:
+    scores = scores_of(model, dataset.targets, model.outcome(dataset.table, n_threads), source)
+    return Evidence(*_sample(model, dataset), source, scores, {})
+
+
+def _sample(model: Model, dataset: Dataset) -> tuple[Sample, int]:
+    """At random, but with enough rows of a rare class to see it. Also returns how many rows count."""
+    targets, vectors = dataset.targets, model.machines.vectors
+    cells_per_row = vectors.size / vectors.shape[0] if vectors.size else vectors.shape[1]
+    most, rows = max(2, min(_MOST_ROWS, _MOST_CELLS / cells_per_row)), np.flatnonzero(targets.weights)
+    n_rows, chances = len(rows), np.full(len(rows), most / len(rows))
+    if model.classes:
+        counts = np.bincount(targets.values[rows])
+        chances = np.maximum(chances, min(_FEWEST_OF_A_CLASS, most / len(counts)) / counts[targets.values[rows]])
+    luck = np.random.default_rng(0).random(n_rows) / chances
+    chosen = luck <= max(1, luck.min())
+    rows, chances = rows[chosen], np.minimum(chances[chosen], 1)
+    matrix = model.features.apply(dataset.table.take(rows))
+    return Sample(matrix, targets.values[rows], targets.weights[rows] / chances), n_rows
+
+
+def dumps(evidence: Evidence) -> bytes:
+    matrix, targets, weights = evidence.sample
+    manifest = {
+        "shape": matrix.shape,
+        "n_rows": evidence.n_rows,
+        "source": evidence.source,
+        "scores": evidence.scores and evidence.scores.model_dump(),
+        "histories": list(evidence.histories.items()),
+    }
+    arrays = {name: getattr(matrix, name) for name in _CSR} if sparse.issparse(matrix) else {"matrix": matrix}
+    text = orjson.dumps(manifest, option=orjson.OPT_SERIALIZE_NUMPY)
+    arrays |= {"targets": targets, "weights": weights, "manifest": np.frombuffer(text, np.uint8)}
+    return safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+
+
+def loads(data: bytes) -> Evidence:
+    arrays = safetensors.numpy.load(data)
+    manifest = orjson.loads(arrays["manifest"].tobytes())
+    matrix = arrays.get("matrix")
+    if matrix is None:
+        matrix = sparse.csr_array(tuple(arrays[name] for name in _CSR), tuple(manifest["shape"]))
+    sample = Sample(as_matrix(matrix), arrays["targets"], arrays["weights"])
+    scores = manifest["scores"] and Scores.model_validate(manifest["scores"])
+    return Evidence(sample, manifest["n_rows"], manifest["source"], scores, dict(manifest["histories"]))

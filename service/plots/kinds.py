@@ -1,0 +1,75 @@
+"""Which plots there are, and which of them a model has."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from service.errors import PlotNotFound
+from svm_core.summary import Summary
+
+Format = Literal["svg", "png"]
+MEDIA_TYPES: dict[Format, str] = {"svg": "image/svg+xml", "png": "image/png"}
+
+
+class PlotOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    x: str | None = Field(None, description="`boundary` and `tube`: the column of numbers to run across.")
+    y: str | None = Field(None, description="`boundary`: the column of numbers to run upwards.")
+    theme: Literal["light", "dark"] = "light"
+
+
+class PlotInfo(BaseModel):
+    name: str
+    title: str
+    description: str
+
+
+class PlotList(BaseModel):
+    items: list[PlotInfo]
+
+
+class Kind(NamedTuple):
+    title: str
+    description: str
+    suits: Callable[[Summary], bool]
+    needs_rows: Callable[[Summary], bool] = lambda summary: False
+
+
+def held_out_confusion(summary: Summary) -> list[list[float]] | None:
+    return summary.metrics.get("validation", {}).get("confusion_matrix")
+
+
+KINDS = {
+    "weights": Kind(
+        "Strongest weights",
+        "The features that move a linear model most, and in which direction.",
+        lambda summary: any(summary.top_features or ()),
+    ),
+    "convergence": Kind(
+        "Convergence",
+        "How the solver closed the gap to the optimum.",
+        lambda summary: True,
+        lambda summary: True,
+    ),
+}
+
+
+def available(summary: Summary, has_rows: bool) -> list[PlotInfo]:
+    return [
+        PlotInfo(name=name, title=kind.title, description=kind.description)
+        for name, kind in KINDS.items()
+        if kind.suits(summary) and (has_rows or not kind.needs_rows(summary))
+    ]
+
+
+def check_name(name: str, summary: Summary, has_rows: bool) -> None:
+    if name in (names := [plot.name for plot in available(summary, has_rows)]):
+        return
+    if name in KINDS and KINDS[name].suits(summary):
+        raise PlotNotFound(
+            f"The plot {name!r} needs rows, and a model file holds none but its support vectors. "
+            f"Give labelled rows, as in `svm plot MODEL {name} DATA`."
+        )
+    raise PlotNotFound(f"This model has no plot {name!r:.60}. Choose from: {', '.join(names)}.")
