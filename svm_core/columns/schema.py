@@ -91,13 +91,15 @@ class Schema:
             if matrix.shape[1] == len(positions) and (table.names is None or (np.diff(positions) > 0).all()):
                 return matrix
             return matrix[:, positions].sorted_indices() if sparse.issparse(matrix) else matrix.take(positions, 1)
-        matrix = np.empty((table.n_rows, len(self.numeric)))
+        matrix = np.empty(
+            (len(self.numeric), table.n_rows)
+        ).T  # Writing across rows would miss the cache for each cell.
         for column, feature in enumerate(self.numeric.tolist()):
             if feature in self.feature_types:
                 matrix[:, column] = table.parsed(dates.days, positions[feature], self.date_format(feature, table))
             else:
                 matrix[:, column] = self._numbers_at(table, positions[feature], feature)
-        return matrix
+        return np.ascontiguousarray(matrix)
 
     def features_of(self, table: Table) -> Table:
         """A copy of the used columns, and of nothing else."""

@@ -35,6 +35,7 @@ class KernelMatrix(ABC):
     dtype: np.dtype = np.dtype(np.float64)
     n_rows: int
     work_per_entry: float  # In multiply-adds.
+    stored_rows = 0  # A block of so many rows is ready made.
 
     @property
     def lazy_blocks(self) -> bool:
@@ -42,8 +43,8 @@ class KernelMatrix(ABC):
         return False
 
     @abstractmethod
-    def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """K(sources, targets), each row padded to whole `Lanes`. It lasts until this thread's next tile."""
+    def tile(self, targets: np.ndarray, sources: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """K(sources, targets), each row padded to whole `Lanes`. Without `out`, it lasts until the thread's next tile."""
 
     @cached_property
     def diagonal(self) -> np.ndarray:
@@ -55,11 +56,7 @@ class KernelMatrix(ABC):
         return []
 
     def block(self, rows: np.ndarray, *, eager: bool = False) -> Block:
-        tile = self.tile(rows, rows)
-        nothing = Points(np.empty(0, np.uint64), np.empty(0, np.uint32), tile[0], tile[0])
-        return Block(
-            tile.reshape(-1), places_of(tile), rows, Formula(0, 0), scratch_panels(0, 0, self.dtype), 0, nothing
-        )
+        return stored_block(self.tile(rows, rows), rows)
 
     def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Two rows: K(targets, sources) @ weights, and a bound on what float32 lost of it."""
@@ -91,7 +88,9 @@ class KernelMatrix(ABC):
     def _with_error_bound(self, out: np.ndarray, targets: np.ndarray, masses: np.ndarray) -> np.ndarray:
         return out
 
-    def _new_tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    def _new_tile(self, targets: np.ndarray, sources: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        if out is not None:
+            return out
         width = whole_lanes(len(targets), self.dtype)
         return scratch("tile", len(sources) * width, self.dtype).reshape(len(sources), width)
 
@@ -122,8 +121,8 @@ class LinearMatrix(KernelMatrix):
         sum_squares(self.flat.starts, self.flat.values, squared_norms)
         return squared_norms
 
-    def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        return self._tiles.tile(targets, sources)
+    def tile(self, targets: np.ndarray, sources: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        return self._tiles.tile(targets, sources, out)
 
     def block(self, rows: np.ndarray, *, eager: bool = False) -> Block:
         return self._tiles.block(rows, eager=eager)
@@ -146,15 +145,21 @@ class FunctionMatrix(KernelMatrix):
     def __init__(self, function: Callable[[Any, Any], Any], rows: Matrix) -> None:
         self._function, self._rows, self.n_rows = function, rows, rows.shape[0]
 
-    def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    def tile(self, targets: np.ndarray, sources: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         values = self._function(self._rows[sources], self._rows[targets])
-        tile = self._new_tile(targets, sources)
+        tile = self._new_tile(targets, sources, out)
         tile[:, : len(targets)], tile[:, len(targets) :] = values, 0
         return tile
 
     def project(self, queries: Matrix, coefficients: Any) -> np.ndarray:
         runs = (queries[first : first + TILE_SIDE] for first in range(0, queries.shape[0], TILE_SIDE))
         return np.hstack([coefficients.T @ self._function(run, self._rows).T for run in runs])
+
+
+def stored_block(tile: np.ndarray, rows: np.ndarray) -> Block:
+    """A block with every row computed."""
+    nothing = Points(np.empty(0, np.uint64), np.empty(0, np.uint32), tile[0], tile[0])
+    return Block(tile.reshape(-1), places_of(tile), rows, Formula(0, 0), scratch_panels(0, 0, tile.dtype), 0, nothing)
 
 
 def places_of(tile: np.ndarray) -> np.ndarray:

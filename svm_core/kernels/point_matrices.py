@@ -74,8 +74,8 @@ class PanelMatrix(PointMatrix):
         slots = panels.FIRST_COLUMN_SLOT + min(self.n_columns, n_panels * width * longest_row)
         return scratch_panels(n_panels * slots * width, self.n_columns, self.dtype)
 
-    def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        tile = self._new_tile(targets, sources)
+    def tile(self, targets: np.ndarray, sources: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        tile = self._new_tile(targets, sources, out)
         panels.fill_tile(self.lift.formula, self._panels(self._longest_row), self.points, targets, sources, tile)
         return tile
 
@@ -144,10 +144,10 @@ class BlasMatrix(PointMatrix):
         super().__init__(lift, points, sensitivity)
         self._dense = points.values.reshape(self.n_rows, self.n_columns)
 
-    def tile(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    def tile(self, targets: np.ndarray, sources: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         offsets = self.points.offsets
         return self._tile(
-            self._take("targets", targets), offsets[targets], self._take("sources", sources), offsets[sources]
+            self._take("targets", targets), offsets[targets], self._take("sources", sources), offsets[sources], out
         )
 
     def project(self, queries: Matrix, coefficients: Any) -> np.ndarray:
@@ -169,9 +169,14 @@ class BlasMatrix(PointMatrix):
         return np.take(self._dense, rows, axis=0, out=space, mode="clip")
 
     def _tile(
-        self, targets: np.ndarray, target_offsets: np.ndarray, sources: np.ndarray, source_offsets: np.ndarray
+        self,
+        targets: np.ndarray,
+        target_offsets: np.ndarray,
+        sources: np.ndarray,
+        source_offsets: np.ndarray,
+        out: np.ndarray | None = None,
     ) -> np.ndarray:
-        tile = self._new_tile(targets, sources)
+        tile = self._new_tile(targets, sources, out)
         np.matmul(sources, targets.T, out=tile[:, : len(targets)])
         tile[:, len(targets) :] = 0
         padded = np.zeros(tile.shape[1], self.dtype)

@@ -62,7 +62,7 @@ def run_trials(
     prepare = cache(matrices) if len(paths) > len(examples) else matrices
 
     def run(trial: int, path: list[int]) -> list[Result]:
-        first, reuse = settings[path[0]], Reuse(float(settings[path[-1]].C))
+        first, reuse = settings[path[0]], Reuse(float(settings[path[-1]].C)) if len(path) > 1 else None
         training, held_out = prepare(trial, (first.kernel, first.scale, first.degree))
         targets = with_groups(trials[trial].training).targets
         results: list[Result] = []
@@ -95,7 +95,13 @@ def run_trials(
 
 
 def _outcome(
-    training: Matrix, targets: Targets, held_out: Matrix, params: Params, monitor: Monitor, n_threads: int, reuse: Reuse
+    training: Matrix,
+    targets: Targets,
+    held_out: Matrix,
+    params: Params,
+    monitor: Monitor,
+    n_threads: int,
+    reuse: Reuse | None,
 ) -> Outcome:
     n_classes = len(targets.classes)
     present = np.flatnonzero(np.bincount(targets.values, targets.weights)) if n_classes else np.empty(0, np.intp)

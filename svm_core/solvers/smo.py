@@ -126,7 +126,7 @@ class _Run:
         """Narrow the gap of `variables` to `goal`, or else to within tol, unless the run gets stuck."""
         kept, may_shrink = np.empty(0, np.intp), False
         size = _LAZY_BLOCK if self.matrix.lazy_blocks else _BLOCK
-        whole = len(variables) <= size * (1 + self.matrix.lazy_blocks)
+        whole = len(variables) <= size * (1 + self.matrix.lazy_blocks) or len(variables) == self.matrix.stored_rows
         while not self.stuck:
             gap, target = _gap(edges := variables.edges()), goal or 0.95 * (self._tolerance() or 0)
             self.stuck = not target
@@ -147,7 +147,7 @@ class _Run:
                 self._round(variables, np.sort(chosen), edges, inner_target, _STEPS_PER_VARIABLE)
                 # Free variables that moved stay, newest first: without them, rounds undo each other's work.
                 kept = chosen[(variables.beta[chosen] != before) & variables.is_free(chosen)][: size // 2]
-            may_shrink = len(variables) > _BLOCK
+            may_shrink = len(variables) > _BLOCK and (whole or self.rounds % 2 == 0)
             self._cure_crawl(variables)
             self.rounds += 1
             if self.rounds % 16 == 0 and self.matrix is self.exact:

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from svm_core import problems
 from svm_core.errors import InvalidSetting, NotConverged, NotSeparable
+from svm_core.kernels import stored
 from svm_core.kernels.precision import Precisions
 from svm_core.matrix import sample_of
 from svm_core.params import Params
@@ -16,7 +18,15 @@ from svm_core.solvers.choice import solve
 from svm_core.solvers.small import solve_many
 
 _RADIUS_SAMPLE = 128
-Solved = dict[bytes, tuple[Dual, np.ndarray]]  # By a dual's rows: that dual, and its solution.
+
+
+class Earlier(NamedTuple):
+    dual: Dual
+    beta: np.ndarray
+    matrices: Precisions
+
+
+Solved = dict[bytes, Earlier]  # By a dual's rows.
 
 
 @dataclass(frozen=True)
@@ -137,12 +147,19 @@ class Trainer:
         return problems.with_squared_slack(dual) if self.params.loss == "squared_hinge" else dual
 
     def _solve(self, dual: Dual, limits: Limits) -> Solution:
-        if self.solved is None or self.solver != "smo" or dual.start.any():
-            solution = solve(self.solver, dual, self.matrices, limits)
+        if self.solved is None or self.solver != "smo":
+            return solve(self.solver, dual, self.matrices, limits)
+        if earlier := self.solved.get(key := dual.rows.tobytes()):
+            matrices = earlier.matrices
+            started = dual if dual.start.any() else problems.started_from(dual, earlier.dual, earlier.beta)
         else:
-            earlier = self.solved.get(key := dual.rows.tobytes())
-            solution = solve("smo", problems.started_from(dual, *earlier) if earlier else dual, self.matrices, limits)
-            self.solved[key] = dual, solution.beta
+            matrices, started = self.matrices, dual
+            # Pairs of classes hold 2 × rows² values between them; one against the rest has no such bound.
+            fits = len(self.weights) <= 1.5 * stored.MOST_ROWS and len(dual.rows) <= stored.MOST_ROWS
+            if matrices.fast and fits and self.params.multiclass == "ovo":
+                matrices = matrices._replace(fast=stored.StoredMatrix(matrices.fast, dual.rows))
+        solution = solve("smo", started, matrices, limits)
+        self.solved[key] = Earlier(dual, solution.beta, matrices)
         return solution
 
     def _machine(self, dual: Dual, costs: np.ndarray, limits: Limits) -> Machine:
