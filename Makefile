@@ -10,7 +10,7 @@ help:
 	@echo 'make test                        the quick tests'
 	@echo 'make test-slow                   the slow tests'
 	@echo 'make lint                        style, types and import layers'
-	@echo 'make bench DATA=folder [ARGS=-h] time the solver beside its peers'
+	@echo 'make bench DATA=folder [ARGS=-h] time the library, server and command beside their peers'
 
 run: .venv/compiled
 	$(BIN)/svm serve $(ARGS)

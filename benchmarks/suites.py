@@ -74,12 +74,13 @@ SUITES = {
     "threads": Suite(
         "Two threads against one",
         {
-            name: partial(scale.thread_rows, name, work, RBF[case], at_least=1.7)
+            name: partial(scale.thread_rows, name, work, case, at_least=1.7)
             for name, work, case in [
-                ("fit", scale.fit_seconds, "covtype"),
-                ("classes", scale.fit_seconds, "letter"),
-                ("search", scale.search_seconds, "spambase"),
-                ("predict", scale.predict_seconds, "a9a"),
+                ("fit", scale.fit_seconds, RBF["covtype"]),
+                ("large fit", scale.fit_seconds, cases.ALL_COVTYPE),
+                ("classes", scale.fit_seconds, RBF["letter"]),
+                ("search", scale.search_seconds, RBF["spambase"]),
+                ("predict", scale.predict_seconds, RBF["a9a"]),
             ]
         },
     ),

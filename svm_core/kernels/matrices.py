@@ -44,7 +44,7 @@ class KernelMatrix(ABC):
 
     @abstractmethod
     def tile(self, targets: np.ndarray, sources: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """K(sources, targets), each row padded to whole `Lanes`. Without `out`, it lasts until the thread's next tile."""
+        """K(sources, targets), each row padded to whole `Lanes`. Without `out`, the next tile reuses it."""
 
     @cached_property
     def diagonal(self) -> np.ndarray:

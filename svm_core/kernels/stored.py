@@ -38,7 +38,7 @@ class StoredMatrix(KernelMatrix):
     def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         places = places_of(self._values)[self._position_of[sources]]
         every_row = self.multiply_stored(self._values.reshape(-1), places, self._rows, sources, weights)
-        return every_row.take(self._position_of[targets], axis=1)
+        return np.asarray(every_row.take(self._position_of[targets], axis=1))
 
     def multiply_stored(
         self, cache: np.ndarray, places: np.ndarray, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray
