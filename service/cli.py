@@ -23,6 +23,7 @@ OFFLINE_COMMANDS = {
 app = App(name="svm", help="Fast, exact support vector machines.", version=lambda: version("svm-service"))
 for name, summary in OFFLINE_COMMANDS.items():
     app.command(f"service.commands.offline:{name}", name=name, help=summary)
+app.command("service.commands.plot:plot", name="plot", help="Draw a picture of a model, as SVG or PNG.")
 
 
 @app.command

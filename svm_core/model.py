@@ -85,7 +85,7 @@ class Model:
         return np.array(self.summary.classes, dtype=object)
 
     def outcome(self, table: Table, n_threads: int = 1, threshold: float | None = None) -> Outcome:
-        return self._outcome(self.features.apply(table), n_threads, threshold)
+        return self.outcome_of(self.features.apply(table), n_threads, threshold)
 
     def predict(
         self,
@@ -102,7 +102,7 @@ class Model:
             )
         oddities: list[Oddity] = []
         matrix = self.features.apply(table, oddities)
-        outcome = self._outcome(matrix, n_threads, threshold)
+        outcome = self.outcome_of(matrix, n_threads, threshold)
         answer: dict[str, Any] = {"predictions": outcome.predictions.tolist()}
         if self.summary.classes:
             answer = {"predictions": self._classes[outcome.predictions].tolist(), "classes": self.summary.classes}
@@ -113,7 +113,8 @@ class Model:
             answer["warnings"] = drift_notices(oddities)
         return answer
 
-    def _outcome(self, matrix: Matrix, n_threads: int, threshold: float | None) -> Outcome:
+    def outcome_of(self, matrix: Matrix, n_threads: int = 1, threshold: float | None = None) -> Outcome:
+        """For rows that are features already."""
         if threshold is None and isinstance(own := self.summary.params.get("threshold"), float | int):
             threshold = own
         return self.machines.predict(matrix, self.summary.task, n_threads, threshold)
@@ -147,6 +148,13 @@ class Model:
             ]
         return [row[0] if len(row) == 1 and isinstance(row[0], str) else _nulled(row) for row in rows]
 
+    @cached_property
+    def is_bound(self) -> np.ndarray:
+        """For each stored coefficient, whether its role is `bound` rather than `margin`."""
+        # With squared slack no alpha has a bound, and every support vector violates the margin.
+        violating = self.support.at_bound | (self.summary.params["loss"] == "squared_hinge")
+        return np.asarray(violating & (self.summary.params["C"] != "inf"))
+
     def support_vectors(self, start: int, stop: int) -> list[SupportVector]:
         support, machines, task = self.support, self.machines, self.summary.task
         page = slice(min(start, len(support.rows)), min(stop, len(support.rows)))
@@ -160,9 +168,7 @@ class Model:
             shortfalls = (task == "classification") - signs * values
         roles = np.full(signs.shape, None)
         entries = slice(*machines.coefficients.indptr[[page.start, page.stop]])
-        # With squared slack no alpha has a bound, and every support vector violates the margin.
-        violating = support.at_bound[entries] | (self.summary.params["loss"] == "squared_hinge")
-        roles[signs != 0] = np.where(violating & (self.summary.params["C"] != "inf"), "bound", "margin")
+        roles[signs != 0] = np.where(self.is_bound[entries], "bound", "margin")
         slacks = np.where(roles == "bound", np.maximum(shortfalls, 0), 0.0).astype(object)
         slacks[signs == 0] = None
         columns = {

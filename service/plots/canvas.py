@@ -4,15 +4,16 @@ import io
 import textwrap
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import numpy as np
 from matplotlib import font_manager
-from matplotlib.artist import Artist
+from matplotlib.artist import Artist, setp
 from matplotlib.axes import Axes
-from matplotlib.colors import Colormap, LinearSegmentedColormap, to_rgb
+from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -24,7 +25,7 @@ from svm_core.model import Model
 
 _FONT = "DejaVu Sans"  # It comes with matplotlib.
 _WIDTH, _HEIGHT, _EDGE, _LINE = 6.8, 5.4, 0.14, 0.19  # In inches.
-_CAPTION_LETTERS = 92
+_CAPTION_LETTERS, _MOST_TICKS = 96, 30
 
 
 def style(theme: Theme) -> dict[Any, Any]:
@@ -49,13 +50,17 @@ def style(theme: Theme) -> dict[Any, Any]:
 
 
 def short(label: Any, most: int = 24) -> str:
-    """A user's label on one line, without the characters that XML forbids."""
-    text = "".join(" " if unicodedata.category(one) in ("Cc", "Cs", "Cn") else one for one in label_text(label)[:200])
+    text = _printable(label_text(label)[:200])
     if _width(text) <= most:
         return text
     while _width(text) >= most:
         text = text[:-1]
     return f"{text}…"
+
+
+def _printable(text: str) -> str:
+    """On one line, and without the characters that XML forbids."""
+    return "".join(" " if unicodedata.category(one) in ("Cc", "Cs", "Cn") else one for one in text)
 
 
 def _width(text: str) -> int:
@@ -73,6 +78,7 @@ class Canvas:
     def __post_init__(self) -> None:
         self.theme = THEMES[self.options.theme]
         self.figure = Figure((_WIDTH, _HEIGHT), layout="constrained")
+        self._legends: list[Sequence[tuple[Artist, str]]] = []
 
     def axes(self, x: str = "", y: str = "", *, grid: bool = False) -> Axes:
         axes = self.figure.add_subplot(xlabel=x, ylabel=y)
@@ -89,27 +95,63 @@ class Canvas:
         )
         return red, green, blue
 
-    @property
-    def heat(self) -> Colormap:
-        """From nearly the background to full colour. Write on its upper part in the background's colour."""
-        colour = self.theme.colour(0)
-        return LinearSegmentedColormap.from_list("heat", [self.tint(colour, 0.06), colour])
+    def heat_map(
+        self, axes: Axes, heat: np.ndarray, across: list[str], down: list[str], words: Callable[[int, int], str]
+    ) -> None:
+        """`heat` runs from 0 to 1. Each cell gets its `words`, if there is room."""
+        theme, (n_rows, n_columns) = self.theme, heat.shape
+        colours = LinearSegmentedColormap.from_list("heat", [self.tint(theme.colour(0), 0.06), theme.colour(0)])
+        axes.pcolormesh(heat, cmap=colours, vmin=0, vmax=1, edgecolors=theme.background, linewidth=4 / max(heat.shape))
+        for axis, names in (axes.xaxis, across), (axes.yaxis, down):
+            step = -(-len(names) // _MOST_TICKS)
+            axis.set_ticks(np.arange(0.5, len(names), step), names[::step], size=10 if len(names) < 16 else 8)
+        if max(map(_width, across)) * min(n_columns, _MOST_TICKS) > 56:
+            setp(axes.get_xticklabels(), rotation=40, ha="right", rotation_mode="anchor")
+        axes.tick_params(length=0, labelcolor=theme.ink)
+        axes.spines[:].set_visible(False)
+        axes.invert_yaxis()
+        texts = {(row, column): words(row, column) for row in range(n_rows) for column in range(n_columns)}
+        letters = max(len(line) for text in texts.values() for line in text.split("\n"))
+        if (size := min(11, 560 / n_columns / max(letters, 2), 190 / n_rows)) >= 5:
+            for (row, column), text in texts.items():
+                colour = theme.background if heat[row, column] > 0.68 else theme.ink
+                axes.text(
+                    column + 0.5, row + 0.5, text, size=size, color=colour, ha="center", va="center", in_layout=False
+                )
 
-    def legend(self, entries: Sequence[tuple[Artist, str]]) -> None:
-        handles, labels = zip(*entries, strict=True)
-        most_columns = max(1, 84 // (max(map(_width, labels)) + 7))
-        n_lines = -(-len(labels) // most_columns)
-        self.figure.legend(handles, labels, loc="outside lower center", ncols=-(-len(labels) // n_lines))
+    def legend(self, *groups: Sequence[tuple[Artist, str]]) -> None:
+        """Below the plot, each group on lines of its own."""
+        self._legends = [group for group in groups if group]
+
+    def _place_legends(self) -> float:
+        """Returns their height, in inches."""
+        used = _EDGE / 2
+        for group in reversed(self._legends):
+            handles, labels = zip(*group, strict=True)
+            widths = [_width(label) + 7 for label in labels]
+            n_lines = 1 if sum(widths) <= 104 else -(-len(labels) // max(1, 96 // max(widths)))
+            self.figure.legend(
+                handles,
+                labels,
+                loc="lower center",
+                bbox_to_anchor=(_WIDTH / 2, used),
+                bbox_transform=self.figure.dpi_scale_trans,
+                borderaxespad=0,
+                ncols=-(-len(labels) // n_lines),
+            )
+            used += _LINE * n_lines + 0.04
+        return used
 
     def save(self, title: str, caption: str, format: Format) -> bytes:
         figure, height = self.figure, self.figure.get_figheight()
-        lines = textwrap.wrap(caption[:1].upper() + caption[1:], _CAPTION_LETTERS * len(caption) // _width(caption))
+        lines = textwrap.wrap(_printable(caption), _CAPTION_LETTERS * len(caption) // _width(caption))
         left, top = _EDGE / _WIDTH, 1 - _EDGE / height
         figure.text(left, top, title, size=13, weight="bold", va="top")
         for line in lines:
             top -= _LINE / height
             figure.text(left, top - 0.1 / height, line, size=9, color=self.theme.muted, va="top")
-        figure.set_layout_engine("constrained", rect=(0.01, 0, 0.97, top - 0.32 / height), h_pad=0.07)
+        bottom = self._place_legends() / height
+        figure.set_layout_engine("constrained", rect=(0.01, bottom, 0.97, top - bottom - 0.32 / height), h_pad=0.07)
         for text in figure.findobj(Text):
             text.set_fontfamily(["sans-serif", *_fonts_for(text.get_text())])
         file = io.BytesIO()

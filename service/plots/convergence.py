@@ -5,6 +5,7 @@ from matplotlib.artist import Artist
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from service.plots.canvas import Canvas
+from service.plots.evidence import TRAINING
 
 _MOST_MARKED = 40
 
@@ -30,6 +31,10 @@ def paint(canvas: Canvas) -> str:
     axes.xaxis.set_major_formatter("{x:,.0f}")
     canvas.legend(entries)
     caption = f"The gap is the worst breach of the conditions for an optimum; {summary.fit.solver} stops below tol."
+    if canvas.evidence.source != TRAINING:
+        caption += f" From training again on the {canvas.evidence.source}."
+    if all(len(history) <= 2 for history in histories.values()):
+        caption += " A small problem takes one round, so only its ends are known."
     if len(histories) < n_machines:
         caption += f" The {len(histories)} slowest of {n_machines:,} machines."
     if any(gap < floor for history in histories.values() for _, gap in history):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import matplotlib
 
-from service.plots import convergence, weights
+from service.plots import boundary, convergence, quality, search, tube, weights
 from service.plots.canvas import Canvas, style
 from service.plots.evidence import Evidence
 from service.plots.kinds import KINDS, Format, PlotOptions, check_name
@@ -14,6 +14,12 @@ from svm_core.model import Model
 
 # Each draws on the canvas, and returns a caption that says what is shown.
 _PAINTERS: dict[str, Callable[[Canvas], str]] = {
+    "boundary": boundary.paint,
+    "tube": tube.paint,
+    "confusion": quality.confusion,
+    "roc": quality.roc,
+    "precision-recall": quality.precision_recall,
+    "search": search.paint,
     "weights": weights.paint,
     "convergence": convergence.paint,
 }

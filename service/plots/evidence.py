@@ -13,7 +13,8 @@ from svm_core.dataset import Dataset
 from svm_core.matrix import Matrix, as_matrix
 from svm_core.model import Histories, Model
 
-_MOST_ROWS, _MOST_CELLS = 2000, 400_000
+TRAINING = "training rows"
+_MOST_ROWS, _MOST_CELLS = 2000, 200_000
 _FEWEST_OF_A_CLASS = 50
 _CSR = "data", "indices", "indptr"
 
@@ -44,7 +45,7 @@ class Evidence:
 
 def of_training(model: Model, dataset: Dataset) -> Evidence:
     scores = scores_of(model, *model.held_out, "held-out rows") if model.held_out else None
-    return Evidence(*_sample(model, dataset), "training rows", scores, model.histories)
+    return Evidence(*_sample(model, dataset), TRAINING, scores, model.histories)
 
 
 def of_other_rows(model: Model, dataset: Dataset, source: str, n_threads: int) -> Evidence:
@@ -65,7 +66,9 @@ def _sample(model: Model, dataset: Dataset) -> tuple[Sample, int]:
     chosen = luck <= max(1, luck.min())
     rows, chances = rows[chosen], np.minimum(chances[chosen], 1)
     matrix = model.features.apply(dataset.table.take(rows))
-    return Sample(matrix, targets.values[rows], targets.weights[rows] / chances), n_rows
+    step = max(1, matrix.size // _MOST_CELLS)  # Above 1 if these rows are far longer than the support vectors.
+    weights = step * targets.weights[rows] / chances
+    return Sample(matrix[::step], targets.values[rows][::step], weights[::step]), n_rows
 
 
 def dumps(evidence: Evidence) -> bytes:

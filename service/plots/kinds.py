@@ -42,6 +42,41 @@ def held_out_confusion(summary: Summary) -> list[list[float]] | None:
 
 
 KINDS = {
+    "boundary": Kind(
+        "Decision boundary",
+        "Where the prediction changes, and the support vectors that hold it there.",
+        lambda summary: summary.task != "regression",
+        lambda summary: not summary.n_support,
+    ),
+    "tube": Kind(
+        "Fit and tube",
+        "Predictions beside the true values. Errors inside the tube cost nothing.",
+        lambda summary: summary.task == "regression",
+        lambda summary: not summary.n_support,
+    ),
+    "confusion": Kind(
+        "Confusion matrix",
+        "What the rows of each class were taken for.",
+        lambda summary: summary.task == "classification",
+        lambda summary: not held_out_confusion(summary),
+    ),
+    "roc": Kind(
+        "ROC curve",
+        "The share of a class that is found, against false alarms, at every threshold.",
+        lambda summary: summary.task == "classification",
+        lambda summary: True,
+    ),
+    "precision-recall": Kind(
+        "Precision and recall",
+        "How often a prediction is right, against the share that is found, at every threshold.",
+        lambda summary: summary.task == "classification",
+        lambda summary: True,
+    ),
+    "search": Kind(
+        "Search",
+        "The held-out score of each setting that was tried.",
+        lambda summary: bool(summary.search and summary.search["best"]),
+    ),
     "weights": Kind(
         "Strongest weights",
         "The features that move a linear model most, and in which direction.",

@@ -8,8 +8,7 @@ from svm_core.metrics import Ranking
 from svm_core.model import Model
 from svm_core.targets import Targets
 
-MOST_CONFUSED = 30
-_MOST_CURVES, _CURVE_STEPS, _MOST_PAIRS = 8, 200, 2000
+_MOST_CONFUSED, _MOST_CURVES, _CURVE_STEPS, _MOST_PAIRS = 30, 8, 200, 2000
 
 
 class Curve(BaseModel):
@@ -24,36 +23,42 @@ class Curve(BaseModel):
 
 
 class Scores(BaseModel):
-    caption: str
+    n_rows: int
+    source: str
     classes: list[int] = []  # Those of `confusion`: the commonest.
     confusion: list[list[float]] = []  # A last column counts predictions of any other class.
     curves: list[Curve] = []
     pairs: list[tuple[float, float]] = []  # Regression: actual and predicted values of some rows.
 
+    @property
+    def caption(self) -> str:
+        return f"{self.n_rows:,} {self.source}"
+
+
+def commonest(totals: np.ndarray, most: int = _MOST_CONFUSED) -> list[int]:
+    return sorted(np.argsort(-totals, kind="stable")[:most].tolist())
+
 
 def scores_of(model: Model, truth: Targets, outcome: Outcome, source: str) -> Scores:
-    caption = f"{len(rows := np.flatnonzero(truth.weights)):,} {source}"
+    rows = np.flatnonzero(truth.weights)
+    found = Scores(n_rows=len(rows), source=source)
     if model.task == "regression":
         rows = np.random.default_rng(0).choice(rows, min(len(rows), _MOST_PAIRS), replace=False)
-        return Scores(caption=caption, pairs=np.c_[truth.values[rows], outcome.predictions[rows]].tolist())
-    if model.task == "novelty":
-        return Scores(caption=caption)
-    totals = np.bincount(truth.values, truth.weights, len(model.classes))
-    commonest = np.argsort(-totals[: len(model.classes)], kind="stable")
-    classes = np.sort(commonest[:MOST_CONFUSED])
-    places, size = np.full(len(totals), len(classes)), len(classes) + 1
-    places[classes] = np.arange(len(classes))
+        found.pairs = list(zip(truth.values[rows].tolist(), outcome.predictions[rows].tolist(), strict=True))
+    if model.task != "classification":
+        return found
+    totals = np.bincount(truth.values, truth.weights, len(model.classes))  # Longer, if some labels are unknown.
+    found.classes = commonest(totals[: len(model.classes)])
+    places, size = np.full(len(totals), len(found.classes)), len(found.classes) + 1
+    places[found.classes] = np.arange(size - 1)
     confusion = np.bincount(places[truth.values] * size + places[outcome.predictions], truth.weights, size**2)
+    found.confusion = confusion.reshape(size, size)[:-1].tolist()
     scores = outcome.scores
-    curves = [
-        _curve(
-            number, Ranking.of(truth.values == number, scores if scores.ndim == 1 else scores[:, number], truth.weights)
-        )
-        for number in ([1] if scores.ndim == 1 else sorted(commonest[:_MOST_CURVES].tolist()))
-        if 0 < totals[number] < totals.sum()
-    ]
-    rows_of_confusion = confusion.reshape(size, size)[:-1].tolist()
-    return Scores(caption=caption, classes=classes.tolist(), confusion=rows_of_confusion, curves=curves)
+    for number in [1] if scores.ndim == 1 else commonest(totals[: len(model.classes)], _MOST_CURVES):
+        if 0 < totals[number] < totals.sum():
+            own = scores if scores.ndim == 1 else scores[:, number]
+            found.curves.append(_curve(number, Ranking.of(truth.values == number, own, truth.weights)))
+    return found
 
 
 def _curve(positive: int, ranking: Ranking) -> Curve:
