@@ -1,4 +1,4 @@
-# Any base with Python 3.11 to 3.13 as `python`, and its venv module.
+# Any base with Python 3.11 to 3.13 as `python`, and its venv module; with apt too, unless FONTS is empty.
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
@@ -10,10 +10,14 @@ RUN /opt/svm/bin/pip install --no-cache-dir --constraint /src/constraints.txt /s
 RUN /opt/svm/bin/python -m svm_core.warmup
 
 FROM ${BASE}
+# For labels in any script in PNG plots. Empty leaves them out.
+ARG FONTS="fonts-noto-core fonts-noto-cjk"
+RUN [ -z "$FONTS" ] || { apt-get update && apt-get install -y --no-install-recommends $FONTS && rm -rf /var/lib/apt/lists/*; }
 RUN useradd --uid 10001 --no-create-home --home-dir /data svm && install -d -o svm -g svm /data
 COPY --from=build /opt/svm /opt/svm
 # On a processor unlike the builder's the solver is compiled once more, into XDG_CACHE_HOME.
 ENV PATH=/opt/svm/bin:$PATH \
+    MPLCONFIGDIR=/data/cache/matplotlib \
     SVM_DATA_DIR=/data \
     SVM_LISTEN_HOST=0.0.0.0 \
     SVM_LISTEN_PORT=8000 \

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -13,7 +13,7 @@ from service.commands.offline import ModelFile
 from service.commands.paths import check_output, data_file, load_model, replacing
 from service.forms import Form
 from service.plots import evidence, kinds
-from service.plots.kinds import Format, PlotOptions
+from service.plots.kinds import PlotOptions
 from service.schemas import EvaluateSettings
 from service.work.evaluating import exam_hints, read_exam
 from svm_core.dataset import labelled, make_dataset
@@ -49,7 +49,8 @@ def plot(
     options, trained = parse_settings(PlotOptions, {"x": x, "y": y, "theme": theme}), load_model(model)
     kinds.check_name(name, trained.summary, data is not None)
     with display.progress("Drawing"):
-        picture = draw(trained, data and _evidence(trained, name, data, flags), name, cast(Format, format), options)
+        found = _evidence(trained, name, data, flags) if data else None
+        picture = draw(trained, found, name, format, options)
     with replacing(output) as file:
         file.write(picture)
     if data is None and name in ("boundary", "tube"):

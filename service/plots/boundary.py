@@ -101,7 +101,7 @@ def _two_sides(canvas: Canvas, grid: _Grid) -> Entries:
         levels, label = np.linspace(-2, 2, 9), "decision value"
     else:
         levels, label, cut = np.linspace(0, 1, 11), f"probability of {canvas.class_name(1)}", 0.5
-    strengths = np.linspace(0.06, 0.36, len(levels) // 2)
+    strengths = np.linspace(0.05, 0.3, len(levels) // 2)
     colours = [canvas.tint(sides[0], one) for one in strengths[::-1]] + [
         canvas.tint(sides[1], one) for one in strengths
     ]
@@ -125,7 +125,7 @@ def _regions(canvas: Canvas, grid: _Grid) -> Entries:
     """Each class's region, in stronger colour where it is surer."""
     outcome, ink = grid.outcome, canvas.theme.ink
     if outcome.probabilities is None:
-        sureness, levels, meaning = grid.view.closest_calls(grid.nodes), [1, 2], "within a margin"
+        sureness, levels, meaning = grid.view.closest_calls(grid.nodes), [1.0, 2.0], "within a margin"
     else:
         sureness, levels, meaning = outcome.probabilities, [0.5, 0.8, 2], "probability below 0.8, then 0.5"
     # Votes jump, which would draw stairs; the machines' values cross the same borders smoothly.

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import font_manager
-from matplotlib.artist import Artist, setp
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from matplotlib.figure import Figure
@@ -100,13 +100,13 @@ class Canvas:
     ) -> None:
         """`heat` runs from 0 to 1. Each cell gets its `words`, if there is room."""
         theme, (n_rows, n_columns) = self.theme, heat.shape
-        colours = LinearSegmentedColormap.from_list("heat", [self.tint(theme.colour(0), 0.06), theme.colour(0)])
+        colours = LinearSegmentedColormap.from_list("heat", [self.tint(theme.colour(0), end) for end in (0.06, 1)])
         axes.pcolormesh(heat, cmap=colours, vmin=0, vmax=1, edgecolors=theme.background, linewidth=4 / max(heat.shape))
         for axis, names in (axes.xaxis, across), (axes.yaxis, down):
             step = -(-len(names) // _MOST_TICKS)
             axis.set_ticks(np.arange(0.5, len(names), step), names[::step], size=10 if len(names) < 16 else 8)
         if max(map(_width, across)) * min(n_columns, _MOST_TICKS) > 56:
-            setp(axes.get_xticklabels(), rotation=40, ha="right", rotation_mode="anchor")
+            axes.tick_params("x", labelrotation=40, labelrotation_mode="xtick")
         axes.tick_params(length=0, labelcolor=theme.ink)
         axes.spines[:].set_visible(False)
         axes.invert_yaxis()

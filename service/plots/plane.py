@@ -62,11 +62,13 @@ class Plane:
 
     def closest_calls(self, positions: np.ndarray) -> np.ndarray:
         """points × classes: the least that any of a class's machines speaks for it."""
-        sides, calls = self.model.machines.sides, []
+        sides, calls = self.model.machines.sides.ravel(), []
+        by_class = np.argsort(sides)
+        starts = np.searchsorted(sides[by_class], np.arange(len(self.model.classes)))
+        machines, is_positive = np.divmod(by_class, 2)
         for model, rows in self._runs(positions):
-            values = model.machines.values(rows)
-            signs = ((sides == number) @ np.array([-1, 1]) for number in range(len(model.classes)))
-            calls.append(np.column_stack([(values[:, own != 0] * own[own != 0]).min(axis=1) for own in signs]))
+            votes = model.machines.values(rows)[:, machines] * (2 * is_positive - 1)
+            calls.append(np.minimum.reduceat(votes, starts, axis=1))
         return np.concatenate(calls)
 
     def _runs(self, positions: np.ndarray) -> Iterator[tuple[Model, Matrix]]:

@@ -39,7 +39,9 @@ def _bars(axes: Axes, features: list[TopFeature], colours: tuple[str, ...], lett
     weights = [feature.weight for feature in features]
     axes.barh(range(len(weights)), weights, 0.72, color=[colours[weight > 0] for weight in weights])
     axes.set_yticks(range(len(weights)), [short(feature.feature, letters) for feature in features])
-    axes.set_ylim(len(weights) - 0.4, -0.6)
+    axes.set_ylim(max(len(weights), 1) - 0.4, -0.6)
+    reach = 1.05 * max(map(abs, weights), default=1)
+    axes.set_xlim(-reach, reach)
     axes.tick_params("y", length=0, labelcolor=axes.xaxis.label.get_color())
     axes.axvline(0, color=axes.spines["left"].get_edgecolor(), linewidth=0.8)
     axes.spines["left"].set_visible(False)

@@ -26,7 +26,7 @@ def test_a_model_deleted_as_it_finishes_leaves_nothing(open_store):
     store.delete(job.model_id)
 
     assert not store.catalogue.report(job, 0.5)
-    store.finish(job, b"model", {})
+    store.finish(job, b"model", {}, b"for plots")
 
     assert file_names(store) == set()
     with pytest.raises(ModelNotFound):
@@ -66,18 +66,18 @@ def test_an_orderly_stop_costs_a_job_no_attempt(open_store):
 
 def test_the_sweep_takes_only_what_a_dead_server_left_unrecorded(open_store, tmp_path):
     dead, alive, sweeper = open_store(), open_store(), open_store()
-    dead.finish(claimed_job(dead), b"model", {})
+    dead.finish(claimed_job(dead), b"model", {}, b"for plots")
     dead.enqueue(b"rows", {}, {})
     alive.files.save_upload("a" * 32, b"about to be recorded")
     (tmp_path / "models" / "notes.txt").touch()
     kept = set(tmp_path.glob("[mu]*/*"))
     dead.files.save_upload("b" * 32, b"never recorded")
-    dead.files.path(dead.files.save_model("c" * 32, b"never recorded") + ".partial").touch()
+    dead.files.path(dead.files.save_model("c" * 32, b"never recorded", b"nor this") + ".partial").touch()
     dead.roster.leave()
 
     sweeper.sweep()
 
-    assert len(kept) == 4
+    assert len(kept) == 5
     assert set(tmp_path.glob("[mu]*/*")) == kept
 
 
