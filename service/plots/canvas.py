@@ -143,14 +143,15 @@ class Canvas:
         return used
 
     def save(self, title: str, caption: str, format: Format) -> bytes:
-        figure, height = self.figure, self.figure.get_figheight()
+        figure, legends = self.figure, self._place_legends()
+        figure.set_figheight(height := figure.get_figheight() + max(0, legends - 0.6))
         lines = textwrap.wrap(_printable(caption), _CAPTION_LETTERS * len(caption) // _width(caption))
         left, top = _EDGE / _WIDTH, 1 - _EDGE / height
         figure.text(left, top, title, size=13, weight="bold", va="top")
         for line in lines:
             top -= _LINE / height
             figure.text(left, top - 0.1 / height, line, size=9, color=self.theme.muted, va="top")
-        bottom = self._place_legends() / height
+        bottom = legends / height
         figure.set_layout_engine("constrained", rect=(0.01, bottom, 0.97, top - bottom - 0.32 / height), h_pad=0.07)
         for text in figure.findobj(Text):
             text.set_fontfamily(["sans-serif", *_fonts_for(text.get_text())])

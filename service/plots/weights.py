@@ -27,8 +27,10 @@ def paint(canvas: Canvas) -> str:
         axes = canvas.figure.add_subplot(n_lines, 2, number + 1)
         colours = tuple(canvas.theme.colour(side) if side >= 0 else canvas.theme.muted for side in sides)
         _bars(axes, features[:_BARS_OF_EACH], colours, 18)
-        negative, positive = (canvas.class_name(side, 13) if side >= 0 else "the rest" for side in sides)
-        axes.set_title(f"← {negative}  |  {positive} →", size=9)
+        negative, positive = (canvas.class_name(side, 11) if side >= 0 else "the rest" for side in sides)
+        # Apart, or two names that are written from the right would change places.
+        axes.set_title(negative, size=9, loc="left", color=colours[0], weight="bold")
+        axes.set_title(positive, size=9, loc="right", color=colours[1], weight="bold")
         axes.tick_params(labelsize=8)
     if len(shown) < len(model.machines.b):
         return f"{caption} The first {len(shown)} of {len(model.machines.b):,} machines."
