@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 help:
 	@echo 'make run [ARGS="--port 9000"]    install, compile and serve'
 	@echo 'make test                        the quick tests'
-	@echo 'make test-slow                   the slow tests'
+	@echo 'make test-slow                   the slow tests, some in Chromium if it is on PATH'
 	@echo 'make lint                        style, types and import layers'
 	@echo 'make bench DATA=folder [ARGS=-h] time the library, server and command beside their peers'
 

@@ -9,8 +9,9 @@ from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
 from starlette.types import Receive, Scope, Send
 
-from service.api import health, models, plots, predict
+from service.api import following, health, models, plots, predict, trials
 from service.api.problems import answer_errors_with_problems
+from service.console import routes as console
 from service.operations.service import Service
 from service.schemas import EvaluateRequest, PredictRequest, Problem, TrainRequest
 
@@ -54,7 +55,7 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     answer_errors_with_problems(app)
-    for routes in (predict, models, plots, health):
+    for routes in (predict, models, plots, following, trials, health, console):
         routes.add_routes(app.router, service)
     (app.busiest,) = (route for route in app.routes if isinstance(route, APIRoute) and route.path == "/predict")
     return app

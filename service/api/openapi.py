@@ -10,7 +10,7 @@ FILE = {"type": "string", "format": "binary", "contentMediaType": "application/o
 RAW_BODY = "The same kinds of file, as the whole body. Settings then go in the query."
 
 
-def documented_body(request: type[BaseModel], settings: type[BaseModel]) -> dict[str, Any]:
+def documented_body(request: type[BaseModel] | None, settings: type[BaseModel]) -> dict[str, Any]:
     """A JSON `request`; or a file with `settings`, as form fields or in the query."""
     fields = _text_fields(settings)
     file = FILE | {"description": "CSV, xlsx, Parquet, JSON Lines, LIBSVM, npz and more; gzipped or not."}
@@ -18,8 +18,9 @@ def documented_body(request: type[BaseModel], settings: type[BaseModel]) -> dict
     if "validation" in fields:
         form["validation"] = FILE | {"description": "A second file, to score on; or a share of the rows."}
     required = ["file", *(name for name, field in settings.model_fields.items() if field.is_required())]
+    as_json = {"application/json": {"schema": {"$ref": f"#/components/schemas/{request.__name__}"}}} if request else {}
     content = {
-        "application/json": {"schema": {"$ref": f"#/components/schemas/{request.__name__}"}},
+        **as_json,
         "multipart/form-data": {"schema": {"type": "object", "properties": form, "required": required}},
         "application/octet-stream": {"schema": FILE | {"description": RAW_BODY}},
     }

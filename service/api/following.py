@@ -1,0 +1,40 @@
+"""The routes that stream a model's progress, and give its file."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+
+from service.api.problems import documented
+from service.operations import following, models
+from service.operations.service import Service
+from service.schemas import ModelState
+
+EVENTS, FILE = "text/event-stream", "application/octet-stream"
+# Or a proxy would hold the events back until the last.
+UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+
+
+def add_routes(router: APIRouter, service: Service) -> None:
+    @router.get(
+        "/models/{id}/events",
+        response_class=Response,
+        responses={200: {"content": {EVENTS: {"schema": {"type": "string"}}}}} | documented(404, 422, 503),
+    )
+    async def follow_training(id: str) -> Response:
+        """Server-sent events with the model's `status`, `progress` and `error`, until its training ends."""
+        states = following.states(service, await models.describe(service, id, 0))
+        fields = set(ModelState.model_fields) - {"tags", "created_at"}
+        events = (f"data: {state.model_dump_json(include=fields)}\n\n" async for state in states)
+        return StreamingResponse(events, headers=UNBUFFERED, media_type=EVENTS)
+
+    @router.get(
+        "/models/{id}/file",
+        response_class=Response,
+        responses={200: {"content": {FILE: {"schema": {"type": "string", "format": "binary"}}}}}
+        | documented(404, 409, 422, 503),
+    )
+    async def download_model(id: str, format: Literal["native"] = "native") -> Response:
+        """The model's file, which `svm predict` reads without a server."""
+        content = await following.native_file(service, id)
+        return Response(content, headers={"Content-Disposition": f'attachment; filename="{id}.svm"'}, media_type=FILE)

@@ -1,0 +1,1 @@
+"""The pages: HTML to operations and back."""

@@ -1,0 +1,55 @@
+"""Templates into responses. Everything is escaped, and a page may load nothing but this server's own files."""
+
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+
+from service.console import wording
+from svm_core.labels import label_text
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+
+
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    # Links are relative, so the pages work under whatever path a proxy gives them.
+    root = "../" * (request.scope["route"].path.count("/") - 1) or "./"
+    return HTMLResponse(_environment().get_template(template).render(values, root=root), status, HEADERS)
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "plain": wording.plain,
+        "label": label_text,
+        "paired": zip,
+        "rough": wording.rough,
+        "percent": wording.percent,
+        "counted": wording.counted,
+        "code_spans": wording.code_spans,
+        "model_name": wording.model_name,
+        "scores": wording.scores,
+    }
+    return environment

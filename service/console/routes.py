@@ -1,0 +1,75 @@
+"""The console's pages, and the parts of them that its scripts ask for."""
+
+import asyncio
+from pathlib import Path
+from typing import get_args
+
+import orjson
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import FileResponse
+
+from service.api.bodies import read_body, received
+from service.api.models import Cursor
+from service.api.problems import STATUS
+from service.console import asking
+from service.console.fields import setting_fields
+from service.console.rendering import HEADERS, render
+from service.operations import models, plots, predict, trials
+from service.operations.service import Service
+from service.work.playground import MOST_POINTS
+from svm_core.errors import SvmError
+from svm_core.params import ColumnType, FileOptions
+
+STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
+MODELS_ON_A_PAGE = 25
+MOST_FORM_BYTES = 2**20
+
+
+def add_routes(router: APIRouter, service: Service) -> None:
+    @router.get("/", include_in_schema=False)
+    async def train_page(request: Request) -> Response:
+        return render(request, "train.html", fields=setting_fields(), file_options=list(FileOptions.model_fields))
+
+    @router.post("/console/columns", include_in_schema=False)
+    async def columns_part(request: Request) -> Response:
+        async with received(request, service) as sent:
+            preview = await trials.preview(service, sent)
+        return render(request, "columns.html", preview=preview, types=get_args(ColumnType))
+
+    @router.get("/console/models", include_in_schema=False)
+    async def models_page(request: Request, cursor: Cursor = None) -> Response:
+        return render(request, "models.html", page=await models.page(service, None, (), cursor, MODELS_ON_A_PAGE))
+
+    @router.get("/console/models/{id}", include_in_schema=False)
+    async def model_page(request: Request, id: str) -> Response:
+        try:
+            info = await models.describe(service, id, 0)
+        except SvmError as error:
+            return render(request, "problem.html", STATUS.get(error.code, 422), error=error)
+        if info.status != "ready":
+            return render(request, "unready.html", model=info, error=info.error and info.error.detail)
+        try:
+            inputs = await asyncio.to_thread(asking.inputs, await service.ready_model(id))
+            available = await plots.available(service, id)
+        except SvmError as error:  # A damaged model still needs its page, to be deleted from.
+            return render(request, "unready.html", STATUS.get(error.code, 422), model=info, error=error)
+        return render(request, "model.html", model=info, inputs=inputs, plots=available)
+
+    @router.post("/console/models/{id}/answer", include_in_schema=False)
+    async def answer_part(request: Request, id: str) -> Response:
+        filled = asking.read_filled(await read_body(request, MOST_FORM_BYTES))
+        model = await service.ready_model(id)
+        question = asking.request_for(id, model, filled.cells)
+        answer = await predict.predict(service, orjson.dumps(question), False)
+        command = asking.curl_command(filled.address, question)
+        return render(request, "answer.html", model=model.summary, answer=answer, command=command)
+
+    @router.get("/console/playground", include_in_schema=False)
+    async def playground_page(request: Request) -> Response:
+        return render(request, "playground.html", most_points=MOST_POINTS)
+
+    @router.get("/console/static/{name}", include_in_schema=False)
+    async def static_file(name: str) -> Response:
+        if name not in STATIC:
+            raise HTTPException(404)
+        return FileResponse(STATIC[name], headers=HEADERS)

@@ -1,0 +1,16 @@
+"""Look at a file, or try an SVM on a few points. Neither stores anything."""
+
+from service.forms import Sent
+from service.operations.service import Service
+from service.work.playground import Drawing, draw, read_scene
+from service.work.previewing import Preview, preview_file
+
+
+async def preview(service: Service, sent: Sent) -> Preview:
+    await service.until_warm()
+    return await service.reader.read(preview_file, sent)
+
+
+async def play(service: Service, body: bytes) -> Drawing:
+    await service.until_warm()
+    return await service.quick.call(draw, read_scene(body))
