@@ -1,6 +1,5 @@
 """The training form's fields, derived from the settings model."""
 
-from functools import cache
 from typing import Any, NamedTuple
 
 from service.console.wording import plain
@@ -16,7 +15,6 @@ class Field(NamedTuple):
     is_open: bool  # Whether it takes more than its choices.
 
 
-@cache
 def setting_fields() -> dict[str, Field]:
     return {name: _field(name, schema) for name, schema in Params.model_json_schema()["properties"].items()}
 

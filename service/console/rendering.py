@@ -8,7 +8,9 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from service.console import wording
+from service.console.fields import setting_fields
 from svm_core.labels import label_text
+from svm_core.params import FileOptions
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -52,4 +54,5 @@ def _environment() -> "Environment":
         "model_name": wording.model_name,
         "scores": wording.scores,
     }
+    environment.globals |= {"fields": setting_fields(), "file_options": list(FileOptions.model_fields)}
     return environment

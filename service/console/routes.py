@@ -12,13 +12,12 @@ from service.api.bodies import read_body, received
 from service.api.models import Cursor
 from service.api.problems import STATUS
 from service.console import asking
-from service.console.fields import setting_fields
 from service.console.rendering import HEADERS, render
 from service.operations import models, plots, predict, trials
 from service.operations.service import Service
 from service.work.playground import MOST_POINTS
 from svm_core.errors import SvmError
-from svm_core.params import ColumnType, FileOptions
+from svm_core.params import ColumnType
 
 STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
 MODELS_ON_A_PAGE = 25
@@ -28,7 +27,7 @@ MOST_FORM_BYTES = 2**20
 def add_routes(router: APIRouter, service: Service) -> None:
     @router.get("/", include_in_schema=False)
     async def train_page(request: Request) -> Response:
-        return render(request, "train.html", fields=setting_fields(), file_options=list(FileOptions.model_fields))
+        return render(request, "train.html")
 
     @router.post("/console/columns", include_in_schema=False)
     async def columns_part(request: Request) -> Response:

@@ -139,7 +139,7 @@ def test_errors_appear_where_they_arose(page, server, refusals):
 
 
 def test_training_shows_progress_and_can_be_cancelled_from_either_page(page, client):
-    job = endless_job()
+    job = dict(endless_job())
     model_id = submit(client, job)
     page.goto(f"/console/models/{model_id}")
     expect(page.get_by_role("status")).to_have_text("Training…")

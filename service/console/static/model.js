@@ -7,7 +7,7 @@ const id = $("[data-model]").dataset.model;
 function onSubmit(form, action) {
   form?.addEventListener("submit", (event) => {
     event.preventDefault();
-    attempt($(".error", form), () => action(form));
+    attempt($(":scope > .error", form), () => action(form));
   });
 }
 
