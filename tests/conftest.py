@@ -9,7 +9,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest.register_assert_rewrite("tests.setup.readme")
+pytest.register_assert_rewrite("tests.setup.readme", "tests.svm_core.helpers")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,5 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.svm_core.helpers")
-
 
 @pytest.fixture(scope="package", autouse=True)
 def _compiled():
