@@ -1,7 +1,7 @@
 """A small SVM on points in the plane, as lines to draw: solved, or as it stood after a step of Platt's SMO."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -59,7 +59,7 @@ def read_scene(body: bytes) -> Scene:
 
 
 def draw(scene: Scene) -> Drawing:
-    model = _solve(scene.model_copy(update={"step": scene.step and 1}))
+    model = _solve(scene.model_copy(update={"step": None}), "platt" if scene.step else "smo")
     points, signs = np.array(scene.features), np.where(np.array(scene.labels) == "B", 1.0, -1.0)
     alphas, b, objective = np.zeros(len(points)), model.summary.b[0], model.summary.fit.objective
     # Later steps are recorded only in part, which is too little to replay them.
@@ -86,9 +86,9 @@ def draw(scene: Scene) -> Drawing:
 
 
 @lru_cache(maxsize=4)  # Each step of a run asks for the same solution.
-def _solve(scene: Scene) -> Model:
+def _solve(scene: Scene, solver: str) -> Model:
+    _load_solver()
     settings = scene.model_dump(include=set(Params.model_fields))
-    solver = "platt" if scene.step else "smo"
     params = parse_settings(Params, settings | {"scale": "none", "solver": solver, "time_limit": MOST_SECONDS})
     try:
         dataset = make_dataset(Table(np.array(scene.features)), list(scene.labels), None, params)
@@ -99,10 +99,18 @@ def _solve(scene: Scene) -> Model:
         ) from None
 
 
+@cache
+def _load_solver() -> None:
+    """A process's first fit loads compiled code, which should not count against a scene's seconds."""
+    params = parse_settings(Params, {})
+    train(make_dataset(Table(np.eye(2)), ["A", "B"], None, params), params, n_threads=1)
+
+
 def _contours(machine: Machines) -> list[list[Ring]]:
     from contourpy import contour_generator
 
     values = machine.values(np.stack(np.meshgrid(GRID, GRID), axis=-1).reshape(-1, 2)).reshape(len(GRID), -1)
+    values = values.round(9)  # Where f(x) is flat at a level, rounding errors would draw a maze.
     values[[0, -1]] = values[:, [0, -1]] = -2  # A low rim, off the board, closes every line into a ring.
     contours = contour_generator(GRID, GRID, values)
     return [[np.round(np.asarray(ring), 3).tolist() for ring in contours.lines(level)] for level in (-1, 0, 1)]

@@ -91,6 +91,13 @@ def test_the_playground_refuses_what_is_past_its_limits(client, change, code):
     assert problem_detail(client.post("/playground", json=SCENE | change), 422, code)
 
 
+@pytest.mark.slow
+def test_the_playground_gives_up_on_a_scene_that_takes_too_long(client):
+    noise = {"features": PROBES[:300].tolist(), "labels": ["A", "B"] * 150}
+    scene = noise | {"kernel": "poly", "C": 1000, "gamma": 10, "coef0": 1, "step": 1}
+    assert "Lower C" in problem_detail(client.post("/playground", json=scene), 422, "time_limit_reached")
+
+
 def test_events_last_until_training_ends_and_the_playground_answers_meanwhile(client):
     model_id = submit(client, endless_job())
     with client.stream("GET", f"/models/{model_id}/events") as response:
