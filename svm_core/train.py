@@ -54,10 +54,13 @@ def _predict_training_rows(fit: Fit, matrix: Matrix, targets: Targets, params: P
     threshold = params.threshold if isinstance(params.threshold, float) else None
     if params.task != "classification" or params.probability or threshold is not None or params.tol > 0.5:
         return fit.machines.predict(matrix, params.task, n_threads, threshold).predictions
-    # By the KKT conditions, every other row lies on its own side of each of its machines.
+    # By the KKT conditions, only a row whose alpha is at a bound can lie on the wrong side of a machine.
+    owners = np.repeat(np.arange(len(fit.support)), np.diff(fit.machines.coefficients.indptr))
+    doubtful = np.unique(owners[fit.at_bound | (params.loss == "squared_hinge")])
     predicted = targets.values.copy()
-    if len(fit.support):
-        predicted[fit.support] = fit.machines.predict(fit.machines.vectors, params.task, n_threads).predictions
+    if len(doubtful):
+        outcome = fit.machines.predict(fit.machines.vectors[doubtful], params.task, n_threads)
+        predicted[fit.support[doubtful]] = outcome.predictions
     return predicted
 
 

@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from svm_core.compiled.scratch import aligned, whole_lanes
+from svm_core.compiled.scratch import aligned, scratch, whole_lanes
 from svm_core.kernels.matrices import TILE_SIDE, KernelMatrix
 from svm_core.parallel import Result, map_threads, spans
 
 CACHE_BYTES = 512 << 20
+_REUSED_BYTES = 32 << 20  # A cache this small stays with its thread, for the next pair of classes.
 # Below this many multiply-adds, computing a kernel value is about as quick as storing and fetching it.
 _WORTH_KEEPING = 100
 
@@ -48,7 +49,9 @@ class Products:
             self._column_of, self._slot_of = (_positions(self._columns, matrix.n_rows), np.full(matrix.n_rows, -1))
             row_bytes = whole_lanes(len(self._columns), matrix.dtype) * matrix.dtype.itemsize
             slots = max(1, min(len(self._columns), CACHE_BYTES // row_bytes))
-            self._cache, self._used = aligned(slots * row_bytes).view(matrix.dtype).reshape(slots, -1), 0
+            n_bytes = slots * row_bytes
+            memory = scratch("kept rows", n_bytes, np.uint8) if n_bytes <= _REUSED_BYTES else aligned(n_bytes)
+            self._cache, self._used = memory.view(matrix.dtype).reshape(slots, -1), 0
         cache, columns = self._cache, self._columns
         new = sources[self._slot_of[sources] < 0][: len(cache) - self._used]
         space = cache[self._used : self._used + len(new)]

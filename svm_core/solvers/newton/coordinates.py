@@ -7,7 +7,7 @@ longer the more settled it is.
 import numpy as np
 
 from svm_core.compiled.jit import inlined, jit_reduction
-from svm_core.matrix import FlatRows
+from svm_core.matrix import FlatRows, sample_of
 from svm_core.solvers.certificate import Solution
 from svm_core.solvers.newton.rows import add_row, output
 from svm_core.solvers.newton.run import Run
@@ -29,7 +29,8 @@ def descend(run: Run, passes: float) -> Solution:
     waits, due = np.ones(count), np.zeros(count)
     # Most support vectors of wide data lie on the margin, where the primal objective pays C times the gap
     # for each. The last digits come cheaply, so aim well below tol.
-    goal = max(run.tol / 100, min(run.tol / 2, 1e-9))
+    steep = float(np.median(sample_of(dual.upper - dual.lower, 33))) * run.typical_norm > 10
+    goal = max(run.tol / (1000 if steep else 100), min(run.tol / 2, 1e-9))
     visits, sweep, gap = 0, 0.0, run.scale
     while visits < passes * count and run.steps_left:
         sweep = sweep + 1 if gap > goal else due.max()  # Only a sweep of them all can end the descent.
