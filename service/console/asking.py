@@ -17,6 +17,7 @@ from svm_core.summary import Column
 
 MOST_INPUTS = 100
 MOST_SUGGESTIONS = 200
+N_CANDIDATES = 20
 N_REASONS = 5
 
 
@@ -38,12 +39,15 @@ def inputs(model: Model) -> list[Input]:
     columns = _used_columns(model)
     if len(columns) != len(model.schema.used) or len(columns) > MOST_INPUTS:
         return []
-    cells: Any = next((one.vector for one in model.support_vectors(0, 1)), [None] * len(columns))
+    vectors: list[Any] = [one.vector for one in model.support_vectors(0, N_CANDIDATES)] or [[None] * len(columns)]
+    rows = [list(map(_spelled, [vector] if isinstance(vector, str) else vector)) for vector in vectors]
+    # Rows with empty cells are hard to classify, so they are often support vectors, and they make poor examples.
+    cells = min(rows, key=lambda row: row.count(""))
     encoders = model.features.encoders.items()
     categories = {at: list(filter(None, encoder.terms)) for at, encoder in encoders if isinstance(encoder, Categories)}
     return [
-        Input(column, _spelled(cell), categories.get(at, [])[:MOST_SUGGESTIONS])
-        for at, (column, cell) in enumerate(zip(columns, [cells] if isinstance(cells, str) else cells, strict=True))
+        Input(column, cell, categories.get(at, [])[:MOST_SUGGESTIONS])
+        for at, (column, cell) in enumerate(zip(columns, cells, strict=True))
     ]
 
 

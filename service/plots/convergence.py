@@ -30,7 +30,7 @@ def paint(canvas: Canvas) -> str:
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     canvas.legend(entries)
-    caption = f"The gap is the worst breach of the conditions for an optimum; {summary.fit.solver} stops below tol."
+    caption = f"The gap is the worst breach of the conditions for an optimum; {summary.fit.solver} must end below tol."
     if canvas.evidence.source != TRAINING:
         caption += f" From training again on the {canvas.evidence.source}."
     if all(len(history) <= 2 for history in histories.values()):

@@ -140,6 +140,23 @@ def test_every_kind_of_model_has_a_page_and_an_answer(client, request_, cells):
     assert path[1:] in client.get("/console/models").text
 
 
+def test_the_form_starts_with_a_row_that_has_no_empty_cells(client):
+    rows = [[None, 7], [11, 8], [12, 7], [13, 9]]
+    model = train(client, {"features": rows, "labels": list("abab"), "C": 0.01})
+    page = client.get(f"/console/models/{model['id']}").text
+    assert model["n_support"] == len(rows)
+    assert re.findall(r'<input id="cell-\d" value="(.*?)"', page) == ["11", "8"]
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_searchs_score_is_called_optimistic_unless_other_rows_gave_it(client, apart):
+    lines = [f"{x},{y},{label}\n" for (x, y), label in zip(POINTS, SCENE["labels"], strict=True)]
+    files = {"file": "".join(lines).encode()} | ({"validation": "".join(lines[:7]).encode()} if apart else {})
+    model = client.post("/train", files=files, data={"search": '{"C": [0.1, 1]}', "cv": 3, "wait": 200}).json()
+    assert model["status"] == "ready"
+    assert ("a little optimistic" in client.get(f"/console/models/{model['id']}").text) != apart
+
+
 def test_pages_have_a_strict_policy_and_links_that_work_under_any_prefix(client):
     for path in "/", "/console/models", "/console/playground", f"/console/models/{train(client, TINY)['id']}":
         response = client.get(path)
