@@ -204,7 +204,7 @@ class Params(FileOptions):
             'threshold takes one goal, such as {"recall": 0.8}.': (
                 isinstance(self.threshold, dict) and len(self.threshold) != 1
             ),
-            "Give cv or a validation share, not both.": bool(self.cv and self.validation),
+            "Give cv or a validation share, not both.": bool(self.cv) and isinstance(self.validation, float),
             "Give group_by or order_by, not both.": bool(self.group_by and self.order_by),
             "search needs labels to score on, and novelty has none. Remove search.": (
                 bool(self.search) and self.task == "novelty"

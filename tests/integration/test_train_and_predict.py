@@ -140,3 +140,11 @@ def test_only_support_vectors_stay_on_disk_outside_the_side_file(server):
     assert [row for row in range(300) if is_on_disk(features[row])] == model["support"]["rows"]
     assert model["n_support"] < 200
     assert [path.suffix for path in stored_files(server) if model["id"] in path.name] == [".plots", ".svm"]
+
+
+def test_folds_choose_while_validation_rows_report(client):
+    rows = {"features": [[x] for x in range(12)], "labels": [x // 6 for x in range(12)]}
+    validation = {"features": [[1], [10], [11]], "labels": [0, 1, 0]}
+    model = train(client, rows | {"cv": 3, "search": {"C": [1, 10]}, "validation": validation})
+    assert model["metrics"]["validation"]["confusion_matrix"] == [[1, 1], [0, 1]]
+    assert max(result["score"] for result in model["search"]["results"]) > 0.8
