@@ -82,7 +82,8 @@ def _resolved(params: Params, features: Features, fit: Fit) -> dict[str, Any]:
 
 def _geometry(params: Params, features: Features, machines: Machines) -> dict[str, Any]:
     """b and, for a linear model, w in the user's units; and the margin's width as the kernel saw it."""
-    geometry: dict[str, Any] = {"b": machines.intercepts.tolist()}
+    intercepts = machines.intercepts
+    geometry: dict[str, Any] = {"b": intercepts.tolist()}
     if machines.kernel.name == "linear":
         geometry["top_features"] = explain.top_features(features, machines)
     if params.kernel != "linear":
@@ -90,7 +91,7 @@ def _geometry(params: Params, features: Features, machines: Machines) -> dict[st
     scaling, width = features.scaling, len(machines.centre)
     offsets, spreads = np.zeros(width), np.ones(width)
     offsets[: features.starts[0]], spreads[: features.starts[0]] = scaling.offset, scaling.spread
-    geometry["b"] = (machines.intercepts - machines.w_times(offsets / spreads)).tolist()
+    geometry["b"] = (intercepts - machines.w_times(offsets / spreads)).tolist()
     if width <= MOST_LISTED and len(machines.b) * width <= MOST_LISTED**2:
         geometry["w"] = (machines.w / spreads).tolist()
         geometry["feature_names"] = [explain.feature_name(features, *features.origin(at)) for at in range(width)]

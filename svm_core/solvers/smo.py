@@ -8,7 +8,6 @@ the wrong side is recomputed in float64, and the solve resumes if the true gap i
 """
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -57,7 +56,7 @@ class _Run:
         self.all = Variables.at_zero(dual)
         self.steps = self.rounds = self.relapses = 0
         self.newton_due, self.newton_size = 2000, 0  # The size is 0 until the solve has crawled.
-        self.first_gap = self.progress = 0.0
+        self.first_gap = 0.0
         self.history = History()
         # Set when descent cannot go on as it is; `solve` then looks at the true gradient, and decides.
         self.stuck = False
@@ -94,7 +93,7 @@ class _Run:
         beta = np.zeros(len(self.all))
 
         def solve_part(part: np.ndarray) -> int:
-            self._report()
+            self._check()
             block = self.all.take(part)
             ((high, low),) = block.edges()
             steps = 0
@@ -132,7 +131,10 @@ class _Run:
             self.stuck = not target
             if self.stuck or not gap > target:
                 return
-            self._report(None if goal else (gap, target))
+            if goal:
+                self._check()
+            else:
+                self._report(gap, target)
             inner_target = max(0.95 * target, (_INNER_GAP / 3 if whole else _INNER_GAP) * gap)
             if may_shrink and self._shrink(variables, edges, inner_target):
                 kept = kept[:0]
@@ -206,7 +208,7 @@ class _Run:
             chosen = free[np.linspace(0, len(free) - 1, min(len(free), self.newton_size)).astype(np.intp)]
             part = variables.take(chosen)
             hessian = self.exact.tile(part.rows, part.rows)[:, : len(part)] + np.diag(part.ridge)
-            pinned = free_newton.settle(hessian, part, self._report)
+            pinned = free_newton.settle(hessian, part, self._check)
             self._move(variables, chosen, part.beta)
             # A subset that sends few variables to their bounds is too small to hold the valley.
             if len(chosen) < len(free) and pinned < len(chosen) / 4:
@@ -257,12 +259,13 @@ class _Run:
         return _gap(everything.edges()) if np.isfinite(sums).all() else math.inf
 
     def _products_of(self, matrix: KernelMatrix) -> Products:
-        return Products(matrix, self.dual.rows, self.limits.n_threads, partial(self.limits.report, 0.0))
+        return Products(matrix, self.dual.rows, self.limits.n_threads, self._check)
 
-    def _report(self, gap_and_target: tuple[float, float] | None = None) -> None:
-        if gap_and_target:
-            gap, target = gap_and_target
-            self.first_gap = max(self.first_gap, gap)
-            self.history.note(self.steps, gap * 0.95 * self.limits.tol / target)
-            self.progress = progress(self.first_gap, gap, target)
-        self.limits.report(self.progress)
+    def _report(self, gap: float, target: float) -> None:
+        self.first_gap = max(self.first_gap, gap)
+        self.history.note(self.steps, gap * 0.95 * self.limits.tol / target)
+        self.limits.report(progress(self.first_gap, gap, target))
+
+    def _check(self) -> None:
+        """Let the monitor cancel. It keeps the furthest progress that it has been told."""
+        self.limits.report(0.0)
