@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
 from starlette.types import Receive, Scope, Send
 
-from service.api import following, health, models, plots, predict, trials
+from service.api import aliases, following, health, inference, models, plots, portable, predict, trials
 from service.api.problems import answer_errors_with_problems
 from service.console import routes as console
 from service.operations.service import Service
@@ -55,7 +55,7 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     answer_errors_with_problems(app)
-    for routes in (predict, models, plots, following, trials, health, console):
+    for routes in (predict, inference, models, aliases, portable, plots, following, trials, health, console):
         routes.add_routes(app.router, service)
     (app.busiest,) = (route for route in app.routes if isinstance(route, APIRoute) and route.path == "/predict")
     return app

@@ -15,6 +15,48 @@ class BodyTooLarge(SvmError):
     code = "body_too_large"
 
 
+class KeyRequired(SvmError):
+    code = "key_required"
+
+
+class KeyNotAllowed(SvmError):
+    """The key is good, but for predicting only."""
+
+    code = "key_not_allowed"
+
+
+class ForeignHost(SvmError):
+    code = "foreign_host"
+
+
+class ForeignOrigin(SvmError):
+    code = "foreign_origin"
+
+
+class ReadOnly(SvmError):
+    code = "read_only"
+
+
+class QueueFull(SvmError):
+    code = "queue_full"
+
+
+class TooManyUploads(SvmError):
+    code = "too_many_uploads"
+
+
+class IdempotencyKeyReused(SvmError):
+    code = "idempotency_key_reused"
+
+
+class AliasNotFound(SvmError):
+    code = "alias_not_found"
+
+
+class ModelInUse(SvmError):
+    code = "model_in_use"
+
+
 class ModelNotFound(SvmError):
     code = "model_not_found"
 

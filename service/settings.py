@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from service.errors import CannotStart
@@ -20,6 +20,13 @@ class Settings(BaseSettings):
     max_training_seconds: float = Field(3600, gt=0, le=1e9)
     max_body_bytes: int = Field(512 * 2**20, ge=1)
     model_cache_bytes: int = Field(2**30, ge=0)
+    max_queued_jobs: int = Field(1000, ge=1)
+    max_job_memory_bytes: int | None = Field(None, ge=1)
+    read_only: bool = False
+    models: dict[str, Path] = {}
+    database_url: SecretStr | None = None
+    storage_url: str | None = None
+    dask_scheduler: str | None = None
 
 
 def load_settings(**flags: object) -> Settings:

@@ -5,6 +5,7 @@ SvmError
 │   └── NotSeparable
 ├── InvalidSetting
 ├── InvalidModelFile
+├── CannotExport
 └── NotConverged
     └── TimeLimitReached
 """
@@ -30,6 +31,10 @@ class InvalidSetting(SvmError, ValueError):
 
 class InvalidModelFile(SvmError, ValueError):
     code = "invalid_model_file"
+
+
+class CannotExport(SvmError, ValueError):
+    code = "cannot_export"
 
 
 class NotConverged(SvmError, RuntimeError):

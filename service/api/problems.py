@@ -22,14 +22,23 @@ WRONG_METHOD = "method_not_allowed"
 STATUS = {
     errors.InvalidJson.code: 400,
     errors.InvalidForm.code: 400,
+    errors.KeyRequired.code: 401,
+    errors.KeyNotAllowed.code: 403,
+    errors.ForeignHost.code: 403,
+    errors.ForeignOrigin.code: 403,
+    errors.ReadOnly.code: 403,
     errors.ModelNotFound.code: 404,
+    errors.AliasNotFound.code: 404,
     errors.PlotNotFound.code: 404,
     NO_ROUTE: 404,
     WRONG_METHOD: 405,
     errors.ModelNotReady.code: 409,
+    errors.ModelInUse.code: 409,
     errors.NoTrace.code: 409,
     errors.ModelDamaged.code: 409,
     errors.BodyTooLarge.code: 413,
+    errors.QueueFull.code: 429,
+    errors.TooManyUploads.code: 429,
     errors.InternalError.code: 500,
     errors.NotServing.code: 503,
     errors.ProcessDied.code: 503,
@@ -40,7 +49,7 @@ STATUS = {
 
 def problem(code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     status = STATUS.get(code, 422)
-    if code == errors.NotServing.code:
+    if status in (429, 503):
         headers = {"Retry-After": "2"}
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
     return Response(json.dumps(body | {"code": code, "detail": detail}), status, headers, MEDIA_TYPE)

@@ -13,7 +13,8 @@ from service.jobs.child import Child
 from service.settings import Settings
 from service.storage.catalogue import Job
 from service.storage.store import Store
-from service.work.training import MOST_PARSED_BYTES, Trained, train_upload
+from service.work.fitting import Trained, train_upload
+from service.work.training import MOST_PARSED_BYTES
 from svm_core.errors import SvmError, TimeLimitReached
 from svm_core.warmup import warm_up
 
@@ -55,6 +56,7 @@ class Runner:
         self.parsed: dict[str, bytes] = {}
         self._store = store
         self._max_seconds = settings.max_training_seconds
+        self._scheduler = settings.dask_scheduler
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
@@ -112,7 +114,9 @@ class Runner:
             progress = max(progress, round(latest, 2))  # An unchanged value costs no write.
 
         rows = self.parsed.pop(job.model_id, self._store.files.path(job.upload))
-        training = asyncio.create_task(child.call(train_upload, rows, self._max_seconds, on_progress=note))
+        training = asyncio.create_task(
+            child.call(train_upload, rows, self._max_seconds, self._scheduler, on_progress=note)
+        )
         deadline = time.monotonic() + self._max_seconds + OVERRUN_SECONDS
         try:
             while time.monotonic() < deadline:

@@ -77,6 +77,10 @@ class Service:
         await self.until_warm()
         return await self.cache.get(model_id)
 
+    async def named_model(self, name: str) -> tuple[str, Model]:
+        """The id and the model that an id or an alias stands for."""
+        return name, await self.ready_model(name)
+
     def drain(self) -> None:
         """Let requests that wait on training answer now."""
         self.draining = True

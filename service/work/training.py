@@ -3,19 +3,15 @@
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from service.forms import Form, Sent
-from service.plots import evidence
 from service.readers import Contents, Hints, read_file
 from service.schemas import LabelledRows, Tags, TrainRequest, TrainSettings
-from service.storage.files import load_upload
 from service.work.documents import read_json
 from service.work.rows import from_json
 from svm_core.dataset import Dataset, labelled, make_dataset, text_columns
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.formats import native
 from svm_core.model import Model
 from svm_core.params import Params, parse_settings
 from svm_core.selection import check_selection, select
@@ -48,13 +44,6 @@ class TrainOrder:
     parsed: bytes | None
 
 
-@dataclass(frozen=True)
-class Trained:
-    file: bytes
-    summary: dict[str, Any]
-    side_file: bytes
-
-
 def read_training(sent: Sent, max_seconds: float | None = None) -> Training:
     if isinstance(sent, Form):
         return _from_form(sent, max_seconds)
@@ -66,17 +55,6 @@ def check_training(sent: Sent, max_seconds: float) -> TrainOrder:
     parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
     params = training.params.model_dump(mode="json")
     return TrainOrder(params, training.tags, training.wait, parsed if len(parsed) <= MOST_PARSED_BYTES else None)
-
-
-def train_upload(upload: bytes | Path, max_seconds: float, *, on_progress: Callable[[float], None]) -> Trained:
-    """From a `TrainOrder`'s `parsed`, or else from the stored upload."""
-    if isinstance(upload, bytes):
-        training: Training = pickle.loads(upload)
-    else:
-        training = read_training(load_upload(upload), max_seconds)
-    model = training.run(on_progress)
-    side_file = evidence.dumps(evidence.of_training(model, training.dataset))
-    return Trained(native.dumps(model), model.summary.model_dump(mode="json"), side_file)
 
 
 def _from_document(document: dict[str, Any], max_seconds: float | None) -> Training:

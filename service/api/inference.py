@@ -1,0 +1,9 @@
+"""The Open Inference Protocol, under /v2."""
+
+from fastapi import APIRouter
+
+from service.operations.service import Service
+
+
+def add_routes(router: APIRouter, service: Service) -> None:
+    pass

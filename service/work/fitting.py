@@ -1,0 +1,32 @@
+"""A job, trained to its end."""
+
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from service.plots import evidence
+from service.storage.files import load_upload
+from service.work.training import Training, read_training
+from svm_core.formats import native
+
+
+@dataclass(frozen=True)
+class Trained:
+    file: bytes
+    summary: dict[str, Any]
+    side_file: bytes
+
+
+def train_upload(
+    upload: bytes | Path, max_seconds: float, scheduler: str | None, *, on_progress: Callable[[float], None]
+) -> Trained:
+    """From a `TrainOrder`'s `parsed`, or else from the stored upload."""
+    if isinstance(upload, bytes):
+        training: Training = pickle.loads(upload)
+    else:
+        training = read_training(load_upload(upload), max_seconds)
+    model = training.run(on_progress)
+    side_file = evidence.dumps(evidence.of_training(model, training.dataset))
+    return Trained(native.dumps(model), model.summary.model_dump(mode="json"), side_file)
