@@ -4,13 +4,13 @@ import orjson
 
 from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
-from service.work.training import train_upload
+from service.work.fitting import train_upload
 
 
 def add_model(store):
     model_id = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), {}, {})
     job = store.catalogue.claim(store.roster.own_id)
-    trained = train_upload(store.files.path(job.upload), 600, on_progress=lambda _: None)
+    trained = train_upload(store.files.path(job.upload), 600, None, on_progress=lambda _: None)
     store.finish(job, trained.file, trained.summary)
     return model_id
 

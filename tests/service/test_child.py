@@ -8,7 +8,7 @@ import pytest
 from service.errors import InternalError, OutOfMemory, ProcessDied
 from service.jobs.child import Child
 from service.schemas import TRAIN_EXAMPLE
-from service.work.training import train_upload
+from service.work.fitting import train_upload
 
 
 def with_child(scenario):
@@ -53,7 +53,7 @@ def test_progress_reaches_the_server(tmp_path):
     upload, seen = tmp_path / "upload", []
     upload.write_bytes(orjson.dumps(TRAIN_EXAMPLE))
 
-    trained = with_child(lambda child: child.call(train_upload, upload, 600, on_progress=seen.append))
+    trained = with_child(lambda child: child.call(train_upload, upload, 600, None, on_progress=seen.append))
 
     assert trained.summary["n_support"] == 2
     assert seen
