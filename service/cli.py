@@ -24,6 +24,7 @@ app = App(name="svm", help="Fast, exact support vector machines.", version=lambd
 for name, summary in OFFLINE_COMMANDS.items():
     app.command(f"service.commands.offline:{name}", name=name, help=summary)
 app.command("service.commands.plot:plot", name="plot", help="Draw a picture of a model, as SVG or PNG.")
+app.command("service.commands.export:export", name="export", help="Write a model as LIBSVM or ONNX.")
 
 
 @app.command
