@@ -23,6 +23,7 @@ Status = Literal["queued", "training", "ready", "failed"]
 TagName = Annotated[str, StringConstraints(min_length=1, max_length=100)]
 TagValue = Annotated[str, StringConstraints(max_length=1000)] | bool | int | FiniteFloat
 Tags = dict[TagName, TagValue]
+AliasName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 Item = TypeVar("Item")
 
 # Row data is only described here. The core checks it, faster, and names the row and column at fault.

@@ -8,8 +8,10 @@ from service.errors import NoTrace
 from service.forms import Sent
 from service.jobs.runner import POLL_SECONDS
 from service.operations.service import Service
-from service.schemas import Item, ModelInfo, Page, Status
+from service.schemas import Item, ModelInfo, Page, Status, Tags
 from service.work.training import check_training
+from svm_core.formats import native
+from svm_core.model import Model
 from svm_core.summary import SupportVector, TraceStep
 
 
@@ -21,6 +23,13 @@ async def train(service: Service, sent: Sent) -> ModelInfo:
     model_id = await asyncio.to_thread(service.store.enqueue, sent, order.params, order.tags)
     service.runner.offer(model_id, order.parsed)
     return await describe(service, model_id, order.wait - (time.monotonic() - arrived))
+
+
+async def adopt(service: Service, model: Model, tags: Tags, alias: str | None) -> ModelInfo:
+    """Store a model that was trained elsewhere, as ready."""
+    content = await asyncio.to_thread(native.dumps, model)
+    model_id = await asyncio.to_thread(service.store.adopt, content, model.summary.model_dump(mode="json"), tags)
+    return await describe(service, model_id, 0)
 
 
 async def describe(service: Service, model_id: str, wait: float) -> ModelInfo:

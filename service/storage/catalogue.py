@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 import sqlalchemy as sa
 
@@ -36,15 +36,14 @@ class Catalogue:
         self.version = database.version
 
     def add(self, model_id: str, upload: str, params: dict[str, Any], tags: Tags) -> None:
+        self._insert(model_id, tags, status="queued", upload=upload, summary={"params": params})
+
+    def add_ready(self, model_id: str, file: str, summary: dict[str, Any], tags: Tags) -> None:
+        self._insert(model_id, tags, status="ready", progress=1, file=file, summary=summary)
+
+    def _insert(self, model_id: str, tags: Tags, **values: object) -> None:
         filters = {*tags, *(f"{name}:{_as_text(value)}" for name, value in tags.items())}
-        record = {
-            "id": model_id,
-            "status": "queued",
-            "created_at": datetime.now(UTC),
-            "upload": upload,
-            "tags": tags,
-            "summary": {"params": params},
-        }
+        record = {"id": model_id, "created_at": datetime.now(UTC), "tags": tags, **values}
         with self._transaction() as db:
             db.execute(models.insert(), record)
             if filters:
@@ -80,6 +79,12 @@ class Catalogue:
             whereabouts = _locate(db, model_id)
             db.execute(models.delete().where(models.c.id == model_id))
         return whereabouts
+
+    def counts(self) -> dict[Status, int]:
+        """How many models have each status, from the index alone."""
+        with self._transaction() as db:
+            rows = db.execute(sa.select(models.c.status, sa.func.count()).group_by(models.c.status)).all()
+        return dict.fromkeys(get_args(Status), 0) | {status: count for status, count in rows}
 
     def file_names(self) -> set[str]:
         with self._transaction() as db:

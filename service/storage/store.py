@@ -51,6 +51,16 @@ class Store:
             raise
         return model_id
 
+    def adopt(self, content: bytes, summary: dict[str, Any], tags: Tags) -> str:
+        model_id = uuid.uuid4().hex
+        file = self.files.save_model(model_id, content)
+        try:
+            self.catalogue.add_ready(model_id, file, summary, tags)
+        except StorageFailed:
+            self.files.remove_model(file)
+            raise
+        return model_id
+
     def finish(self, job: Job, content: bytes, summary: dict[str, Any], side_content: bytes | None = None) -> None:
         file = self.files.save_model(job.model_id, content, side_content)
         try:
