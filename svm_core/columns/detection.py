@@ -48,9 +48,10 @@ def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
         return "date"
     if mostly_unique and _last_word(header) in _ID_WORDS:
         return "id"
-    if table.parsed(common_unit, position) or _are_spoilt_numbers(counts, table.decimal):
-        return "number"  # If they are spoilt, reading them will name the cell.
     words = fmean(len(_WORD.findall(text[:1000])) for text in sample)
+    plainly_prose = len(counts) > _SAMPLE and words > 6  # Spares a search of every cell for a number.
+    if not plainly_prose and (table.parsed(common_unit, position) or _are_spoilt_numbers(counts, table.decimal)):
+        return "number"  # If they are spoilt, reading them will name the cell.
     varied = len(counts) > sum(counts.values()) / 2
     if (alone or varied or len(counts) > _MANY_VALUES) and _are_sequences(sample):
         return "sequence"

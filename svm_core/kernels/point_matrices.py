@@ -163,7 +163,7 @@ class BlasMatrix(PointMatrix):
         return out
 
     def _take(self, name: str, rows: np.ndarray) -> np.ndarray:
-        if len(rows) and (np.diff(rows) == 1).all():
+        if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
             return self._dense[rows[0] : rows[-1] + 1]
         space = scratch(name, len(rows) * self.n_columns, self.dtype).reshape(len(rows), -1)
         return np.take(self._dense, rows, axis=0, out=space, mode="clip")

@@ -12,6 +12,7 @@ CACHE_BYTES = 512 << 20
 _REUSED_BYTES = 32 << 20  # A cache this small stays with its thread, for the next pair of classes.
 # Below this many multiply-adds, computing a kernel value is about as quick as storing and fetching it.
 _WORTH_KEEPING = 100
+_MOST_SUMS = 64  # Partial sums that are held at once, for as many threads.
 
 
 class Products:
@@ -30,8 +31,13 @@ class Products:
         if not len(targets) or not len(moved):
             return np.zeros((2, len(targets)))
         sources, weights = sources[moved], weights[moved]
-        if keep and self.matrix.work_per_entry > _WORTH_KEEPING:
-            return self._from_cache(targets, sources, weights)
+        if self.matrix.work_per_entry > _WORTH_KEEPING:
+            if keep:
+                return self._from_cache(targets, sources, weights)
+            if self.matrix.dtype == np.float64 and (is_target := np.isin(sources, targets)).sum() > 4 * TILE_SIDE:
+                out = self._computed(targets, sources[~is_target], weights[~is_target])
+                out[0] += self._by_symmetry(targets, sources[is_target], weights[is_target])
+                return out
         return self._computed(targets, sources, weights)
 
     def _computed(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -40,6 +46,28 @@ class Products:
         parts = self._in_spans(lambda span: self.matrix.multiply(once[span], sources, weights), len(once), work)
         out = np.concatenate(parts, axis=1)
         return out.take(_positions(once, self.matrix.n_rows)[targets], axis=1) if self._has_twins else out
+
+    def _by_symmetry(self, targets: np.ndarray, shared: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The sums over sources that are targets too, as free support vectors are: each tile is also its mirror."""
+
+        def sum_strips(first_strip: int) -> np.ndarray:
+            sums = np.zeros(len(shared))
+            for first in range(first_strip, len(shared), _MOST_SUMS * TILE_SIDE):
+                self._check()
+                strip = slice(first, first + TILE_SIDE)
+                for start in range(first, len(shared), TILE_SIDE):
+                    run = slice(start, start + TILE_SIDE)
+                    tile = self.matrix.tile(shared[strip], shared[run])[:, : len(sums[strip])]
+                    sums[strip] += weights[run] @ tile
+                    if start > first:
+                        sums[run] += tile @ weights[strip]
+            return sums
+
+        by_row = np.zeros(self.matrix.n_rows)
+        by_row[shared] = sum(map_threads(sum_strips, range(0, len(shared), TILE_SIDE)[:_MOST_SUMS], self._n_threads))
+        if len(others := np.setdiff1d(targets, shared)):
+            by_row[others] = self._computed(others, shared, weights)[0]
+        return np.asarray(by_row[targets])
 
     def _from_cache(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Rows are kept until the cache is full. None is evicted: most are needed to the end."""

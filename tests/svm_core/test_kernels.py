@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
 
 from svm_core.compiled.exponential import exp2
 from svm_core.compiled.lanes import lane_count, load, store
@@ -16,6 +17,7 @@ from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
 from svm_core.kernels.precision import for_training
 from svm_core.matrix import as_matrix
+from svm_core.solvers.products import Products
 from tests.svm_core import oracles
 from tests.svm_core.helpers import KERNELS, blobs, decide, fit, predict, problem
 
@@ -56,6 +58,23 @@ def test_float64_values_match_the_definition(kernel, shape, container):
     np.testing.assert_allclose(exact.diagonal, expected.diagonal(), rtol=1e-12, atol=1e-14)
     tile = exact.tile(targets, sources)[:, : len(targets)]
     np.testing.assert_allclose(tile, expected[np.ix_(sources, targets)], rtol=1e-12, atol=1e-14)
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+@pytest.mark.parametrize("density", [1, 0.3], ids=["by BLAS", "by panels"])
+def test_a_large_product_among_shared_rows_matches_the_definition(density, n_threads):
+    rows, _ = problem({}, 2600, 170, density=density)
+    random, exact = np.random.default_rng(0), matrices(rows, "rbf", gamma=0.01).exact
+    targets, sources, weights = (
+        random.permutation(2600)[:2450],
+        random.permutation(2600)[:2400],
+        random.normal(size=2400),
+    )
+
+    products = Products(exact, np.arange(2600), n_threads, lambda: None)
+    sums, _ = products.multiply(targets, sources, weights, keep=False)
+
+    np.testing.assert_allclose(sums, rbf_kernel(rows[targets], rows[sources], gamma=0.01) @ weights, atol=1e-11)
 
 
 def awkward_rows(kind, n_columns):
