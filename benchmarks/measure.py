@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -20,6 +20,7 @@ from benchmarks.contenders import OURS, Contender
 from benchmarks.results import Entry
 
 LONGEST_SECONDS = 600.0
+_TURNS, _LONGEST_TURNS = 3, 60
 Result = TypeVar("Result")
 
 
@@ -53,6 +54,16 @@ def timed(work: Callable[[], object], limit: float = 0) -> Timed:
         runs.append(clocked(work)[0])
         total += runs[-1]
     return Timed(min(runs), result, peak, peak - resident)
+
+
+def best_in_turns(works: Mapping[str, Callable[[], float]]) -> dict[str, Entry]:
+    """Each work's least seconds. They take turns, so that a slow spell of the host falls on all alike."""
+    best, start = dict.fromkeys(works, math.inf), time.perf_counter()
+    for _ in range(_TURNS):
+        best = {who: min(best[who], work()) for who, work in works.items()}
+        if time.perf_counter() - start > _LONGEST_TURNS:
+            break
+    return {who: Entry(seconds) for who, seconds in best.items()}
 
 
 def clocked(work: Callable[[], Result]) -> tuple[float, Result]:

@@ -1,5 +1,6 @@
 """Memory on the largest fits, and what a second thread gains."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ from benchmarks.cases import TOL, Case
 from benchmarks.contenders import OURS, Run
 from benchmarks.data import TEST_ROWS, Split, load
 from benchmarks.fits import timed_fit
-from benchmarks.measure import in_child
+from benchmarks.measure import best_in_turns, in_child
 from benchmarks.prediction import predict_here
 from benchmarks.results import OUR, Entry, Row
 from benchmarks.search import search_here
@@ -33,13 +34,13 @@ def _memory_here(case: Case, folder: Path, against_data: bool) -> tuple[str, dic
     return split.size, {OUR: ours} | ({"the data": Entry(data)} if against_data else {})
 
 
-def thread_rows(
-    name: str, work: Callable[[Case, Split], float | None], case: Case, run: Run, *, at_least: float
-) -> list[Row]:
-    split, entries = load(case.data, run.folder), {}
-    for who, n_jobs in (OUR, 2), ("one thread", 1):
-        threaded = replace(case, settings=case.settings | {"n_jobs": n_jobs})
-        entries[who] = Entry(in_child(partial(work, threaded, split)))
+def thread_rows(name: str, work: Callable[[Case, Split], float], case: Case, run: Run, *, at_least: float) -> list[Row]:
+    split = load(case.data, run.folder)
+
+    def seconds(n_jobs: int) -> float:
+        return in_child(partial(work, replace(case, settings=case.settings | {"n_jobs": n_jobs}), split))
+
+    entries = best_in_turns({OUR: partial(seconds, 2), "one thread": partial(seconds, 1)})
     return [Row(f"{name}, {case.name}", split.size, entries, at_least=at_least)]
 
 
@@ -47,8 +48,8 @@ def fit_seconds(case: Case, split: Split) -> float:
     return timed_fit(OURS, case, split).seconds
 
 
-def search_seconds(case: Case, split: Split) -> float | None:
-    return search_here(OURS, case, split).value
+def search_seconds(case: Case, split: Split) -> float:
+    return search_here(OURS, case, split).value or math.inf
 
 
 def predict_seconds(case: Case, split: Split) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.cases import Case
 from benchmarks.contenders import Run
 from benchmarks.data import Generated, as_csv, load
-from benchmarks.measure import Failed, in_child, megabytes, timed
+from benchmarks.measure import Failed, best_in_turns, in_child, megabytes, timed
 from benchmarks.results import OUR, Entry, Row
 from benchmarks.scale import fit_seconds
 from benchmarks.servers import PATIENCE, our_server
@@ -24,11 +24,13 @@ def upload_rows(case: Case, run: Run, *, at_most: float, allowance: float) -> li
     settings = case.settings | {"kernel": "rbf", "scale": "none", "target": "label"}
     with our_server() as server:
         server.train(content=as_csv(split.X_train[::20], split.y_train[::20]), params=settings)
-        served = timed(lambda: server.train(content=csv, params=settings))
-    entries = {
-        OUR: Entry(served.seconds, figures={"file MB": f"{len(csv) / 1e6:.1f}"}),
-        "library fit": Entry(in_child(partial(fit_seconds, case, split))),
-    }
+        entries = best_in_turns(
+            {
+                OUR: lambda: timed(lambda: server.train(content=csv, params=settings)).seconds,
+                "library fit": lambda: in_child(partial(fit_seconds, case, split)),
+            }
+        )
+    entries[OUR] = replace(entries[OUR], figures={"file MB": f"{len(csv) / 1e6:.1f}"})
     return [Row(case.name, split.size, entries, at_most=at_most, allowance=allowance)]
 
 
