@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import secrets
 import shutil
 import subprocess
 import sys
@@ -20,9 +21,12 @@ from benchmarks.measure import Failed
 
 SVM = str(Path(sys.executable).with_name("svm"))
 PATIENCE = 300  # Seconds; a cold start compiles.
+KEY = secrets.token_hex(32)  # Every server is sent it. Ours checks it.
+AUTHORIZATION = f"Bearer {KEY}"
 _WRK_SCRIPT = """
 wrk.method, wrk.body = "POST", io.open("body.json"):read("*a")
 wrk.headers["Content-Type"] = "application/json"
+wrk.headers["Authorization"] = os.getenv("AUTHORIZATION")
 function done(run, latency)
   local e = run.errors
   print(run.requests / run.duration * 1e6, latency:percentile(99) / 1e3,
@@ -72,6 +76,7 @@ def our_server(core: int | None = None) -> Iterator[Server]:
 def started(command: Sequence[str], core: int | None) -> Iterator[Server]:
     """A server that prints "Ready at URL"."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SVM_")}
+    environment["SVM_API_KEY"] = KEY
     with TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as output:
         start = time.perf_counter()
         process = subprocess.Popen(_pinned(command, core), env=environment, stdout=output, stderr=output)
@@ -81,7 +86,8 @@ def started(command: Sequence[str], core: int | None) -> Iterator[Server]:
                     raise Failed(f"The server did not start: {log.read_text()[-500:]}")
                 time.sleep(0.01)
             seconds = time.perf_counter() - start
-            with httpx.Client(base_url=ready[1], timeout=PATIENCE, trust_env=False) as client:
+            headers = {"Authorization": AUTHORIZATION}
+            with httpx.Client(base_url=ready[1], headers=headers, timeout=PATIENCE, trust_env=False) as client:
                 yield Server(process.pid, client, seconds)
         finally:
             process.terminate()
@@ -102,7 +108,7 @@ def load_predict(server: Server, body: object, connections: int, seconds: int, c
         Path(folder, "body.json").write_text(json.dumps(body))
         Path(folder, "post.lua").write_text(_WRK_SCRIPT)
         wrk = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s", "-s", "post.lua", url]
-        report = output_of(_pinned(wrk, core), cwd=folder)
+        report = output_of(_pinned(wrk, core), cwd=folder, env=os.environ | {"AUTHORIZATION": AUTHORIZATION})
     rate, p99, errors = map(float, report.splitlines()[-1].split())
     if errors or not rate:
         raise Failed(f"{errors:.0f} requests failed under load, at {rate:.0f} a second.")

@@ -1,36 +1,48 @@
 """The FastAPI application: wiring only."""
 
 import logging
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api import aliases, following, health, inference, models, plots, portable, predict, trials
+from service.api import aliases, following, health, inference, metrics, models, plots, portable, predict, trials
+from service.api.openapi import document_access
 from service.api.problems import answer_errors_with_problems
 from service.console import routes as console
+from service.console import signing_in
+from service.gate.credentials import check_quotes_no_rows
+from service.gate.gate import PREDICT_ONLY, Gate
+from service.gate.routes import Routes
 from service.operations.service import Service
 from service.schemas import EvaluateRequest, PredictRequest, Problem, TrainRequest
+from service.tally import Tally
+
+log = logging.getLogger(__name__)
 
 
 class App(FastAPI):
     busiest: APIRoute
+    busiest_path: str
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """FastAPI's own layers would cost the busiest route a third of its time, so middleware goes around us."""
-        if scope.get("path") != self.busiest.path or scope.get("method") != "POST":
+        if scope["path"] != self.busiest_path or scope["method"] != "POST":
             await super().__call__(scope, receive, send)
             return
         request = Request(scope, receive)
         try:
             response = await self.busiest.endpoint(request)
+            if PREDICT_ONLY in scope:
+                check_quotes_no_rows(response.body)
         except Exception as error:
             kind = next(kind for kind in type(error).__mro__ if kind in self.exception_handlers)
             if kind is Exception:
-                logging.exception("POST %s failed", self.busiest.path)
+                log.exception("POST %s failed", self.busiest.path)
             handle: Any = self.exception_handlers[kind]
             response = await handle(request, error)
         await response(scope, receive, send)
@@ -43,19 +55,29 @@ class App(FastAPI):
         )
         document = super().openapi()
         document["components"]["schemas"].update(definitions["$defs"])
+        document_access(document)
         return document
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service, tally: Tally) -> ASGIApp:
+    settings = service.settings
     app = App(
         title="svm-service",
         summary="Post labelled rows, get a support vector machine, predict with it.",
         version=version("svm-service"),
         redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
+        redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
     answer_errors_with_problems(app)
     for routes in (predict, inference, models, aliases, portable, plots, following, trials, health, console):
         routes.add_routes(app.router, service)
+    signing_in.add_routes(app.router, settings)
+    metrics.add_routes(app.router, service, tally, lambda: [(one.method, one.template) for one in known.all])
+    known = Routes(app.routes, settings.root_path)
+    assert len(known.all) <= metrics.JOBS, "Raise MOST_SERIES."
+    logging.getLogger("service").addHandler(metrics.JobCounter(tally))
     (app.busiest,) = (route for route in app.routes if isinstance(route, APIRoute) and route.path == "/predict")
-    return app
+    app.busiest_path = settings.root_path + app.busiest.path
+    return Gate(app, known, settings, tally, partial(signing_in.page, settings))

@@ -6,9 +6,9 @@ import signal
 import sys
 from importlib.metadata import version
 from pathlib import Path
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, Parameter
 
 from service.errors import CannotStart
 from svm_core.errors import SvmError
@@ -28,7 +28,15 @@ app.command("service.commands.export:export", name="export", help="Write a model
 
 
 @app.command
-def serve(*, host: str | None = None, port: int | None = None, data_dir: Path | None = None) -> None:
+def serve(
+    *,
+    host: str | None = None,
+    port: int | None = None,
+    data_dir: Path | None = None,
+    workers: int | None = None,
+    model: Annotated[list[str] | None, Parameter(negative=())] = None,
+    read_only: Annotated[bool | None, Parameter(negative=())] = None,
+) -> None:
     """Train, store and predict over HTTP.
 
     Parameters
@@ -39,11 +47,30 @@ def serve(*, host: str | None = None, port: int | None = None, data_dir: Path | 
         The port to listen on; 0 picks a free one. Default: SVM_LISTEN_PORT, or 8000.
     data_dir
         The folder that keeps the models. Default: SVM_DATA_DIR, or ./svm-data.
+    workers
+        How many processes answer requests. Default: SVM_WORKERS, or 1.
+    model
+        ALIAS=FILE: serve a model file under that alias. Repeat it for several.
+    read_only
+        Refuse training and every other change. Default: SVM_READ_ONLY.
     """
     from service import server
     from service.settings import load_settings
 
-    server.serve(load_settings(listen_host=host, listen_port=port, data_dir=data_dir))
+    flags = {"data_dir": data_dir, "workers": workers, "models": model and _by_alias(model), "read_only": read_only}
+    server.serve(load_settings(listen_host=host, listen_port=port, **flags))
+
+
+def _by_alias(pairs: list[str]) -> dict[str, Path]:
+    files = {}
+    for pair in pairs:
+        alias, _, file = pair.partition("=")
+        if not (alias and file):
+            raise CannotStart(f"--model cannot be {pair!r}. Write ALIAS=FILE, such as churn=churn.svm.")
+        if alias in files:
+            raise CannotStart(f"--model gives the alias {alias!r} twice. Give each file its own.")
+        files[alias] = Path(file).expanduser()  # Not every shell expands a ~ after the =.
+    return files
 
 
 def main() -> None:

@@ -1,13 +1,30 @@
-"""The OpenAPI entries for bodies that the routes read themselves."""
+"""The OpenAPI entries that FastAPI cannot know: bodies that the routes read themselves, keys and limits."""
 
 from typing import Any
 
 from pydantic import BaseModel
 
+from service.api.problems import documented, speaks_v2
 from service.forms import value_kinds
 
 FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
 RAW_BODY = "The same kinds of file, as the whole body. Settings then go in the query."
+V2_ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+
+
+def document_access(document: dict[str, Any]) -> None:
+    """Add the key, which gives /docs its Authorize button, and the refusals that come before any route."""
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        if path.removeprefix("/v2").startswith("/health/"):
+            continue
+        for operation in operations.values():
+            operation["security"] = [{"key": []}, {}]  # Not every server has one.
+            statuses = (401, 403, 408, 429) if "requestBody" in operation else (401, 403)
+            for status, response in documented(*statuses).items():
+                if speaks_v2(path):
+                    response["content"] = {"application/json": {"schema": V2_ERROR}}
+                operation["responses"].setdefault(str(status), response)
 
 
 def documented_body(request: type[BaseModel] | None, settings: type[BaseModel]) -> dict[str, Any]:

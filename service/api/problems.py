@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
 from service import errors
 from service.schemas import Problem
@@ -17,6 +18,13 @@ from svm_core.errors import InvalidSetting, SvmError
 MEDIA_TYPE = "application/problem+json"
 NO_ROUTE = "route_not_found"
 WRONG_METHOD = "method_not_allowed"
+# In the scope of a request that was refused, for its log line.
+ERROR_CODE = "svm.error_code"
+
+
+class UploadStalled(SvmError):
+    code = "upload_stalled"
+
 
 # Any other code is about the request's data or settings: 422.
 STATUS = {
@@ -32,6 +40,7 @@ STATUS = {
     errors.PlotNotFound.code: 404,
     NO_ROUTE: 404,
     WRONG_METHOD: 405,
+    UploadStalled.code: 408,
     errors.ModelNotReady.code: 409,
     errors.ModelInUse.code: 409,
     errors.NoTrace.code: 409,
@@ -45,14 +54,32 @@ STATUS = {
     errors.OutOfMemory.code: 503,
     errors.StorageFailed.code: 503,
 }
+HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    429: {"Retry-After": "2"},
+    503: {"Retry-After": "2"},
+}
 
 
 def problem(code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     status = STATUS.get(code, 422)
-    if status in (429, 503):
-        headers = {"Retry-After": "2"}
+    headers = HEADERS.get(status, headers)
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
     return Response(json.dumps(body | {"code": code, "detail": detail}), status, headers, MEDIA_TYPE)
+
+
+def refusal(scope: Scope, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    """A problem; or, under /v2, that protocol's own shape."""
+    scope[ERROR_CODE] = code
+    if not speaks_v2(scope["path"].removeprefix(scope["root_path"])):
+        return problem(code, detail, headers)
+    status = STATUS.get(code, 400)
+    return Response(json.dumps({"error": detail}), status, HEADERS.get(status, headers), "application/json")
+
+
+def speaks_v2(path: str) -> bool:
+    return f"{path}/".startswith("/v2/")
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -64,27 +91,28 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(SvmError)
     async def ours(request: Request, error: SvmError) -> Response:
-        return problem(error.code, str(error))
+        return refusal(request.scope, error.code, str(error))
 
     @app.exception_handler(RequestValidationError)
     async def bad_query(request: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
         detail = f"The query's {first['loc'][1]!r:.60} cannot be {first['input']!r:.60}. {first['msg']}."
-        return problem(InvalidSetting.code, detail)
+        return refusal(request.scope, InvalidSetting.code, detail)
 
     @app.exception_handler(404)
     async def no_route(request: Request, error: HTTPException) -> Response:
-        return problem(NO_ROUTE, f"There is no route {request.scope['path']!r:.100}. /docs lists them all.")
+        detail = f"There is no route {request.scope['path']!r:.100}. /docs lists them all."
+        return refusal(request.scope, NO_ROUTE, detail)
 
     @app.exception_handler(405)
     async def wrong_method(request: Request, error: HTTPException) -> Response:
         detail = f"{request.scope['path']!r:.100} does not take {request.method}. /docs lists what it takes."
-        return problem(WRONG_METHOD, detail, error.headers)
+        return refusal(request.scope, WRONG_METHOD, detail, error.headers)
 
     @app.exception_handler(ClientDisconnect)
     async def cut_short(request: Request, error: ClientDisconnect) -> Response:
-        return problem(errors.InvalidJson.code, "The connection closed before the body was complete.")
+        return refusal(request.scope, errors.InvalidJson.code, "The connection closed before the body was complete.")
 
     @app.exception_handler(Exception)
     async def unforeseen(request: Request, error: Exception) -> Response:
-        return problem(errors.InternalError.code, str(errors.InternalError.logged()))
+        return refusal(request.scope, errors.InternalError.code, str(errors.InternalError.logged()))

@@ -64,9 +64,11 @@ def request_for(model_id: str, model: Model, cells: list[str]) -> dict[str, Any]
     return {"model_id": model_id, "features": [row], "include": include, "top": N_REASONS}
 
 
-def curl_command(address: str, request: dict[str, Any]) -> str:
+def curl_command(address: str, request: dict[str, Any], with_key: bool) -> str:
     body = json.dumps(request, ensure_ascii=False)
-    return f"curl {shlex.quote(address)} \\\n  -H 'Content-Type: application/json' \\\n  -d {shlex.quote(body)}"
+    key = ['-H "Authorization: Bearer $SVM_API_KEY"'] if with_key else []
+    parts = [f"curl {shlex.quote(address)}", *key, "-H 'Content-Type: application/json'", f"-d {shlex.quote(body)}"]
+    return " \\\n  ".join(parts)
 
 
 def _used_columns(model: Model) -> list[Column]:

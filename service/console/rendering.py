@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse
 
 from service.console import wording
 from service.console.fields import setting_fields
+from service.settings import Settings
 from svm_core.labels import label_text
 from svm_core.params import FileOptions
 
@@ -26,10 +27,12 @@ HEADERS = {
 }
 
 
-def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+def render(settings: Settings, request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     # Links are relative, so the pages work under whatever path a proxy gives them.
-    root = "../" * (request.scope["route"].path.count("/") - 1) or "./"
-    return HTMLResponse(_environment().get_template(template).render(values, root=root), status, HEADERS)
+    path = request.scope["raw_path"].decode("latin-1")
+    depth = path.count("/") - 1 - (settings.root_path.count("/") if path.startswith(f"{settings.root_path}/") else 0)
+    values |= {"root": "../" * depth or "./", "read_only": settings.read_only, "has_keys": settings.has_keys}
+    return HTMLResponse(_environment().get_template(template).render(values), status, HEADERS)
 
 
 @cache

@@ -1,6 +1,7 @@
 """The console's pages, and the parts of them that its scripts ask for."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -11,8 +12,8 @@ from fastapi.responses import FileResponse
 from service.api.bodies import read_body, received
 from service.api.models import Cursor
 from service.api.problems import STATUS
-from service.console import asking
-from service.console.rendering import HEADERS, render
+from service.console import asking, rendering
+from service.console.rendering import HEADERS
 from service.operations import models, plots, predict, trials
 from service.operations.service import Service
 from service.work.playground import MOST_POINTS
@@ -25,9 +26,11 @@ MOST_FORM_BYTES = 2**20
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
+    render = partial(rendering.render, service.settings)
+
     @router.get("/", include_in_schema=False)
     async def train_page(request: Request) -> Response:
-        return render(request, "train.html")
+        return await models_page(request) if service.settings.read_only else render(request, "train.html")
 
     @router.post("/console/columns", include_in_schema=False)
     async def columns_part(request: Request) -> Response:
@@ -60,7 +63,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
         model = await service.ready_model(id)
         question = asking.request_for(id, model, filled.cells)
         answer = await predict.predict(service, orjson.dumps(question), False)
-        command = asking.curl_command(filled.address, question)
+        command = asking.curl_command(filled.address, question, service.settings.has_keys)
         return render(request, "answer.html", model=model.summary, answer=answer, command=command)
 
     @router.get("/console/playground", include_in_schema=False)

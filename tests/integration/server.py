@@ -43,14 +43,14 @@ def eventually(condition, timeout=PATIENCE):
 
 
 @contextmanager
-def serve(data_dir, *, env=None, svm=SVM, wait_until_ready=True):
+def serve(data_dir, *, env=None, flags=(), svm=SVM, wait_until_ready=True):
     """Yield a `Server` once it says that it is ready, and stop it afterwards."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SVM_")}
     announcement = "Ready" if wait_until_ready else "Starting"
     with tempfile.NamedTemporaryFile(suffix=".log") as output:
         log = Path(output.name)
         process = subprocess.Popen(
-            [svm, "serve", "--port", "0", "--data-dir", data_dir],
+            [svm, "serve", "--port", "0", "--data-dir", data_dir, *flags],
             env=inherited | (env or {}),
             stdout=output,
             stderr=output,
@@ -61,7 +61,7 @@ def serve(data_dir, *, env=None, svm=SVM, wait_until_ready=True):
             return re.search(rf"{announcement} at (http://[\d.:]+)\s", log.read_text())
 
         try:
-            url = eventually(announced_address)[1]
+            url = eventually(announced_address)[1].replace("0.0.0.0", "127.0.0.1")
             with httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False) as client:
                 yield Server(process, url, client, Path(data_dir), log)
         finally:

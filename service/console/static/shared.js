@@ -13,6 +13,7 @@ export async function call(path, options) {
     throw new Error("The request did not get through. Check that the server runs; if a file has changed, choose it again.");
   });
   if (response.ok) return response;
+  if (response.status === 401 && path !== "sign-in") throw new Error("You are signed out. Reload the page to sign in.");
   const problem = await response.json().catch(() => ({}));
   throw new Error(problem.detail ?? `The server answered with status ${response.status}.`);
 }
@@ -63,6 +64,7 @@ export function follow(id) {
 export const deleteModel = (id) => call(`models/${id}`, { method: "DELETE" });
 
 export function offerDeletion(id) {
+  if (!$("#ask-delete")) return; // The server is read-only.
   $("#ask-delete").onclick = () => $("#confirm").showModal();
   $("#delete").onclick = () =>
     attempt($("#confirm .error"), async () => {

@@ -5,7 +5,7 @@ import { $, address, attempt, deleteModel, follow, offerDeletion } from "./share
 const id = $("[data-model]").dataset.model;
 
 if ($("#progress")) {
-  $("#cancel").onclick = () => attempt($("main .error"), () => deleteModel(id));
+  $("#cancel")?.addEventListener("click", () => attempt($("main .error"), () => deleteModel(id)));
   attempt($("main .error"), async () => {
     const { error } = await follow(id);
     if (error?.code === "model_not_found") location.replace(address("console/models"));
