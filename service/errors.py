@@ -1,5 +1,7 @@
 """The service's own failures, beside those of `svm_core.errors`. `api.problems` gives each a status."""
 
+import traceback
+
 from svm_core.errors import SvmError
 
 
@@ -52,6 +54,10 @@ class IdempotencyKeyReused(SvmError):
 class AliasNotFound(SvmError):
     code = "alias_not_found"
 
+    @classmethod
+    def named(cls, alias: str) -> "AliasNotFound":
+        return cls(f"There is no alias {alias!r:.80}. GET /aliases lists those that exist.")
+
 
 class ModelInUse(SvmError):
     code = "model_in_use"
@@ -61,8 +67,8 @@ class ModelNotFound(SvmError):
     code = "model_not_found"
 
     @classmethod
-    def named(cls, model_id: str) -> "ModelNotFound":
-        return cls(f"There is no model {model_id!r:.80}. GET /models lists those that exist.")
+    def named(cls, name: str) -> "ModelNotFound":
+        return cls(f"There is no model {name!r:.80}. GET /models and GET /aliases list those that exist.")
 
 
 class ModelNotReady(SvmError):
@@ -95,6 +101,10 @@ class OutOfMemory(SvmError):
     code = "out_of_memory"
 
 
+class MemoryLimitReached(SvmError):
+    code = "memory_limit_reached"
+
+
 class StorageFailed(SvmError):
     code = "storage_failed"
 
@@ -109,3 +119,10 @@ class InternalError(SvmError):
 
 class CannotStart(Exception):
     """Why `svm serve` gives up, in one line."""
+
+
+def traceback_for_log(error: BaseException) -> str:
+    """Without the error's message, which may quote a user's data."""
+    return (
+        f"Traceback (most recent call last):\n{''.join(traceback.format_tb(error.__traceback__))}{type(error).__name__}"
+    )

@@ -1,9 +1,11 @@
 """Requests and responses. Training settings and what a model reports come from `svm_core`."""
 
+import re
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -18,12 +20,34 @@ from svm_core.params import ColumnName, Extra, FileOptions, Number, Params, Shar
 from svm_core.summary import Label, Notice, Summary
 
 MAX_WAIT_SECONDS = 3600
+MOST_MOVES_SHOWN = 100
+# The settings of `/train` that mean nothing without a server.
+SERVER_SETTINGS = ("alias", "min_score", "tags", "wait")
 
+MODEL_ID = re.compile("[0-9a-f]{32}")
+ALIAS_PATTERN = "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+ALIAS_RULE = (
+    "have 1 to 64 ASCII letters, digits, '.', '_' or '-', begin with a letter or a digit, "
+    "and not be 32 hexadecimal digits, as an id is"
+)
+
+
+def is_alias(name: str) -> bool:
+    return bool(re.fullmatch(ALIAS_PATTERN, name)) and not MODEL_ID.fullmatch(name.lower())
+
+
+def _checked_alias(name: str) -> str:
+    if not is_alias(name):
+        raise ValueError(f"It should {ALIAS_RULE}")
+    return name
+
+
+AliasName = Annotated[str, AfterValidator(_checked_alias), Field(json_schema_extra={"pattern": ALIAS_PATTERN})]
 Status = Literal["queued", "training", "ready", "failed"]
 TagName = Annotated[str, StringConstraints(min_length=1, max_length=100)]
 TagValue = Annotated[str, StringConstraints(max_length=1000)] | bool | int | FiniteFloat
 Tags = dict[TagName, TagValue]
-AliasName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+Mover = Literal["put", "train", "import", "start"]
 Item = TypeVar("Item")
 
 # Row data is only described here. The core checks it, faster, and names the row and column at fault.
@@ -59,8 +83,20 @@ PREDICT_EXAMPLE: dict[str, Any] = {
 
 class TrainSettings(Params):
     sample_weight: Weights = None  # type: ignore[assignment]
+    alias: AliasName | None = Field(None, description="This alias moves to the model once it is ready.")
+    min_score: Annotated[Number | None, BeforeValidator(refuse_booleans)] = Field(
+        None, description="The alias stays put if the validation score by `metric` is worse: for RMSE and MAE, higher."
+    )
     tags: Tags = Field({}, max_length=100, description="Your own notes; `GET /models` filters by them.")
     wait: float = Field(4, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for training to end.")
+
+
+class Promotion(BaseModel):
+    """A job's claim to an alias."""
+
+    alias: str
+    min_score: float | None = None
+    metric: str | None = None
 
 
 class LabelledRows(BaseModel):
@@ -88,7 +124,7 @@ class PredictOptions(FileOptions):
 
 
 class PredictSettings(PredictOptions):
-    model_id: str = Field(description="The `id` that `/train` returned.")
+    model_id: str = Field(description="The `id` that `/train` returned, or an alias.")
 
 
 class PredictRequest(PredictSettings):
@@ -112,7 +148,7 @@ class EvaluateRequest(EvaluateSettings, LabelledRows):
 
 
 class Prediction(BaseModel):
-    model_id: str
+    model_id: str = Field(description="The id, even if an alias was asked for.")
     predictions: list[Label] = Field(description="One for each row, in order.")
     classes: list[Label] | None = Field(None, description="For classification.")
     decision_values: list[float] | list[list[float]] | None = Field(
@@ -148,18 +184,44 @@ class ModelState(BaseModel):
     error: Failure | None = Field(description="Why the status is `failed`.")
 
 
+class _ModelRecord(ModelState):
+    aliases: list[str] = Field(description="Those that point at it now.")
+
+
 if TYPE_CHECKING:
-    ModelInfo = ModelState
+    ModelInfo = _ModelRecord
 else:
     ModelInfo = create_model(
         "ModelInfo",
-        __base__=ModelState,
+        __base__=_ModelRecord,
         __doc__="A model. What training finds out is null until the status is `ready`.",
         **{
             name: (field.annotation | None, Field(None, description=field.description))
             for name, field in Summary.model_fields.items()
         },
     )
+
+
+class AliasTarget(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    model_id: str = Field(description="A ready model's id, or another alias for the model that it points at now.")
+
+
+class Alias(BaseModel):
+    alias: str
+    model_id: str
+    updated_at: datetime
+
+
+class AliasMove(BaseModel):
+    model_id: str = Field(description="The model may have been deleted since.")
+    at: datetime
+    by: Mover = Field(description="A PUT, the `alias` of a training or an import, or `--model` at a start.")
+
+
+class AliasInfo(Alias):
+    history: list[AliasMove] = Field(description=f"The latest {MOST_MOVES_SHOWN} moves, newest first.")
 
 
 class Page(BaseModel, Generic[Item]):

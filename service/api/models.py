@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from service.api.bodies import received
+from service.api.bodies import header, received
 from service.api.openapi import documented_body
 from service.api.problems import documented, problem
 from service.errors import ModelNotFound
@@ -29,25 +29,36 @@ Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to
 TagFilters = Annotated[
     list[str] | None, Query(max_length=100, description="`name` or `name:value`. Repeat it to ask for all.")
 ]
+IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "Any unique text. Sending the request again under it returns the same model.",
+    "schema": {"type": "string"},
+}
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
+    train_body = documented_body(TrainRequest, TrainSettings)
+
     @router.post(
         "/train",
         status_code=201,
         response_model=ModelInfo,
         response_description="Trained within `wait`",
         responses={202: {"model": ModelInfo, "description": "Accepted; follow `Location`"}}
-        | documented(400, 404, 413, 422, 503),
-        openapi_extra=documented_body(TrainRequest, TrainSettings),
+        | documented(400, 403, 404, 413, 422, 429, 503),
+        openapi_extra=train_body | {"parameters": [*train_body["parameters"], IDEMPOTENCY_KEY]},
     )
     async def train(request: Request, response: Response) -> ModelInfo | Response:
         """Train a model on labelled rows, and store it."""
+        key = header(request, b"idempotency-key").strip()
+        await models.check_room(service, key)
         async with received(request, service) as sent:
-            model = await models.train(service, sent)
+            model = await models.train(service, sent, key)
         if model.error is not None:
-            # A refusal leaves nothing behind, unless the record is the only way left to learn of it.
-            if not await request.is_disconnected():
+            # A refusal leaves nothing behind, unless the record is the only way left to learn of it,
+            # or a request under the same key may be waiting on it.
+            if not key and not await request.is_disconnected():
                 with suppress(ModelNotFound):
                     await models.delete(service, model.id)
             return problem(model.error.code, model.error.detail)
@@ -67,9 +78,9 @@ def add_routes(router: APIRouter, service: Service) -> None:
         """A model's status and, once it is ready, what training found."""
         return await models.describe(service, id, wait)
 
-    @router.delete("/models/{id}", status_code=204, responses=documented(404, 422, 503))
+    @router.delete("/models/{id}", status_code=204, responses=documented(403, 404, 409, 422, 503))
     async def delete_model(id: str) -> None:
-        """Delete a model, and stop its training if that is under way."""
+        """Delete a model, and stop its training if that is under way. No alias may point at it."""
         await models.delete(service, id)
 
     @router.post(

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from service.forms import value_kinds
+from service.schemas import SERVER_SETTINGS
 from svm_core.params import FileOptions
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -25,7 +26,7 @@ def with_flags(settings: type[BaseModel], but: Collection[str] = ()) -> Callable
         flags = {
             name: _flag(name, field, value_kinds(settings)[name])
             for name, field in settings.model_fields.items()
-            if name not in but and name not in signature.parameters
+            if name not in (*but, *SERVER_SETTINGS, *signature.parameters)
         }
         keyword = inspect.Parameter.KEYWORD_ONLY
         added = [inspect.Parameter(name, keyword, default=None, annotation=flags[name]) for name in flags]

@@ -10,6 +10,7 @@ from multiprocessing import Pipe
 from typing import Any, TypeVar, cast
 
 from service.errors import ProcessDied
+from service.jobs import memory
 
 Result = TypeVar("Result")
 OnProgress = Callable[[float], None]
@@ -26,6 +27,9 @@ class Child:
     @property
     def alive(self) -> bool:
         return self._process is not None and self._process.popen.poll() is None
+
+    def resident_bytes(self) -> int:
+        return memory.resident_bytes(self._process.popen.pid) if self._process else 0
 
     async def call(
         self, function: Callable[..., Result], *args: object, on_progress: OnProgress | None = None

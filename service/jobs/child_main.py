@@ -3,14 +3,14 @@
 import os
 import pickle
 import queue
+import sys
 import threading
 import time
-import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from service.errors import InternalError, OutOfMemory
+from service.errors import InternalError, OutOfMemory, traceback_for_log
 from svm_core.errors import SvmError
 
 NICENESS = 10
@@ -59,8 +59,8 @@ def answer_next_call(link: Link) -> None:
         link.send("error", error)
     except MemoryError:
         link.send("error", OutOfMemory("The server ran out of memory. Send fewer rows, or give it more."))
-    except Exception:
-        traceback.print_exc()
+    except Exception as error:
+        print(traceback_for_log(error), file=sys.stderr, flush=True)
         link.send("error", InternalError.logged())
 
 

@@ -11,7 +11,7 @@ ATTEMPTS_WHEN_SERVER_DIES = 4
 
 def retry_or_fail(store: Store, job: Job, cause: ProcessDied, attempts: int) -> None:
     if job.attempt < attempts:
-        store.catalogue.requeue(job, count_attempt=True)
+        store.requeue(job, count_attempt=True)
     else:
         store.fail(job, cause)
 
@@ -35,4 +35,4 @@ def hand_back_own_jobs(store: Store) -> None:
     """On an orderly stop, which is no fault of theirs."""
     for job in store.catalogue.running_jobs():
         if job.owner == store.roster.own_id:
-            store.catalogue.requeue(job, count_attempt=False)
+            store.requeue(job, count_attempt=False)

@@ -7,22 +7,22 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from service.errors import InternalError, ProcessDied, StorageFailed
+from service.errors import InternalError, ProcessDied, StorageFailed, traceback_for_log
 from service.jobs import recovery
 from service.jobs.child import Child
+from service.jobs.supervision import Supervisor
 from service.settings import Settings
-from service.storage.catalogue import Job
+from service.storage.catalogue import Job, with_warning
 from service.storage.store import Store
-from service.work.fitting import Trained, train_upload
+from service.work.fitting import Trained
+from service.work.promotion import objection
 from service.work.training import MOST_PARSED_BYTES
-from svm_core.errors import SvmError, TimeLimitReached
+from svm_core.errors import SvmError
 from svm_core.warmup import warm_up
 
-# How soon we notice what other processes did, and that a model was deleted.
+# How soon we notice what other processes did.
 POLL_SECONDS = 0.25
 RECOVERY_SECONDS = 1.0
-# The solver watches the time limit itself; this long after it, we stop trusting it to.
-OVERRUN_SECONDS = 60.0
 
 log = logging.getLogger(__name__)
 
@@ -51,12 +51,11 @@ class News:
 class Runner:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.news = News()
-        self.children = [Child() for _ in range(settings.trainers)]
+        self.children = [Child() for _ in range(0 if settings.read_only else settings.trainers)]
         # Queued jobs' rows, which only children unpickle. No pickle is ever read from disk.
         self.parsed: dict[str, bytes] = {}
         self._store = store
-        self._max_seconds = settings.max_training_seconds
-        self._scheduler = settings.dask_scheduler
+        self._supervisor = Supervisor(store.catalogue, settings)
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
@@ -76,7 +75,8 @@ class Runner:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         for child in self.children:
             child.kill()
-        await asyncio.to_thread(recovery.hand_back_own_jobs, self._store)
+        if self.children:
+            await asyncio.to_thread(recovery.hand_back_own_jobs, self._store)
 
     async def _recover(self) -> None:
         await asyncio.to_thread(recovery.recover_from_dead_servers, self._store)
@@ -92,55 +92,49 @@ class Runner:
                 self.parsed.pop(model_id, None)
             await wait_for_news(POLL_SECONDS)
             return
+        log.info("Model %s, attempt %d: started.", job.model_id, job.attempt, extra={"model_id": job.model_id})
+        started, outcome = time.monotonic(), "interrupted"
         try:
-            if trained := await self._supervise(job, child):
-                await asyncio.to_thread(self._store.finish, job, trained.file, trained.summary, trained.side_file)
+            outcome = await self._see_through(job, child)
+        finally:
+            seconds = round(time.monotonic() - started, 3)
+            facts = {"model_id": job.model_id, "outcome": outcome, "seconds": seconds}
+            log.info("Model %s, attempt %d: %s after %g s.", job.model_id, job.attempt, outcome, seconds, extra=facts)
+        self.news.announce()
+
+    async def _see_through(self, job: Job, child: Child) -> str:
+        """Train, and record the end. Returns a word for it."""
+        rows = self.parsed.pop(job.model_id, self._store.files.path(job.upload))
+        try:
+            trained = await self._supervisor.train(job, child, rows)
+            recorded = trained is not None and await asyncio.to_thread(self._finish, job, trained)
+            return "ready" if recorded else "deleted"
         except ProcessDied as cause:
             log.warning("Model %s, attempt %d: %s", job.model_id, job.attempt, cause)
             await _insist(recovery.retry_or_fail, self._store, job, cause, recovery.ATTEMPTS_WHEN_CHILD_DIES)
+            return "retried" if job.attempt < recovery.ATTEMPTS_WHEN_CHILD_DIES else "failed"
         except SvmError as error:
+            log.info("Model %s: %s.", job.model_id, error.code)  # The detail may quote a user's data.
             await _insist(self._store.fail, job, error)
-        except Exception:
-            log.exception("Model %s failed.", job.model_id)
+        except Exception as error:
+            log.error("Model %s failed.\n%s", job.model_id, traceback_for_log(error))
             await _insist(self._store.fail, job, InternalError.logged())
-        self.news.announce()
+        return "failed"
 
-    async def _supervise(self, job: Job, child: Child) -> Trained | None:
-        """Train, recording progress. None if the model was deleted meanwhile."""
-        progress = 0.0
-
-        def note(latest: float) -> None:
-            nonlocal progress
-            progress = max(progress, round(latest, 2))  # An unchanged value costs no write.
-
-        rows = self.parsed.pop(job.model_id, self._store.files.path(job.upload))
-        training = asyncio.create_task(
-            child.call(train_upload, rows, self._max_seconds, self._scheduler, on_progress=note)
-        )
-        deadline = time.monotonic() + self._max_seconds + OVERRUN_SECONDS
-        try:
-            while time.monotonic() < deadline:
-                await asyncio.wait([training], timeout=POLL_SECONDS)
-                if training.done():
-                    return training.result()
-                with suppress(StorageFailed):
-                    if not await asyncio.to_thread(self._store.catalogue.report, job, progress):
-                        return None
-            raise TimeLimitReached(
-                f"Training ran past this server's limit of {self._max_seconds:g} seconds. "
-                "Lower C, send fewer rows, or raise SVM_MAX_TRAINING_SECONDS."
-            )
-        finally:
-            training.cancel()
-            await asyncio.gather(training, return_exceptions=True)
+    def _finish(self, job: Job, trained: Trained) -> bool:
+        summary, alias = trained.summary, job.promotion.alias if job.promotion else None
+        if job.promotion and (notice := objection(job.promotion, summary)):
+            summary, alias = with_warning(summary, notice), None
+        return self._store.finish(job, trained.file, summary, trained.side_file, alias)
 
 
 async def _repeat(step: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
             await step()
-        except Exception:
-            log.exception("Background work failed, and will be tried again.")
+        except Exception as error:
+            cause = error if isinstance(error, StorageFailed) else f"\n{traceback_for_log(error)}"
+            log.error("Background work failed, and will be tried again. %s", cause)
             await asyncio.sleep(RECOVERY_SECONDS)
 
 

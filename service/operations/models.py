@@ -8,36 +8,53 @@ from service.errors import NoTrace
 from service.forms import Sent
 from service.jobs.runner import POLL_SECONDS
 from service.operations.service import Service
-from service.schemas import Item, ModelInfo, Page, Status, Tags
+from service.schemas import ALIAS_RULE, Item, ModelInfo, Page, Status, Tags, is_alias
+from service.storage.catalogue import Order, Retry
+from service.storage.files import checksum
+from service.work.fingerprint import fingerprint
 from service.work.training import check_training
+from svm_core.errors import InvalidSetting
 from svm_core.formats import native
 from svm_core.model import Model
 from svm_core.summary import SupportVector, TraceStep
 
 
-async def train(service: Service, sent: Sent) -> ModelInfo:
+async def check_room(service: Service, idempotency_key: bytes = b"") -> None:
+    """Refuse a job that has no chance, before its body is read."""
+    service.check_writable()
+    await asyncio.to_thread(service.store.catalogue.check_room, checksum(idempotency_key) if idempotency_key else None)
+
+
+async def train(service: Service, sent: Sent, idempotency_key: bytes = b"") -> ModelInfo:
     """Check the request, store it as a job, and wait for as long as it asks."""
     arrived = time.monotonic()  # The client's own timeout is running already.
+    service.check_writable()
     await service.until_warm()
-    order = await service.reader.read(check_training, sent, service.settings.max_training_seconds)
-    model_id = await asyncio.to_thread(service.store.enqueue, sent, order.params, order.tags)
-    service.runner.offer(model_id, order.parsed)
-    return await describe(service, model_id, order.wait - (time.monotonic() - arrived))
+    checked = await service.reader.read(check_training, sent, service.settings.max_training_seconds)
+    retry = Retry(checksum(idempotency_key), await service.reader.read(fingerprint, sent)) if idempotency_key else None
+    order = Order(checked.params, checked.tags, checked.promotion, retry)
+    model_id, is_new = await asyncio.to_thread(service.store.enqueue, sent, order)
+    if is_new:
+        service.runner.offer(model_id, checked.parsed)
+    return await describe(service, model_id, checked.wait - (time.monotonic() - arrived))
 
 
 async def adopt(service: Service, model: Model, tags: Tags, alias: str | None) -> ModelInfo:
     """Store a model that was trained elsewhere, as ready."""
-    content = await asyncio.to_thread(native.dumps, model)
-    model_id = await asyncio.to_thread(service.store.adopt, content, model.summary.model_dump(mode="json"), tags)
+    service.check_writable()
+    if alias is not None and not is_alias(alias):
+        raise InvalidSetting(f"'alias' cannot be {alias!r:.80}. It should {ALIAS_RULE}.")
+    content, summary = await asyncio.to_thread(lambda: (native.dumps(model), model.summary.model_dump(mode="json")))
+    model_id = await asyncio.to_thread(service.store.adopt, content, summary, tags, alias)
     return await describe(service, model_id, 0)
 
 
-async def describe(service: Service, model_id: str, wait: float) -> ModelInfo:
+async def describe(service: Service, name: str, wait: float) -> ModelInfo:
     """The model, once its training has ended or `wait` seconds have passed."""
     deadline = time.monotonic() + wait
     while True:
         wait_for_news = service.runner.news.subscribe()
-        model = await asyncio.to_thread(service.store.catalogue.get, model_id)
+        model = await asyncio.to_thread(service.store.catalogue.get, name)
         remaining = deadline - time.monotonic()
         if model.status in ("ready", "failed") or remaining <= 0 or service.draining:
             return model
@@ -50,20 +67,21 @@ async def page(
     return await asyncio.to_thread(service.store.catalogue.page, status, tags, cursor, limit)
 
 
-async def delete(service: Service, model_id: str) -> None:
+async def delete(service: Service, name: str) -> None:
     """Whichever server is training the model stops when it next finds the record gone."""
-    await asyncio.to_thread(service.store.delete, model_id)
+    service.check_writable()
+    model_id = await asyncio.to_thread(service.store.delete, name)
     service.cache.forget(model_id)
     service.runner.parsed.pop(model_id, None)
 
 
-async def support_vectors(service: Service, model_id: str, start: int, limit: int) -> Page[SupportVector]:
-    model = await service.ready_model(model_id)
+async def support_vectors(service: Service, name: str, start: int, limit: int) -> Page[SupportVector]:
+    model = await service.ready_model(name)
     return await _page_of(model.support_vectors, model.summary.n_support, start, limit)
 
 
-async def trace(service: Service, model_id: str, start: int, limit: int) -> Page[TraceStep]:
-    model = await service.ready_model(model_id)
+async def trace(service: Service, name: str, start: int, limit: int) -> Page[TraceStep]:
+    model = await service.ready_model(name)
     if (solver := model.summary.fit.solver) not in ("platt", "simplified"):
         raise NoTrace(f"The {solver} solver records no trace. Train with solver 'platt' or 'simplified'.")
     return await _page_of(model.trace_steps, len(model.trace), start, limit)

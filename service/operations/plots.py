@@ -1,31 +1,44 @@
 """List a model's plots, and draw them in the child that is kept for quick work."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import TypeVar
 
-from service.errors import ModelDamaged
+from service.errors import ModelDamaged, ModelNotFound
 from service.operations.service import Service
 from service.plots import kinds
 from service.plots.kinds import Format, PlotInfo, PlotOptions
 from service.work.plotting import draw_stored
+from svm_core.model import Model
+
+Result = TypeVar("Result")
 
 
-async def available(service: Service, model_id: str) -> list[PlotInfo]:
-    model = await service.ready_model(model_id)
-    _, side_file = await _files(service, model_id)
-    return kinds.available(model.summary, side_file is not None)
+async def available(service: Service, name: str) -> list[PlotInfo]:
+    async def list_kinds(model: Model, file: Path, side_file: Path | None) -> list[PlotInfo]:
+        return kinds.available(model.summary, side_file is not None)
+
+    return await _with_files(service, name, list_kinds)
 
 
-async def draw(service: Service, model_id: str, name: str, format: Format, options: PlotOptions) -> bytes:
-    model = await service.ready_model(model_id)
-    file, side_file = await _files(service, model_id)
-    kinds.check_name(name, model.summary, side_file is not None)
-    try:
-        return await service.quick.call(draw_stored, file, side_file, name, format, options)
-    except ModelDamaged:
-        await _files(service, model_id)  # It may just have been deleted.
-        raise
+async def draw(service: Service, name: str, plot: str, format: Format, options: PlotOptions) -> bytes:
+    async def draw_in_child(model: Model, file: Path, side_file: Path | None) -> bytes:
+        kinds.check_name(plot, model.summary, side_file is not None)
+        return await service.quick.call(draw_stored, file, side_file, plot, format, options)
+
+    return await _with_files(service, name, draw_in_child)
 
 
-async def _files(service: Service, model_id: str) -> tuple[Path, Path | None]:
-    return await asyncio.to_thread(service.store.paths, model_id)
+async def _with_files(
+    service: Service, name: str, use: Callable[[Model, Path, Path | None], Awaitable[Result]]
+) -> Result:
+    """Starts again if an alias moves on and its old model is deleted meanwhile."""
+    model_id, model = await service.named_model(name)
+    while True:
+        try:
+            return await use(model, *await asyncio.to_thread(service.store.paths, model_id))
+        except (ModelDamaged, ModelNotFound):
+            missed, (model_id, model) = model_id, await service.named_model(name)
+            if model_id == missed:
+                raise

@@ -22,21 +22,21 @@ INLINE_TEXT_BYTES = 2**13
 async def predict(service: Service, sent: Sent, with_scores: bool) -> Answer:
     await service.until_warm()
     if isinstance(sent, bytes):
-        model_id, question = await service.reader.read(read_question, sent)
-        model = await service.cache.get(model_id)
+        name, question = await service.reader.read(read_question, sent)
+        model_id, model = await service.cache.get(name)
         if _is_quick(model, question, len(sent)):
             return {"model_id": model_id, **answer(model, question, with_scores)}
     else:
         settings = sent.settings(PredictSettings)
-        model_id, model = settings.model_id, await service.cache.get(settings.model_id)
+        model_id, model = await service.cache.get(settings.model_id)
         hints = hints_for(model, sent.file.name, settings.keep)
         question = await service.reader.read(read_question_file, sent, settings, hints)
     work = service.prediction_threads.submit(answer, model, question, with_scores, service.cores)
     return {"model_id": model_id, **await asyncio.wrap_future(work)}
 
 
-async def evaluate(service: Service, model_id: str, sent: Sent) -> dict[str, Any]:
-    model = await service.ready_model(model_id)
+async def evaluate(service: Service, name: str, sent: Sent) -> dict[str, Any]:
+    model = await service.ready_model(name)
     exam = await service.reader.read(read_exam, sent, exam_hints(model))
     return await asyncio.wrap_future(service.prediction_threads.submit(score, model, exam, service.cores))
 

@@ -2,15 +2,38 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, get_args
 
 import sqlalchemy as sa
 
-from service.errors import ModelNotFound
-from service.schemas import Failure, ModelInfo, Page, Status, Tags
-from service.storage.database import Database, models, tag_filters
+from service.errors import IdempotencyKeyReused, ModelInUse, QueueFull
+from service.schemas import Failure, ModelInfo, Page, Promotion, Status, Tags
+from service.storage import aliases, lookup
+from service.storage.database import Database, count_change
+from service.storage.files import ModelFile
+from service.storage.lookup import Row, Whereabouts
+from service.storage.tables import models, tag_filters
+from svm_core.summary import Notice
+
+
+@dataclass(frozen=True)
+class Retry:
+    """What tells a request that is sent again from a new one. Both are digests."""
+
+    retry_key: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the record of a new job holds."""
+
+    params: dict[str, Any] = field(default_factory=dict)
+    tags: Tags = field(default_factory=dict)
+    promotion: Promotion | None = None
+    retry: Retry | None = None
 
 
 @dataclass(frozen=True)
@@ -21,42 +44,63 @@ class Job:
     owner: str
     attempt: int
     upload: str
-
-
-@dataclass(frozen=True)
-class Whereabouts:
-    status: Status
-    upload: str | None
-    file: str | None
+    time_limit: float | None = None
+    promotion: Promotion | None = None
 
 
 class Catalogue:
-    def __init__(self, database: Database) -> None:
-        self._transaction = database.transaction
-        self.version = database.version
+    """A `name` is an id or an alias."""
 
-    def add(self, model_id: str, upload: str, params: dict[str, Any], tags: Tags) -> None:
-        self._insert(model_id, tags, status="queued", upload=upload, summary={"params": params})
+    def __init__(self, database: Database, max_queued: int | None = None) -> None:
+        self._transaction, self._exclusive = database.transaction, database.exclusive
+        self._max_queued = max_queued
+        self.revision = database.revision
 
-    def add_ready(self, model_id: str, file: str, summary: dict[str, Any], tags: Tags) -> None:
-        self._insert(model_id, tags, status="ready", progress=1, file=file, summary=summary)
-
-    def _insert(self, model_id: str, tags: Tags, **values: object) -> None:
-        filters = {*tags, *(f"{name}:{_as_text(value)}" for name, value in tags.items())}
-        record = {"id": model_id, "created_at": datetime.now(UTC), "tags": tags, **values}
+    def check_room(self, retry_key: str | None) -> None:
+        """Refuse a job that `add` would. One that is sent again needs no room."""
         with self._transaction() as db:
-            db.execute(models.insert(), record)
-            if filters:
-                db.execute(tag_filters.insert(), [{"model_id": model_id, "text": text} for text in filters])
+            if retry_key is None or _keyed(db, retry_key) is None:
+                self._check_room(db)
 
-    def get(self, model_id: str) -> ModelInfo:
+    def first_sent(self, retry: Retry | None) -> str | None:
+        """The id of the model that this request made before."""
         with self._transaction() as db:
-            row = _find(db, model_id, *models.c)
-        return _describe(row)
+            return _first_sent(db, retry)
 
-    def locate(self, model_id: str) -> Whereabouts:
+    def add(self, model_id: str, upload: str, order: Order) -> str:
+        """Queue a job. Returns its id, or that of the same request if it has come meanwhile."""
+        values = asdict(order.retry) if order.retry else {}
+        if order.promotion:
+            values["promotion"] = order.promotion.model_dump()
+        with self._exclusive() as db:
+            if earlier := _first_sent(db, order.retry):
+                return earlier
+            self._check_room(db)
+            _insert(db, model_id, order.tags, {"params": order.params}, status="queued", upload=upload, **values)
+        return model_id
+
+    def add_imported(
+        self, model_id: str, file: ModelFile, summary: dict[str, Any], tags: Tags, alias: str | None
+    ) -> None:
+        with self._exclusive() as db:
+            _insert(db, model_id, tags, summary, **_ready(file))
+            if alias:
+                aliases.take(db, alias, model_id, _position(db, model_id), "import")
+
+    def add_given(self, model_id: str, file: ModelFile, summary: dict[str, Any], alias: str) -> None:
+        """Record the model of a `--model` file, unless it is there."""
+        with self._exclusive() as db:
+            if db.scalar(sa.select(models.c.id).where(models.c.id == model_id)) is None:
+                _insert(db, model_id, {}, summary, **_ready(file))
+            aliases.give(db, alias, model_id)
+
+    def get(self, name: str) -> ModelInfo:
         with self._transaction() as db:
-            return _locate(db, model_id)
+            return _describe(db, [lookup.find(db, name, *models.c)])[0]
+
+    def locate(self, name: str) -> Whereabouts:
+        with self._transaction() as db:
+            return lookup.locate(db, name)
 
     def page(self, status: Status | None, tags: Sequence[str], before: int | None, limit: int) -> Page[ModelInfo]:
         query = models.select().order_by(models.c.position.desc()).limit(limit + 1)
@@ -69,82 +113,146 @@ class Catalogue:
             query = query.where(models.c.id.in_(tagged))
         with self._transaction() as db:
             rows = db.execute(query).all()
-        cursor = str(rows[limit - 1].position) if len(rows) > limit else None
-        return Page[ModelInfo](items=[_describe(row) for row in rows[:limit]], next=cursor)
+            items = _describe(db, rows[:limit])
+        return Page[ModelInfo](items=items, next=str(rows[limit - 1].position) if len(rows) > limit else None)
 
-    def delete(self, model_id: str) -> Whereabouts:
-        with self._transaction() as db:
-            # Writing first takes the lock, so the model cannot gain a file after we have looked.
-            db.execute(tag_filters.delete().where(tag_filters.c.model_id == model_id))
-            whereabouts = _locate(db, model_id)
-            db.execute(models.delete().where(models.c.id == model_id))
+    def delete(self, name: str) -> Whereabouts:
+        with self._exclusive() as db:
+            whereabouts = lookup.locate(db, name)
+            if names := aliases.names_of(db, [whereabouts.id]).get(whereabouts.id):
+                raise ModelInUse(
+                    f"Model {whereabouts.id} is in use as {', '.join(map(repr, names)):.500}. "
+                    f"First point that at another model with PUT /aliases/{names[0]}, or delete the alias."
+                )
+            db.execute(tag_filters.delete().where(tag_filters.c.model_id == whereabouts.id))
+            db.execute(models.delete().where(models.c.id == whereabouts.id))
+            count_change(db)
         return whereabouts
 
     def counts(self) -> dict[Status, int]:
         """How many models have each status, from the index alone."""
+        counts: dict[Status, int] = dict.fromkeys(get_args(Status), 0)
         with self._transaction() as db:
-            rows = db.execute(sa.select(models.c.status, sa.func.count()).group_by(models.c.status)).all()
-        return dict.fromkeys(get_args(Status), 0) | {status: count for status, count in rows}
+            for status, count in db.execute(sa.select(models.c.status, sa.func.count()).group_by(models.c.status)):
+                counts[status] = count
+        return counts
 
-    def file_names(self) -> set[str]:
+    def file_names(self, model_id: str | None = None) -> set[str]:
+        """Those that the records name, or one record."""
+        query = sa.select(models.c.upload, models.c.file)
         with self._transaction() as db:
-            rows = db.execute(sa.select(models.c.upload, models.c.file))
+            rows = db.execute(query.where(models.c.id == model_id) if model_id else query)
             return {name for row in rows for name in row if name}
 
     def claim(self, owner: str) -> Job | None:
         """Take the oldest queued job."""
         queued = models.c.status == "queued"
-        oldest = sa.select(models.c.id, models.c.attempt, models.c.upload).where(queued)
         with self._transaction() as db:
-            while row := db.execute(oldest.order_by(models.c.position).limit(1)).first():
-                job = Job(row.id, owner, row.attempt + 1, row.upload)
+            while row := db.execute(models.select().where(queued).order_by(models.c.position).limit(1)).first():
+                job = _job(row, owner, row.attempt + 1)
                 take = models.update().where(queued, models.c.id == row.id, models.c.attempt == row.attempt)
                 if db.execute(take, {"status": "training", "owner": owner, "attempt": job.attempt}).rowcount:
                     return job
         return None
 
     def running_jobs(self) -> list[Job]:
-        query = sa.select(models.c.id, models.c.owner, models.c.attempt, models.c.upload)
         with self._transaction() as db:
-            return [Job(*row) for row in db.execute(query.where(models.c.status == "training"))]
+            rows = db.execute(models.select().where(models.c.status == "training"))
+            return [_job(row, row.owner, row.attempt) for row in rows]
 
     # Each of these returns False, and changes nothing, if the model was deleted or the job taken over.
 
     def report(self, job: Job, progress: float) -> bool:
-        return self._update(job, progress=progress)
+        with self._transaction() as db:
+            return _update(db, job, progress=progress)
 
-    def finish(self, job: Job, file: str, summary: dict[str, Any]) -> bool:
-        return self._update(job, status="ready", progress=1, owner=None, upload=None, file=file, summary=summary)
+    def finish(self, job: Job, file: ModelFile, summary: dict[str, Any], alias: str | None) -> bool:
+        """The model becomes ready and takes its alias in one step."""
+        with self._exclusive() as db:
+            if not _update(db, job, owner=None, upload=None, summary=summary, **_ready(file)):
+                return False
+            if alias and not aliases.take(db, alias, job.model_id, _position(db, job.model_id), "train"):
+                detail = (
+                    f"The alias {alias!r} did not move to this model, because a later one has taken it. "
+                    f"PUT /aliases/{alias} moves it all the same."
+                )
+                explained = with_warning(summary, Notice(code="alias_taken", detail=detail))
+                db.execute(models.update().where(models.c.id == job.model_id), {"summary": explained})
+        return True
 
-    def fail(self, job: Job, failure: Failure) -> bool:
-        return self._update(job, status="failed", owner=None, upload=None, error=failure.model_dump())
+    def fail(self, job: Job, failure: Failure, *, worth_retrying: bool) -> bool:
+        freed = {"retry_key": None} if worth_retrying else {}
+        with self._transaction() as db:
+            return _update(db, job, status="failed", owner=None, upload=None, error=failure.model_dump(), **freed)
 
     def requeue(self, job: Job, *, count_attempt: bool) -> bool:
         attempt = job.attempt if count_attempt else job.attempt - 1
-        return self._update(job, status="queued", progress=0, owner=None, attempt=attempt)
-
-    def _update(self, job: Job, **values: object) -> bool:
-        still_ours = models.update().where(
-            models.c.id == job.model_id, models.c.owner == job.owner, models.c.attempt == job.attempt
-        )
         with self._transaction() as db:
-            return db.execute(still_ours, values).rowcount == 1
+            return _update(db, job, status="queued", progress=0, owner=None, attempt=attempt)
+
+    def _check_room(self, db: sa.Connection) -> None:
+        queued = db.execute(sa.select(sa.func.count()).where(models.c.status == "queued")).scalar_one()
+        if self._max_queued is not None and queued >= self._max_queued:
+            raise QueueFull(
+                f"The queue is at this server's limit of {self._max_queued:,} waiting jobs. "
+                "Try again when some have started, or raise SVM_MAX_QUEUED_JOBS."
+            )
 
 
-def _find(db: sa.Connection, model_id: str, *columns: sa.ColumnElement[Any]) -> sa.Row[Any]:
-    row = db.execute(sa.select(*columns).where(models.c.id == model_id)).first()
-    if row is None:
-        raise ModelNotFound.named(model_id)
-    return row
+def with_warning(summary: dict[str, Any], notice: Notice) -> dict[str, Any]:
+    return summary | {"warnings": [*summary.get("warnings", ()), notice.model_dump()]}
 
 
-def _locate(db: sa.Connection, model_id: str) -> Whereabouts:
-    row = _find(db, model_id, models.c.status, models.c.upload, models.c.file)
-    return Whereabouts(row.status, row.upload, row.file)
+def _insert(db: sa.Connection, model_id: str, tags: Tags, summary: dict[str, Any], **values: object) -> None:
+    now = datetime.now(UTC).replace(tzinfo=None)
+    db.execute(models.insert(), {"id": model_id, "created_at": now, "tags": tags, "summary": summary, **values})
+    if filters := {*tags, *(f"{name}:{_as_text(value)}" for name, value in tags.items())}:
+        db.execute(tag_filters.insert(), [{"model_id": model_id, "text": text} for text in filters])
 
 
-def _describe(row: sa.Row[Any]) -> ModelInfo:
-    return ModelInfo.model_validate({**row._mapping, **row.summary, "created_at": row.created_at.replace(tzinfo=UTC)})
+def _update(db: sa.Connection, job: Job, **values: object) -> bool:
+    still_ours = models.update().where(
+        models.c.id == job.model_id, models.c.owner == job.owner, models.c.attempt == job.attempt
+    )
+    return db.execute(still_ours, values).rowcount == 1
+
+
+def _ready(file: ModelFile) -> dict[str, object]:
+    return {"status": "ready", "progress": 1, **asdict(file)}
+
+
+def _position(db: sa.Connection, model_id: str) -> int:
+    return int(lookup.find(db, model_id, models.c.position).position)
+
+
+def _keyed(db: sa.Connection, retry_key: str) -> Row | None:
+    return db.execute(sa.select(models.c.id, models.c.fingerprint).where(models.c.retry_key == retry_key)).first()
+
+
+def _first_sent(db: sa.Connection, retry: Retry | None) -> str | None:
+    if retry is None or (row := _keyed(db, retry.retry_key)) is None:
+        return None
+    if row.fingerprint != retry.fingerprint:
+        raise IdempotencyKeyReused(
+            f"This Idempotency-Key was sent before with other data or settings, which made model {row.id}. "
+            "Give each new request a key of its own."
+        )
+    return str(row.id)
+
+
+def _job(row: Row, owner: str, attempt: int) -> Job:
+    promotion = row.promotion and Promotion.model_validate(row.promotion)
+    return Job(row.id, owner, attempt, row.upload, row.summary["params"].get("time_limit"), promotion)
+
+
+def _describe(db: sa.Connection, rows: Sequence[Row]) -> list[ModelInfo]:
+    names = aliases.names_of(db, [row.id for row in rows])
+    return [
+        ModelInfo.model_validate(
+            {**row._mapping, **row.summary, "created_at": row.created_at.replace(tzinfo=UTC), "aliases": names[row.id]}
+        )
+        for row in rows
+    ]
 
 
 def _as_text(value: object) -> str:

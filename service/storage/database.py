@@ -1,4 +1,4 @@
-"""The catalogue's tables, and the SQLite file that holds them."""
+"""The SQLite file that holds the catalogue."""
 
 import sqlite3
 import threading
@@ -7,58 +7,39 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
-from sqlalchemy.schema import CreateIndex, CreateTable
 
-from service.errors import StorageFailed
+from service.errors import CannotStart, StorageFailed
+from service.storage import migrations, tables
 
-metadata = sa.MetaData()
-
-models = sa.Table(
-    "models",
-    metadata,
-    sa.Column("position", sa.Integer, primary_key=True),
-    sa.Column("id", sa.String, nullable=False, unique=True),
-    sa.Column("status", sa.String, nullable=False, index=True),
-    sa.Column("created_at", sa.DateTime, nullable=False),  # UTC
-    sa.Column("progress", sa.Float, nullable=False, default=0.0),
-    sa.Column("owner", sa.String),  # The server that is training it.
-    sa.Column("attempt", sa.Integer, nullable=False, default=0),
-    sa.Column("upload", sa.String),  # Until training ends.
-    sa.Column("file", sa.String),  # Once ready.
-    sa.Column("tags", sa.JSON, nullable=False),
-    sa.Column("error", sa.JSON),
-    sa.Column("summary", sa.JSON, nullable=False),
-    sqlite_autoincrement=True,  # Positions are cursors, so they are never reused.
-)
-
-# Every `tag` filter that finds a model: "name" and "name:value".
-tag_filters = sa.Table(
-    "tag_filters",
-    metadata,
-    sa.Column("model_id", sa.String, primary_key=True),
-    sa.Column("text", sa.String, primary_key=True, index=True),
-)
+LOCK_SECONDS = 30
+# Above any stored model's position, and below the largest cursor.
+TOP_POSITION = 2**61
+# A row in memory hides the stored rows that share this column with it.
+OVERLAY_KEYS = {
+    tables.models: "id",
+    tables.tag_filters: "model_id",
+    tables.aliases: "name",
+    tables.alias_moves: "alias",
+}
 
 
 class Database:
     """SQLite, on its rollback journal: many Pythons link a version whose WAL can corrupt the file."""
 
-    def __init__(self, path: Path) -> None:
-        if not path.exists():
+    def __init__(self, path: Path | None) -> None:
+        """Without a path, it is in memory."""
+        if path and not path.exists():
             path.touch(mode=0o600)
-        self._engine = sa.create_engine(
-            sa.URL.create("sqlite", database=str(path)), connect_args={"timeout": 30}, hide_parameters=True
-        )
-        # Below EXTRA, a power cut can undo the last commit.
-        sa.event.listen(self._engine, "connect", lambda raw, _: raw.execute("PRAGMA synchronous = EXTRA"))
-        # SQLite sleeps and retries on a locked file; our own threads queue faster than that.
+        # One connection, at which our threads queue: that is faster than SQLite's sleeping on a locked file.
         self._turn = threading.Lock()
-        with self.transaction() as connection:
-            for table in metadata.sorted_tables:
-                connection.execute(CreateTable(table, if_not_exists=True))
-                for index in table.indexes:
-                    connection.execute(CreateIndex(index, if_not_exists=True))
-        self._watcher = sqlite3.connect(path, timeout=0, check_same_thread=False)
+        self._engine = sa.create_engine(
+            "sqlite://", creator=lambda: _connect(path), poolclass=sa.StaticPool, hide_parameters=True
+        )
+        with self.transaction() as db:
+            if migrations.stored_version(db) != migrations.FORMAT_VERSION:
+                db.exec_driver_sql("BEGIN IMMEDIATE")  # The driver would commit each change of schema by itself.
+                migrations.bring_up_to_date(db)
+        self._watcher = _Watcher(path.as_uri()) if path else None
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
@@ -71,14 +52,70 @@ class Database:
                 "Free some space or mend the folder, then try again."
             ) from error
 
-    def version(self) -> int | None:
-        """A number that changes with every commit by any process; None during one. It never waits."""
-        try:
-            version: int = self._watcher.execute("PRAGMA data_version").fetchone()[0]
-        except sqlite3.DatabaseError:
-            return None
-        return version
+    @contextmanager
+    def exclusive(self) -> Iterator[sa.Connection]:
+        """A transaction that runs beside no other of its kind, so it can act on what it has read."""
+        with self.transaction() as db:
+            db.execute(tables.revision.update().values(number=tables.revision.c.number))
+            yield db
+
+    def revision(self) -> int | None:
+        """It changes when any process deletes a model or changes an alias; None during a commit. It never waits."""
+        return self._watcher.revision() if self._watcher else 0
+
+    def lay_over(self, path: Path) -> None:
+        """Show the catalogue at `path`, which is only ever read, beneath what this one holds in memory."""
+        address = f"{path.as_uri()}?mode=ro"
+        with self.transaction() as db:
+            db.exec_driver_sql("ATTACH ? AS stored", (address,))
+            if migrations.stored_version(db, "stored") != migrations.FORMAT_VERSION:
+                raise CannotStart(
+                    f"{path} has an earlier format, which a read-only server cannot upgrade. "
+                    "Start this release on the folder once without SVM_READ_ONLY."
+                )
+            db.execute(tables.models.update().values(position=tables.models.c.position + TOP_POSITION))
+            # SQLite looks a name up among the temporary ones first.
+            for table, key in OVERLAY_KEYS.items():
+                columns = ", ".join(f'"{column.name}"' for column in table.c)
+                db.exec_driver_sql(
+                    f"CREATE TEMP VIEW {table} AS SELECT {columns} FROM main.{table} UNION ALL "
+                    f"SELECT {columns} FROM stored.{table} WHERE {key} NOT IN (SELECT {key} FROM main.{table})"
+                )
+        self._watcher = _Watcher(address)
 
     def close(self) -> None:
-        self._watcher.close()
-        self._engine.dispose()
+        if self._watcher:
+            self._watcher.connection.close()
+        with self._turn:
+            self._engine.dispose()
+
+
+def count_change(db: sa.Connection) -> None:
+    """Tell every process that a name may no longer stand for the model that it has cached."""
+    db.execute(tables.revision.update().values(number=tables.revision.c.number + 1))
+
+
+class _Watcher:
+    def __init__(self, address: str) -> None:
+        self.connection = sqlite3.connect(address, timeout=0, check_same_thread=False, uri=True)
+        self._data_version: int | None = None
+        self._revision = 0
+
+    def revision(self) -> int | None:
+        try:
+            [(data_version,)] = self.connection.execute("PRAGMA data_version")
+            if data_version != self._data_version:
+                [(self._revision,)] = self.connection.execute("SELECT number FROM revision")
+                self._data_version = data_version
+        except sqlite3.DatabaseError:
+            return None
+        return self._revision
+
+
+def _connect(path: Path | None) -> sqlite3.Connection:
+    address = path.as_uri() if path else ":memory:"
+    connection = sqlite3.connect(address, LOCK_SECONDS, check_same_thread=False, uri=True)
+    connection.execute("PRAGMA synchronous = EXTRA")  # Below that, a power cut can undo the last commit.
+    connection.execute("PRAGMA secure_delete = ON")  # A summary holds labels and column names.
+    connection.execute("PRAGMA temp_store = MEMORY")  # There may be no writable temporary folder.
+    return connection

@@ -4,18 +4,22 @@ A file's name holds the id of the server that wrote it. So two servers never wri
 a file that the catalogue does not name is known to be an orphan once its writer is gone.
 """
 
+import hashlib
 import json
 import logging
 import os
 import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from service.errors import StorageFailed
 from service.forms import DataFile, Form, Sent
+from service.storage.folder import open_privately
 
 NAME = re.compile(r"[0-9a-f]{32}\.(?P<writer>[0-9a-f]{12})\.(json|form|svm|plots)(\.partial)?")
 # In a form's folder, beside its files.
@@ -24,17 +28,25 @@ FORM_RECORD = "form.json"
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class ModelFile:
+    """As the catalogue records it."""
+
+    file: str
+    checksum: str
+    side_checksum: str | None
+
+
 class Files:
-    def __init__(self, data_dir: Path, server_id: str) -> None:
+    def __init__(self, data_dir: Path, server_id: str, read_only: bool) -> None:
         self._root = data_dir
         self._server_id = server_id
         self._folders = [data_dir / "uploads", data_dir / "models"]
-        for folder in self._folders:
-            folder.mkdir(mode=0o700, exist_ok=True)
+        # A place for a form's files. It goes when the block ends, unless `save_upload` has taken it.
+        self.new_upload_folder = _temporary_folder if read_only else self._partial_upload
 
     @contextmanager
-    def new_upload_folder(self) -> Iterator[Path]:
-        """A place for a form's files. It goes when the block ends, unless `save_upload` has taken it."""
+    def _partial_upload(self) -> Iterator[Path]:
         name = f"uploads/{uuid.uuid4().hex}.{self._server_id}.form.partial"
         try:
             with self._writing():
@@ -55,12 +67,13 @@ class Files:
             self._commit(folder, name)
         return name
 
-    def save_model(self, model_id: str, content: bytes, side_content: bytes | None = None) -> str:
+    def save_model(self, model_id: str, content: bytes, side_content: bytes | None = None) -> ModelFile:
         name = f"models/{model_id}.{self._server_id}.svm"
         with self._writing(side_file(name)):
             if side_content:  # Saving the model file syncs the folder for both.
                 self._write(side_file(name), side_content)
-            return self._save(name, content)
+            self._save(name, content)
+        return ModelFile(name, checksum(content), checksum(side_content) if side_content else None)
 
     def path(self, name: str) -> Path:
         return self._root / name
@@ -74,9 +87,6 @@ class Files:
                     self.path(name).unlink(missing_ok=True)
             except OSError as error:
                 log.warning("Could not remove %s (%s); the next start will try again.", name, error.strerror)
-
-    def remove_model(self, name: str | None) -> None:
-        self.remove(name, name and side_file(name))
 
     def with_writers(self) -> Iterator[tuple[str, str]]:
         """Each file of ours, and the id of the server that wrote it. Anybody else's are passed over."""
@@ -94,7 +104,7 @@ class Files:
         return name
 
     def _write(self, name: str, content: bytes) -> None:
-        with open(self.path(name), "wb", opener=_open_privately) as file:
+        with open(self.path(name), "wb", opener=open_privately) as file:
             file.write(content)
         _sync(self.path(name))
 
@@ -117,6 +127,10 @@ class Files:
             ) from error
 
 
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def side_file(model_file: str) -> str:
     """The name of the file that holds what a model's plots need."""
     return model_file.removesuffix(".svm") + ".plots"
@@ -129,8 +143,16 @@ def load_upload(path: Path) -> Sent:
     return Form(record["fields"], *(DataFile(path / stored, name) for stored, name in record["files"]))
 
 
-def _open_privately(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="svm-upload-") as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise StorageFailed(
+            f"This read-only server needs a temporary folder to receive a file in: {error.strerror}. "
+            "Send the rows as JSON, or give the server a writable /tmp or TMPDIR with room."
+        ) from error
 
 
 def _sync(path: Path) -> None:

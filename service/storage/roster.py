@@ -9,6 +9,7 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 
 @dataclass
@@ -21,8 +22,10 @@ class Roster:
     def __init__(self, data_dir: Path) -> None:
         self.own_id = secrets.token_hex(6)
         self._folder = data_dir / "servers"
-        self._folder.mkdir(mode=0o700, exist_ok=True)
         self._own_path = self._folder / f"{self.own_id}.svm-lock"
+        self._lock: BinaryIO | None = None
+
+    def join(self) -> None:
         # Another server's roll call may remove the file before we have locked it.
         while True:
             self._lock = self._own_path.open("wb")
@@ -46,5 +49,6 @@ class Roster:
         return roll
 
     def leave(self) -> None:
-        self._own_path.unlink(missing_ok=True)
-        self._lock.close()
+        if self._lock:
+            self._own_path.unlink(missing_ok=True)
+            self._lock.close()

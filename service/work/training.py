@@ -7,8 +7,9 @@ from typing import Any
 
 from service.forms import Form, Sent
 from service.readers import Contents, Hints, read_file
-from service.schemas import LabelledRows, Tags, TrainRequest, TrainSettings
+from service.schemas import LabelledRows, Promotion, Tags, TrainRequest, TrainSettings
 from service.work.documents import read_json
+from service.work.promotion import plan
 from service.work.rows import from_json
 from svm_core.dataset import Dataset, labelled, make_dataset, text_columns
 from svm_core.errors import InvalidData, InvalidSetting
@@ -29,6 +30,7 @@ class Training:
     validation: Dataset | None
     tags: Tags
     wait: float
+    promotion: Promotion | None = None
 
     def run(self, on_progress: Callable[[float], None] | None = None) -> Model:
         return select(self.dataset, self.params, validation=self.validation, on_progress=on_progress)
@@ -41,6 +43,7 @@ class TrainOrder:
     params: dict[str, Any]
     tags: Tags
     wait: float
+    promotion: Promotion | None
     parsed: bytes | None
 
 
@@ -54,7 +57,8 @@ def check_training(sent: Sent, max_seconds: float) -> TrainOrder:
     training = read_training(sent, max_seconds)
     parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
     params = training.params.model_dump(mode="json")
-    return TrainOrder(params, training.tags, training.wait, parsed if len(parsed) <= MOST_PARSED_BYTES else None)
+    kept = parsed if len(parsed) <= MOST_PARSED_BYTES else None
+    return TrainOrder(params, training.tags, training.wait, training.promotion, kept)
 
 
 def _from_document(document: dict[str, Any], max_seconds: float | None) -> Training:
@@ -91,6 +95,7 @@ def _from_form(form: Form, max_seconds: float | None) -> Training:
 def _checked(
     settings: TrainSettings, params: Params, contents: Contents, read_validation: Callable[[], Contents] | None
 ) -> Training:
+    promotion = plan(settings, params, read_validation is not None)
     weights = None if isinstance(settings.sample_weight, str) else settings.sample_weight
     dataset, validation = make_dataset(contents.table, contents.labels, weights, params), None
     if read_validation:
@@ -100,7 +105,7 @@ def _checked(
         except (InvalidData, InvalidSetting) as error:
             raise type(error)(f"In 'validation': {error}") from None
     check_selection(dataset, params, validation)
-    return Training(params, dataset, validation, settings.tags, settings.wait)
+    return Training(params, dataset, validation, settings.tags, settings.wait, promotion)
 
 
 def _params_of(settings: TrainSettings, max_seconds: float | None) -> Params:

@@ -4,11 +4,12 @@ import orjson
 
 from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
+from service.storage.catalogue import Order
 from service.work.fitting import train_upload
 
 
 def add_model(store):
-    model_id = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), {}, {})
+    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), Order())
     job = store.catalogue.claim(store.roster.own_id)
     trained = train_upload(store.files.path(job.upload), 600, None, on_progress=lambda _: None)
     store.finish(job, trained.file, trained.summary)
@@ -18,11 +19,11 @@ def add_model(store):
 def test_the_least_recently_used_model_makes_room(open_store):
     store = open_store()
     busy, idle, new = (add_model(store) for _ in range(3))
-    size = asyncio.run(ModelCache(store, max_bytes=0).get(busy)).nbytes
+    size = asyncio.run(ModelCache(store, max_bytes=0).get(busy))[1].nbytes
     cache = ModelCache(store, max_bytes=2 * size)
 
     async def use(*model_ids):
-        return [await cache.get(model_id) for model_id in model_ids]
+        return [(await cache.get(model_id))[1] for model_id in model_ids]
 
     loaded = asyncio.run(use(busy, idle, busy, new, busy, idle))
 
@@ -37,4 +38,4 @@ def test_a_burst_loads_a_model_once_even_if_it_exceeds_the_budget(open_store):
     async def burst():
         return await asyncio.gather(*(cache.get(model_id) for _ in range(10)))
 
-    assert len({id(model) for model in asyncio.run(burst())}) == 1
+    assert len({id(model) for _, model in asyncio.run(burst())}) == 1

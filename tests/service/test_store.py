@@ -2,10 +2,11 @@ import pytest
 
 from service.errors import CannotStart, ModelNotFound
 from service.jobs import recovery
+from service.storage.catalogue import Order
 
 
 def claimed_job(store):
-    store.enqueue(b"rows", {}, {})
+    store.enqueue(b"rows", Order())
     return store.catalogue.claim(store.roster.own_id)
 
 
@@ -15,7 +16,7 @@ def file_names(store):
 
 def test_each_job_is_claimed_once_and_oldest_first(open_store):
     first, second = open_store(), open_store()
-    queued = [first.enqueue(b"rows", {}, {}) for _ in range(2)]
+    queued = [first.enqueue(b"rows", Order())[0] for _ in range(2)]
     assert [store.catalogue.claim(store.roster.own_id).model_id for store in (second, first)] == queued
     assert first.catalogue.claim(first.roster.own_id) is None
 
@@ -48,7 +49,7 @@ def test_a_former_owner_cannot_overwrite_the_result(open_store):
 
 def test_a_job_that_outlives_server_after_server_fails_in_the_end(open_store):
     survivor = open_store()
-    model_id = survivor.enqueue(b"rows", {}, {})
+    model_id, _ = survivor.enqueue(b"rows", Order())
     for _ in range(recovery.ATTEMPTS_WHEN_SERVER_DIES):
         assert survivor.catalogue.claim("a dead server").model_id == model_id
         recovery.recover_from_dead_servers(survivor)
@@ -67,12 +68,12 @@ def test_an_orderly_stop_costs_a_job_no_attempt(open_store):
 def test_the_sweep_takes_only_what_a_dead_server_left_unrecorded(open_store, tmp_path):
     dead, alive, sweeper = open_store(), open_store(), open_store()
     dead.finish(claimed_job(dead), b"model", {}, b"for plots")
-    dead.enqueue(b"rows", {}, {})
+    dead.enqueue(b"rows", Order())
     alive.files.save_upload("a" * 32, b"about to be recorded")
     (tmp_path / "models" / "notes.txt").touch()
     kept = set(tmp_path.glob("[mu]*/*"))
     dead.files.save_upload("b" * 32, b"never recorded")
-    dead.files.path(dead.files.save_model("c" * 32, b"never recorded", b"nor this") + ".partial").touch()
+    dead.files.path(dead.files.save_model("c" * 32, b"never recorded", b"nor this").file + ".partial").touch()
     dead.roster.leave()
 
     sweeper.sweep()

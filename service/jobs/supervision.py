@@ -1,0 +1,74 @@
+"""One job, watched while a child trains it: its progress is recorded, and its limits are held."""
+
+import asyncio
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from service.errors import MemoryLimitReached, StorageFailed
+from service.jobs import memory
+from service.jobs.child import Child
+from service.settings import Settings
+from service.storage.catalogue import Catalogue, Job
+from service.work.fitting import Trained, train_upload
+from svm_core.errors import TimeLimitReached
+
+# Also how soon we notice that the model was deleted.
+REPORT_SECONDS = 0.25
+# A process can fill some tens of megabytes in this time.
+LIMIT_SECONDS = 0.02
+# The solver watches the time limit itself; this long after it, we stop trusting it to.
+OVERRUN_SECONDS = 60.0
+
+
+class Supervisor:
+    def __init__(self, catalogue: Catalogue, settings: Settings) -> None:
+        self._catalogue = catalogue
+        self._max_seconds = settings.max_training_seconds
+        self._max_bytes = settings.max_job_memory_bytes or memory.default_job_bytes(settings.trainers)
+        self._scheduler = settings.dask_scheduler
+
+    async def train(self, job: Job, child: Child, rows: bytes | Path) -> Trained | None:
+        """None if the model was deleted meanwhile."""
+        progress = 0.0
+
+        def note(latest: float) -> None:
+            nonlocal progress
+            progress = max(progress, round(latest, 2))  # An unchanged value costs no write.
+
+        async def report_until_deleted() -> None:
+            while True:
+                await asyncio.sleep(REPORT_SECONDS)
+                with suppress(StorageFailed):
+                    if not await asyncio.to_thread(self._catalogue.report, job, progress):
+                        return
+
+        steps = (
+            self._hold_limits(job, child, child.resident_bytes()),
+            child.call(train_upload, rows, self._max_seconds, self._scheduler, on_progress=note),
+            report_until_deleted(),
+        )
+        tasks: list[asyncio.Task[Trained | None]] = [asyncio.create_task(step) for step in steps]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            return next(task for task in tasks if task.done()).result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _hold_limits(self, job: Job, child: Child, bytes_before: int) -> None:
+        """What the child held before, its libraries above all, is not this job's doing."""
+        seconds = min(job.time_limit or self._max_seconds, self._max_seconds)
+        deadline = time.monotonic() + seconds + OVERRUN_SECONDS
+        while time.monotonic() < deadline:
+            await asyncio.sleep(LIMIT_SECONDS)
+            if child.resident_bytes() - bytes_before > self._max_bytes:
+                raise MemoryLimitReached(
+                    f"Training took more than this server's limit of {self._max_bytes:,} bytes of memory for a job. "
+                    "Send fewer rows or columns, or raise SVM_MAX_JOB_MEMORY_BYTES."
+                )
+        raise TimeLimitReached(
+            f"Training ran past its limit of {seconds:g} seconds. "
+            "Lower C, send fewer rows, or raise time_limit and SVM_MAX_TRAINING_SECONDS."
+        )
