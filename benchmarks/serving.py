@@ -1,4 +1,4 @@
-"""`/predict` under load, with a key and metrics on: beside FastAPI + onnxruntime, and while training fills every core."""
+"""`/predict` under load, with a key on: beside FastAPI + onnxruntime, and while training fills every core."""
 
 import os
 import sys
