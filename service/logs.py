@@ -4,10 +4,11 @@ import json
 import logging
 import re
 import sys
-import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
+
+from service.errors import traceback_for_log
 
 REQUEST_ID: ContextVar[bytes] = ContextVar("request_id", default=b"")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
@@ -54,11 +55,8 @@ def _without_values(record: logging.LogRecord) -> str:
 
 
 def _traceback(error: BaseException) -> str:
-    """With each exception's type but not its message, which may quote a cell, a query or a password."""
+    """With those of its causes, first."""
     chain = [error]
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)
-    return "\n".join(
-        f"Traceback (most recent call last):\n{''.join(traceback.format_tb(link.__traceback__))}{type(link).__name__}"
-        for link in reversed(chain)
-    )
+    return "\n".join(map(traceback_for_log, reversed(chain)))

@@ -89,3 +89,19 @@ def test_sigterm_finishes_requests_and_leaves_jobs_to_the_next_start(tmp_path, w
 def test_a_worker_that_cannot_start_stops_the_server_with_its_reason(tmp_path):
     (tmp_path / "file").touch()
     assert "--data-dir" in refusal("--port", "0", "--workers", "2", SVM_DATA_DIR=str(tmp_path / "file" / "data"))
+
+
+@pytest.mark.parametrize("flags", [[], ["--read-only"]])
+def test_workers_agree_on_the_models_given_at_the_start(client, tmp_path, flags):
+    (file := tmp_path / "tiny.svm").write_bytes(client.get(f"/models/{train(client, TINY)['id']}/file").content)
+    flags = [*flags, "--workers", "2", "--model", f"tiny={file}", "--model", f"same={file}"]
+    with serve(tmp_path / "data", flags=flags, env={"SVM_LOG_REQUESTS": "all"}) as server:
+        server.client.headers["Connection"] = "close"
+        model_id = server.client.get("/models/tiny").json()["id"]
+
+        def both_have_predicted():
+            assert predict(server.client, "tiny", ROW)["model_id"] == model_id
+            return len({entry["pid"] for entry in log_entries(server) if entry.get("route") == "/predict"}) == 2
+
+        eventually(both_have_predicted)
+        assert predict(server.client, "same", ROW)["predictions"] == ["a"]
