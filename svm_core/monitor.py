@@ -15,10 +15,10 @@ class Monitor:
 
     def __init__(self, on_progress: Report | None = None, time_limit: float | None = None) -> None:
         self._on_progress = on_progress
-        self._time_limit = time_limit
-        self._deadline = time.monotonic() + (time_limit or math.inf)
+        self.time_limit = time_limit
         self._worth = 1.0
-        self._done = [0.0]  # In a list, which the monitors of the run's shares have in common.
+        # In lists, which the monitors of the run's shares have in common.
+        self._done, self._deadline = [0.0], [time.monotonic() + (time_limit or math.inf)]
         self._failures: tuple[list[BaseException], ...] = ([],)  # Of the run, then of each share down to this.
 
     def share(self, share: float) -> "Monitor":
@@ -31,6 +31,10 @@ class Monitor:
     def abandon(self, error: BaseException) -> None:
         """Make this share's work on other threads raise `error` at its next check."""
         self._failures[-1].append(error)
+
+    def excuse(self, seconds: float) -> None:
+        """Do not count so much of the time that has passed against the limit."""
+        self._deadline[0] += seconds
 
     def part(self, share: float) -> Report:
         """The function that a part, worth `share` of the work, calls often with how far it has come."""
@@ -49,9 +53,9 @@ class Monitor:
         for failures in self._failures:
             if failures:
                 raise failures[0]
-        if time.monotonic() > self._deadline:
+        if time.monotonic() > self._deadline[0]:
             raise TimeLimitReached(
-                f"Training had not converged at its time_limit of {self._time_limit:g} seconds. "
+                f"Training had not converged at its time_limit of {self.time_limit:g} seconds. "
                 "Raise time_limit, or make the problem easier: scale the columns, lower C or raise tol."
             )
         if self._on_progress:

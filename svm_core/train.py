@@ -1,15 +1,18 @@
 """Train a model: fit the features, fit the machines, and describe the result."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from svm_core.dataset import Dataset
 from svm_core.describe import describe
-from svm_core.features import choose_kernel, fit_features
+from svm_core.errors import InvalidData
+from svm_core.features import Features, choose_kernel, fit_features
 from svm_core.features.pipeline import Oddity
 from svm_core.features.scaling import mean_and_deviation
+from svm_core.machines import Machines, Outcome
 from svm_core.matrix import Matrix
 from svm_core.model import Histories, Model, SupportSet
 from svm_core.monitor import Monitor, Report
@@ -21,6 +24,7 @@ from svm_core.training.fit import DEFAULT_EPSILON, Fit, Reuse, fit_machines
 
 _MOST_TRACED = 20_000
 _MOST_HISTORIES = 8
+_WORK_BETWEEN_CHECKS, _FEWEST_IN_A_RUN = 10**10, 256  # Multiply-adds and rows, for each thread.
 
 
 def train(
@@ -37,29 +41,68 @@ def train(
     features, oddities = fit_features(dataset, params), list[Oddity]()
     matrix = features.apply(dataset.table, oddities)
     fit = fit_matrix(matrix, dataset.targets, params, monitor, n_threads)
+    return model_of(fit, dataset, params, features, matrix, oddities, time.perf_counter() - started, monitor, n_threads)
+
+
+def model_of(
+    fit: Fit,
+    dataset: Dataset,
+    params: Params,
+    features: Features,
+    matrix: Matrix,
+    oddities: list[Oddity],
+    seconds: float,
+    monitor: Monitor,
+    n_threads: int,
+) -> Model:
     if features.is_wide:  # The words of other rows are training data too, and of no use.
         features, kept = features.narrowed(fit.machines.vectors)
         matrix = matrix[:, kept]
         machines = replace(fit.machines, vectors=matrix[fit.support], centre=fit.machines.centre[kept])
         fit = replace(fit, machines=machines)
-    seconds = time.perf_counter() - started
-    predicted = _predict_training_rows(fit, matrix, dataset.targets, params, n_threads)
+    predicted = _predict_training_rows(fit, matrix, dataset.targets, params, monitor, n_threads)
     summary = describe(dataset, params, features, fit, predicted, oddities, seconds)
     table = dataset.schema.features_of(dataset.table.take(fit.support))
     support = SupportSet(fit.support, table, dataset.targets.values[fit.support], fit.at_bound)
     return Model(summary, features, fit.machines, support, _trace(fit), _histories(fit, params))
 
 
-def _predict_training_rows(fit: Fit, matrix: Matrix, targets: Targets, params: Params, n_threads: int) -> np.ndarray:
+def predict(machines: Machines, rows: Matrix, params: Params, monitor: Monitor, n_threads: int) -> Outcome:
+    """In runs of rows, between which the work can be cancelled."""
+    run = max(_FEWEST_IN_A_RUN, _WORK_BETWEEN_CHECKS // machines.work_per_row) * n_threads
+    if rows.shape[0] <= run:
+        return machines.predict(rows, params.task, n_threads)
+    outcomes = []
+    for start in range(0, rows.shape[0], run):
+        monitor.check()
+        try:
+            outcomes.append(machines.predict(rows[start : start + run], params.task, n_threads))
+        except InvalidData:  # Raise it again, with the row counted from the first run.
+            machines.predict(rows[: start + run], params.task, n_threads)
+            raise
+    return pooled(outcomes)
+
+
+def pooled(outcomes: Sequence[Outcome]) -> Outcome:
+    predictions, values, probabilities = zip(*outcomes, strict=True)
+    calibrated = probabilities[0] is not None
+    return Outcome(
+        np.concatenate(predictions), np.concatenate(values), np.concatenate(probabilities) if calibrated else None
+    )
+
+
+def _predict_training_rows(
+    fit: Fit, matrix: Matrix, targets: Targets, params: Params, monitor: Monitor, n_threads: int
+) -> np.ndarray:
     threshold = params.threshold if isinstance(params.threshold, float) else None
     if params.task != "classification" or params.probability or threshold is not None or params.tol > 0.5:
-        return fit.machines.predict(matrix, params.task, n_threads, threshold).predictions
+        return predict(fit.machines, matrix, params, monitor, n_threads).with_threshold(threshold).predictions
     # By the KKT conditions, only a row whose alpha is at a bound can lie on the wrong side of a machine.
     owners = np.repeat(np.arange(len(fit.support)), np.diff(fit.machines.coefficients.indptr))
     doubtful = np.unique(owners[fit.at_bound | (params.loss == "squared_hinge")])
     predicted = targets.values.copy()
     if len(doubtful):
-        outcome = fit.machines.predict(fit.machines.vectors[doubtful], params.task, n_threads)
+        outcome = predict(fit.machines, fit.machines.vectors[doubtful], params, monitor, n_threads)
         predicted[fit.support[doubtful]] = outcome.predictions
     return predicted
 

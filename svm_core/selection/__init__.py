@@ -2,5 +2,6 @@
 
 from svm_core.selection.scoring import evaluate
 from svm_core.selection.select import check_selection, select
+from svm_core.selection.workers import Workers
 
-__all__ = ["check_selection", "evaluate", "select"]
+__all__ = ["Workers", "check_selection", "evaluate", "select"]

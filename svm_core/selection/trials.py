@@ -1,12 +1,10 @@
 """Train candidates on each split's training rows, and predict its held-out rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from svm_core import folds
 from svm_core.dataset import Dataset
@@ -16,18 +14,51 @@ from svm_core.machines import Outcome
 from svm_core.matrix import Matrix
 from svm_core.monitor import Monitor
 from svm_core.params import Params
+from svm_core.selection.splits import Split
+from svm_core.selection.workers import Workers
 from svm_core.targets import Targets, class_targets
-from svm_core.train import fit_matrix
+from svm_core.train import fit_matrix, pooled, predict
 from svm_core.training.calibration import FOLDS
 from svm_core.training.fit import Reuse
 
 Result = Outcome | SvmError
 
 
-@dataclass(frozen=True)
-class Trial:
-    training: Dataset
-    held_out: Dataset
+class Rows(NamedTuple):
+    """All the data of a run."""
+
+    dataset: Dataset
+    validation: Dataset | None
+
+
+class _Trial(NamedTuple):
+    training: Matrix
+    targets: Targets
+    held_out: Matrix
+
+
+@dataclass
+class _Trials:
+    """One for each split; or, without any, one that holds out the validation rows."""
+
+    splits: list[Split]
+    keep: bool  # Whether a trial's matrices will be asked for again.
+    _kept: dict[Any, _Trial] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Trials, (self.splits, self.keep)
+
+    def prepared(self, rows: Rows, number: int, params: Params) -> _Trial:
+        if trial := self._kept.get(key := (number, _shapes_features(params))):
+            return trial
+        training, held_out = map(rows.dataset.take, self.splits[number]) if self.splits else rows
+        assert training
+        assert held_out
+        features = fit_features(training, params)
+        trial = _Trial(features.apply(training.table), with_groups(training).targets, features.apply(held_out.table))
+        if self.keep:
+            self._kept[key] = trial
+        return trial
 
 
 def with_groups(dataset: Dataset) -> Dataset:
@@ -39,59 +70,63 @@ def with_groups(dataset: Dataset) -> Dataset:
 
 
 def run_trials(
-    trials: list[Trial], settings: list[Params], monitor: Monitor, n_threads: int
-) -> Iterator[tuple[int, Result]]:
-    """For each of `settings`, by its index: the outcome on all held-out rows, or why a fit failed.
+    rows: Rows,
+    splits: list[Split],
+    settings: list[Params],
+    monitor: Monitor,
+    workers: Workers,
+    receive: Callable[[int, Result], None],
+) -> None:
+    """`receive` each of `settings`, by its index, with its outcome on all held-out rows, or why a fit failed."""
+    n_trials = len(splits) or 1
+    paths = _paths(settings, workers.width(monitor) // n_trials)
+    unfinished: dict[int, dict[int, list[Result]]] = {}
 
-    Settings that differ only in C form a path, which shares its kernel and starts each fit from the last.
+    def collect(task: int, results: list[Result]) -> None:
+        number, trial = divmod(task, n_trials)
+        by_trial = unfinished.setdefault(number, {})
+        by_trial[trial] = results
+        if len(by_trial) == n_trials:
+            del unfinished[number]
+            for step, index in enumerate(paths[number]):
+                receive(index, _combined([by_trial[trial][step] for trial in range(n_trials)]))
+
+    trials = _Trials(splits, keep=len(paths) > len(set(map(_shapes_features, settings))))
+    tasks = [(trial, [settings[index] for index in path]) for path in paths for trial in range(n_trials)]
+    workers.map(_run_path, (rows, trials), tasks, monitor, collect)
+
+
+def _shapes_features(params: Params) -> tuple[Any, ...]:
+    return params.kernel, params.scale, params.degree
+
+
+def _paths(settings: list[Params], wanted: int) -> list[list[int]]:
+    """Settings that differ only in C form a path, which shares its kernel and starts each fit from the last.
+
+    Paths are cut only if there are fewer than `wanted`.
     """
     paths: dict[str, list[int]] = {}
     for index in sorted(range(len(settings)), key=lambda index: float(settings[index].C)):
         paths.setdefault(settings[index].model_dump_json(exclude={"C"}), []).append(index)
-    tasks = [(trial, path) for path in paths.values() for trial in range(len(trials))]
-    n_jobs = min(n_threads, len(tasks))
-    share = 1 / (len(trials) * len(settings))
-    # Features depend on these settings alone.
-    examples = {(params.kernel, params.scale, params.degree): params for params in settings}
+    cuts = max(1, wanted // len(paths))
+    return [part.tolist() for path in paths.values() for part in np.array_split(path, min(cuts, len(path)))]
 
-    def matrices(trial: int, key: Any) -> tuple[Matrix, Matrix]:
-        training, held_out = trials[trial].training, trials[trial].held_out
-        features = fit_features(training, examples[key])
-        return features.apply(training.table), features.apply(held_out.table)
 
-    prepare = cache(matrices) if len(paths) > len(examples) else matrices
-
-    def run(trial: int, path: list[int]) -> list[Result]:
-        first, reuse = settings[path[0]], Reuse(float(settings[path[-1]].C)) if len(path) > 1 else None
-        training, held_out = prepare(trial, (first.kernel, first.scale, first.degree))
-        targets = with_groups(trials[trial].training).targets
-        results: list[Result] = []
-        for index in path:
-            try:
-                results.append(
-                    _outcome(
-                        training, targets, held_out, settings[index], monitor.share(share), n_threads // n_jobs, reuse
-                    )
-                )
-            except TimeLimitReached:
-                raise
-            except SvmError as error:
-                results.append(error)
-        return results
-
-    done = Parallel(n_jobs, prefer="threads", return_as="generator")(delayed(run)(*task) for task in tasks)
-    try:
-        for path in paths.values():
-            by_trial = [next(done) for _ in trials]
-            for index, results in zip(path, zip(*by_trial, strict=True), strict=True):
-                yield (
-                    index,
-                    next((result for result in results if isinstance(result, SvmError)), None) or _pooled(results),
-                )
-    except BaseException as error:
-        monitor.abandon(error)
-        raise
-    next(done, None)  # Lets joblib close its threads.
+def _run_path(
+    rows: Rows, trials: _Trials, task: tuple[int, list[Params]], monitor: Monitor, n_threads: int
+) -> list[Result]:
+    number, path = task
+    trial = trials.prepared(rows, number, path[0])
+    reuse = Reuse(float(path[-1].C), solved={}) if len(path) > 1 else None
+    results: list[Result] = []
+    for params in path:
+        try:
+            results.append(_outcome(*trial, params, monitor.share(1 / len(path)), n_threads, reuse))
+        except TimeLimitReached:
+            raise
+        except SvmError as error:
+            results.append(error.with_traceback(None))  # Its frames hold the kernel.
+    return results
 
 
 def _outcome(
@@ -111,7 +146,7 @@ def _outcome(
             class_targets(targets.classes, targets.values, targets.weights, factors), groups=targets.groups
         )
     machines = fit_matrix(training, targets, params, monitor, n_threads, reuse).machines
-    outcome = machines.predict(held_out, params.task, n_threads)
+    outcome = predict(machines, held_out, params, monitor, n_threads)
     return outcome if len(present) == n_classes else _widened(outcome, present, n_classes)
 
 
@@ -127,9 +162,6 @@ def _widened(outcome: Outcome, present: np.ndarray, n_classes: int) -> Outcome:
     return Outcome(present[outcome.predictions], decision_values, probabilities)
 
 
-def _pooled(outcomes: tuple[Result, ...]) -> Outcome:
-    predictions, values, probabilities = zip(*outcomes, strict=True)
-    calibrated = probabilities[0] is not None
-    return Outcome(
-        np.concatenate(predictions), np.concatenate(values), np.concatenate(probabilities) if calibrated else None
-    )
+def _combined(results: list[Result]) -> Result:
+    failures = [result for result in results if isinstance(result, SvmError)]
+    return failures[0] if failures else pooled([result for result in results if isinstance(result, Outcome)])

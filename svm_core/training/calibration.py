@@ -1,16 +1,14 @@
-"""Fit a machine's sigmoid to values that it gives for rows held out of its training."""
+"""The values that a machine gives for rows held out of its training, to which its sigmoid is fitted."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from svm_core.folds import deal
-from svm_core.probabilities import fit_sigmoid
 from svm_core.solvers.certificate import Limits
 from svm_core.targets import Targets
 from svm_core.training.distinct import Distinct
-from svm_core.training.trainer import Machine, Trainer
+from svm_core.training.trainer import Trainer
 
 FOLDS = 5
 
@@ -36,31 +34,31 @@ def hold_out(distinct: Distinct, targets: Targets, seed: int) -> np.ndarray:
     return np.asarray(dealt * (distinct.weights / copies))
 
 
-def calibrate(
-    trainer: Trainer,
-    machine: Machine,
-    signs: np.ndarray,
-    class_weights: np.ndarray,
-    held_out: np.ndarray,
-    next_limits: Callable[[], Limits],
-) -> np.ndarray:
-    """`class_weights` and `held_out` are for each row of the trainer's matrices."""
-    rows, positive = machine.rows, signs > 0
-    held = held_out[:, rows]
+def usable_folds(held: np.ndarray, signs: np.ndarray) -> list[int]:
+    """Empty if the machine has too few rows to spare any. `held` is `hold_out`, for just those rows."""
     if any(
-        np.count_nonzero(held[:, side]) < FOLDS or held[:, side].any(axis=1).sum() < 2 for side in (positive, ~positive)
+        np.count_nonzero(held[:, side]) < FOLDS or held[:, side].any(axis=1).sum() < 2
+        for side in (signs > 0, signs < 0)
     ):
-        # Too few rows to spare any.
-        return fit_sigmoid(trainer.values(machine, rows), positive, trainer.weights[rows], class_weights[rows])
-    # A nu machine's folds use its equivalent C, which is feasible on any rows.
-    params, values = trainer.params.model_copy(update={"nu": None}), np.empty(held.shape)
-    for fold in np.flatnonzero(held.any(axis=1)):
-        weights = np.zeros(len(trainer.weights))
-        weights[rows] = np.delete(held, fold, axis=0).sum(axis=0)
-        kept, scored = weights[rows] > 0, held[fold] > 0
-        partial = replace(trainer, params=params, weights=weights, solved=None).classifier(
-            rows[kept], signs[kept], machine.costs[kept] / machine.unit, next_limits()
-        )
-        values[fold, scored] = trainer.values(partial, rows[scored])
-    folds, scored = np.nonzero(held)
-    return fit_sigmoid(values[folds, scored], positive[scored], held[folds, scored], class_weights[rows[scored]])
+        return []
+    return np.flatnonzero(held.any(axis=1)).tolist()
+
+
+def fold_values(
+    trainer: Trainer,
+    rows: np.ndarray,
+    signs: np.ndarray,
+    costs: np.ndarray,
+    held: np.ndarray,
+    fold: int,
+    limits: Limits,
+) -> np.ndarray:
+    """For the rows that `fold` holds out, from a machine trained on the others.
+
+    A nu machine's folds use its equivalent `costs`, which are feasible on any rows.
+    """
+    params, weights = trainer.params.model_copy(update={"nu": None}), np.zeros(len(trainer.weights))
+    weights[rows] = np.delete(held, fold, axis=0).sum(axis=0)
+    kept = weights[rows] > 0
+    partial = replace(trainer, params=params, weights=weights, solved=None)
+    return trainer.values(partial.classifier(rows[kept], signs[kept], costs[kept], limits), rows[held[fold] > 0])

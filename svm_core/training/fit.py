@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,10 +17,10 @@ from svm_core.matrix import Matrix
 from svm_core.monitor import Monitor
 from svm_core.parallel import serial_blas
 from svm_core.params import KERNELS_WITH_GAMMA, Params
-from svm_core.solvers.certificate import Limits, Solution
+from svm_core.solvers.certificate import Solution
 from svm_core.solvers.choice import choose_solver
 from svm_core.targets import Targets
-from svm_core.training.classifiers import choose_sides, train_classifiers
+from svm_core.training.classifiers import Classifiers, Parts
 from svm_core.training.distinct import Distinct, merge_repeats, share_out, variance
 from svm_core.training.trainer import Machine, Solved, Trainer
 
@@ -37,13 +38,22 @@ class Fit:
     epsilon: float  # The half-width of a regression's tube.
 
 
+class Layout(NamedTuple):
+    """The terms in which machines are stated. Those of one model must have them in common."""
+
+    distinct: Distinct
+    kernel: Kernel
+    centre: np.ndarray
+
+
 @dataclass
 class Reuse:
-    """What a run of fits has in common when they differ only in C."""
+    """What a run of fits has in common when they differ only in C. The first fills in what is missing."""
 
     largest_C: float
-    prepared: tuple[Distinct, Kernel, np.ndarray, Precisions] | None = None
-    solved: Solved = field(default_factory=dict)
+    layout: Layout | None = None
+    matrices: Precisions | None = None
+    solved: Solved | None = None  # If given, each fit starts from the last.
 
 
 def fit_machines(
@@ -56,30 +66,29 @@ def fit_machines(
     kernel_function: Callable[[Matrix, Matrix], np.ndarray] | None = None,
     keep_unconverged: bool = False,
     reuse: Reuse | None = None,
+    parts: Parts | None = None,
 ) -> Fit:
     """`matrix` is used as it is: the `scale` setting and the spectrum kernel's counting come before."""
     with serial_blas():
         cost, monitor = float(params.C), monitor.share(1)  # A share, which can be abandoned alone.
-        solved, reuse = reuse.solved if reuse else None, reuse or Reuse(cost)
-        reuse.prepared = reuse.prepared or _prepare(matrix, targets, params, kernel_function, reuse.largest_C)
-        distinct, kernel, centre, matrices = reuse.prepared
-        solver = choose_solver(params, matrices)
-        trainer = Trainer(params, solver, matrices, distinct.weights, keep_unconverged, solved)
+        reuse = reuse or Reuse(cost)
+        distinct, kernel, centre = reuse.layout = reuse.layout or lay_out(matrix, targets, params, kernel_function)
+        trainer = make_trainer(matrix, targets, params, reuse, keep_unconverged)
         if kernel_function:
             n_threads = 1  # The user's code may not be safe in threads.
-
-        def limits(share: float) -> Limits:
-            return Limits(params.tol, params.max_iter, n_threads, params.seed, monitor.part(share))
-
         sides, sigmoids = np.array([[-1, -1]]), None
         if params.task == "classification":
-            sides = choose_sides(len(targets.classes), params.multiclass)
-            machines, sigmoids = train_classifiers(trainer, distinct, targets, sides, monitor, limits, n_threads)
+            classifiers = Classifiers(trainer, distinct, targets, monitor, n_threads, parts)
+            sides, numbers = classifiers.sides, range(len(classifiers.sides))
+            classifiers.train(numbers, calibrated=params.probability)
+            machines = [classifiers.parts.machines[number] for number in numbers]
+            if params.probability:
+                sigmoids = np.array([classifiers.parts.sigmoids[number] for number in numbers])
         elif params.task == "regression":
             epsilon = DEFAULT_EPSILON if params.epsilon is None else params.epsilon
-            machines = [trainer.regressor(distinct.targets, cost, epsilon, limits(1))]
+            machines = [trainer.regressor(distinct.targets, cost, epsilon, trainer.limits(n_threads, monitor.part(1)))]
         else:
-            machines = [trainer.detector(params.effective_nu or 0, limits(1))]
+            machines = [trainer.detector(params.effective_nu or 0, trainer.limits(n_threads, monitor.part(1)))]
 
     support, coefficients, at_bound = _gather(machines, distinct, targets.weights, params.loss == "squared_hinge")
     b = np.array([machine.b for machine in machines])
@@ -94,22 +103,29 @@ def fit_machines(
     )
 
 
-def _prepare(
-    matrix: Matrix,
-    targets: Targets,
-    params: Params,
-    function: Callable[[Matrix, Matrix], np.ndarray] | None,
-    cost: float,
-) -> tuple[Distinct, Kernel, np.ndarray, Precisions]:
+def lay_out(
+    matrix: Matrix, targets: Targets, params: Params, function: Callable[[Matrix, Matrix], np.ndarray] | None = None
+) -> Layout:
     distinct = merge_repeats(matrix, targets.values, targets.weights)
     kernel = Kernel("function", function=function) if function else make_kernel(params, matrix, distinct)
     centre = choose_centre(kernel, matrix, distinct.rows)
     if params.task == "novelty" and kernel.name == "linear":
         centre[:] = 0  # One class is separated from the origin, so the origin must stay.
-    # Rounding errors in the kernel add up like a random walk over the alphas.
-    largest_alpha = min(cost, 1e8) * distinct.weights.max() * targets.class_weights.max(initial=1.0)
-    accuracy = params.tol / (100 * largest_alpha * math.sqrt(len(distinct.rows)))
-    return distinct, kernel, centre, for_training(kernel, centre, matrix, distinct.rows, accuracy)
+    return Layout(distinct, kernel, centre)
+
+
+def make_trainer(
+    matrix: Matrix, targets: Targets, params: Params, reuse: Reuse, keep_unconverged: bool = False
+) -> Trainer:
+    assert reuse.layout
+    distinct, kernel, centre = reuse.layout
+    if reuse.matrices is None:
+        # Rounding errors in the kernel add up like a random walk over the alphas.
+        largest_alpha = min(reuse.largest_C, 1e8) * distinct.weights.max() * targets.class_weights.max(initial=1.0)
+        accuracy = params.tol / (100 * largest_alpha * math.sqrt(len(distinct.rows)))
+        reuse.matrices = for_training(kernel, centre, matrix, distinct.rows, accuracy)
+    solver = choose_solver(params, reuse.matrices)
+    return Trainer(params, solver, reuse.matrices, distinct.weights, keep_unconverged, reuse.solved)
 
 
 def make_kernel(params: Params, matrix: Matrix, distinct: Distinct) -> Kernel:

@@ -11,6 +11,7 @@ from svm_core.errors import InvalidSetting, NotConverged, NotSeparable
 from svm_core.kernels import stored
 from svm_core.kernels.precision import Precisions
 from svm_core.matrix import sample_of
+from svm_core.monitor import Report
 from svm_core.params import Params
 from svm_core.problems import Dual
 from svm_core.solvers.certificate import Limits, Solution, Status
@@ -41,6 +42,13 @@ class Machine:
     unit: float = 1.0
     epsilon: float = 0.0
 
+    def pruned(self) -> "Machine":
+        """With only its support vectors."""
+        used = np.flatnonzero(self.beta)
+        beta = self.beta[used]
+        solution = replace(self.solution, beta=beta)
+        return replace(self, rows=self.rows[used], beta=beta, costs=self.costs[used], solution=solution)
+
 
 @dataclass(frozen=True)
 class Trainer:
@@ -50,6 +58,9 @@ class Trainer:
     weights: np.ndarray  # For each row of the matrices.
     keep_unconverged: bool = False  # Return a machine that stopped at max_iter, as scikit-learn does.
     solved: Solved | None = None  # If given, each solve starts from the last one on the same rows.
+
+    def limits(self, n_threads: int, report: Report) -> Limits:
+        return Limits(self.params.tol, self.params.max_iter, n_threads, self.params.seed, report)
 
     def classifier(self, rows: np.ndarray, signs: np.ndarray, costs: np.ndarray, limits: Limits) -> Machine:
         """Negative rows come first. `costs` are for a row of weight 1."""
