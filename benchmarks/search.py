@@ -29,17 +29,14 @@ def search_rows(case: Case, run: Run, *, at_least: float) -> list[Row]:
 
 
 def search_here(contender: Contender, case: Case, split: Split, limit: float = LONGEST_SECONDS) -> Entry:
-    gammas = [case.settings["gamma"] * factor for factor in (1 / 16, 1 / 4, 1, 4, 16)]
-    grid = {"C": [0.1, 1.0, 10.0, 100.0, 1000.0], "gamma": gammas}
-
     def ours(X: Array, y: Array) -> float:
-        params = parse_settings(Params, {"kernel": "rbf", "scale": "none", "tol": TOL, "cv": FOLDS, "search": grid})
+        params = search_params(case)
         model = select(make_dataset(Table(X), y, None, params), params, n_threads=case.settings.get("n_jobs"))
         return float(model.summary.metrics["validation"]["accuracy"])
 
     def peer(X: Array, y: Array) -> float:
         folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
-        found = GridSearchCV(contender.build(case), grid, cv=folds, n_jobs=contender.n_jobs).fit(X, y)
+        found = GridSearchCV(contender.build(case), _grid(case), cv=folds, n_jobs=contender.n_jobs).fit(X, y)
         contender.fitted_svm(found.best_estimator_)
         return float(found.best_score_)
 
@@ -48,3 +45,12 @@ def search_here(contender: Contender, case: Case, split: Split, limit: float = L
     search = timed(partial(ours if contender == OURS else peer, X, y), limit)
     figures = {"best accuracy": f"{search.result:.4f}", "peak MB": f"{search.added_megabytes:.0f}"}
     return Entry(search.seconds, figures=figures)
+
+
+def search_params(case: Case) -> Params:
+    return parse_settings(Params, {"kernel": "rbf", "scale": "none", "tol": TOL, "cv": FOLDS, "search": _grid(case)})
+
+
+def _grid(case: Case) -> dict[str, list[float]]:
+    gammas = [case.settings["gamma"] * factor for factor in (1 / 16, 1 / 4, 1, 4, 16)]
+    return {"C": [0.1, 1.0, 10.0, 100.0, 1000.0], "gamma": gammas}

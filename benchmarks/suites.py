@@ -7,6 +7,7 @@ from typing import Any
 
 from benchmarks import cases, scale, startup
 from benchmarks.cases import RBF, Case
+from benchmarks.cluster import cluster_rows
 from benchmarks.contenders import INTEL32, LIBSVM, Run
 from benchmarks.features import feature_rows
 from benchmarks.fits import fit_rows
@@ -83,6 +84,10 @@ SUITES = {
                 ("predict", scale.predict_seconds, RBF["a9a"]),
             ]
         },
+    ),
+    "cluster": Suite(
+        "Two one-core Dask workers against one",
+        each(cluster_rows, [RBF["magic"]], at_least=1.7) | each(cluster_rows, [RBF["spambase"]]),
     ),
     "cycles": Suite(
         "Server memory over train, predict and delete", {"cycles": partial(cycle_rows, cycles=10_000, at_most=1.05)}

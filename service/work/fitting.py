@@ -8,8 +8,11 @@ from typing import Any
 
 from service.plots import evidence
 from service.storage.files import load_upload
+from service.work.dask_status import ClusterUnavailable, missing_extra
 from service.work.training import Training, read_training
 from svm_core.formats import native
+from svm_core.model import Model
+from svm_core.selection import select
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,17 @@ def train_upload(
         training: Training = pickle.loads(upload)
     else:
         training = read_training(load_upload(upload), max_seconds)
-    model = training.run(on_progress)
+    model = _run_on_dask(training, scheduler, on_progress) if scheduler else training.run(on_progress)
     side_file = evidence.dumps(evidence.of_training(model, training.dataset))
     return Trained(native.dumps(model), model.summary.model_dump(mode="json"), side_file)
+
+
+def _run_on_dask(training: Training, scheduler: str, on_progress: Callable[[float], None]) -> Model:
+    if missing := missing_extra():
+        raise ClusterUnavailable(missing)
+    from service.work.dask_workers import DaskWorkers
+
+    with DaskWorkers(scheduler) as workers:
+        return select(
+            training.dataset, training.params, validation=training.validation, on_progress=on_progress, workers=workers
+        )
