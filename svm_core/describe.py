@@ -1,5 +1,6 @@
 """A fit's summary, in the user's terms."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from svm_core.features.pipeline import Oddity
 from svm_core.machines import Machines
 from svm_core.notices import training_notices
 from svm_core.params import Params
-from svm_core.summary import MOST_LISTED, Column, FitReport, MachineSides, Summary, Support
+from svm_core.summary import MOST_LISTED, Column, FitReport, MachineSides, Notice, Summary, Support
 from svm_core.targets import Targets
 from svm_core.training.fit import Fit
 
@@ -30,19 +31,11 @@ def describe(
 ) -> Summary:
     """`predicted` and `oddities` are those of the training rows."""
     machines, schema, targets = fit.machines, dataset.schema, dataset.targets
-    named, support = [*targets.classes, None], None
-    if len(machines.b) == 1 and len(fit.support) <= MOST_LISTED:
-        support = Support(rows=fit.support.tolist(), alphas=np.abs(machines.coefficients.data).tolist())
     return Summary(
         task=params.task,
         params=_resolved(params, features, fit),
-        classes=list(targets.classes) or None,
-        columns=_columns(schema),
-        n_columns=schema.width - (schema.target is not None),
         n_rows=dataset.table.n_rows,
-        n_support=len(fit.support),
-        support=support,
-        machines=[MachineSides(negative=named[low], positive=named[high]) for low, high in machines.sides],
+        **_contents(schema, targets.classes, machines, fit.support),
         **_geometry(params, features, machines),
         epsilon=fit.epsilon if params.task == "regression" else None,
         fit=FitReport(
@@ -58,7 +51,38 @@ def describe(
     )
 
 
-def _columns(schema: Schema) -> list[Column]:
+def describe_foreign(
+    params: Params, classes: Sequence[Any], features: Features, machines: Machines, warnings: list[Notice]
+) -> Summary:
+    """For a model that LIBSVM trained. The settings that `params` was not given are unknown."""
+    unknown = dict.fromkeys(("target", "C", "nu", "epsilon", "threshold", "tol"))
+    return Summary(
+        task=params.task,
+        params=params.model_dump(mode="json", exclude_unset=True) | unknown,
+        n_rows=None,
+        **_contents(features.schema, classes, machines, np.arange(machines.vectors.shape[0])),
+        **_geometry(params, features, machines),
+        fit=FitReport(solver="libsvm", converged=None, kkt_gap=None, objective=None, iterations=0, seconds=0),
+        metrics={},
+        warnings=warnings,
+    )
+
+
+def _contents(schema: Schema, classes: Sequence[Any], machines: Machines, rows: np.ndarray) -> dict[str, Any]:
+    named, support = [*classes, None], None
+    if len(machines.b) == 1 and len(rows) <= MOST_LISTED:
+        support = Support(rows=rows.tolist(), alphas=np.abs(machines.coefficients.toarray()[:, 0]).tolist())
+    return {
+        "classes": list(classes) or None,
+        "columns": list_columns(schema),
+        "n_columns": schema.width - (schema.target is not None),
+        "n_support": len(rows),
+        "support": support,
+        "machines": [MachineSides(negative=named[low], positive=named[high]) for low, high in machines.sides],
+    }
+
+
+def list_columns(schema: Schema) -> list[Column]:
     positions = [position for position in range(min(schema.width, _MOST_COLUMNS + 1)) if position != schema.target]
     return [
         Column(name=schema.name(at), type=schema.types.get(at, "number"), used=at not in schema.unused)

@@ -1,11 +1,12 @@
 """Trained binary SVMs that share their support vectors: f(x) = Σ coefficient × K(vector, x) + b."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from svm_core.compiled.jit import jit
 from svm_core.errors import InvalidData, InvalidSetting
@@ -48,6 +49,7 @@ class Machines:
     b: np.ndarray
     sides: np.ndarray  # machines × 2: the negative and the positive class. -1 is "the rest", or no class.
     sigmoids: np.ndarray | None = None  # machines × 2: the slope and offset of the log-odds.
+    ranks: np.ndarray | None = None  # For each class, if a tied vote goes to the lowest rank, as it does in LIBSVM.
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -96,6 +98,12 @@ class Machines:
     def _matrix(self) -> PointMatrix | FunctionMatrix:
         size = np.sqrt(np.square(self.coefficients.data).sum())
         return for_prediction(self.kernel, self.centre, self.vectors, accuracy=1e-9 / max(size, 1.0))
+
+    @cached_property
+    def widened(self) -> "Machines":
+        """With one more column, in which every vector is 0."""
+        vectors = sparse.hstack([sparse.csr_array(self.vectors), sparse.csr_array((self.vectors.shape[0], 1))], "csr")
+        return replace(self, vectors=vectors, centre=np.append(self.centre, 0))
 
     def values(self, rows: Matrix, n_threads: int = 1) -> np.ndarray:
         """rows × machines."""
@@ -148,6 +156,9 @@ class Machines:
         if self.pairwise:
             scores, sums = np.zeros((2, self.sides[-1, 1] + 1, values.shape[1]))
             _count_votes(values, self.sides, scores, sums)
+            if self.ranks is not None:
+                votes = np.round(scores)
+                scores = votes + (scores - votes - self.ranks[:, None]) / len(self.ranks)
         if self.sigmoids is None:
             return [scores]
         return [scores, class_probabilities(values, self.sigmoids, self.sides)]

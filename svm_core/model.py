@@ -14,14 +14,17 @@ from svm_core.errors import InvalidSetting
 from svm_core.features import Features
 from svm_core.features.pipeline import Oddity
 from svm_core.machines import Machines, Outcome
-from svm_core.matrix import Matrix
+from svm_core.matrix import Matrix, as_matrix
 from svm_core.notices import drift_notices
 from svm_core.params import Task
+from svm_core.solvers.certificate import TRACE
 from svm_core.summary import MOST_LISTED, Summary, SupportVector, TraceStep
 from svm_core.table import Table, objects
 from svm_core.targets import Targets
 
 Histories = dict[int, list[tuple[int, float]]]  # For some machines: steps taken, and the KKT gap by then.
+
+TRACE_WIDTH = 1 + len(TRACE.names or ())
 
 # Reading a cell that is no number takes about as long as this many multiply-adds.
 _WORK_TO_READ = {"category": 5_000, "date": 100_000, "sequence": 1_000_000, "text": 10_000_000}
@@ -33,7 +36,7 @@ class SupportSet:
 
     rows: np.ndarray
     table: Table  # Their used columns, as they were given.
-    targets: np.ndarray
+    targets: np.ndarray  # NaN where unknown: LIBSVM's file of a regression has none.
     at_bound: np.ndarray  # For each of the machines' stored coefficients.
 
 
@@ -85,7 +88,7 @@ class Model:
         return np.array(self.summary.classes, dtype=object)
 
     def outcome(self, table: Table, n_threads: int = 1, threshold: float | None = None) -> Outcome:
-        return self.outcome_of(self.features.apply(table), n_threads, threshold)
+        return self.outcome_of(self._matrix(table, []), n_threads, threshold)
 
     def predict(
         self,
@@ -101,7 +104,7 @@ class Model:
                 "include asks for 'probabilities', but this model has none. Train a classifier with probability true."
             )
         oddities: list[Oddity] = []
-        matrix = self.features.apply(table, oddities)
+        matrix = self._matrix(table, oddities)
         outcome = self.outcome_of(matrix, n_threads, threshold)
         answer: dict[str, Any] = {"predictions": outcome.predictions.tolist()}
         if self.summary.classes:
@@ -117,10 +120,18 @@ class Model:
         """For rows that are features already."""
         if threshold is None and isinstance(own := self.summary.params.get("threshold"), float | int):
             threshold = own
-        return self.machines.predict(matrix, self.summary.task, n_threads, threshold)
+        return self._machines_for(matrix).predict(matrix, self.summary.task, n_threads, threshold)
+
+    def _matrix(self, table: Table, oddities: list[Oddity]) -> Matrix:
+        matrix, surplus = self.features.apply(table, oddities), self.features.surplus(table)
+        return matrix if surplus is None else as_matrix(sparse.hstack([sparse.csr_array(matrix), surplus[:, None]]))
+
+    def _machines_for(self, matrix: Matrix) -> Machines:
+        return self.machines.widened if matrix.shape[1] > len(self.machines.centre) else self.machines
 
     def _explain(self, table: Table, matrix: Matrix, outcome: Outcome, top: int) -> list[dict[str, Any]]:
-        machines, mixes = self.machines, explain.machine_mixes(self.machines, outcome, matrix)
+        machines = self._machines_for(matrix)
+        mixes = explain.machine_mixes(machines, outcome, matrix)
         if machines.kernel.name == "linear":
             parts = explain.by_features(self.features, machines, table, matrix, mixes, top)
         else:
@@ -131,7 +142,7 @@ class Model:
     def _support_labels(self) -> list[Any]:
         if self.task == "novelty":
             return [1] * len(self.support.rows)
-        return list((self._classes[self.support.targets] if self.classes else self.support.targets).tolist())
+        return _nulled((self._classes[self.support.targets] if self.classes else self.support.targets).tolist())
 
     def _vectors(self, page: slice) -> list[Any]:
         cells = self.support.table.take(page).cells
@@ -166,11 +177,13 @@ class Model:
             shortfalls = np.abs(support.targets[page, None] - values) - (self.summary.epsilon or 0)
         else:
             shortfalls = (task == "classification") - signs * values
-        roles = np.full(signs.shape, None)
-        entries = slice(*machines.coefficients.indptr[[page.start, page.stop]])
-        roles[signs != 0] = np.where(self.is_bound[entries], "bound", "margin")
+        layout = self.is_bound, machines.coefficients.indices, machines.coefficients.indptr
+        roles = np.where(sparse.csr_array(layout, machines.coefficients.shape)[page].toarray(), "bound", "margin")
+        roles = roles.astype(object)
         slacks = np.where(roles == "bound", np.maximum(shortfalls, 0), 0.0).astype(object)
-        slacks[signs == 0] = None
+        roles[signs == 0] = slacks[signs == 0] = None
+        if self.summary.is_foreign:  # Both depend on C.
+            roles[:] = slacks[:] = None
         columns = {
             "row": support.rows[page],
             "label": objects(self._support_labels[page]),

@@ -36,10 +36,12 @@ class MachineSides(BaseModel):
 
 
 class FitReport(BaseModel):
+    """Of a model imported from LIBSVM, the solver is `libsvm`, and the rest is null or 0."""
+
     solver: str
-    converged: bool
-    kkt_gap: float = Field(description="The largest over the machines, recomputed in float64.")
-    objective: float = Field(description="The maximised dual, summed over the machines.")
+    converged: bool | None
+    kkt_gap: float | None = Field(description="The largest over the machines, recomputed in float64.")
+    objective: float | None = Field(description="The maximised dual, summed over the machines.")
     iterations: int
     seconds: float
 
@@ -57,7 +59,7 @@ class Summary(BaseModel):
     classes: list[Label] | None
     columns: list[Column] = Field(description="All but the target; of a wider table, the first 10,000.")
     n_columns: int
-    n_rows: int
+    n_rows: int | None = Field(description="null if imported from LIBSVM, whose files tell nothing of training.")
     n_support: int
     support: Support | None = Field(None, description="For one machine with at most 1,000 support vectors.")
     machines: list[MachineSides]
@@ -73,6 +75,11 @@ class Summary(BaseModel):
     metrics: dict[str, dict[str, Any]]
     search: dict[str, Any] | None = Field(None, description="`best` settings, and `results`: params and score.")
     warnings: list[Notice]
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether LIBSVM trained it. Its rows, scores, C and nu are then unknown."""
+        return self.n_rows is None
 
 
 class SupportVector(BaseModel):

@@ -1,6 +1,4 @@
-"""The routes that stream a model's progress, and give its file."""
-
-from typing import Literal
+"""The route that streams a model's progress."""
 
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
@@ -10,7 +8,7 @@ from service.operations import following, models
 from service.operations.service import Service
 from service.schemas import ModelState
 
-EVENTS, FILE = "text/event-stream", "application/octet-stream"
+EVENTS = "text/event-stream"
 # Or a proxy would hold the events back until the last.
 UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
@@ -27,14 +25,3 @@ def add_routes(router: APIRouter, service: Service) -> None:
         fields = set(ModelState.model_fields) - {"tags", "created_at"}
         events = (f"data: {state.model_dump_json(include=fields)}\n\n" async for state in states)
         return StreamingResponse(events, headers=UNBUFFERED, media_type=EVENTS)
-
-    @router.get(
-        "/models/{id}/file",
-        response_class=Response,
-        responses={200: {"content": {FILE: {"schema": {"type": "string", "format": "binary"}}}}}
-        | documented(404, 409, 422, 503),
-    )
-    async def download_model(id: str, format: Literal["native"] = "native") -> Response:
-        """The model's file, which `svm predict` reads without a server."""
-        content = await following.native_file(service, id)
-        return Response(content, headers={"Content-Disposition": f'attachment; filename="{id}.svm"'}, media_type=FILE)

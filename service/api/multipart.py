@@ -70,7 +70,7 @@ class MultipartReader:
         options, self._disposition = parse_options_header(self._disposition)[1], b""
         self._name = options.get(b"name", b"").decode()
         filename = options.get(b"filename", b"").decode(errors="replace")
-        if not filename:
+        if not filename or self._name == "range":  # A range file is a setting of its model.
             self._content = BytesIO()
         elif self._name not in ("file", "validation"):
             raise InvalidForm(f"The form has a file in the field {self._name!r:.60}. Call that field 'file'.")

@@ -1,9 +1,61 @@
 """The routes that export and import models."""
 
-from fastapi import APIRouter
+from typing import Annotated, Any
 
+from fastapi import APIRouter, Query, Request, Response
+
+from service.api.bodies import received
+from service.api.openapi import FILE, documented_body
+from service.api.problems import documented
+from service.operations import portable
 from service.operations.service import Service
+from service.schemas import ModelInfo
+from service.work.portable import ImportSettings
+from svm_core.formats.libsvm_export import needs_ranges
+from svm_core.formats.portable import Format
+
+MEDIA_TYPE = "application/octet-stream"
+SUFFIXES: dict[Format, str] = {"native": "svm", "libsvm": "model", "libsvm-range": "model.range", "onnx": "onnx"}
+
+Formats = Annotated[Format, Query(description="`libsvm-range` is the file that `svm-scale -r` takes.")]
+NumberClasses = Annotated[bool, Query(description="LIBSVM: write each label as its position in `classes`.")]
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
-    pass
+    @router.get(
+        "/models/{id}/file",
+        response_class=Response,
+        responses={200: {"content": {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}}
+        | documented(404, 409, 422, 503),
+    )
+    async def export_model(
+        request: Request, id: str, format: Formats = "native", number_classes: NumberClasses = False
+    ) -> Response:
+        """The model as our own file, as LIBSVM's or as ONNX."""
+        model_id, model = await service.named_model(id)
+        content = await portable.export(service, model, format, number_classes)
+        headers = {"Content-Disposition": f'attachment; filename="{model_id}.{SUFFIXES[format]}"'}
+        if format == "libsvm" and needs_ranges(model):
+            headers["Link"] = (
+                f'<{request.scope["root_path"]}/models/{model_id}/file?format=libsvm-range>; rel="related"'
+            )
+        return Response(content, headers=headers, media_type=MEDIA_TYPE)
+
+    @router.post(
+        "/models", status_code=201, responses=documented(400, 403, 413, 422, 503), openapi_extra=_import_body()
+    )
+    async def import_model(request: Request, response: Response) -> ModelInfo:
+        """Store a model from our own file, or from LIBSVM's."""
+        service.check_writable()
+        async with received(request, service) as sent:
+            model = await portable.import_model(service, sent)
+        response.headers["Location"] = f"{request.scope['root_path']}/models/{model.id}"
+        return model
+
+
+def _import_body() -> dict[str, Any]:
+    body = documented_body(None, ImportSettings)
+    fields = body["requestBody"]["content"]["multipart/form-data"]["schema"]["properties"]
+    fields["file"] = FILE | {"description": "Our own model file, or LIBSVM's."}
+    fields["range"] = FILE | {"description": ImportSettings.model_fields["range"].description}
+    return body

@@ -50,14 +50,17 @@ class Warnings:
 
 
 def print_summary(summary: Summary) -> None:
-    fit, defaults = summary.fit, Params.model_validate({}).model_dump(mode="json")
-    chosen = {name: value for name, value in summary.params.items() if value != defaults.get(name)}
+    fit, defaults = summary.fit, Params.model_validate({}).model_dump(mode="json") | {"C": None}
+    chosen = {name: value for name, value in summary.params.items() if value not in (None, defaults.get(name))}
+    n_rows = "an unknown number" if summary.is_foreign else f"{summary.n_rows:,}"
     facts = {
         "task": summary.task,
         "classes": summary.classes and _listed(summary.classes),
-        "rows": f"{summary.n_rows:,}, of which {summary.n_support:,} are support vectors",
-        "settings": _settings({"C": summary.params["C"]} | chosen),
-        "fit": f"{fit.iterations:,} steps in {fit.seconds:.3g} s, KKT gap {fit.kkt_gap:.2g}",
+        "rows": f"{n_rows}, of which {summary.n_support:,} are support vectors",
+        "settings": _settings(chosen),
+        "fit": "by LIBSVM"
+        if fit.kkt_gap is None
+        else f"{fit.iterations:,} steps in {fit.seconds:.3g} s, KKT gap {fit.kkt_gap:.2g}",
     }
     if summary.search:
         best, results = summary.search["best"], summary.search["results"]
@@ -66,7 +69,8 @@ def print_summary(summary: Summary) -> None:
     for column in summary.columns:
         by_type.setdefault(f"{column.type} columns" if column.used else "unused columns", []).append(column.name)
     _print_table((), [*facts.items(), *((kind, _listed(names)) for kind, names in by_type.items())])
-    _print_scores(summary.metrics)
+    if summary.metrics:
+        _print_scores(summary.metrics)
     if summary.top_features and len(summary.machines) == 1:
         top = summary.top_features[0][:MOST_TOP_FEATURES]
         _print_table(("most telling", "weight"), [(one.feature, one.weight) for one in top])

@@ -23,7 +23,7 @@ from svm_core.model import Model
 from svm_core.parallel import available_cores
 
 Data = Annotated[Path, Parameter(help="A file of rows, or `-` for standard input.")]
-ModelFile = Annotated[Path, Parameter(help="A file that `svm train` wrote.")]
+ModelFile = Annotated[Path, Parameter(help="A file that `svm train` wrote, or a LIBSVM model.")]
 Output = Annotated[Path, Parameter(name=("--output", "-o"), help="The model file to write.")]
 Validation = Annotated[
     str | None, Parameter(group="Settings", help="Score on this share of the rows, held out; or on this file.")

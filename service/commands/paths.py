@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from service.forms import DataFile
+from service.storage.model_paths import read_model
 from svm_core.errors import InvalidModelFile, InvalidSetting
-from svm_core.formats import native
 from svm_core.model import Model
 
 STANDARD_INPUT = Path("-")
@@ -32,7 +32,7 @@ def data_file(path: Path) -> Iterator[DataFile]:
 
 def load_model(path: Path) -> Model:
     try:
-        return native.loads(path.read_bytes())
+        return read_model(path)
     except InvalidModelFile as error:
         raise InvalidModelFile(f"{path}: {error}") from None
 
@@ -52,7 +52,7 @@ def check_output(path: Path, *inputs: Path) -> None:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """`path` changes only once the new file is whole."""
     path = path.resolve()
-    partial = path.with_name(f".svm-{os.getpid()}.partial")
+    partial = path.with_name(f".svm-{os.urandom(8).hex()}.partial")
     try:
         with partial.open("xb") as file:
             if path.exists():

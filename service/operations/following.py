@@ -1,13 +1,11 @@
-"""Follow a model's training, and take its file away."""
+"""Follow a model's training."""
 
-import asyncio
 from collections.abc import AsyncIterator
 
 from service.errors import ModelNotFound
 from service.operations import models
 from service.operations.service import Service
 from service.schemas import Failure, ModelState
-from svm_core.formats import native
 
 TICK_SECONDS = 0.25
 
@@ -22,7 +20,3 @@ async def states(service: Service, model: ModelState) -> AsyncIterator[ModelStat
             failure = Failure(code=error.code, detail="The model was deleted before its training ended.")
             model = model.model_copy(update={"status": "failed", "error": failure})
         yield model
-
-
-async def native_file(service: Service, model_id: str) -> bytes:
-    return await asyncio.to_thread(native.dumps, await service.ready_model(model_id))

@@ -13,6 +13,7 @@ from svm_core.matrix import Matrix
 _PERIODS = {"time of day": 1.0, "day of week": 7.0, "time of year": 365.2425}
 # Dates that are never closer than this stand for whole months or years.
 _COARSE = {"time of day": 28, "day of week": 28, "time of year": 365}
+TERMS = {f"{cycle} ({wave})" for cycle in _PERIODS for wave in ("cos", "sin")}
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import orjson
 import safetensors.numpy
-from scipy import sparse
 
 from svm_core.errors import InvalidModelFile
-from svm_core.formats import parts
+from svm_core.formats import checks, parts
+from svm_core.formats.summary_checks import check_summary
 from svm_core.kernels.formulas import Kernel
 from svm_core.machines import Machines
 from svm_core.model import Model, SupportSet
@@ -39,8 +39,8 @@ def dumps(model: Model) -> bytes:
     }
     manifest["features"] = parts.store_features(model.features, arrays)
     manifest["support"] = parts.store_table(support.table, arrays)
-    if machines.sigmoids is not None:
-        arrays["sigmoids"] = machines.sigmoids
+    optional = {"sigmoids": machines.sigmoids, "ranks": machines.ranks}
+    arrays |= {name: array for name, array in optional.items() if array is not None}
     arrays["manifest"] = _as_array(orjson.dumps(manifest, option=orjson.OPT_NON_STR_KEYS))
     # safetensors silently scrambles any other layout.
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -51,37 +51,54 @@ def loads(data: bytes) -> Model:
     try:
         arrays = safetensors.numpy.load(data)
         checksum = arrays.pop("checksum").tobytes()
-    except (safetensors.SafetensorError, KeyError):
+    except (safetensors.SafetensorError, KeyError, ValueError):
         raise InvalidModelFile(
             "This is not an svm-service model file, or it is cut short or damaged. Copy it again from its source."
         ) from None
     if checksum != _checksum(arrays):
         raise InvalidModelFile("The model file is damaged: its checksum is wrong. Copy it again from its source.")
-    manifest = orjson.loads(arrays["manifest"].tobytes())
-    if manifest["format_version"] > FORMAT_VERSION:
+    try:
+        manifest = orjson.loads(arrays["manifest"].tobytes())
+        _check_version(manifest["format_version"])
+        return _model(manifest, {name: np.require(array, requirements=["A", "W"]) for name, array in arrays.items()})
+    except InvalidModelFile:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise checks.inconsistent("contents") from error
+
+
+def _check_version(version: int) -> None:
+    checks.require(type(version) is int and version > 0, "format version")
+    if version > FORMAT_VERSION:
         raise InvalidModelFile(
-            f"The model file has format version {manifest['format_version']}, and this release reads up to "
+            f"The model file has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade svm-service."
         )
-    return _model(manifest, {name: np.require(array, requirements=["A", "W"]) for name, array in arrays.items()})
 
 
 def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
-    summary = Summary.model_validate(manifest["summary"])
-    features = parts.load_features(manifest["features"], arrays)
+    """Anyone can compute a checksum, so each part is checked before anything is computed from it."""
+    summary = Summary.model_validate_json(orjson.dumps(manifest["summary"]), strict=True)
+    kernel, features = Kernel(**manifest["kernel"]), parts.load_features(manifest["features"], arrays)
+    checks.check_features(features)
     table = parts.load_table(manifest["support"], arrays)
-    layout = tuple(arrays[f"coefficients.{part}"] for part in ("values", "machines", "starts"))
+    checks.check_vectors(table, features, arrays["centre"])
+    values, owners, starts = (arrays[f"coefficients.{part}"] for part in ("values", "machines", "starts"))
     machines = Machines(
-        Kernel(**manifest["kernel"]),
+        kernel,
         arrays["centre"],
         features.apply(table),
-        sparse.csr_array(layout, shape=(table.n_rows, len(arrays["b"]))),
+        checks.checked_csr("coefficients", values, owners, starts, (table.n_rows, len(arrays["b"]))),
         arrays["b"],
         arrays["sides"],
         arrays.get("sigmoids"),
+        arrays.get("ranks"),
     )
     support = SupportSet(arrays["support.rows"], table, arrays["support.targets"], arrays["coefficients.at_bound"])
-    return Model(summary, features, machines, support, arrays["trace"])
+    model = Model(summary, features, machines, support, arrays["trace"])
+    checks.check_model(model)
+    check_summary(model)
+    return model
 
 
 def _checksum(arrays: dict[str, np.ndarray]) -> bytes:

@@ -4,7 +4,6 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from svm_core.columns.cells import cell_text
 from svm_core.columns.schema import Schema
@@ -14,6 +13,7 @@ from svm_core.features.cycles import Cycles
 from svm_core.features.scaling import Scaling
 from svm_core.features.spectrum import Spectrum
 from svm_core.features.text import Text
+from svm_core.formats import checks
 from svm_core.table import Table, objects
 
 Arrays = dict[str, np.ndarray]
@@ -27,12 +27,14 @@ def store_features(features: Features, arrays: Arrays) -> dict[str, Any]:
         "schema": _store(features.schema, "schema", arrays),
         "scaling": _store(features.scaling, "scaling", arrays),
         "encoders": {at: _store(part, f"encoder.{at}", arrays) for at, part in features.encoders.items()},
+        "counts_surplus": features.counts_surplus,
     }
 
 
 def load_features(stored: dict[str, Any], arrays: Arrays) -> Features:
     encoders = {int(at): _load(part, arrays) for at, part in stored["encoders"].items()}
-    return Features(_load(stored["schema"], arrays), _load(stored["scaling"], arrays), encoders)
+    schema, scaling = _load(stored["schema"], arrays), _load(stored["scaling"], arrays)
+    return Features(schema, scaling, encoders, bool(stored.get("counts_surplus")))
 
 
 def store_table(table: Table, arrays: Arrays) -> dict[str, Any]:
@@ -51,7 +53,8 @@ def load_table(stored: dict[str, Any], arrays: Arrays) -> Table:
         columns = enumerate(stored["columns"])
         return Table(tuple(arrays[f"support.{at}"] if cells is None else objects(cells) for at, cells in columns))
     if "shape" in stored:
-        return Table(sparse.csr_array(tuple(arrays[f"support.{name}"] for name in _CSR), tuple(stored["shape"])))
+        data, indices, starts = (arrays[f"support.{name}"] for name in _CSR)
+        return Table(checks.checked_csr("support vectors", data, indices, starts, tuple(stored["shape"])))
     return Table(arrays["support.vectors"])
 
 
@@ -76,4 +79,6 @@ def _load(stored: dict[str, Any], arrays: Arrays) -> Any:
         name: {int(at): item for at, item in value.items()} if isinstance(value, dict) else value
         for name, value in stored["values"].items()
     }
-    return _PARTS[stored["kind"]](**values, **{name: arrays[key] for name, key in stored["arrays"].items()})
+    part = _PARTS[stored["kind"]](**values, **{name: arrays[key] for name, key in stored["arrays"].items()})
+    checks.check_types(part)
+    return part

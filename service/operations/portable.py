@@ -1,0 +1,24 @@
+"""Export and import models, in the child that is kept for quick work."""
+
+import asyncio
+from functools import partial
+
+from service.forms import Sent
+from service.operations import models
+from service.operations.service import Service
+from service.schemas import ModelInfo
+from service.work.portable import read_import
+from svm_core.formats import portable
+from svm_core.formats.portable import Format
+from svm_core.model import Model
+
+
+async def export(service: Service, model: Model, format: Format, number_classes: bool) -> bytes:
+    write = partial(portable.dumps, model, format, number_classes=number_classes)
+    # Our own file is only copied and hashed, which is less work than sending the model to a child.
+    return await (asyncio.to_thread(write) if format == "native" else service.quick.call(write))
+
+
+async def import_model(service: Service, sent: Sent) -> ModelInfo:
+    await service.until_warm()
+    return await models.adopt(service, *await service.quick.call(read_import, sent))

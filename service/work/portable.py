@@ -1,0 +1,31 @@
+"""A model that a client sent: ours, or LIBSVM's."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from service.forms import Form, Sent
+from service.schemas import AliasName, Tags
+from svm_core.errors import InvalidSetting
+from svm_core.formats import libsvm_text, portable
+from svm_core.model import Model
+
+
+class ImportSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    range: str | None = Field(None, description="LIBSVM: the file that `svm-scale -s` wrote, or its text.")
+    n_columns: int | None = Field(
+        None, ge=1, le=libsvm_text.MOST_INDEX, description="LIBSVM: a row's width, if more than the model shows."
+    )
+    alias: AliasName | None = Field(None, description="An alias to point at the model.")
+    tags: Tags = Field({}, max_length=100, description="Your own notes; `GET /models` filters by them.")
+
+
+def read_import(sent: Sent) -> tuple[Model, Tags, str | None]:
+    """The model, its tags and its alias."""
+    if not isinstance(sent, Form):  # It began as JSON does.
+        return portable.loads(sent), {}, None
+    settings = sent.settings(ImportSettings)
+    if sent.validation is not None:
+        raise InvalidSetting("A model is imported without rows. Remove validation, and evaluate it afterwards.")
+    range_file = None if settings.range is None else settings.range.encode()
+    return portable.loads(sent.file.path.read_bytes(), range_file, settings.n_columns), settings.tags, settings.alias
