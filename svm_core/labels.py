@@ -27,8 +27,9 @@ def labels_of(column: np.ndarray, table: Table, *, verbatim: bool = False) -> li
     if table.lines is None:
         return labels
     missing = {""} if verbatim else MISSING
-    trimmed = (plainly_spaced(label) if isinstance(label, str) else label for label in labels)
-    return [None if isinstance(label, str) and label in missing else label for label in trimmed]
+    trimmed = {text: plainly_spaced(text) for text in {label for label in labels if isinstance(label, str)}}
+    meaning = {text: None if label in missing else label for text, label in trimmed.items()}
+    return [meaning[label] if isinstance(label, str) else label for label in labels]
 
 
 def as_numbers(labels: list[Any], decimal: str) -> list[Any]:

@@ -100,7 +100,14 @@ def _predict_training_rows(
     # By the KKT conditions, only a row whose alpha is at a bound can lie on the wrong side of a machine.
     owners = np.repeat(np.arange(len(fit.support)), np.diff(fit.machines.coefficients.indptr))
     doubtful = np.unique(owners[fit.at_bound | (params.loss == "squared_hinge")])
-    predicted = targets.values.copy()
+    predicted, solution = targets.values.copy(), fit.solutions[0]
+    if len(fit.solutions) == 1 and solution.gradient is not None and params.nu is None and params.loss == "hinge":
+        # A lone machine's gradient is y - f + b, so it tells the side of every row but those at the boundary.
+        gradient, error = solution.gradient
+        values = 2.0 * targets.values[fit.distinct_rows] - 1 - gradient + solution.levels[0]
+        known = (np.abs(values) > error + params.tol) & np.isin(fit.distinct_rows, fit.support[doubtful])
+        predicted[fit.distinct_rows[known]] = values[known] > 0
+        doubtful = doubtful[~np.isin(fit.support[doubtful], fit.distinct_rows[known])]
     if len(doubtful):
         outcome = predict(fit.machines, fit.machines.vectors[doubtful], params, monitor, n_threads)
         predicted[fit.support[doubtful]] = outcome.predictions

@@ -8,6 +8,7 @@ the wrong side is recomputed in float64, and the solve resumes if the true gap i
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,7 +37,8 @@ _EPSILON = float(np.finfo(np.float64).eps)
 
 
 def solve(dual: Dual, matrices: Precisions, limits: Limits) -> Solution:
-    return _Run(dual, matrices, limits).solve()
+    run = _Run(dual, matrices, limits)
+    return replace(run.solve(), gradient=run.all.state[:2])
 
 
 def _gap(edges: Edges) -> float:

@@ -154,3 +154,19 @@ def test_predictions_do_not_depend_on_the_batch_or_the_threads():
     np.testing.assert_allclose(together[::500], [decide(model, row[None])[0] for row in rows[::500]], atol=1e-12)
     with pytest.raises(InvalidData, match="has 7 columns, but the model was trained on 8"):
         predict(model, rows[:, :7])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"C": 0.01}, {"C": 300}, {"class_weight": "balanced"}, {"positive_class": 0}, {"kernel": "poly"}, {"nu": 0.7}],
+    ids=str,
+)
+@pytest.mark.parametrize("n_rows", [60, 5000])
+def test_training_accuracy_is_that_of_predicting_the_training_rows(n_rows, settings):
+    rows, labels = blobs(n_rows, distance=0.5)
+    rows = rows.round(1)  # Some repeat, with either label.
+    model = fit(rows, labels, **settings)
+
+    assert model.summary.metrics["train"]["accuracy"] == pytest.approx(
+        np.mean(predict(model, rows) == labels), abs=1e-9
+    )
