@@ -1,0 +1,87 @@
+"""The catalogue's format version. `tests/integration/test_stored_folders.py` serves the same folders."""
+
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from service.errors import CannotStart
+from service.storage import migrations, tables
+
+FOLDERS = sorted((Path(__file__).parents[1] / "data_folders").glob("format-*"))
+
+
+def query(folder, statement):
+    with closing(sqlite3.connect(folder / "catalogue.sqlite")) as db, db:
+        return db.execute(statement).fetchall()
+
+
+@pytest.fixture
+def next_release(tmp_path_factory, monkeypatch):
+    """Makes this a release with one more migration, which runs these statements."""
+
+    def add(*statements):
+        scripts = shutil.copytree(migrations.SCRIPTS, tmp_path_factory.mktemp("100%") / "scripts")
+        version = migrations.FORMAT_VERSION
+        (scripts / "versions" / "next.py").write_text(
+            f"from alembic import op\nrevision, down_revision = '{version + 1}', '{version}'\n"
+            f"def upgrade():\n    for statement in {statements!r}:\n        op.execute(statement)\n"
+        )
+        monkeypatch.setattr(migrations, "SCRIPTS", scripts)
+        monkeypatch.setattr(migrations, "FORMAT_VERSION", version + 1)
+
+    return add
+
+
+@pytest.mark.parametrize("stored", FOLDERS, ids=lambda path: path.name)
+def test_the_migrations_lead_from_each_format_to_todays_tables(stored, tmp_path, open_store):
+    shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
+    open_store()
+    with sa.create_engine(f"sqlite:///{tmp_path}/catalogue.sqlite", poolclass=sa.NullPool).connect() as db:
+        context = MigrationContext.configure(db)
+        assert compare_metadata(context, tables.metadata) == []
+        assert context.get_current_revision() == ScriptDirectory(migrations.SCRIPTS).get_current_head()
+
+
+def test_an_older_catalogue_is_upgraded_once_but_not_by_a_read_only_server(open_store, next_release, tmp_path):
+    model_id = open_store().adopt(b"model", {}, {}, "live")
+    next_release("ALTER TABLE models ADD COLUMN added TEXT")
+
+    with pytest.raises(CannotStart, match="once without SVM_READ_ONLY"):
+        open_store(read_only=True)
+    assert open_store().catalogue.get("live").id == open_store().catalogue.get("live").id == model_id
+    assert query(tmp_path, "SELECT added FROM models") == [(None,)]
+
+
+def test_an_upgrade_that_fails_changes_nothing(open_store, next_release, tmp_path):
+    open_store().close()
+    before = query(tmp_path, "SELECT * FROM sqlite_master")
+    next_release("ALTER TABLE models ADD COLUMN added TEXT", "DROP TABLE absent")
+    with pytest.raises(CannotStart):
+        open_store()
+    assert query(tmp_path, "SELECT * FROM sqlite_master") == before
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_catalogue_from_a_later_release_is_refused(open_store, tmp_path, read_only):
+    open_store().close()
+    query(tmp_path, "UPDATE alembic_version SET version_num = '99'")
+    with pytest.raises(CannotStart, match=r"format version 99.*Upgrade"):
+        open_store(read_only=read_only)
+
+
+@pytest.mark.slow
+def test_alembic_is_loaded_for_neither_a_new_catalogue_nor_a_current_one(tmp_path):
+    program = (
+        "import sys, pathlib, service.storage.store as s; "
+        "[s.Store(pathlib.Path(sys.argv[1])) for _ in range(2)]; assert 'alembic' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
