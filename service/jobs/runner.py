@@ -86,7 +86,7 @@ class Runner:
         if not child.alive:
             await child.call(warm_up)
         wait_for_news, offered = self.news.subscribe(), list(self.parsed)
-        job = await asyncio.to_thread(self._store.catalogue.claim, self._store.roster.own_id)
+        job = await asyncio.to_thread(self._store.claim)
         if job is None:
             for model_id in offered:  # Another server took them.
                 self.parsed.pop(model_id, None)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ from service.errors import ModelDamaged, ModelNotFound
 from service.operations.service import Service
 from service.plots import kinds
 from service.plots.kinds import Format, PlotInfo, PlotOptions
+from service.storage.files import temporary_folder
 from service.work.plotting import draw_stored
 from svm_core.model import Model
 
@@ -25,7 +27,9 @@ async def available(service: Service, name: str) -> list[PlotInfo]:
 async def draw(service: Service, name: str, plot: str, format: Format, options: PlotOptions) -> bytes:
     async def draw_in_child(model: Model, file: Path, side_file: Path | None) -> bytes:
         kinds.check_name(plot, model.summary, side_file is not None)
-        return await service.quick.call(draw_stored, file, side_file, plot, format, options)
+        # matplotlib does not load without a folder to write to, so say plainly if there is none.
+        with temporary_folder() if service.settings.read_only else nullcontext():
+            return await service.quick.call(draw_stored, file, side_file, plot, format, options)
 
     return await _with_files(service, name, draw_in_child)
 

@@ -43,7 +43,7 @@ class Files:
         self._server_id = server_id
         self._folders = [data_dir / "uploads", data_dir / "models"]
         # A place for a form's files. It goes when the block ends, unless `save_upload` has taken it.
-        self.new_upload_folder = _temporary_folder if read_only else self._partial_upload
+        self.new_upload_folder = temporary_folder if read_only else self._partial_upload
 
     @contextmanager
     def _partial_upload(self) -> Iterator[Path]:
@@ -144,14 +144,14 @@ def load_upload(path: Path) -> Sent:
 
 
 @contextmanager
-def _temporary_folder() -> Iterator[Path]:
+def temporary_folder() -> Iterator[Path]:
     try:
         with tempfile.TemporaryDirectory(prefix="svm-upload-") as folder:
             yield Path(folder)
     except OSError as error:
         raise StorageFailed(
-            f"This read-only server needs a temporary folder to receive a file in: {error.strerror}. "
-            "Send the rows as JSON, or give the server a writable /tmp or TMPDIR with room."
+            f"This read-only server needs a temporary folder to receive a file or draw a plot: {error.strerror}. "
+            "Give it a writable /tmp or TMPDIR with room. Predicting from JSON needs none."
         ) from error
 
 

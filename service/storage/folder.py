@@ -49,6 +49,7 @@ class Reserve:
         except StorageFailed:
             with suppress(OSError):
                 os.truncate(self._path, 0)
+        try:
             return change()
         finally:
             self.fill()

@@ -77,6 +77,10 @@ class Store:
             self.catalogue.add_imported(model_id, file, summary, tags, alias)
         return model_id
 
+    def claim(self) -> Job | None:
+        """On a full disk too: it may be the queue that fills it."""
+        return self._reserve.backing(lambda: self.catalogue.claim(self.roster.own_id))
+
     def finish(
         self,
         job: Job,
@@ -100,6 +104,7 @@ class Store:
         failure, passing = Failure(code=error.code, detail=str(error)), isinstance(error, PASSING_FAILURES)
         with self._tidying(job.model_id, job.upload):
             self._reserve.backing(lambda: self.catalogue.fail(job, failure, worth_retrying=passing))
+        self._reserve.fill()
 
     def requeue(self, job: Job, *, count_attempt: bool) -> None:
         self._reserve.backing(lambda: self.catalogue.requeue(job, count_attempt=count_attempt))

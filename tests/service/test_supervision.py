@@ -1,0 +1,25 @@
+import asyncio
+
+import pytest
+
+from service.jobs import supervision
+from service.settings import Settings
+from service.storage.catalogue import Order
+from svm_core.errors import TimeLimitReached
+
+
+class StuckChild:
+    def resident_bytes(self):
+        return 0
+
+    async def call(self, *args, **options):
+        await asyncio.Event().wait()
+
+
+def test_a_job_that_ignores_its_own_time_limit_is_stopped(open_store, monkeypatch):
+    monkeypatch.setattr(supervision, "OVERRUN_SECONDS", 0)
+    store = open_store()
+    store.enqueue(b"rows", Order(params={"time_limit": 0.05}))
+    training = supervision.Supervisor(store.catalogue, Settings()).train(store.catalogue.claim("us"), StuckChild(), b"")
+    with pytest.raises(TimeLimitReached, match=r"0\.05 seconds"):
+        asyncio.run(asyncio.wait_for(training, 60))
