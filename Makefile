@@ -3,12 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: help run test test-slow lint bench
+.PHONY: help run test test-slow test-clients lint bench
 
 help:
 	@echo 'make run [ARGS="--port 9000"]    install, compile and serve'
 	@echo 'make test                        the quick tests'
 	@echo 'make test-slow                   the slow tests, some in Chromium if it is on PATH'
+	@echo 'make test-clients                the Triton, KServe and MLServer clients, installed in .venv-clients'
 	@echo 'make lint                        style, types and import layers'
 	@echo 'make bench DATA=folder [ARGS=-h] time the library, server and command beside their peers'
 
@@ -20,6 +21,9 @@ test: .venv/installed-dev .venv/compiled
 
 test-slow: .venv/installed-dev .venv/compiled
 	$(BIN)/pytest -m slow $(ARGS)
+
+test-clients: .venv/installed-dev .venv/compiled .venv-clients/installed
+	CLIENTS_PYTHON=.venv-clients/bin/python $(BIN)/pytest tests/clients $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -45,4 +49,10 @@ $(BIN)/pip:
 
 .venv/compiled: .venv/installed $(shell find svm_core -name '*.py')
 	$(BIN)/python -m svm_core.warmup
+	@touch $@
+
+# The clients pin libraries that conflict with ours.
+.venv-clients/installed: tests/clients/requirements.txt
+	$(PYTHON) -m venv --clear .venv-clients
+	.venv-clients/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --requirement $<
 	@touch $@

@@ -21,7 +21,10 @@ def warm_up_reading() -> None:
 
 
 def table_from_json(features: Any, options: FileOptions) -> Table:
-    table = table_from_rows(features)
+    return with_spellings(table_from_rows(features), options)
+
+
+def with_spellings(table: Table, options: FileOptions) -> Table:
     if options.decimal or options.date_format:
         return replace(table, decimal=options.decimal or ".", date_format=options.date_format)
     return table

@@ -1,0 +1,44 @@
+"""Describe a model and predict with it, in the Open Inference Protocol's terms."""
+
+import asyncio
+
+from service.errors import ModelNotFound
+from service.jobs.reader import INLINE_BYTES
+from service.operations.pacing import is_quick
+from service.operations.service import Service
+from service.work.inference import inputs, outputs
+from service.work.inference.exchange import Reply, read_inquiry, reply, split
+from service.work.inference.messages import ModelMetadata
+from service.work.inference.packing import unpacked
+from svm_core.model import Model
+
+
+async def versioned_model(service: Service, name: str, version: str | None) -> tuple[str, Model]:
+    """A name has one version: the id that it stands for."""
+    model_id, model = await service.named_model(name)
+    if version not in (None, model_id):
+        raise ModelNotFound(
+            f"Model {name!r:.80} has no version {version!r:.80}: its version is its id, {model_id}. "
+            "Leave the version out. To reach a model that an alias has left, use its id as the name."
+        )
+    return model_id, model
+
+
+async def describe(service: Service, name: str, version: str | None) -> ModelMetadata:
+    model_id, model = await versioned_model(service, name, version)
+    taken = await asyncio.to_thread(inputs.described, model.schema)
+    return ModelMetadata(name=name, versions=[model_id], inputs=taken, outputs=outputs.described(model))
+
+
+async def infer(
+    service: Service, name: str, version: str | None, body: bytes, encoding: str, json_length: str
+) -> Reply:
+    model_id, model = await versioned_model(service, name, version)
+    if encoding not in ("", "identity"):
+        body = await asyncio.to_thread(unpacked, body, encoding, service.settings.max_body_bytes)
+    document, binary = split(body, json_length)
+    inquiry = await service.reader.read(read_inquiry, document)
+    arguments = model, {"model_name": name, "model_version": model_id}, inquiry, binary
+    if len(body) <= INLINE_BYTES and is_quick(model, inquiry.n_rows, len(body), is_matrix=inquiry.is_matrix):
+        return reply(*arguments)
+    return await asyncio.wrap_future(service.prediction_threads.submit(reply, *arguments, service.cores))
