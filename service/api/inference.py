@@ -1,26 +1,20 @@
-"""The Open Inference Protocol, under /v2."""
+"""The Open Inference Protocol, under /v2. `problems.refusal` gives its errors their shape."""
 
 import json
-import logging
 from collections.abc import Awaitable, Callable
-from functools import wraps
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
-from starlette.requests import ClientDisconnect
 
 from service.api.bodies import header, read_body
-from service.api.problems import STATUS
-from service.errors import InternalError, InvalidJson, OutOfMemory
 from service.operations import inference as operation
 from service.operations.service import Service
 from service.work.inference import messages
 from service.work.inference.exchange import JSON_LENGTH
 from service.work.inference.packing import ENCODINGS
-from svm_core.errors import SvmError
 
 Endpoint = Callable[[Request], Awaitable[BaseModel | Response]]
 
@@ -103,7 +97,7 @@ def _add(
         responses[200] = {"content": {BINARY: WITH_BINARY_TENSORS}, "headers": {JSON_LENGTH: JSON_LENGTH_HEADER}}
     router.add_api_route(
         path,
-        _with_protocol_errors(endpoint),
+        endpoint,
         methods=[method],
         name=f"v2_{endpoint.__name__}" + "_by_version" * ("{version}" in path),
         tags=["Open Inference Protocol"],
@@ -122,27 +116,3 @@ def _inlined(model: type[BaseModel]) -> Any:
         return json.loads(json.dumps(definitions[node["$ref"]]), object_hook=resolved) if "$ref" in node else node
 
     return json.loads(json.dumps(schema), object_hook=resolved)
-
-
-def _with_protocol_errors(endpoint: Endpoint) -> Endpoint:
-    @wraps(endpoint)
-    async def guarded(request: Request) -> BaseModel | Response:
-        try:
-            return await endpoint(request)
-        except SvmError as error:
-            return _refusal(error)
-        except ClientDisconnect:
-            return _refusal(InvalidJson("The connection closed before the body was complete."))
-        except MemoryError:
-            return _refusal(OutOfMemory("The server ran out of memory. Send fewer rows, or give it more."))
-        except Exception:
-            logging.exception("%s failed", endpoint.__name__)
-            return _refusal(InternalError.logged())
-
-    return guarded
-
-
-def _refusal(error: SvmError) -> Response:
-    status = STATUS.get(error.code, 400)  # The protocol's clients know bad input as 400, not 422.
-    headers = {"Retry-After": "2"} if status in (429, 503) else None
-    return Response(json.dumps({"error": str(error)}), status, headers, "application/json")

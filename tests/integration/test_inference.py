@@ -153,6 +153,17 @@ def test_the_textbook_answer(client, tiny):
         }
 
 
+def test_an_alias_is_a_name_whose_version_is_the_id(client, tiny, three):
+    for model, width in (tiny, 2), (three, 4):
+        client.put("/aliases/inferring", json={"model_id": model}).raise_for_status()
+        assert client.get("/v2/models/inferring").json()["versions"] == [model]
+        for name in "inferring", f"inferring/versions/{model}":
+            answer = document_of(infer(client, name, [tensor([[0] * width])]))
+            assert (answer["model_name"], answer["model_version"]) == ("inferring", model)
+    assert "use its id as the name" in refusal(client.get(f"/v2/models/inferring/versions/{tiny}"), 404)
+    client.delete("/aliases/inferring").raise_for_status()
+
+
 def test_a_model_that_is_absent_or_unready_is_never_a_200(client, tiny):
     waiting = submit(client, endless_job())
     try:
