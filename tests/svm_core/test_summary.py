@@ -158,7 +158,7 @@ def test_predictions_do_not_depend_on_the_batch_or_the_threads():
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"C": 0.01}, {"C": 300}, {"class_weight": "balanced"}, {"positive_class": 0}, {"kernel": "poly"}, {"nu": 0.7}],
+    [{}, {"C": 0.01}, {"C": 300}, {"class_weight": "balanced"}, {"positive_class": 0}, {"kernel": "poly"}, {"nu": 0.9}],
     ids=str,
 )
 @pytest.mark.parametrize("n_rows", [60, 5000])
