@@ -34,6 +34,8 @@ def paint(canvas: Canvas) -> str:
 
     size, entries = marks.dot_size(len(points)), Entries()
     numbers = np.concatenate([sample.targets, support.rows.targets])
+    if not canvas.model.classes:  # Rows for a novelty model may come with labels, which are no classes.
+        numbers = np.zeros(len(numbers), np.intp)
     for number in np.unique(numbers[numbers < max(1, len(model.classes))]).tolist():
         mark = marks.dots(canvas, axes, np.unique(everything[numbers == number], axis=0), number, size)
         entries.append((mark, canvas.class_name(number) if model.classes else "row"))

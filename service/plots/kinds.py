@@ -52,7 +52,7 @@ KINDS = {
         "Fit and tube",
         "Predictions beside the true values. Errors inside the tube cost nothing.",
         lambda summary: summary.task == "regression",
-        lambda summary: not summary.n_support,
+        lambda summary: not summary.n_support or summary.is_foreign,
     ),
     "confusion": Kind(
         "Confusion matrix",
@@ -85,7 +85,7 @@ KINDS = {
     "convergence": Kind(
         "Convergence",
         "How the solver closed the gap to the optimum.",
-        lambda summary: True,
+        lambda summary: not summary.is_foreign,
         lambda summary: True,
     ),
 }

@@ -34,6 +34,7 @@ def shown_rows(canvas: Canvas) -> tuple[Sample, Support, str]:
     total = len(model.support.rows)
     most = max(_RINGS_ALWAYS, total * len(evidence.sample.targets) // evidence.n_rows) if evidence else _RINGS_ALONE
     chosen = np.sort(np.random.default_rng(0).permutation(total)[: min(most, 2 * _RINGS_ALONE)])
+    chosen = chosen[~np.isnan(model.support.targets[chosen])]  # LIBSVM's file of a regression has no targets.
     owners = np.repeat(np.arange(total), np.diff(model.machines.coefficients.indptr))
     is_bound = np.bincount(owners, model.is_bound, total)[chosen] > 0
     vectors = Sample(model.machines.vectors[chosen], model.support.targets[chosen], np.ones(len(chosen)))
@@ -65,7 +66,8 @@ def rings(canvas: Canvas, axes: Axes, points: np.ndarray, is_bound: np.ndarray, 
         if (chosen := is_bound == bound).any():
             look: dict[str, Any] = {"facecolors": "none", "edgecolors": canvas.theme.ink, "linestyle": line}
             axes.scatter(points[chosen, 0], points[chosen, 1], s=3.4 * size + 14, **look, **weight)
-            entries.append((axes.scatter([], [], s=90, linewidths=1, **look), f"support vector {role}"))
+            words = "support vector" if canvas.model.summary.is_foreign else f"support vector {role}"
+            entries.append((axes.scatter([], [], s=90, linewidths=1, **look), words))
     return entries
 
 

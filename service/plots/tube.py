@@ -52,7 +52,8 @@ def _tube(canvas: Canvas, axes: Axes, xs: np.ndarray, ys: np.ndarray, name: str)
     )
     (line,) = axes.plot(xs, ys, color=canvas.theme.ink, linewidth=1.4, zorder=5)
     axes.set_xlim(xs[0], xs[-1])
-    return [(line, name), (band, f"tube, ± {float(f'{epsilon:.3g}'):,g}")]
+    tube = [] if canvas.model.summary.is_foreign else [(band, f"tube, ± {float(f'{epsilon:.3g}'):,g}")]
+    return [(line, name), *tube]
 
 
 def _rows(

@@ -7,8 +7,9 @@ from typing import Any
 from service.errors import CannotStart
 from service.schemas import ALIAS_RULE, is_alias
 from service.storage.files import checksum
+from service.storage.model_paths import read_model
 from svm_core.errors import InvalidModelFile
-from svm_core.formats import native
+from svm_core.formats import libsvm_text, native
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Given:
     content: bytes
     checksum: str
     summary: dict[str, Any]
+    converted: bool  # From LIBSVM's format, so that `path` does not hold `content`.
 
     @property
     def id(self) -> str:
@@ -30,10 +32,12 @@ def read_given(alias: str, path: Path) -> Given:
         raise CannotStart(f"Cannot serve {path} as {alias!r:.80}. An alias should {ALIAS_RULE}.")
     try:
         content = path.read_bytes()
+        if converted := libsvm_text.is_model(content):
+            content = native.dumps(read_model(path))
         summary = native.loads(content).summary.model_dump(mode="json")
     except OSError as error:
         raise CannotStart(f"Cannot serve {path} as {alias!r}: {error.strerror}. Check the path in --model.") from None
     except InvalidModelFile as error:
         raise CannotStart(f"Cannot serve {path} as {alias!r}. {error}") from None
     # Resolved, since a deployment may swap a link for one to another model.
-    return Given(alias, path.resolve(), content, checksum(content), summary)
+    return Given(alias, path.resolve(), content, checksum(content), summary, converted)

@@ -5,9 +5,10 @@ step can leave an orphan file, which `sweep` finds, but never a record without i
 """
 
 import logging
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,7 @@ class Store:
         self._reserve = folder.Reserve(self._root)
         self.roster = Roster(self._root)
         self.files = Files(self._root, self.roster.own_id, read_only)
+        self._copies = ExitStack()
         given = [read_given(alias, path) for alias, path in (model_files or {}).items()]
         cannot = f"Cannot {'read the' if read_only else 'keep'} data in {self._root}"
         try:
@@ -136,6 +138,7 @@ class Store:
     def close(self) -> None:
         self.roster.leave()
         self._database.close()
+        self._copies.close()
 
     def _join(self) -> Database:
         folder.prepare(self._root)
@@ -156,7 +159,11 @@ class Store:
     def _show(self, given: list[Given]) -> None:
         """Serve the files from where they are, and the data folder if there is one."""
         for model in given:
-            file = ModelFile(str(model.path), model.checksum, None)
+            path = model.path
+            if model.converted:
+                path = Path(self._copies.enter_context(tempfile.TemporaryDirectory(prefix="svm-")), "model.svm")
+                path.write_bytes(model.content)
+            file = ModelFile(str(path), model.checksum, None)
             self.catalogue.add_given(model.id, file, model.summary, model.alias)
         if self._has_catalogue():
             self._database.lay_over(self._catalogue_path)

@@ -61,7 +61,7 @@ def read_scene(body: bytes) -> Scene:
 def draw(scene: Scene) -> Drawing:
     model = _solve(scene.model_copy(update={"step": None}), "platt" if scene.step else "smo")
     points, signs = np.array(scene.features), np.where(np.array(scene.labels) == "B", 1.0, -1.0)
-    alphas, b, objective = np.zeros(len(points)), model.summary.b[0], model.summary.fit.objective
+    alphas, b, objective = np.zeros(len(points)), model.summary.b[0], model.summary.fit.objective or 0.0
     # Later steps are recorded only in part, which is too little to replay them.
     steps = model.trace_steps(0, TRACED_WHOLE)
     steps += model.trace_steps(max(TRACED_WHOLE, len(model.trace) - 1), len(model.trace))

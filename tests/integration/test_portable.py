@@ -11,6 +11,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from service.plots.kinds import KINDS
 from svm_core.formats import native
 from tests.integration.helpers import FRUIT, ask, svm, train, train_file
 from tests.integration.server import SVM, serve
@@ -132,6 +133,34 @@ def test_a_libsvm_model_works_on_every_route(client, foreign):
     assert client.get(f"{path}/trace").json()["code"] == "no_trace"
     for route in "/events", "/file", "/file?format=libsvm", "/file?format=libsvm-range", "/file?format=onnx":
         assert client.get(path + route).status_code == 200
+
+
+@pytest.mark.slow
+def test_a_libsvm_model_has_its_pages_and_plots(client, foreign):
+    model, tools = foreign
+    assert model["id"] in client.get("/console/models").text
+    assert "imported from LIBSVM" in client.get(f"/console/models/{model['id']}").text
+    filled = {"cells": ["1", "", "300"], "address": "/predict"}
+    assert "Prediction" in client.post(f"/console/models/{model['id']}/answer", json=filled).text
+    listed = [plot["name"] for plot in client.get(f"/models/{model['id']}/plots").json()["items"]]
+    for name in KINDS:
+        assert client.get(f"/models/{model['id']}/plots/{name}.svg").status_code == (200 if name in listed else 404)
+    name, picture = "tube" if model["task"] == "regression" else "boundary", tools.folder / "plot.svg"
+    svm("plot", tools.folder / "model", name, tools.folder / "rows", "-o", picture)
+    assert "<svg" in picture.read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("read_only", ["true", "false"])
+def test_a_server_can_be_given_a_libsvm_model(tmp_path, read_only):
+    tools = Tools(tmp_path)
+    file, ranges = tools.train(as_text(ROWS, LABELS), "", "-l -1")
+    tools.put(**{"model.range": ranges})
+    environment = {"SVM_READ_ONLY": read_only, "SVM_MODELS": json.dumps({"m": str(tmp_path / "model")})}
+    with serve(tmp_path / "served", env=environment) as server:
+        ours = ask(server.client, {"id": "m"}, as_text(ROWS))["predictions"]
+        assert server.client.get("/models/m/plots/boundary.svg").status_code == 200
+    assert ours == tools.predict(file, as_text(ROWS), ranges).tolist()
 
 
 @pytest.mark.slow
