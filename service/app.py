@@ -15,8 +15,7 @@ from service.api.openapi import document_access
 from service.api.problems import answer_errors_with_problems
 from service.console import routes as console
 from service.console import signing_in
-from service.gate.credentials import check_quotes_no_rows
-from service.gate.gate import PREDICT_ONLY, Gate
+from service.gate.gate import Gate
 from service.gate.routes import Routes
 from service.operations.service import Service
 from service.schemas import EvaluateRequest, PredictRequest, Problem, TrainRequest
@@ -37,8 +36,6 @@ class App(FastAPI):
         request = Request(scope, receive)
         try:
             response = await self.busiest.endpoint(request)
-            if PREDICT_ONLY in scope:
-                check_quotes_no_rows(response.body)
         except Exception as error:
             kind = next(kind for kind in type(error).__mro__ if kind in self.exception_handlers)
             if kind is Exception:

@@ -47,6 +47,10 @@ class TooManyUploads(SvmError):
     code = "too_many_uploads"
 
 
+class UploadStalled(SvmError):
+    code = "upload_stalled"
+
+
 class IdempotencyKeyReused(SvmError):
     code = "idempotency_key_reused"
 
@@ -91,6 +95,10 @@ class NotServing(SvmError):
     """The server is starting or stopping."""
 
     code = "not_serving"
+
+
+class ClusterUnavailable(SvmError):
+    code = "cluster_unavailable"
 
 
 class ProcessDied(SvmError):

@@ -5,6 +5,8 @@ import socket
 
 from service import logs
 from service.errors import CannotStart
+from service.jobs.child import start_early
+from service.jobs.imports import import_for_good
 from service.keys import with_keys
 from service.settings import Settings
 from service.supervisor import Post, Supervisor
@@ -26,6 +28,10 @@ def serve(settings: Settings) -> None:
                 log.info("Ready at %s (API at /docs, data in %s)", url, settings.data_dir)
 
         if settings.workers == 1:
+            if not settings.read_only:
+                start_early("service.work.fitting", "svm_core.warmup")  # The first trainer.
+            start_early("service.work.training", "service.readers.delimited")  # The reader.
+            import_for_good("service.worker")
             from service.worker import work
 
             work(settings, listener, announce, Post())

@@ -129,13 +129,18 @@ class Model:
     def _machines_for(self, matrix: Matrix) -> Machines:
         return self.machines.widened if matrix.shape[1] > len(self.machines.centre) else self.machines
 
+    @property
+    def explains_by_rows(self) -> bool:
+        """Whether an explanation lists support vectors, and not features."""
+        return self.machines.kernel.name != "linear"
+
     def _explain(self, table: Table, matrix: Matrix, outcome: Outcome, top: int) -> list[dict[str, Any]]:
         machines = self._machines_for(matrix)
         mixes = explain.machine_mixes(machines, outcome, matrix)
-        if machines.kernel.name == "linear":
-            parts = explain.by_features(self.features, machines, table, matrix, mixes, top)
-        else:
+        if self.explains_by_rows:
             parts = explain.by_vectors(machines, self.support.rows, self._support_labels, matrix, mixes, top)
+        else:
+            parts = explain.by_features(self.features, machines, table, matrix, mixes, top)
         return explain.explanations(parts, outcome)
 
     @cached_property

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 # No pair of classes is certain, so that no single machine can veto a class.
-_LEAST = 1e-7
+LEAST_CHANCE = 1e-7
 _MOST_CELLS = 1 << 20
 
 
@@ -49,7 +49,7 @@ def class_probabilities(values: np.ndarray, sigmoids: np.ndarray, sides: np.ndar
     logits = sigmoids[:, :1] * values + sigmoids[:, 1:]
     if len(sides) == 1:
         return np.asarray(expit(np.concatenate([-logits, logits])))
-    wins = np.clip(expit(logits), _LEAST, 1 - _LEAST)
+    wins = np.clip(expit(logits), LEAST_CHANCE, 1 - LEAST_CHANCE)
     if sides[0, 0] < 0:
         return np.asarray(wins / wins.sum(axis=0))
     n_classes = int(sides.max()) + 1

@@ -15,19 +15,22 @@ from service.work.answers import Answer, as_csv, as_json
 
 # Clients and proxies refuse long headers.
 MOST_WARNINGS_IN_HEADER = 5
+# In the scope of a request that came with the predict key.
+PREDICT_ONLY = "svm.predict_only"
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
     async def predict(request: Request) -> Response:
         """Predict a label for each row. `Accept: text/csv` returns a table."""
         wants_csv = b"text/csv" in header(request, b"accept").lower().partition(b"application/json")[0]
+        may_see_rows = PREDICT_ONLY not in request.scope
         # A file needs `model_id` beside it, so anything else is JSON.
         if request.scope["query_string"] or is_multipart(request):
             async with received(request, service) as sent:
-                answer = await operation.predict(service, sent, wants_csv)
+                answer = await operation.predict(service, sent, wants_csv, may_see_rows)
         else:
             body = await read_body(request, service.settings.max_body_bytes)
-            answer = await operation.predict(service, body, wants_csv)
+            answer = await operation.predict(service, body, wants_csv, may_see_rows)
         if wants_csv:
             return Response(await asyncio.to_thread(as_csv, answer), 200, _csv_headers(answer), "text/csv")
         return Response(as_json(answer), media_type="application/json")

@@ -22,10 +22,6 @@ WRONG_METHOD = "method_not_allowed"
 ERROR_CODE = "svm.error_code"
 
 
-class UploadStalled(SvmError):
-    code = "upload_stalled"
-
-
 # Any other code is about the request's data or settings: 422.
 STATUS = {
     errors.InvalidJson.code: 400,
@@ -40,7 +36,7 @@ STATUS = {
     errors.PlotNotFound.code: 404,
     NO_ROUTE: 404,
     WRONG_METHOD: 405,
-    UploadStalled.code: 408,
+    errors.UploadStalled.code: 408,
     errors.ModelNotReady.code: 409,
     errors.ModelInUse.code: 409,
     errors.NoTrace.code: 409,
@@ -50,6 +46,7 @@ STATUS = {
     errors.TooManyUploads.code: 429,
     errors.InternalError.code: 500,
     errors.NotServing.code: 503,
+    errors.ClusterUnavailable.code: 503,
     errors.ProcessDied.code: 503,
     errors.OutOfMemory.code: 503,
     errors.StorageFailed.code: 503,

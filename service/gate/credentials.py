@@ -12,8 +12,6 @@ from service.settings import Settings
 
 COOKIE = "svm_session"
 SESSION_SECONDS = 12 * 3600
-# In an answer, as JSON or within a CSV cell. A user's own text cannot pass for it in JSON, which escapes quotes.
-EXPLANATION_BY_ROW = re.compile(rb'"contributions"+:\[\{"+row"')
 
 
 class Credentials:
@@ -53,12 +51,3 @@ class Credentials:
         if not match or Right.ALL not in self._keys:
             return False
         return hmac.compare_digest(cookie, self._session_until(match[1])) and time.time() < int(match[1])
-
-
-def check_quotes_no_rows(answer: bytes | memoryview) -> None:
-    """For the answers of /predict to the predict key."""
-    if EXPLANATION_BY_ROW.search(answer):
-        raise KeyNotAllowed(
-            "This model's explanations name training rows, which a key for predicting may not see. "
-            "Leave 'explanations' out of include, or use the API key."
-        )

@@ -13,6 +13,7 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from service.api.predict import PREDICT_ONLY
 from service.api.problems import ERROR_CODE, refusal
 from service.errors import KeyRequired
 from service.gate.credentials import Credentials
@@ -24,8 +25,6 @@ from service.settings import Settings
 from service.tally import Tally
 from svm_core.errors import SvmError
 
-# In the scope of a request that came with the predict key.
-PREDICT_ONLY = "svm.predict_only"
 SANE_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 _SMALL_DIGITS = len(str(SMALL_BYTES))
 _ALL = Right.ALL

@@ -5,8 +5,7 @@ import time
 
 from starlette.types import Message, Receive
 
-from service.api.problems import UploadStalled
-from service.errors import TooManyUploads
+from service.errors import TooManyUploads, UploadStalled
 from service.settings import Settings
 
 SMALL_BYTES = 2**20

@@ -36,7 +36,7 @@ class Child:
     ) -> Result:
         async with self._turn:
             if self._process is None or not self.alive:
-                self._process = _Process()
+                self._process = _started_early.pop(0) if _started_early else _Process()
             answer = self._thread.submit(self._process.call, function, args, on_progress)
             try:
                 return cast(Result, await asyncio.wrap_future(answer))
@@ -52,13 +52,12 @@ class Child:
 
 
 class _Process:
-    def __init__(self) -> None:
+    def __init__(self, *modules: str) -> None:
         self._connection, childs_end = Pipe()
         with childs_end:
             # -P keeps the working folder off the import path. In a group of its own, Ctrl+C passes it by.
-            self.popen = subprocess.Popen(
-                [sys.executable, "-P", "-m", "service.jobs.child_main"], stdin=childs_end.fileno(), process_group=0
-            )
+            command = [sys.executable, "-P", "-m", "service.jobs.child_main", *modules]
+            self.popen = subprocess.Popen(command, stdin=childs_end.fileno(), process_group=0)
 
     def call(self, function: Callable[..., Any], args: tuple[object, ...], on_progress: OnProgress | None) -> Any:
         try:
@@ -72,6 +71,14 @@ class _Process:
         if kind == "error":
             raise value
         return value
+
+
+_started_early: list[_Process] = []
+
+
+def start_early(*modules: str) -> None:
+    """Start the next child's process now, to import `modules` while this one imports its own."""
+    _started_early.append(_Process(*modules))
 
 
 def _explain_exit(code: int) -> str:

@@ -1,5 +1,6 @@
 """The program that a child process runs: it calls the functions that the server sends it, one by one."""
 
+import logging
 import os
 import pickle
 import queue
@@ -10,7 +11,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from service.errors import InternalError, OutOfMemory, traceback_for_log
+from service import logs
+from service.errors import InternalError, OutOfMemory
+from service.jobs.imports import import_for_good
 from svm_core.errors import SvmError
 
 NICENESS = 10
@@ -59,13 +62,15 @@ def answer_next_call(link: Link) -> None:
         link.send("error", error)
     except MemoryError:
         link.send("error", OutOfMemory("The server ran out of memory. Send fewer rows, or give it more."))
-    except Exception as error:
-        print(traceback_for_log(error), file=sys.stderr, flush=True)
+    except Exception:
+        logging.getLogger("service.child").exception("A child's work failed.")
         link.send("error", InternalError.logged())
 
 
 if __name__ == "__main__":
     give_way_to_the_server()  # First: threads keep the priority that they started with.
+    logs.set_up()
     link = Link()
+    import_for_good(*sys.argv[1:])
     while True:
         answer_next_call(link)

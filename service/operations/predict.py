@@ -3,7 +3,9 @@
 import asyncio
 from typing import Any
 
+from service.errors import KeyNotAllowed
 from service.forms import Sent
+from service.operations.pacing import is_quick
 from service.operations.service import Service
 from service.schemas import PredictSettings
 from service.work.answers import Answer
@@ -12,14 +14,8 @@ from service.work.predicting import Question, answer, read_question, read_questi
 from service.work.rows import hints_for
 from svm_core.model import Model
 
-# In multiply-adds, of which a core does about 10¹⁰ a second.
-INLINE_WORK = 2 * 10**7
-WORK_TO_ANSWER_A_ROW = 1000
-# Text costs by its length, which the number of rows does not show.
-INLINE_TEXT_BYTES = 2**13
 
-
-async def predict(service: Service, sent: Sent, with_scores: bool) -> Answer:
+async def predict(service: Service, sent: Sent, with_scores: bool, may_see_rows: bool = True) -> Answer:
     await service.until_warm()
     if isinstance(sent, bytes):
         name, question = await service.reader.read(read_question, sent)
@@ -31,6 +27,11 @@ async def predict(service: Service, sent: Sent, with_scores: bool) -> Answer:
         model_id, model = await service.cache.get(settings.model_id)
         hints = hints_for(model, sent.file.name, settings.keep)
         question = await service.reader.read(read_question_file, sent, settings, hints)
+    if "explanations" in question.options.include and model.explains_by_rows and not may_see_rows:
+        raise KeyNotAllowed(
+            "This model's explanations name training rows, which a key for predicting may not see. "
+            "Leave 'explanations' out of include, or use the API key."
+        )
     work = service.prediction_threads.submit(answer, model, question, with_scores, service.cores)
     return {"model_id": model_id, **await asyncio.wrap_future(work)}
 
@@ -42,7 +43,5 @@ async def evaluate(service: Service, name: str, sent: Sent) -> dict[str, Any]:
 
 
 def _is_quick(model: Model, question: Question, n_bytes: int) -> bool:
-    table = question.table
-    if "explanations" in question.options.include or (isinstance(table.cells, tuple) and n_bytes > INLINE_TEXT_BYTES):
-        return False
-    return table.n_rows * (model.work_per_row + WORK_TO_ANSWER_A_ROW) <= INLINE_WORK
+    table, explains = question.table, "explanations" in question.options.include
+    return not explains and is_quick(model, table.n_rows, n_bytes, is_matrix=not isinstance(table.cells, tuple))

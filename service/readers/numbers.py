@@ -23,6 +23,8 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -
     points = commas = 0
     doubtful: dict[str, tuple[int, str]] = {}
     for line, cells in rows:
+        if points and delimiter == ",":
+            break
         for cell in cells:
             if "," in cell or "." in cell:
                 number = split_unit(cell)[0]

@@ -12,8 +12,9 @@ from typing import Any
 
 import distributed
 
+from service.errors import ClusterUnavailable
 from service.work import dask_task
-from service.work.dask_status import ANSWER_SECONDS, ClusterUnavailable
+from service.work.dask_status import ANSWER_SECONDS
 from service.work.dask_task import Lost
 
 Future = Any  # Dask's client is annotated only in part.

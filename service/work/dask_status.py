@@ -3,20 +3,14 @@
 import asyncio
 from importlib.util import find_spec
 
-from svm_core.errors import SvmError
-
 ANSWER_SECONDS = 2.0
-
-
-class ClusterUnavailable(SvmError):
-    code = "cluster_unavailable"
 
 
 def missing_extra() -> str | None:
     """What to tell the user, if Dask is not installed."""
     if find_spec("distributed"):
         return None
-    return "SVM_DASK_SCHEDULER is set, but Dask is not installed. Run: pip install 'svm-service[dask]'"
+    return "SVM_DASK_SCHEDULER is set, but Dask is not installed. In a clone, run: pip install '.[dask]'"
 
 
 def unreachable(address: str) -> str:

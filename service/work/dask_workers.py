@@ -11,10 +11,9 @@ from typing import Any, Self, TypeVar
 
 import distributed
 
-from service.errors import ProcessDied
+from service.errors import ClusterUnavailable, ProcessDied
 from service.work import dask_status
 from service.work.dask_session import PATIENCE_SECONDS, Session, result_of
-from service.work.dask_status import ClusterUnavailable
 from service.work.dask_task import LOADING, POLL_SECONDS, Lost
 from svm_core.errors import TimeLimitReached
 from svm_core.monitor import Monitor

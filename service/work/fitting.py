@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from service.errors import ClusterUnavailable
 from service.plots import evidence
 from service.storage.files import load_upload
-from service.work.dask_status import ClusterUnavailable, missing_extra
+from service.work.dask_status import missing_extra
 from service.work.training import Training, read_training
 from svm_core.formats import native
 from svm_core.model import Model

@@ -13,7 +13,7 @@ from svm_core.machines import Machines
 from svm_core.matrix import as_dense
 from svm_core.model import Model
 from svm_core.params import NON_NEGATIVE_KERNELS
-from svm_core.probabilities import _LEAST as LEAST_CHANCE
+from svm_core.probabilities import LEAST_CHANCE
 from svm_core.table import MISSING
 
 ROWS = "rows"

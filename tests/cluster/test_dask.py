@@ -17,9 +17,9 @@ from benchmarks.cases import svc
 from benchmarks.cluster import cluster_rows
 from benchmarks.contenders import Run
 from benchmarks.data import Generated
+from service.errors import ClusterUnavailable
 from service.jobs.dask_probe import DaskProbe
 from service.work import dask_status
-from service.work.dask_status import ClusterUnavailable
 from service.work.dask_workers import DaskWorkers
 from svm_core.dataset import make_dataset
 from svm_core.errors import InvalidSetting, TimeLimitReached
@@ -292,7 +292,7 @@ def test_compiling_does_not_count_against_the_time_limit(tmp_path):
 def test_a_missing_extra_is_named(monkeypatch):
     assert dask_status.missing_extra() is None
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "svm-service[dask]" in dask_status.missing_extra()
+    assert ".[dask]" in dask_status.missing_extra()
 
 
 def test_the_server_does_not_import_dask():

@@ -54,10 +54,11 @@ def test_every_openapi_reference_resolves_and_every_error_is_a_problem(client):
     document = client.get("/openapi.json").json()
     referenced = set(re.findall(r'"#/components/schemas/([^"]+)"', json.dumps(document)))
     assert referenced <= document["components"]["schemas"].keys()
-    for operations in document["paths"].values():
+    for path, operations in document["paths"].items():
+        media_type = "application/json" if path.startswith("/v2") else "application/problem+json"
         for operation in operations.values():
             for status, response in operation["responses"].items():
-                assert int(status) < 400 or list(response["content"]) == ["application/problem+json"]
+                assert int(status) < 400 or list(response["content"]) == [media_type]
 
 
 def test_the_manual_lists_exactly_the_routes(client):
@@ -69,8 +70,7 @@ def test_the_manual_lists_exactly_the_routes(client):
 def test_the_manual_lists_exactly_the_error_codes_with_their_statuses():
     classes = [*vars(errors).values(), *vars(core_errors).values()]
     codes = {item.code for item in classes if isinstance(item, type) and hasattr(item, "code")} | STATUS.keys()
-    # The root is never raised, and a bad stored file is reported as `model_damaged`.
-    codes -= {core_errors.SvmError.code, core_errors.InvalidModelFile.code}
+    codes -= {core_errors.SvmError.code}  # The root is never raised.
     listed = re.findall(r"^\| `(\w+)` \| (\d{3}) \|", API, re.MULTILINE)
     assert dict(listed) == {code: str(STATUS.get(code, 422)) for code in codes}
 
