@@ -106,7 +106,7 @@ def test_a_job_killed_twice_fails_with_the_cause_and_the_next_goes_on(lone):
     for attempt in (1, 2):
         until_training(lone.client, doomed)
         signal_children(lone, signal.SIGKILL)
-        eventually(lambda line=f"{doomed}, attempt {attempt}": line in lone.log.read_text())
+        eventually(lambda line=f"{doomed}, attempt {attempt}: The process": line in lone.log.read_text())
         eventually(lambda: children(lone))
 
     error = outcome(lone.client, doomed)["error"]
