@@ -4,16 +4,19 @@ ARG BASE=python:3.13-slim
 FROM ${BASE} AS build
 # For a package index behind a private certificate authority.
 ARG PIP_CERT
+# The package's extras, between commas. A cluster needs onnx,postgres,s3,dask.
+ARG EXTRAS=onnx
 RUN python -m venv /opt/svm
 COPY . /src
-RUN /opt/svm/bin/pip install --no-cache-dir --constraint /src/constraints.txt /src
+RUN /opt/svm/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[$EXTRAS]"
 RUN /opt/svm/bin/python -m svm_core.warmup
 
 FROM ${BASE}
 # For labels in any script in PNG plots. Empty leaves them out.
 ARG FONTS="fonts-noto-core fonts-noto-cjk"
 RUN [ -z "$FONTS" ] || { apt-get update && apt-get install -y --no-install-recommends $FONTS && rm -rf /var/lib/apt/lists/*; }
-RUN useradd --uid 10001 --no-create-home --home-dir /data svm && install -d -o svm -g svm /data
+# A new volume takes this folder's mode, so any user id can start on one. What the server puts there is private.
+RUN useradd --uid 10001 --no-create-home --home-dir /data svm && install -d -m 1777 /data
 COPY --from=build /opt/svm /opt/svm
 # On a processor unlike the builder's the solver is compiled once more, into XDG_CACHE_HOME.
 ENV PATH=/opt/svm/bin:$PATH \
