@@ -3,12 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: help run test test-slow test-clients lint bench
+.PHONY: help run test test-slow test-cluster test-clients lint bench
 
 help:
 	@echo 'make run [ARGS="--port 9000"]    install, compile and serve'
 	@echo 'make test                        the quick tests'
 	@echo 'make test-slow                   the slow tests, some in Chromium if it is on PATH'
+	@echo 'make test-cluster                on real PostgreSQL, SeaweedFS and Dask, which it installs and starts'
 	@echo 'make test-clients                the Triton, KServe and MLServer clients, installed in .venv-clients'
 	@echo 'make lint                        style, types and import layers'
 	@echo 'make bench DATA=folder [ARGS=-h] time the library, server and command beside their peers'
@@ -17,10 +18,14 @@ run: .venv/compiled
 	$(BIN)/svm serve $(ARGS)
 
 test: .venv/installed-dev .venv/compiled
-	$(BIN)/pytest -m 'not slow' $(ARGS)
+	$(BIN)/pytest -m 'not slow and not cluster' $(ARGS)
 
 test-slow: .venv/installed-dev .venv/compiled
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -m 'slow and not cluster' $(ARGS)
+
+test-cluster: .venv/installed-dev .venv/compiled
+	tests/cluster/install-services.sh "$(CURDIR)/.venv-services"
+	PATH="$$PATH:$(CURDIR)/.venv-services/bin" $(BIN)/pytest -m cluster $(ARGS)
 
 test-clients: .venv/installed-dev .venv/compiled .venv-clients/installed
 	CLIENTS_PYTHON=.venv-clients/bin/python $(BIN)/pytest tests/clients $(ARGS)
