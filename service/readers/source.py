@@ -10,11 +10,12 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from service.errors import StorageFailed
 from service.readers import limits
 from svm_core.errors import InvalidData, InvalidSetting, SvmError
 
@@ -44,14 +45,20 @@ class Source:
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
         """A real file with the plain bytes, for formats that are not read from front to back."""
-        with self._bytes() as stream:
+        with self._bytes() as stream, ExitStack() as copies:
             if stream.seekable():
                 yield stream
                 return
-            with tempfile.TemporaryFile() as copy:
+            try:
+                copy = copies.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(stream, copy)
                 copy.seek(0)
-                yield copy
+            except OSError as error:
+                raise StorageFailed(
+                    f"Unpacking this file needs room in a temporary folder: {error.strerror}. "
+                    "Send it unpacked, or make room in /tmp or TMPDIR."
+                ) from None
+            yield copy
 
     def text(self, size: int) -> Iterator[str]:
         """The text, in pieces of that many characters, with every kind of line ending as `\\n`."""

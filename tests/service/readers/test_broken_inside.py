@@ -8,7 +8,10 @@ import zipfile
 
 import pytest
 
+from service.errors import StorageFailed
+from service.readers import Hints, read_file
 from svm_core.errors import InvalidData
+from svm_core.params import FileOptions
 from tests.service.readers.test_properties import broken, sound_file
 
 
@@ -48,3 +51,11 @@ def test_a_file_that_is_broken_inside_is_read_or_cleanly_refused(read, put, form
             refusals.append(str(error))
     assert refusals
     assert not [text for text in refusals if folder in text or "Traceback" in text or len(text) > 1000]
+
+
+def test_a_packed_file_with_no_temporary_folder_is_refused_with_the_remedy(tmp_path, monkeypatch):
+    (path := tmp_path / "rows").write_bytes(gzip.compress(sound_file("parquet")))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+
+    with pytest.raises(StorageFailed, match="Send it unpacked"):
+        read_file(path, FileOptions(), Hints())
