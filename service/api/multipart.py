@@ -23,6 +23,7 @@ class MultipartReader:
         self._complete = False
         self._header, self._disposition = b"", b""
         self._name = ""
+        self._is_file = False
         self._content: BinaryIO = BytesIO()
         boundary = parse_options_header(content_type)[1].get(b"boundary", b"")
         if not 0 < len(boundary) <= 200:
@@ -70,6 +71,7 @@ class MultipartReader:
         options, self._disposition = parse_options_header(self._disposition)[1], b""
         self._name = options.get(b"name", b"").decode()
         filename = options.get(b"filename", b"").decode(errors="replace")
+        self._is_file = bool(filename)
         if not filename or self._name == "range":  # A range file is a setting of its model.
             self._content = BytesIO()
         elif self._name not in ("file", "validation"):
@@ -91,7 +93,10 @@ class MultipartReader:
 
     def _end_content(self) -> None:
         if isinstance(self._content, BytesIO):
-            self._fields.append((self._name, self._content.getvalue().decode()))
+            # An empty field counts as left out, which an empty file must not: it is for its reader to refuse.
+            content = self._content.getvalue()
+            text = content.decode(errors="replace") or "\n" if self._is_file else content.decode()
+            self._fields.append((self._name, text))
             if len(self._fields) > MOST_FIELDS:
                 raise BodyTooLarge(f"The form has over {MOST_FIELDS:,} fields. Send a list as JSON text.")
         self._content.close()

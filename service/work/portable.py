@@ -27,5 +27,10 @@ def read_import(sent: Sent) -> tuple[Model, Tags, str | None]:
     settings = sent.settings(ImportSettings)
     if sent.validation is not None:
         raise InvalidSetting("A model is imported without rows. Remove validation, and evaluate it afterwards.")
+    if settings.range is not None and not {"\r", "\n"} & set(settings.range):
+        raise InvalidSetting(
+            f"'range' is {settings.range!r:.60}, which is one line. Send the file that `svm-scale -s` wrote, "
+            "with its line breaks, and not its name: `curl -F range=@FILE`."
+        )
     range_file = None if settings.range is None else settings.range.encode()
     return portable.loads(sent.file.path.read_bytes(), range_file, settings.n_columns), settings.tags, settings.alias

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from io import BytesIO, TextIOWrapper
 from typing import Any
 
 import numpy as np
@@ -129,7 +130,7 @@ class _Line:
 
 
 def _lines(file: str, data: bytes) -> Iterator[_Line]:
-    *lines, rest = data.decode("utf-8-sig", errors="replace").split("\n")
+    *lines, rest = TextIOWrapper(BytesIO(data), "utf-8-sig", "replace").read().split("\n")  # Any line ends.
     if rest.strip():  # Half a number is a number too.
         raise InvalidModelFile(
             f"The {file} ends in the middle of line {len(lines) + 1}, so it may be cut short. "

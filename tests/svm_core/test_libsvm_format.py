@@ -248,8 +248,9 @@ SMALL = (
 )
 
 
-def test_a_file_that_windows_saved_is_the_same_model():
-    saved = b"\xef\xbb\xbf" + SMALL.replace(b"\n", b" \r\n") + b"\r\n"
+@pytest.mark.parametrize("line_end", [b" \r\n", b"\r"])
+def test_a_file_that_an_editor_saved_is_the_same_model(line_end):
+    saved = b"\xef\xbb\xbf" + SMALL.replace(b"\n", line_end) + line_end
     assert portable.loads(saved).summary == portable.loads(SMALL).summary
 
 
