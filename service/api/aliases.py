@@ -7,6 +7,7 @@ from fastapi import APIRouter, Path, Query, Request
 from service.api.bodies import read_body
 from service.api.models import Limit
 from service.api.problems import documented
+from service.api.queries import STRICT
 from service.errors import InvalidJson
 from service.operations import aliases
 from service.operations.service import Service
@@ -26,6 +27,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
 
     @router.put(
         "/aliases/{alias}",
+        dependencies=STRICT,
         responses=documented(400, 403, 404, 409, 413, 422, 503),
         openapi_extra={"requestBody": target},
     )
@@ -37,17 +39,17 @@ def add_routes(router: APIRouter, service: Service) -> None:
         body = await read_body(request, MOST_TARGET_BYTES)
         return await aliases.put(service, alias, _read_target(body).model_id)
 
-    @router.get("/aliases", responses=documented(422, 503))
+    @router.get("/aliases", dependencies=STRICT, responses=documented(422, 503))
     async def list_aliases(cursor: Cursor = None, limit: Limit = 100) -> Page[Alias]:
         """The aliases, in order of name."""
         return await aliases.page(service, cursor, limit)
 
-    @router.get("/aliases/{alias}", responses=documented(404, 422, 503))
+    @router.get("/aliases/{alias}", dependencies=STRICT, responses=documented(404, 422, 503))
     async def get_alias(alias: Name) -> AliasInfo:
         """The model that an alias points at, and those that it pointed at before."""
         return await aliases.describe(service, alias)
 
-    @router.delete("/aliases/{alias}", status_code=204, responses=documented(403, 404, 422, 503))
+    @router.delete("/aliases/{alias}", dependencies=STRICT, status_code=204, responses=documented(403, 404, 422, 503))
     async def delete_alias(alias: Name) -> None:
         """Delete an alias and its history. Its model stays."""
         await aliases.delete(service, alias)

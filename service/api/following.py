@@ -4,11 +4,18 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from service.api.problems import documented
+from service.api.queries import STRICT
 from service.operations import following, models
 from service.operations.service import Service
 from service.schemas import ModelState
 
 EVENTS = "text/event-stream"
+EVENT = {
+    "description": "Each event. Its `data` is JSON, with the model's `id`, `status`, `progress` and `error`.",
+    "type": "object",
+    "properties": {"data": {"type": "string", "contentMediaType": "application/json"}},
+    "required": ["data"],
+}
 # Or a proxy would hold the events back until the last.
 UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
@@ -16,8 +23,9 @@ UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 def add_routes(router: APIRouter, service: Service) -> None:
     @router.get(
         "/models/{id}/events",
+        dependencies=STRICT,
         response_class=Response,
-        responses={200: {"content": {EVENTS: {"schema": {"type": "string"}}}}} | documented(404, 422, 503),
+        responses={200: {"content": {EVENTS: {"schema": EVENT}}}} | documented(404, 422, 503),
     )
     async def follow_training(id: str) -> Response:
         """Server-sent events with the model's `status`, `progress` and `error`, until its training ends."""

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from service.api.bodies import header, received
 from service.api.openapi import documented_body
-from service.api.problems import documented, problem
+from service.api.problems import documented, refusal
+from service.api.queries import STRICT
 from service.errors import ModelNotFound
 from service.operations import models, predict
 from service.operations.service import Service
@@ -61,24 +62,24 @@ def add_routes(router: APIRouter, service: Service) -> None:
             if not key and not await request.is_disconnected():
                 with suppress(ModelNotFound):
                     await models.delete(service, model.id)
-            return problem(model.error.code, model.error.detail)
+            return refusal(request.scope, model.error.code, model.error.detail)
         response.status_code = 201 if model.status == "ready" else 202
         response.headers["Location"] = f"{request.scope['root_path']}/models/{model.id}"
         return model
 
-    @router.get("/models", responses=documented(422, 503))
+    @router.get("/models", dependencies=STRICT, responses=documented(422, 503))
     async def list_models(
         status: Status | None = None, tag: TagFilters = None, cursor: Cursor = None, limit: Limit = 100
     ) -> Page[ModelInfo]:
         """The models, newest first."""
         return await models.page(service, status, tag or (), cursor, limit)
 
-    @router.get("/models/{id}", responses=documented(404, 422, 503))
+    @router.get("/models/{id}", dependencies=STRICT, responses=documented(404, 422, 503))
     async def get_model(id: str, wait: Wait = 0) -> ModelInfo:
         """A model's status and, once it is ready, what training found."""
         return await models.describe(service, id, wait)
 
-    @router.delete("/models/{id}", status_code=204, responses=documented(403, 404, 409, 422, 503))
+    @router.delete("/models/{id}", dependencies=STRICT, status_code=204, responses=documented(403, 404, 409, 422, 503))
     async def delete_model(id: str) -> None:
         """Delete a model, and stop its training if that is under way. No alias may point at it."""
         await models.delete(service, id)
@@ -93,12 +94,12 @@ def add_routes(router: APIRouter, service: Service) -> None:
         async with received(request, service) as sent:
             return await predict.evaluate(service, id, sent)
 
-    @router.get("/models/{id}/support-vectors", responses=documented(404, 409, 422, 503))
+    @router.get("/models/{id}/support-vectors", dependencies=STRICT, responses=documented(404, 409, 422, 503))
     async def list_support_vectors(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[SupportVector]:
         """The training rows that the model rests on."""
         return await models.support_vectors(service, id, cursor or 0, limit)
 
-    @router.get("/models/{id}/trace", responses=documented(404, 409, 422, 503))
+    @router.get("/models/{id}/trace", dependencies=STRICT, responses=documented(404, 409, 422, 503))
     async def list_trace(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[TraceStep]:
         """The steps that a textbook solver took."""
         return await models.trace(service, id, cursor or 0, limit)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 
 from service.api.problems import documented
+from service.api.queries import STRICT
 from service.operations import plots
 from service.operations.service import Service
 from service.plots.kinds import MEDIA_TYPES, Format, PlotList, PlotOptions
@@ -21,7 +22,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
     async def picture(id: str, name: str, format: Format, options: PlotOptions) -> Response:
         return Response(await plots.draw(service, id, name, format, options), 200, HEADERS, MEDIA_TYPES[format])
 
-    @router.get("/models/{id}/plots", responses=documented(404, 409, 422, 503))
+    @router.get("/models/{id}/plots", dependencies=STRICT, responses=documented(404, 409, 422, 503))
     async def list_plots(id: str) -> PlotList:
         """The plots that this model has."""
         return PlotList(items=await plots.available(service, id))

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from service.api.bodies import received
 from service.api.openapi import FILE, documented_body
 from service.api.problems import documented
+from service.api.queries import STRICT
 from service.operations import portable
 from service.operations.service import Service
 from service.schemas import ModelInfo
@@ -24,6 +25,7 @@ NumberClasses = Annotated[bool, Query(description="LIBSVM: write each label as i
 def add_routes(router: APIRouter, service: Service) -> None:
     @router.get(
         "/models/{id}/file",
+        dependencies=STRICT,
         response_class=Response,
         responses={200: {"content": {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}}
         | documented(404, 409, 422, 503),

@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 from starlette.types import Scope
 
 from service import errors
@@ -59,20 +60,16 @@ HEADERS = {
 }
 
 
-def problem(code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    status = STATUS.get(code, 422)
-    headers = HEADERS.get(status, headers)
-    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
-    return Response(json.dumps(body | {"code": code, "detail": detail}), status, headers, MEDIA_TYPE)
-
-
 def refusal(scope: Scope, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     """A problem; or, under /v2, that protocol's own shape."""
     scope[ERROR_CODE] = code
-    if not speaks_v2(scope["path"].removeprefix(scope["root_path"])):
-        return problem(code, detail, headers)
-    status = STATUS.get(code, 400)
-    return Response(json.dumps({"error": detail}), status, HEADERS.get(status, headers), "application/json")
+    is_v2 = speaks_v2(scope["path"].removeprefix(scope["root_path"]))
+    status = STATUS.get(code, 400 if is_v2 else 422)
+    headers = HEADERS.get(status, headers)
+    if is_v2:
+        return Response(json.dumps({"error": detail}), status, headers, "application/json")
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
+    return Response(json.dumps(body | {"code": code, "detail": detail}), status, headers, MEDIA_TYPE)
 
 
 def speaks_v2(path: str) -> bool:
@@ -104,7 +101,11 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(405)
     async def wrong_method(request: Request, error: HTTPException) -> Response:
         detail = f"{request.scope['path']!r:.100} does not take {request.method}. /docs lists what it takes."
-        return refusal(request.scope, WRONG_METHOD, detail, error.headers)
+        # The router's own `Allow` has only the first route of the path.
+        fitting = (route for route in app.routes if route.matches(request.scope)[0] is not Match.NONE)
+        methods = {method for route in fitting for method in getattr(route, "methods", ())}
+        allowed = ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
+        return refusal(request.scope, WRONG_METHOD, detail, {"Allow": allowed})
 
     @app.exception_handler(ClientDisconnect)
     async def cut_short(request: Request, error: ClientDisconnect) -> Response:

@@ -18,7 +18,7 @@ class Right(IntEnum):
 
 # Allow-lists of route templates. A route that is in none, as a new one is, needs the API key.
 PROBES = re.compile(r"GET (/v2)?/health/(live|ready)")
-PUBLIC = re.compile(r"(GET|HEAD) /(docs|openapi\.json|console/static/\{name\})|POST /sign-(in|out)")
+PUBLIC = re.compile(r"GET /(docs|openapi\.json|console/static/\{name\})|POST /sign-(in|out)")
 _V2_MODEL = r"/v2/models/\{\w+\}(/versions/\{\w+\})?"
 PREDICTING = re.compile(rf"POST (/predict|{_V2_MODEL}/infer)|GET (/metrics|/v2/?|{_V2_MODEL}(/ready)?)")
 
@@ -42,13 +42,14 @@ class Routes:
             assert isinstance(route, Route)
             if root_path and f"{route.path}/".startswith(f"{root_path}/"):
                 raise CannotStart(f"SVM_ROOT_PATH cannot be {root_path}, as {route.path} is a route. Choose another.")
-            for method in sorted(route.methods or ()):
+            for method in sorted(set(route.methods or ()) - {"HEAD"}):
                 self.all.append(_known(len(self.all), method, route.path))
                 self._patterns.append((route.path_regex, self.all[-1]))
         self.fixed = {(one.method, one.template): self.find(one.method, one.template) for one in self.all}
 
     def find(self, method: str, path: str) -> Known:
-        """The route that the router will choose."""
+        """The route that the router will choose. A GET route answers HEAD too."""
+        method = "GET" if method == "HEAD" else method
         found = (known for pattern, known in self._patterns if known.method == method and pattern.match(path))
         return next(found, self.unmatched)
 

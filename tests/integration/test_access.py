@@ -101,6 +101,13 @@ def test_each_route_takes_exactly_the_keys_that_it_should(stranger, curved):
         assert (predicting.status_code != 403) == (path in ("/predict", "/metrics") or path.startswith("/v2")), path
 
 
+def test_head_takes_the_key_that_get_takes(stranger):
+    assert stranger.head("/health/ready").status_code == 200
+    assert stranger.head("/metrics", headers=bearer(PREDICT_KEY)).status_code == 200
+    assert stranger.head("/metrics").status_code == 401
+    assert stranger.head("/models", headers=bearer(PREDICT_KEY)).status_code == 403
+
+
 def test_a_key_works_under_any_host_and_in_any_spelling_of_the_scheme(stranger):
     assert stranger.get("/models", headers={"Authorization": f"bearer  {API_KEY}", "Host": "svm.test"}).is_success
     assert stranger.get("/models", headers={"Authorization": API_KEY}).status_code == 401
@@ -229,6 +236,13 @@ def test_the_log_has_request_ids_and_nothing_that_a_user_sent(keyed, curved):
     ]
     assert (odd in entries, quiet in entries) == (True, False)
     assert "private" not in keyed.log.read_text()
+
+
+def test_the_log_has_the_code_of_a_training_that_failed(keyed):
+    hopeless = {"features": [[0], [0], [1], [1]], "labels": ["a", "b"] * 2, "C": "inf", "wait": 200}
+    keyed.client.post("/train", json=hopeless, headers={"X-Request-Id": "trace-2"})
+    [entry] = eventually(lambda: [entry for entry in log_entries(keyed) if entry.get("request_id") == "trace-2"])
+    assert entry["code"] == "not_separable"
 
 
 def test_the_manual_is_true(keyed):
