@@ -10,7 +10,19 @@ from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api import aliases, following, health, inference, metrics, models, plots, portable, predict, trials
+from service.api import (
+    aliases,
+    explorer,
+    following,
+    health,
+    inference,
+    metrics,
+    models,
+    plots,
+    portable,
+    predict,
+    trials,
+)
 from service.api.openapi import document_access
 from service.api.problems import answer_errors_with_problems
 from service.console import routes as console
@@ -62,14 +74,15 @@ def create_app(service: Service, tally: Tally) -> ASGIApp:
         title="svm-service",
         summary="Post labelled rows, get a support vector machine, predict with it.",
         version=version("svm-service"),
+        docs_url=None,
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
     answer_errors_with_problems(app)
     for routes in (predict, inference, models, aliases, portable, plots, following, trials, health, console):
         routes.add_routes(app.router, service)
+    explorer.add_routes(app.router)
     signing_in.add_routes(app.router, settings)
     metrics.add_routes(app.router, service, tally, lambda: [(one.method, one.template) for one in known.all])
     known = Routes(app.routes, settings.root_path)

@@ -43,6 +43,7 @@ STATUS = {
     errors.NoTrace.code: 409,
     errors.ModelDamaged.code: 409,
     errors.BodyTooLarge.code: 413,
+    errors.MemoryLimitReached.code: 413,
     errors.QueueFull.code: 429,
     errors.TooManyUploads.code: 429,
     errors.InternalError.code: 500,
