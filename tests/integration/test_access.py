@@ -159,7 +159,7 @@ def test_addresses_carry_the_prefix_whether_or_not_the_proxy_strips_it(keyed, st
     assert keyed.client.get(f"{prefix}/models/?limit=1").headers["location"] == "/svm/models?limit=1"
     assert 'href="../console/static/base.css"' in keyed.client.get(f"{prefix}/console/models").text
     assert stranger.get("/svm").headers["location"] == "/svm/"
-    assert "'/svm/openapi.json'" in stranger.get(f"{prefix}/docs").text
+    assert 'url: "openapi.json"' in stranger.get(f"{prefix}/docs").text  # Relative, so under any prefix.
     document = stranger.get(f"{prefix}/openapi.json").json()
     assert document["servers"] == [{"url": "/svm"}]
     assert document["components"]["securitySchemes"]["key"]["scheme"] == "bearer"
