@@ -25,6 +25,7 @@ for name, summary in OFFLINE_COMMANDS.items():
     app.command(f"service.commands.offline:{name}", name=name, help=summary)
 app.command("service.commands.plot:plot", name="plot", help="Draw a picture of a model, as SVG or PNG.")
 app.command("service.commands.export:export", name="export", help="Write a model as LIBSVM or ONNX.")
+app.command("service.commands.migrate:migrate", name="migrate", help="Copy a data folder into PostgreSQL and S3.")
 
 
 @app.command

@@ -230,4 +230,7 @@ class Page(BaseModel, Generic[Item]):
 
 
 class Health(BaseModel):
-    status: Literal["ok"] = "ok"
+    status: Literal["ok", "degraded"] = "ok"
+    problems: dict[str, str] | None = Field(
+        default=None, description="If degraded: under `database`, `store` or `dask`."
+    )

@@ -44,6 +44,23 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     storage_url: str | None = None
     dask_scheduler: str | None = None
+    lease_seconds: float = Field(15, ge=2, le=3600)
+    file_cache_bytes: int = Field(2**31, ge=0)
+
+    @field_validator("database_url")
+    @classmethod
+    def _for_postgres(cls, url: SecretStr | None) -> SecretStr | None:
+        # With a bare @ or / in it, part of a password would pass for the host, which messages name.
+        if url and not re.fullmatch(r"postgres(ql)?://([^@/\s]*@)?[^@\s]*", text := url.get_secret_value().strip()):
+            raise ValueError("Write it as postgresql://user:password@host/database, with %40 for @ and %2F for /")
+        return SecretStr(text) if url else None
+
+    @field_validator("storage_url")
+    @classmethod
+    def _for_s3(cls, url: str | None) -> str | None:
+        if url and not re.fullmatch(r"s3://[\w.-]+(/[\w.=-]+)*", url := url.strip().rstrip("/"), re.ASCII):
+            raise ValueError("Write it as s3://bucket/prefix. The store's address goes in AWS_ENDPOINT_URL")
+        return url
 
     @field_validator("root_path")
     @classmethod

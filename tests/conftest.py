@@ -9,6 +9,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+pytest_plugins = ["tests.back_ends"]
 pytest.register_assert_rewrite("tests.setup.readme", "tests.svm_core.helpers")
 
 

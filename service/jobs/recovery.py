@@ -1,5 +1,7 @@
 """What becomes of a job whose process or server went away. Every function blocks."""
 
+from collections.abc import Collection
+
 from service.errors import ProcessDied
 from service.storage.catalogue import Job
 from service.storage.store import Store
@@ -27,12 +29,12 @@ def recover_from_dead_servers(store: Store) -> None:
                 "See that it has enough memory, and train again."
             )
             retry_or_fail(store, job, cause, ATTEMPTS_WHEN_SERVER_DIES)
-    if roll.newly_dead:
+    if store.has_leftovers(roll):
         store.sweep()
 
 
-def hand_back_own_jobs(store: Store) -> None:
-    """On an orderly stop, which is no fault of theirs."""
+def hand_back_own_jobs(store: Store, held: Collection[Job] = ()) -> None:
+    """All but `held`: on an orderly stop, or after a claim whose answer was lost. Neither is a job's fault."""
     for job in store.catalogue.running_jobs():
-        if job.owner == store.roster.own_id:
+        if job.owner == store.roster.own_id and job not in held:
             store.requeue(job, count_attempt=False)

@@ -4,8 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
+from typing import TypeVar
 
 from service.errors import InternalError, ProcessDied, StorageFailed, traceback_for_log
 from service.jobs import recovery
@@ -13,12 +14,15 @@ from service.jobs.child import Child
 from service.jobs.supervision import Supervisor
 from service.settings import Settings
 from service.storage.catalogue import Job, with_warning
+from service.storage.outages import Outage
 from service.storage.store import Store
 from service.work.fitting import Trained
 from service.work.promotion import objection
 from service.work.training import MOST_PARSED_BYTES
 from svm_core.errors import SvmError
 from svm_core.warmup import warm_up
+
+Result = TypeVar("Result")
 
 # How soon we notice what other processes did.
 POLL_SECONDS = 0.25
@@ -55,8 +59,10 @@ class Runner:
         # Queued jobs' rows, which only children unpickle. No pickle is ever read from disk.
         self.parsed: dict[str, bytes] = {}
         self._store = store
-        self._supervisor = Supervisor(store.catalogue, settings)
+        self._supervisor = Supervisor(store, settings)
         self._tasks: list[asyncio.Task[None]] = []
+        self._held: list[Job] = []
+        self._claiming = asyncio.Lock()
 
     def start(self) -> None:
         self._tasks.append(asyncio.create_task(_repeat(self._recover)))
@@ -76,17 +82,27 @@ class Runner:
         for child in self.children:
             child.kill()
         if self.children:
-            await asyncio.to_thread(recovery.hand_back_own_jobs, self._store)
+            with suppress(Outage):  # Others take them over once our lease has lapsed.
+                await asyncio.to_thread(recovery.hand_back_own_jobs, self._store)
 
     async def _recover(self) -> None:
         await asyncio.to_thread(recovery.recover_from_dead_servers, self._store)
+        if self._store.a_claim_has_failed:
+            async with self._claiming:
+                await asyncio.to_thread(recovery.hand_back_own_jobs, self._store, list(self._held))
         await asyncio.sleep(RECOVERY_SECONDS)
+
+    async def _claim(self) -> Job | None:
+        async with self._claiming:
+            if job := await asyncio.to_thread(self._store.claim):
+                self._held.append(job)
+            return job
 
     async def _train_next(self, child: Child) -> None:
         if not child.alive:
             await child.call(warm_up)
         wait_for_news, offered = self.news.subscribe(), list(self.parsed)
-        job = await asyncio.to_thread(self._store.claim)
+        job = await self._claim()
         if job is None:
             for model_id in offered:  # Another server took them.
                 self.parsed.pop(model_id, None)
@@ -97,6 +113,7 @@ class Runner:
         try:
             outcome = await self._see_through(job, child)
         finally:
+            self._held.remove(job)
             seconds = round(time.monotonic() - started, 3)
             facts = {"model_id": job.model_id, "outcome": outcome, "seconds": seconds}
             log.info("Model %s, attempt %d: %s after %g s.", job.model_id, job.attempt, outcome, seconds, extra=facts)
@@ -104,11 +121,15 @@ class Runner:
 
     async def _see_through(self, job: Job, child: Child) -> str:
         """Train, and record the end. Returns a word for it."""
-        rows = self.parsed.pop(job.model_id, self._store.files.path(job.upload))
         try:
-            trained = await self._supervisor.train(job, child, rows)
-            recorded = trained is not None and await asyncio.to_thread(self._finish, job, trained)
+            trained = await self._train(job, child)
+            recorded = trained is not None and await _insist(self._finish, job, trained, through=Outage)
             return "ready" if recorded else "deleted"
+        except Outage as outage:
+            log.warning("Model %s goes back to the queue. %s", job.model_id, outage)
+            await _insist(partial(self._store.requeue, job, count_attempt=False))
+            await asyncio.sleep(RECOVERY_SECONDS)
+            return "interrupted"
         except ProcessDied as cause:
             log.warning("Model %s, attempt %d: %s", job.model_id, job.attempt, cause)
             await _insist(recovery.retry_or_fail, self._store, job, cause, recovery.ATTEMPTS_WHEN_CHILD_DIES)
@@ -121,6 +142,13 @@ class Runner:
             await _insist(self._store.fail, job, InternalError.logged())
         return "failed"
 
+    async def _train(self, job: Job, child: Child) -> Trained | None:
+        if (parsed := self.parsed.pop(job.model_id, None)) is not None:
+            return await self._supervisor.train(job, child, parsed)
+        with ExitStack() as stack:
+            upload = await asyncio.to_thread(stack.enter_context, self._store.files.local_upload(job.upload))
+            return await self._supervisor.train(job, child, upload)
+
     def _finish(self, job: Job, trained: Trained) -> bool:
         summary, alias = trained.summary, job.promotion.alias if job.promotion else None
         if job.promotion and (notice := objection(job.promotion, summary)):
@@ -132,17 +160,21 @@ async def _repeat(step: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
             await step()
+        except Outage:  # Its start and its end are logged.
+            await asyncio.sleep(RECOVERY_SECONDS)
         except Exception as error:
             cause = error if isinstance(error, StorageFailed) else f"\n{traceback_for_log(error)}"
             log.error("Background work failed, and will be tried again. %s", cause)
             await asyncio.sleep(RECOVERY_SECONDS)
 
 
-async def _insist(record: Callable[..., None], *args: object) -> None:
+async def _insist(record: Callable[..., Result], *args: object, through: type[Exception] = StorageFailed) -> Result:
     """Keep trying to record a job's end: left as it is, the job would be `training` for ever."""
+    logged = None
     while True:
         try:
             return await asyncio.to_thread(record, *args)
-        except StorageFailed as error:
-            log.error("%s", error)
+        except through as error:
+            if logged != (logged := str(error)):
+                log.error("The end of a job is yet to be recorded. %s", error)
             await asyncio.sleep(RECOVERY_SECONDS)

@@ -9,7 +9,8 @@ from service.errors import MemoryLimitReached, StorageFailed
 from service.jobs import memory
 from service.jobs.child import Child
 from service.settings import Settings
-from service.storage.catalogue import Catalogue, Job
+from service.storage.catalogue import Job
+from service.storage.store import Store
 from service.work.fitting import Trained, train_upload
 from svm_core.errors import TimeLimitReached
 
@@ -22,14 +23,14 @@ OVERRUN_SECONDS = 60.0
 
 
 class Supervisor:
-    def __init__(self, catalogue: Catalogue, settings: Settings) -> None:
-        self._catalogue = catalogue
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
         self._max_seconds = settings.max_training_seconds
         self._max_bytes = settings.max_job_memory_bytes or memory.default_job_bytes(settings.trainers)
         self._scheduler = settings.dask_scheduler
 
     async def train(self, job: Job, child: Child, rows: bytes | Path) -> Trained | None:
-        """None if the model was deleted meanwhile."""
+        """None if the model was deleted meanwhile, or the job taken over."""
         progress = 0.0
 
         def note(latest: float) -> None:
@@ -40,7 +41,7 @@ class Supervisor:
             while True:
                 await asyncio.sleep(REPORT_SECONDS)
                 with suppress(StorageFailed):
-                    if not await asyncio.to_thread(self._catalogue.report, job, progress):
+                    if not await asyncio.to_thread(self._store.catalogue.report, job, progress):
                         return
 
         steps = (

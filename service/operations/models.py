@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 
 from service.errors import NoTrace
 from service.forms import Sent
@@ -11,6 +12,7 @@ from service.operations.service import Service
 from service.schemas import ALIAS_RULE, Item, ModelInfo, Page, Status, Tags, is_alias
 from service.storage.catalogue import Order, Retry
 from service.storage.files import checksum
+from service.storage.outages import Outage
 from service.work.fingerprint import fingerprint
 from service.work.training import check_training
 from svm_core.errors import InvalidSetting
@@ -36,7 +38,10 @@ async def train(service: Service, sent: Sent, idempotency_key: bytes = b"") -> M
     model_id, is_new = await asyncio.to_thread(service.store.enqueue, sent, order)
     if is_new:
         service.runner.offer(model_id, checked.parsed)
-    return await describe(service, model_id, checked.wait - (time.monotonic() - arrived))
+    # The job is safe, so an outage from here on must not read as a refusal.
+    queued = {"id": model_id, "status": "queued", "created_at": datetime.now(UTC), "progress": 0, "error": None}
+    accepted = ModelInfo.model_validate(queued | {"tags": order.tags, "params": order.params, "aliases": []})
+    return await describe(service, model_id, checked.wait - (time.monotonic() - arrived), accepted if is_new else None)
 
 
 async def adopt(service: Service, model: Model, tags: Tags, alias: str | None) -> ModelInfo:
@@ -49,12 +54,16 @@ async def adopt(service: Service, model: Model, tags: Tags, alias: str | None) -
     return await describe(service, model_id, 0)
 
 
-async def describe(service: Service, name: str, wait: float) -> ModelInfo:
-    """The model, once its training has ended or `wait` seconds have passed."""
+async def describe(service: Service, name: str, wait: float, model: ModelInfo | None = None) -> ModelInfo:
+    """The model, once its training has ended or `wait` seconds have passed. In an outage, as last seen."""
     deadline = time.monotonic() + wait
     while True:
         wait_for_news = service.runner.news.subscribe()
-        model = await asyncio.to_thread(service.store.catalogue.get, name)
+        try:
+            model = await asyncio.to_thread(service.store.catalogue.get, name)
+        except Outage:
+            if model is None:
+                raise
         remaining = deadline - time.monotonic()
         if model.status in ("ready", "failed") or remaining <= 0 or service.draining:
             return model

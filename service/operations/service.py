@@ -7,14 +7,18 @@ from contextlib import suppress
 
 import orjson
 
-from service.errors import NotServing, ReadOnly
+from service.errors import CannotStart, NotServing, ReadOnly
 from service.jobs.child import Child
+from service.jobs.dask_probe import DaskProbe
 from service.jobs.reader import Reader
 from service.jobs.runner import Runner
 from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
+from service.storage.outages import SETTING
+from service.storage.site import Remote
 from service.storage.store import Store
+from service.work import dask_status
 from service.work.rows import warm_up_reading
 from service.work.training import check_training
 from svm_core.errors import SvmError
@@ -25,13 +29,21 @@ from svm_core.warmup import warm_up, warm_up_prediction
 # Longer than a warm start, shorter than clients' usual timeouts.
 HOLD_SECONDS = 3.0
 CONCURRENT_LARGE_PREDICTIONS = 8
+# Made only as needed. Calls that wait on a silent back end must leave some for predictions.
+THREADS_BESIDE_BACK_ENDS = 256
 
 
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        if settings.dask_scheduler and (missing := dask_status.missing_extra()):
+            raise CannotStart(missing)
         self.store = Store(
-            settings.data_dir, settings.models, read_only=settings.read_only, max_queued=settings.max_queued_jobs
+            settings.data_dir,
+            settings.models,
+            read_only=settings.read_only,
+            max_queued=settings.max_queued_jobs,
+            remote=Remote.of(settings),
         )
         self.cache = ModelCache(self.store, settings.model_cache_bytes)
         self.reader = Reader()
@@ -42,9 +54,15 @@ class Service:
         self.prediction_threads = ThreadPoolExecutor(CONCURRENT_LARGE_PREDICTIONS, "predict")
         self.draining = False
         self._warm = asyncio.Event()
+        self._dask = DaskProbe(settings.dask_scheduler) if settings.dask_scheduler and not settings.read_only else None
+        self._following: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
         """Load or compile all that a first request needs, then begin on the queue."""
+        if Remote.of(self.settings):
+            asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS_BESIDE_BACK_ENDS))
+            self._following = asyncio.create_task(self.cache.follow())
+        await self.troubles()  # Dask is asked while the rest warms up.
         if self.settings.read_only:
             await asyncio.to_thread(warm_up_prediction)
             await self.reader.child.call(warm_up_reading)
@@ -84,6 +102,16 @@ class Service:
         if not self._warm.is_set():
             raise NotServing("The server is starting; the first time, it compiles its solver. Try again shortly.")
 
+    async def troubles(self) -> dict[str, str]:
+        """What is wrong with each back end. Anybody may ask, so the causes are left to the log."""
+        troubles: dict[str, str] = {
+            outage.back_end: f"The {outage.back_end} at {SETTING[outage.back_end]} is unavailable. See the log."
+            for outage in self.store.outages()
+        }
+        if self._dask and (trouble := await self._dask.trouble()):
+            troubles["dask"] = trouble
+        return troubles
+
     async def until_warm(self) -> None:
         """Hold a request that came just before the start was complete; refuse one that came long before."""
         if not self._warm.is_set():
@@ -108,6 +136,10 @@ class Service:
         try:
             await self.runner.stop()
         finally:
+            if self._following:
+                self._following.cancel()
+            if self._dask:
+                self._dask.close()
             self.reader.child.kill()
             self.quick.kill()
             self.prediction_threads.shutdown(wait=False, cancel_futures=True)

@@ -1,7 +1,7 @@
 """The record of every model. A model is its own job, so this is also the queue. Every method blocks."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, get_args
@@ -13,9 +13,12 @@ from service.schemas import Failure, ModelInfo, Page, Promotion, Status, Tags
 from service.storage import aliases, lookup
 from service.storage.database import Database, count_change
 from service.storage.files import ModelFile
+from service.storage.ledger import Ledger
 from service.storage.lookup import Row, Whereabouts
 from service.storage.tables import models, tag_filters
 from svm_core.summary import Notice
+
+IDS_IN_A_QUERY = 5000
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,8 @@ class Job:
 class Catalogue:
     """A `name` is an id or an alias."""
 
-    def __init__(self, database: Database, max_queued: int | None = None) -> None:
+    def __init__(self, database: Database, ledger: Ledger, max_queued: int | None = None) -> None:
+        self._ledger, self._settle = ledger, database.settle
         self._transaction, self._exclusive = database.transaction, database.exclusive
         self._max_queued = max_queued
         self.revision = database.revision
@@ -76,6 +80,7 @@ class Catalogue:
             if earlier := _first_sent(db, order.retry):
                 return earlier
             self._check_room(db)
+            self._ledger.record(db, upload)
             _insert(db, model_id, order.tags, {"params": order.params}, status="queued", upload=upload, **values)
         return model_id
 
@@ -83,6 +88,7 @@ class Catalogue:
         self, model_id: str, file: ModelFile, summary: dict[str, Any], tags: Tags, alias: str | None
     ) -> None:
         with self._exclusive() as db:
+            self._ledger.record(db, file.file)
             _insert(db, model_id, tags, summary, **_ready(file))
             if alias:
                 aliases.take(db, alias, model_id, _position(db, model_id), "import")
@@ -91,6 +97,7 @@ class Catalogue:
         """Record the model of a `--model` file, unless it is there."""
         with self._exclusive() as db:
             if db.scalar(sa.select(models.c.id).where(models.c.id == model_id)) is None:
+                self._ledger.record(db, file.file)
                 _insert(db, model_id, {}, summary, **_ready(file))
             aliases.give(db, alias, model_id)
 
@@ -101,6 +108,17 @@ class Catalogue:
     def locate(self, name: str) -> Whereabouts:
         with self._transaction() as db:
             return lookup.locate(db, name)
+
+    def names_for(self, model_ids: Collection[str]) -> dict[str, str]:
+        """Every id and alias that stands for one of these models, if it still exists."""
+        ids = list(model_ids)
+        names: dict[str, str] = {}
+        with self._transaction() as db:
+            for start in range(0, len(ids), IDS_IN_A_QUERY):
+                some = ids[start : start + IDS_IN_A_QUERY]
+                names |= {found: found for found in db.scalars(sa.select(models.c.id).where(models.c.id.in_(some)))}
+                names |= {alias: found for found, its in aliases.names_of(db, some).items() for alias in its}
+        return names
 
     def page(self, status: Status | None, tags: Sequence[str], before: int | None, limit: int) -> Page[ModelInfo]:
         query = models.select().order_by(models.c.position.desc()).limit(limit + 1)
@@ -126,6 +144,7 @@ class Catalogue:
                 )
             db.execute(tag_filters.delete().where(tag_filters.c.model_id == whereabouts.id))
             db.execute(models.delete().where(models.c.id == whereabouts.id))
+            self._ledger.release(db, whereabouts.file or whereabouts.upload)
             count_change(db)
         return whereabouts
 
@@ -140,6 +159,7 @@ class Catalogue:
     def file_names(self, model_id: str | None = None) -> set[str]:
         """Those that the records name, or one record."""
         query = sa.select(models.c.upload, models.c.file)
+        self._settle()
         with self._transaction() as db:
             rows = db.execute(query.where(models.c.id == model_id) if model_id else query)
             return {name for row in rows for name in row if name}
@@ -170,7 +190,11 @@ class Catalogue:
         """The model becomes ready and takes its alias in one step."""
         with self._exclusive() as db:
             if not _update(db, job, owner=None, upload=None, summary=summary, **_ready(file)):
-                return False
+                # An earlier try may have taken effect, although it reported a failure.
+                done = sa.select(models.c.attempt).where(models.c.id == job.model_id, models.c.status == "ready")
+                return bool(db.scalar(done) == job.attempt)
+            self._ledger.record(db, file.file)
+            self._ledger.release(db, job.upload)
             if alias and not aliases.take(db, alias, job.model_id, _position(db, job.model_id), "train"):
                 detail = (
                     f"The alias {alias!r} did not move to this model, because a later one has taken it. "
@@ -182,8 +206,10 @@ class Catalogue:
 
     def fail(self, job: Job, failure: Failure, *, worth_retrying: bool) -> bool:
         freed = {"retry_key": None} if worth_retrying else {}
-        with self._transaction() as db:
-            return _update(db, job, status="failed", owner=None, upload=None, error=failure.model_dump(), **freed)
+        with self._exclusive() as db:
+            if ours := _update(db, job, status="failed", owner=None, upload=None, error=failure.model_dump(), **freed):
+                self._ledger.release(db, job.upload)
+        return ours
 
     def requeue(self, job: Job, *, count_attempt: bool) -> bool:
         attempt = job.attempt if count_attempt else job.attempt - 1
@@ -203,11 +229,16 @@ def with_warning(summary: dict[str, Any], notice: Notice) -> dict[str, Any]:
     return summary | {"warnings": [*summary.get("warnings", ()), notice.model_dump()]}
 
 
+def filter_rows(model_id: str, tags: Tags) -> list[dict[str, str]]:
+    texts = {*tags, *(f"{name}:{_as_text(value)}" for name, value in tags.items())}
+    return [{"model_id": model_id, "text": text} for text in texts]
+
+
 def _insert(db: sa.Connection, model_id: str, tags: Tags, summary: dict[str, Any], **values: object) -> None:
     now = datetime.now(UTC).replace(tzinfo=None)
     db.execute(models.insert(), {"id": model_id, "created_at": now, "tags": tags, "summary": summary, **values})
-    if filters := {*tags, *(f"{name}:{_as_text(value)}" for name, value in tags.items())}:
-        db.execute(tag_filters.insert(), [{"model_id": model_id, "text": text} for text in filters])
+    if filters := filter_rows(model_id, tags):
+        db.execute(tag_filters.insert(), filters)
 
 
 def _update(db: sa.Connection, job: Job, **values: object) -> bool:

@@ -1,14 +1,16 @@
 """Uploads and model files.
 
-A file's name holds the id of the server that wrote it. So two servers never write the same file, and
+No name is written twice, and each holds the id of the server that wrote it. So
 a file that the catalogue does not name is known to be an orphan once its writer is gone.
 """
 
+import errno
 import hashlib
 import json
 import logging
 import os
 import re
+import secrets
 import shutil
 import tempfile
 import uuid
@@ -20,10 +22,13 @@ from pathlib import Path
 from service.errors import StorageFailed
 from service.forms import DataFile, Form, Sent
 from service.storage.folder import open_privately
+from service.storage.outages import Pulse
 
-NAME = re.compile(r"[0-9a-f]{32}\.(?P<writer>[0-9a-f]{12})\.(json|form|svm|plots)(\.partial)?")
+NAME = re.compile(r"[0-9a-f]{32}\.(?P<writer>[0-9a-f]{12})(-[0-9a-f]+)?\.(json|form|svm|plots)(\.partial)?")
 # In a form's folder, beside its files.
 FORM_RECORD = "form.json"
+# Beside files whose catalogue is elsewhere.
+MARKER = "catalogue.id"
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +41,18 @@ class ModelFile:
     checksum: str
     side_checksum: str | None
 
+    @classmethod
+    def of(cls, name: str, content: bytes, side_content: bytes | None) -> "ModelFile":
+        return cls(name, checksum(content), checksum(side_content) if side_content else None)
+
 
 class Files:
+    """In the data folder. `BucketFiles` keeps them in S3 instead."""
+
+    pulse: Pulse | None = None  # If they are reached over a network.
+
     def __init__(self, data_dir: Path, server_id: str, read_only: bool) -> None:
+        self.place = str(data_dir)
         self._root = data_dir
         self._server_id = server_id
         self._folders = [data_dir / "uploads", data_dir / "models"]
@@ -55,25 +69,54 @@ class Files:
         finally:
             self.remove(name)
 
-    def save_upload(self, model_id: str, sent: Sent) -> str:
+    def name_upload(self, model_id: str, sent: Sent) -> str:
+        return self._new_name("uploads", model_id, "json" if isinstance(sent, bytes) else "form")
+
+    def name_model(self, model_id: str) -> str:
+        return self._new_name("models", model_id, "svm")
+
+    def save_upload(self, name: str, sent: Sent) -> None:
         if isinstance(sent, bytes):
-            return self._save(f"uploads/{model_id}.{self._server_id}.json", sent)
-        name, folder = f"uploads/{model_id}.{self._server_id}.form", sent.file.path.parent
-        files = [(file.path.name, file.name) for file in (sent.file, sent.validation) if file]
+            self._save(name, sent)
+            return
         with self._writing(name):
-            (folder / FORM_RECORD).write_text(json.dumps({"fields": sent.fields, "files": files}))
+            folder = describe_form(sent)
             for path in (*folder.iterdir(), folder):
                 _sync(path)
             self._commit(folder, name)
-        return name
 
-    def save_model(self, model_id: str, content: bytes, side_content: bytes | None = None) -> ModelFile:
-        name = f"models/{model_id}.{self._server_id}.svm"
+    def save_model(self, name: str, content: bytes, side_content: bytes | None = None) -> ModelFile:
         with self._writing(side_file(name)):
             if side_content:  # Saving the model file syncs the folder for both.
                 self._write(side_file(name), side_content)
             self._save(name, content)
-        return ModelFile(name, checksum(content), checksum(side_content) if side_content else None)
+        return ModelFile.of(name, content, side_content)
+
+    def read(self, name: str, expected: str | None) -> bytes:
+        """An `OSError` if it is missing, or has another checksum."""
+        return verified(self.path(name).read_bytes(), expected)
+
+    def local_path(self, name: str, expected: str | None) -> Path:
+        """For a child to read soon."""
+        self.path(name).stat()
+        return self.path(name)
+
+    @contextmanager
+    def local_upload(self, name: str) -> Iterator[Path]:
+        """For `load_upload`."""
+        yield self.path(name)
+
+    def discard(self, name: str) -> None:
+        """An upload, or a model with its side file."""
+        self.remove(*{name, side_file(name)})
+
+    def read_marker(self) -> str | None:
+        return self.path(MARKER).read_text().strip() if self.path(MARKER).exists() else None
+
+    def write_marker(self, text: str) -> None:
+        self._save(MARKER, text.encode())
+
+    # These three are about the local folder, wherever the stored files are.
 
     def path(self, name: str) -> Path:
         return self._root / name
@@ -95,13 +138,15 @@ class Files:
                 if match := NAME.fullmatch(name):
                     yield f"{folder.name}/{name}", match["writer"]
 
-    def _save(self, name: str, content: bytes) -> str:
+    def _new_name(self, folder: str, model_id: str, suffix: str) -> str:
+        return f"{folder}/{model_id}.{self._server_id}-{secrets.token_hex(4)}.{suffix}"
+
+    def _save(self, name: str, content: bytes) -> None:
         """Once this returns, the whole file survives a power cut."""
         partial = f"{name}.partial"
         with self._writing(partial, name):
             self._write(partial, content)
             self._commit(self.path(partial), name)
-        return name
 
     def _write(self, name: str, content: bytes) -> None:
         with open(self.path(name), "wb", opener=open_privately) as file:
@@ -131,9 +176,22 @@ def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def verified(content: bytes, expected: str | None) -> bytes:
+    if checksum(content) != expected:
+        raise OSError(errno.EIO, "It is not the file that was stored")
+    return content
+
+
 def side_file(model_file: str) -> str:
-    """The name of the file that holds what a model's plots need."""
-    return model_file.removesuffix(".svm") + ".plots"
+    """The name of the file that holds what a model's plots need. An upload's name stays as it is."""
+    return re.sub(r"\.svm$", ".plots", model_file)
+
+
+def describe_form(form: Form) -> Path:
+    """Returns the form's folder, which `load_upload` can now read."""
+    files = [(file.path.name, file.name) for file in (form.file, form.validation) if file]
+    (form.file.path.parent / FORM_RECORD).write_text(json.dumps({"fields": form.fields, "files": files}))
+    return form.file.path.parent
 
 
 def load_upload(path: Path) -> Sent:

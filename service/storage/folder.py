@@ -33,11 +33,14 @@ def prepare(data_dir: Path) -> None:
 class Reserve:
     """Even deleting a record takes room, for SQLite's journal. This file holds that room until it is needed."""
 
-    def __init__(self, data_dir: Path) -> None:
-        self._path = data_dir / RESERVE
+    def __init__(self, data_dir: Path | None) -> None:
+        """Without a folder, it keeps nothing back."""
+        self._path = data_dir and data_dir / RESERVE
 
     def fill(self) -> None:
         """As far as there is room."""
+        if self._path is None:
+            return
         with suppress(OSError), open(self._path, "ab", buffering=0, opener=open_privately) as file:
             # Zeros would take no room on a file system that compresses.
             file.write(os.urandom(max(RESERVE_BYTES - file.tell(), 0)))
@@ -47,6 +50,8 @@ class Reserve:
         try:
             return change()
         except StorageFailed:
+            if self._path is None:
+                raise
             with suppress(OSError):
                 os.truncate(self._path, 0)
         try:

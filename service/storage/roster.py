@@ -34,7 +34,10 @@ class Roster:
                 return
             self._lock.close()
 
-    def call_roll(self) -> RollCall:
+    def confirm(self) -> None:
+        """Before taking on work. Unlike a lease, a lock cannot have lapsed."""
+
+    def call_roll(self, strike_off: bool = True) -> RollCall:
         """See who is alive, and strike off the rest."""
         roll = RollCall()
         for path in self._folder.glob("*.svm-lock"):
@@ -44,7 +47,8 @@ class Roster:
                 except BlockingIOError:
                     roll.alive.add(path.stem)
                 else:
-                    path.unlink()
+                    if strike_off:
+                        path.unlink()
                     roll.newly_dead.add(path.stem)
         return roll
 

@@ -1,31 +1,32 @@
 """The catalogue and the files, kept in step. Every method blocks.
 
-A file is whole on disk before a record names it, and is removed only once none does. So a crash at any
+A file is stored whole before a record names it, and is removed only once none does. So a crash at any
 step can leave an orphan file, which `sweep` finds, but never a record without its file.
 """
 
 import logging
-import tempfile
 import uuid
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from service.errors import CannotStart, InternalError, OutOfMemory, ProcessDied, StorageFailed
+from service.errors import CannotStart, InternalError, ModelDamaged, OutOfMemory, ProcessDied, StorageFailed
 from service.forms import Sent
 from service.schemas import AliasInfo, Failure, Tags
-from service.storage import folder
 from service.storage.aliases import Aliases
 from service.storage.catalogue import Catalogue, Job, Order
-from service.storage.database import Database
-from service.storage.files import Files, ModelFile, side_file
+from service.storage.files import ModelFile, side_file
 from service.storage.given import Given, read_given
-from service.storage.roster import Roster
-from svm_core.errors import SvmError
+from service.storage.outages import Outage, Pulse
+from service.storage.roster import RollCall
+from service.storage.site import LOCAL, Remote, Site
+from svm_core.errors import InvalidModelFile, SvmError
 
 # The same request may well succeed after one of these.
-PASSING_FAILURES = (InternalError, OutOfMemory, ProcessDied, StorageFailed)
+PASSING_FAILURES = (InternalError, ModelDamaged, OutOfMemory, ProcessDied, StorageFailed)
+REOPEN_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -38,50 +39,86 @@ class Store:
         *,
         read_only: bool = False,
         max_queued: int | None = None,
+        remote: Remote = LOCAL,
     ) -> None:
-        self._root = data_dir.absolute()
-        self._catalogue_path = self._root / folder.CATALOGUE
-        self._reserve = folder.Reserve(self._root)
-        self.roster = Roster(self._root)
-        self.files = Files(self._root, self.roster.own_id, read_only)
-        self._copies = ExitStack()
-        given = [read_given(alias, path) for alias, path in (model_files or {}).items()]
-        cannot = f"Cannot {'read the' if read_only else 'keep'} data in {self._root}"
+        """If the database or the bucket is away, the store opens once it answers. Until then every use fails."""
+        if read_only and model_files and remote:
+            raise CannotStart(
+                "A read-only server cannot show --model files beside SVM_DATABASE_URL or SVM_STORAGE_URL. "
+                "Unset those, or give the files to a server that may write."
+            )
+        self._given = [read_given(alias, path) for alias, path in (model_files or {}).items()]
+        self._read_only, self._is_open = read_only, False
+        # It may yet take effect, however much later, and leave us a job that we know nothing of.
+        self.a_claim_has_failed = False
+        # The models whose files could not be tidied away, for want of an answer.
+        self._untidy: deque[tuple[str, set[str]]] = deque()
+        self._opener = Pulse("database" if remote.database_url else "store", self._open, REOPEN_SECONDS)
+        cannot = f"Cannot {'read the' if read_only else 'keep'} data in {data_dir.absolute()}"
         try:
-            self._database = Database(None) if read_only else self._join()
-            self.catalogue = Catalogue(self._database, max_queued)
-            self.aliases = Aliases(self._database)
-            if read_only:
-                self._show(given)
-            else:
-                for model in given:
-                    self._keep(model)
+            with ExitStack() as on_failure:
+                self.site = site = Site(data_dir.absolute(), remote, read_only)
+                on_failure.callback(site.close)
+                self.files, self.roster, self._reserve = site.files, site.roster, site.reserve
+                self._catalogue = Catalogue(site.database, site.ledger, max_queued)
+                self._aliases = Aliases(site.database)
+                try:
+                    self._open()
+                except Outage as outage:
+                    self._opener.note(outage)
+                    self._opener.start()
+                on_failure.pop_all()
         except OSError as error:
             remedy = f"Choose a {'readable' if read_only else 'writable'} folder with --data-dir."
             raise CannotStart(f"{cannot}: {error.strerror}. {remedy}") from None
         except StorageFailed as error:
-            raise CannotStart(f"{cannot}. {error}") from None
+            raise CannotStart(str(error) if remote.database_url else f"{cannot}. {error}") from None
+
+    @property
+    def catalogue(self) -> Catalogue:
+        self._require_open()
+        return self._catalogue
+
+    @property
+    def aliases(self) -> Aliases:
+        self._require_open()
+        return self._aliases
+
+    def revision(self) -> int | None:
+        """It changes when any process deletes a model or changes an alias. It never waits or fails."""
+        return self.site.database.revision()
+
+    def outages(self) -> list[Outage]:
+        """As last seen: it never waits."""
+        pulses = (self.site.database.pulse, self.files.pulse) if self._is_open else (self._opener,)
+        return [outage for pulse in pulses if pulse and (outage := pulse.outage)]
+
+    def require_all(self) -> None:
+        for outage in self.outages():
+            raise Outage(outage.back_end, outage.cause)
 
     def enqueue(self, sent: Sent, order: Order) -> tuple[str, bool]:
         """The model's id, and whether it is new: the same request may have made it before."""
         if earlier := self.catalogue.first_sent(order.retry):
             return earlier, False
         model_id = uuid.uuid4().hex
-        upload = self.files.save_upload(model_id, sent)
-        with self._tidying(model_id, upload):
+        upload = self.files.name_upload(model_id, sent)
+        with self.writing(model_id, upload):
+            self.files.save_upload(upload, sent)
             recorded = self.catalogue.add(model_id, upload, order)
         return recorded, recorded == model_id
 
     def adopt(self, content: bytes, summary: dict[str, Any], tags: Tags, alias: str | None) -> str:
         model_id = uuid.uuid4().hex
-        file = self.files.save_model(model_id, content)
-        with self._tidying(model_id, file.file):
-            self.catalogue.add_imported(model_id, file, summary, tags, alias)
+        with self.writing(model_id, name := self.files.name_model(model_id)):
+            self.catalogue.add_imported(model_id, self.files.save_model(name, content), summary, tags, alias)
         return model_id
 
     def claim(self) -> Job | None:
         """On a full disk too: it may be the queue that fills it."""
-        return self._reserve.backing(lambda: self.catalogue.claim(self.roster.own_id))
+        self.require_all()  # Another replica may be able to reach what we cannot.
+        self.roster.confirm()
+        return self._reserve.backing(self._claim)
 
     def finish(
         self,
@@ -91,16 +128,18 @@ class Store:
         side_content: bytes | None = None,
         alias: str | None = None,
     ) -> bool:
-        file = self.files.save_model(job.model_id, content, side_content)
-        with self._tidying(job.model_id, job.upload, file.file):
-            return self.catalogue.finish(job, file, summary, alias)
+        with self.writing(job.model_id, name := self.files.name_model(job.model_id), job.upload):
+            return self.catalogue.finish(job, self.files.save_model(name, content, side_content), summary, alias)
 
     def paths(self, model_id: str) -> tuple[Path, Path | None]:
-        """A ready model's file, and its side file if it has one."""
-        whereabouts = self.catalogue.locate(model_id)
-        file = whereabouts.ready_file()
-        beside = self.files.path(side_file(file))
-        return self.files.path(file), beside if whereabouts.side_checksum and beside.exists() else None
+        """A ready model's file, and its side file if it has one, for a child to read soon."""
+        found, beside = self.catalogue.locate(model_id), None
+        with self.reading(file := found.ready_file()):
+            path = self.files.local_path(file, found.checksum)
+        if found.side_checksum:
+            with self.reading(side_file(file)), suppress(FileNotFoundError):
+                beside = self.files.local_path(side_file(file), found.side_checksum)
+        return path, beside
 
     def fail(self, job: Job, error: SvmError) -> None:
         failure, passing = Failure(code=error.code, detail=str(error)), isinstance(error, PASSING_FAILURES)
@@ -116,7 +155,9 @@ class Store:
         found = self.catalogue.locate(name)
         with self._tidying(found.id, found.upload, found.file):
             deleted = self._reserve.backing(lambda: self.catalogue.delete(name))
-            self._remove(deleted.file)  # It may have become ready since we looked.
+        if deleted.file and deleted.file != found.file:  # It has become ready since we looked.
+            self._tidy(deleted.id, {deleted.file})
+        self.site.copies.drop([deleted.id])
         self._reserve.fill()
         return deleted.id
 
@@ -126,74 +167,119 @@ class Store:
     def delete_alias(self, alias: str) -> None:
         self._reserve.backing(lambda: self.aliases.delete(alias))
 
+    def names_for(self, model_ids: set[str]) -> dict[str, str]:
+        """Every id and alias of those that still exist. It also drops the local copies of deleted models."""
+        copied = self.site.copies.model_ids()
+        names = self.catalogue.names_for(model_ids | copied)
+        self.site.copies.drop(copied - names.keys())
+        self.site.copies.trim()
+        return names
+
+    def has_leftovers(self, roll: RollCall) -> bool:
+        """Whether a sweep is due."""
+        return bool(roll.newly_dead or self._untidy) or self.site.ledger.has_orphans(roll.alive)
+
     def sweep(self) -> None:
-        """Remove the files that servers now gone left unrecorded."""
-        # In this order: a writer found dead can record nothing after we have read the catalogue.
-        files = list(self.files.with_writers())
-        alive = self.roster.call_roll().alive
-        recorded = self.catalogue.file_names()
-        recorded |= set(map(side_file, recorded))
-        self.files.remove(*(name for name, writer in files if writer not in alive and name not in recorded))
+        """Remove the files that no record names or ever will. After an outage, `has_leftovers` asks for it again."""
+        with suppress(Outage):
+            self._sweep_folder()
+            self.require_all()
+            for _ in range(len(self._untidy)):
+                self._tidy(*self._untidy.popleft())
+            for name in self.site.ledger.condemn_orphans(lambda: self.roster.call_roll().alive):
+                self._discard(name)
 
     def close(self) -> None:
-        self.roster.leave()
-        self._database.close()
-        self._copies.close()
+        self._opener.stop()
+        self.site.close()
 
-    def _join(self) -> Database:
-        folder.prepare(self._root)
-        # With an empty catalogue, the sweep would take every model for an orphan.
-        if any(self.files.with_writers()) and not self._has_catalogue():
-            raise CannotStart(
-                f"{self._root} holds models but no {folder.CATALOGUE}. "
-                "Restore that file, or choose another folder with --data-dir."
-            )
-        database = Database(self._catalogue_path)
-        self.roster.join()
-        self._reserve.fill()
-        return database
+    @contextmanager
+    def writing(self, model_id: str, name: str, replaced: str | None = None) -> Iterator[None]:
+        """Around saving a new file and recording it."""
+        self.require_all()
+        with self._tidying(model_id, name, replaced):
+            self.site.ledger.enter(name, self.roster.own_id)
+            yield
 
-    def _has_catalogue(self) -> bool:
-        return self._catalogue_path.exists() and self._catalogue_path.stat().st_size > 0
+    @contextmanager
+    def reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, InvalidModelFile) as error:
+            cause = f"{error.strerror}." if isinstance(error, OSError) else error
+            raise ModelDamaged(
+                f"The server cannot read {name} in its {'store' if self.files.pulse else 'data folder'}: {cause} "
+                "Restore that file from a backup, or train the model again."
+            ) from None
+
+    def _open(self) -> None:
+        if not self._is_open:
+            if self._read_only:
+                self._show(self._given)
+            self.site.open(may_be_empty=bool(self._given))
+            self._is_open = True
+        while self._given and not self._read_only:
+            self._keep(self._given[0])
+            del self._given[0]
+        self._opener.note(None)
+        self._opener.stop()
+
+    def _claim(self) -> Job | None:
+        try:
+            return self.catalogue.claim(self.roster.own_id)
+        except StorageFailed:
+            self.a_claim_has_failed = True
+            raise
+
+    def _require_open(self) -> None:
+        if not self._is_open:
+            self._opener.require()
 
     def _show(self, given: list[Given]) -> None:
-        """Serve the files from where they are, and the data folder if there is one."""
+        """Serve the files from where they are."""
         for model in given:
             path = model.path
             if model.converted:
-                path = Path(self._copies.enter_context(tempfile.TemporaryDirectory(prefix="svm-")), "model.svm")
+                path = self.site.temporary_folder() / "model.svm"
                 path.write_bytes(model.content)
             file = ModelFile(str(path), model.checksum, None)
-            self.catalogue.add_given(model.id, file, model.summary, model.alias)
-        if self._has_catalogue():
-            self._database.lay_over(self._catalogue_path)
-        elif not given:
-            raise CannotStart(
-                f"A read-only server has nothing to serve: {self._root} holds no {folder.CATALOGUE}. "
-                "Name a data folder with --data-dir, or a model file with --model ALIAS=FILE."
-            )
+            self._catalogue.add_given(model.id, file, model.summary, model.alias)
 
     def _keep(self, model: Given) -> None:
         """Only a new file moves the alias: a restart must not undo a promotion or a rollback."""
         if self.aliases.given_id(model.alias) != model.id:
-            file = self.files.save_model(model.id, model.content)
-            with self._tidying(model.id, file.file):
+            with self.writing(model.id, name := self.files.name_model(model.id)):
+                file = self.files.save_model(name, model.content)
                 self.catalogue.add_given(model.id, file, model.summary, model.alias)
         elif (current := self.catalogue.locate(model.alias).id) != model.id:
             log.warning("The alias %s has moved on from %s, and stays at model %s.", model.alias, model.path, current)
 
+    def _sweep_folder(self) -> None:
+        # In this order: a writer found dead can record nothing after we have read the catalogue.
+        files = list(self.files.with_writers())
+        alive = self.site.locks.call_roll().alive
+        if left := [name for name, writer in files if writer not in alive]:
+            recorded = self.catalogue.file_names()
+            self.files.remove(*set(left) - recorded - set(map(side_file, recorded)))
+
     @contextmanager
     def _tidying(self, model_id: str, *names: str | None) -> Iterator[None]:
-        """Afterwards, remove those files that the model's record does not name.
+        try:
+            yield
+        finally:
+            self._tidy(model_id, set(filter(None, names)))
+
+    def _tidy(self, model_id: str, names: set[str]) -> None:
+        """Remove those files that the model's record does not name.
 
         We ask, since a commit that reports a failure may have taken effect. Without an answer they stay, for `sweep`.
         """
         try:
-            yield
-        finally:
-            with suppress(StorageFailed):
-                self._remove(*set(names) - self.catalogue.file_names(model_id))
+            for name in names - self.catalogue.file_names(model_id):
+                self._discard(name)
+        except StorageFailed:
+            self._untidy.append((model_id, names))
 
-    def _remove(self, *names: str | None) -> None:
-        for name in filter(None, names):
-            self.files.remove(name, side_file(name))
+    def _discard(self, name: str) -> None:
+        self.files.discard(name)
+        self.site.ledger.strike(name)

@@ -4,13 +4,27 @@ from tests.integration.helpers import everything_stored
 from tests.integration.server import serve
 
 
-@pytest.fixture(scope="package")
-def server(tmp_path_factory):
-    """One server for the tests that leave it in good health."""
+def healthy_server(tmp_path_factory, site=None):
     limit = {"SVM_MAX_BODY_BYTES": str(40 * 2**20)}
-    with serve(tmp_path_factory.mktemp("server") / "data", env=limit) as running:
+    with serve(tmp_path_factory.mktemp("server") / "data", site=site, env=limit) as running:
         yield running
         assert "Traceback" not in running.log.read_text()
+
+
+@pytest.fixture(scope="package")
+def server_on_a_folder(tmp_path_factory):
+    yield from healthy_server(tmp_path_factory)
+
+
+@pytest.fixture(scope="package")
+def server_on_a_cluster(tmp_path_factory, new_site):
+    yield from healthy_server(tmp_path_factory, new_site("postgres+s3"))
+
+
+@pytest.fixture(scope="module")
+def server(request, back_end):
+    """One server for the tests that leave it in good health."""
+    return request.getfixturevalue({"folder": "server_on_a_folder", "postgres+s3": "server_on_a_cluster"}[back_end])
 
 
 @pytest.fixture

@@ -92,6 +92,11 @@ def until_training(client, model_id):
     eventually(lambda: client.get(f"/models/{model_id}").json()["status"] == "training")
 
 
+def agrees(site, condition):
+    """Servers on one folder agree at once. Replicas take a moment, or several on a busy machine."""
+    eventually(condition, timeout=5 if site.database_url else 0)
+
+
 def problem_detail(response, status, code):
     """Check that `response` is this problem, and return its detail."""
     assert response.status_code == status, response.text
@@ -102,8 +107,14 @@ def problem_detail(response, status, code):
     return problem["detail"]
 
 
-def stored_files(server):
-    return sorted(path for folder in ("uploads", "models") for path in (server.data_dir / folder).iterdir())
+def stored_files(server, pattern="*"):
+    """In a bucket, as if its prefix were the data folder."""
+    paths = (server.data_dir / name for name in server.site.stored(server.data_dir))
+    return [path for path in paths if path.match(pattern)]
+
+
+def overwrite(server, path, content):
+    server.site.overwrite(server.data_dir, str(path.relative_to(server.data_dir)), content)
 
 
 def everything_stored(server):

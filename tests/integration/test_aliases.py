@@ -9,17 +9,22 @@ import pytest
 from tests.integration.helpers import (
     FRUIT,
     TINY,
+    agrees,
     blobs,
     endless_job,
+    overwrite,
     post,
     predict,
     problem_detail,
+    stored_files,
     submit,
     train,
     train_file,
     upload,
 )
 from tests.integration.server import eventually, serve
+
+pytestmark = pytest.mark.back_ends("postgres+s3")
 
 
 def put(client, alias, model_id):
@@ -73,11 +78,11 @@ def test_an_alias_is_accepted_wherever_an_id_is(client):
 
 def test_aliases_are_listed_by_name_in_pages(client):
     model_id = train(client, TINY)["id"]
-    for name in ("zz3", "zz1", "zz2"):
+    for name in ("zz_3", "zzZ1", "zza2", "zz-0"):
         put(client, name, model_id)
     first = client.get("/aliases", params={"cursor": "zz", "limit": 2}).json()
     second = client.get("/aliases", params={"cursor": first["next"]}).json()
-    assert [one["alias"] for one in first["items"] + second["items"]] == ["zz1", "zz2", "zz3"]
+    assert [one["alias"] for one in first["items"] + second["items"]] == ["zz-0", "zzZ1", "zz_3", "zza2"]
     assert second["next"] is None
 
 
@@ -91,7 +96,7 @@ def test_a_name_that_is_like_an_id_or_unsafe_in_a_path_is_refused(client, name):
 
 def test_an_alias_points_only_at_a_model_that_can_answer(server, client):
     damaged, unready = train(client, TINY)["id"], submit(client, endless_job())
-    next(server.data_dir.glob(f"models/{damaged}.*.svm")).write_bytes(b"torn")
+    overwrite(server, *stored_files(server, f"{damaged}.*.svm"), b"torn")
     for body, status, code in (
         ({"model_id": unready}, 409, "model_not_ready"),
         ({"model_id": damaged}, 409, "model_damaged"),
@@ -149,11 +154,12 @@ def test_a_min_score_that_cannot_be_compared_is_refused(client, settings, remedy
 
 
 @pytest.mark.slow
-def test_promoting_and_deleting_the_old_model_under_load_fails_no_request(tmp_path):
+def test_promoting_and_deleting_the_old_model_under_load_fails_no_request(tmp_path, site):
     with ExitStack() as stack:
         # With no room in its cache, one of them loads a model just as the other deletes it.
         servers = [
-            stack.enter_context(serve(tmp_path, env={"SVM_MODEL_CACHE_BYTES": size})) for size in ("0", "9999999")
+            stack.enter_context(serve(site.folder_for(tmp_path, size), site=site, env={"SVM_MODEL_CACHE_BYTES": size}))
+            for size in ("0", "9999999")
         ]
         first = train(servers[0].client, saying("v0") | {"alias": "live"})["id"]
         other = train(servers[0].client, TINY)["id"]
@@ -173,13 +179,14 @@ def test_promoting_and_deleting_the_old_model_under_load_fails_no_request(tmp_pa
             askers = [threads.submit(ask, servers[number % 2], number == 6) for number in range(7)]
             try:
                 old = first
-                for number in range(1, 60):
+                for number in range(1, 25 if site.database_url else 60):
                     here, there = servers[number % 2].client, servers[1 - number % 2].client
                     new = train(here, saying(f"v{number}") | ({"alias": "live"} if number % 3 else {}))["id"]
                     labels[new] = f"v{number}"
                     for model_id in (new, old, new):
                         put(here, "live", model_id)
-                        assert predict(there, "live", [[9, 0]])["model_id"] == model_id
+                        assert predict(here, "live", [[9, 0]])["model_id"] == model_id
+                        agrees(site, lambda c=there, m=model_id: predict(c, "live", [[9, 0]])["model_id"] == m)
                     assert there.delete(f"/models/{old}").status_code == 204
                     old = new
             finally:
@@ -188,4 +195,4 @@ def test_promoting_and_deleting_the_old_model_under_load_fails_no_request(tmp_pa
         answers = [answer for asker in askers for answer in asker.result()]
         assert all(answer["predictions"] == [labels[answer["model_id"]]] for answer in answers)
         assert len({answer["model_id"] for answer in answers}) > 20
-        eventually(lambda: len(list(tmp_path.glob("models/*.svm"))) == 2, timeout=10)
+        eventually(lambda: len(stored_files(servers[0], "*.svm")) == 2, timeout=10)

@@ -1,8 +1,12 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.integration.helpers import FRUIT, TINY, everything_stored, problem_detail
+import pytest
+
+from tests.integration.helpers import FRUIT, TINY, everything_stored, problem_detail, stored_files
 from tests.integration.server import eventually
+
+pytestmark = pytest.mark.back_ends("postgres+s3")
 
 PATIENT = TINY | {"wait": 200}
 
@@ -13,7 +17,7 @@ def keyed(client, key, **request):
 
 def test_a_retry_returns_the_same_model_however_it_is_spelled(server, client):
     first = keyed(client, "spelled", json=PATIENT)
-    eventually(lambda: not any(server.data_dir.glob(f"uploads/{first.json()['id']}*")))
+    eventually(lambda: not any(stored_files(server, f"uploads/{first.json()['id']}*")))
     stored = everything_stored(server)
 
     again = keyed(client, "spelled", content=json.dumps(dict(reversed(TINY.items())), indent=2))
@@ -49,7 +53,7 @@ def test_retries_at_the_same_moment_make_one_model(server, client):
 
     [model] = client.get("/models", params={"tag": "raced"}).json()["items"]
     assert {(response.status_code, response.json()["id"]) for response in responses} == {(201, model["id"])}
-    eventually(lambda: not any(server.data_dir.glob("uploads/*")), timeout=10)
+    eventually(lambda: not any(stored_files(server, "uploads/*")), timeout=10)
 
 
 def test_retries_of_a_training_that_fails_all_learn_why(client):

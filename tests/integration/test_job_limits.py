@@ -25,7 +25,7 @@ from tests.integration.helpers import (
 )
 from tests.integration.server import eventually, serve
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.back_ends("postgres+s3")]
 
 
 @pytest.fixture
@@ -41,8 +41,8 @@ def fill(disk):
         file.write(bytes(2**25))
 
 
-def test_a_full_queue_refuses_a_job_before_its_body_but_not_a_retry(tmp_path):
-    with serve(tmp_path, env={"SVM_TRAINERS": "1", "SVM_MAX_QUEUED_JOBS": "1"}) as server:
+def test_a_full_queue_refuses_a_job_before_its_body_but_not_a_retry(tmp_path, site):
+    with serve(tmp_path, site=site, env={"SVM_TRAINERS": "1", "SVM_MAX_QUEUED_JOBS": "1"}) as server:
         client, keyed = server.client, {"json": TINY | {"wait": 0}, "headers": {"Idempotency-Key": "last"}}
         until_training(client, long_job := submit(client, endless_job()))
         queued = client.post("/train", **keyed).json()["id"]
@@ -73,9 +73,9 @@ def test_a_job_that_takes_too_much_memory_fails_and_the_next_goes_on(tmp_path):
         train(server.client, {"features": features, "labels": labels})
 
 
-def test_the_log_tells_how_jobs_end_and_quotes_no_data(tmp_path):
+def test_the_log_tells_how_jobs_end_and_quotes_no_data(tmp_path, site):
     inseparable = {"features": [[0], [1], [2], [3]], "labels": ["secret-a", "secret-b"] * 2, "kernel": "linear"}
-    with serve(tmp_path) as server:
+    with serve(tmp_path, site=site) as server:
         train(server.client, inseparable | {"tags": {"secret-tag": ""}})
         assert outcome(server.client, submit(server.client, inseparable | {"C": "inf"}))["status"] == "failed"
         eventually(lambda: all(f'"outcome": "{end}"' in server.log.read_text() for end in ("ready", "failed")), 10)

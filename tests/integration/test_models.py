@@ -2,7 +2,9 @@ import stat
 
 import pytest
 
-from tests.integration.helpers import TINY, blobs, post, predict, problem_detail, stored_files, train
+from tests.integration.helpers import TINY, blobs, overwrite, post, predict, problem_detail, stored_files, train
+
+pytestmark = pytest.mark.back_ends("postgres+s3")
 
 
 def pages(client, path, **query):
@@ -31,6 +33,20 @@ def test_models_are_filtered_by_tag_and_status(client):
     assert found(tag=f"team:{hostile}") == [first]
     assert found(tag=["team", "run:3"]) == [second]
     assert found(tag="team:%") == found(tag="team", status="failed") == []
+
+
+def test_any_text_may_be_a_tag_a_label_a_filter_or_a_name(client):
+    long = "".join(chr(0x20000 + number * 7919 % 40_000) for number in range(1000))  # It does not compress.
+    tags = {"z": "a\0b", "nul\0": 2**62, "long": long, "a": 1e-300}
+    model = train(client, TINY | {"labels": ["a\0", "a\0", "\\u0000", "\\u0000"], "tags": tags})
+
+    assert list(model["tags"].items()) == list(tags.items())
+    assert predict(client, model["id"], [[0, 0], [9, 0]])["predictions"] == ["a\0", "\\u0000"]
+    for tag in ("z:a\0b", "nul\0", f"long:{long}"):
+        assert client.get("/models", params={"tag": tag, "cursor": 2**62}).json()["items"] == [model]
+    assert client.get("/models", params={"tag": "z:a\0c"}).json()["items"] == []
+    problem_detail(client.get("/models/a%00"), 404, "model_not_found")
+    problem_detail(post(client, "/predict", {"model_id": "a\0", "features": [[0, 0]]}), 404, "model_not_found")
 
 
 def test_support_vectors_are_the_rows_that_were_sent(client):
@@ -68,11 +84,11 @@ def test_a_deleted_model_is_gone_everywhere(server, client):
     assert stored_files(server) == before
 
 
-@pytest.mark.parametrize("damage", [lambda file: file.write_bytes(file.read_bytes()[:-9]), lambda f: f.unlink()])
+@pytest.mark.parametrize("damage", [b"torn", None])
 def test_a_damaged_model_file_is_named_and_can_be_deleted(server, client, damage):
     model_id = train(client, TINY)["id"]
-    [file] = server.data_dir.glob(f"models/{model_id}.*.svm")
-    damage(file)
+    [file] = stored_files(server, f"{model_id}.*.svm")
+    overwrite(server, file, damage)
 
     response = post(client, "/predict", {"model_id": model_id, "features": [[0, 0]]})
 
@@ -80,6 +96,7 @@ def test_a_damaged_model_file_is_named_and_can_be_deleted(server, client, damage
     assert client.delete(f"/models/{model_id}").status_code == 204
 
 
+@pytest.mark.back_ends
 def test_the_data_folder_is_private_to_its_owner(server):
     train(server.client, TINY)
     for path in (server.data_dir, *server.data_dir.iterdir(), *stored_files(server)):

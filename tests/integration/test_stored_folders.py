@@ -1,11 +1,13 @@
 """Data folders as each format's release left them. Never change one: add a folder for a new format."""
 
+import os
 import shutil
+import subprocess
 
 import pytest
 
 from tests.integration.helpers import outcome, predict
-from tests.integration.server import serve
+from tests.integration.server import SVM, serve
 from tests.service.test_migrations import FOLDERS
 
 ROWS = b"x,label\n0,low\n1,low\n2,low\n3,low\n7,high\n8,high\n9,high\n10,high\n"
@@ -13,9 +15,13 @@ SETTINGS = {"target": "label", "alias": "next", "cv": "2", "min_score": "0.9"}
 
 
 @pytest.mark.slow
+@pytest.mark.back_ends("postgres+s3")
 @pytest.mark.parametrize("stored", FOLDERS, ids=lambda path: path.name)
-def test_its_model_is_served_and_its_queued_jobs_are_trained(stored, tmp_path):
-    with serve(shutil.copytree(stored, tmp_path / "data"), env={"SVM_TRAINERS": "1"}) as server:
+def test_its_model_is_served_and_its_queued_jobs_are_trained(stored, tmp_path, site):
+    folder = shutil.copytree(stored, tmp_path / "data")
+    if site.database_url:
+        subprocess.run([SVM, "migrate", folder], env=os.environ | site.env, check=True)
+    with serve(site.folder_for(folder, "elsewhere"), site=site, env={"SVM_TRAINERS": "1"}) as server:
         client = server.client
         from_json, from_file, ready = client.get("/models").json()["items"]
 

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import orjson
 import pytest
@@ -7,13 +8,19 @@ from service.errors import ModelDamaged
 from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
 from service.storage.catalogue import Order
+from service.storage.outages import Outage
 from service.work.fitting import train_upload
+from tests.back_ends import EVERY_MIX
+from tests.integration.helpers import agrees
+
+pytestmark = pytest.mark.back_ends(*EVERY_MIX)
 
 
 def add_model(store):
     model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), Order())
     job = store.catalogue.claim(store.roster.own_id)
-    trained = train_upload(store.files.path(job.upload), 600, None, on_progress=lambda _: None)
+    with store.files.local_upload(job.upload) as upload:
+        trained = train_upload(upload, 600, None, on_progress=lambda _: None)
     store.finish(job, trained.file, trained.summary)
     return model_id
 
@@ -43,7 +50,7 @@ def test_a_burst_loads_a_model_once_even_if_it_exceeds_the_budget(open_store):
     assert len({id(model) for _, model in asyncio.run(burst())}) == 1
 
 
-def test_an_alias_is_answered_from_memory_while_jobs_come_and_report(open_store):
+def test_an_alias_is_answered_from_memory_while_jobs_come_and_report(open_store, site):
     store, other = open_store(), open_store()
     old, new, cache = add_model(store), add_model(store), ModelCache(store, max_bytes=2**30)
     store.put_alias("live", old)
@@ -57,7 +64,9 @@ def test_an_alias_is_answered_from_memory_while_jobs_come_and_report(open_store)
             cache.get("live").send(None)
         assert answered.value.value[0] == old
 
+        before = store.revision()
         other.put_alias("live", new)
+        agrees(site, lambda: store.revision() != before)
         await asyncio.sleep(0)
         assert (await cache.get("live"))[0] == new
 
@@ -79,9 +88,44 @@ def test_an_alias_is_followed_if_its_model_is_deleted_just_before_loading(open_s
     assert asyncio.run(ModelCache(store, max_bytes=0).get("live"))[0] == new
 
 
-def test_another_models_file_is_not_served_in_a_models_place(open_store):
+def test_another_models_file_is_not_served_in_a_models_place(open_store, site, tmp_path):
     store = open_store()
     one, other = add_model(store), add_model(store)
-    store.paths(other)[0].replace(store.paths(one)[0])
+    site.overwrite(tmp_path, store.catalogue.locate(one).file, store.paths(other)[0].read_bytes())
     with pytest.raises(ModelDamaged, match="not the file that was stored"):
         asyncio.run(ModelCache(store, max_bytes=0).get(one))
+
+
+@pytest.mark.back_ends
+@pytest.mark.parametrize("hangs", [False, True])
+def test_an_outage_just_after_a_change_leaves_the_last_view_and_its_end_corrects_it(open_store, monkeypatch, hangs):
+    store, ended = open_store(), threading.Event()
+    old, new, cache = add_model(store), add_model(store), ModelCache(store, max_bytes=2**30)
+    store.put_alias("live", old)
+
+    def away(*_):
+        ended.wait(10 * hangs)
+        raise Outage("database", "away")
+
+    async def until(name, model_id):
+        async with asyncio.timeout(5):
+            while (await cache.get(name))[0] != model_id:
+                await asyncio.sleep(0.01)
+
+    async def scenario():
+        following = asyncio.create_task(cache.follow())
+        await asyncio.sleep(0)
+        await cache.get("live")
+        with monkeypatch.context() as patch:
+            patch.setattr("service.operations.cache.PATIENCE_SECONDS", 0.05)
+            patch.setattr(store.catalogue, "locate", away)
+            patch.setattr(store.catalogue, "names_for", away)
+            store.put_alias("live", new)
+            await asyncio.sleep(0)
+            await until("live", old)
+            await until(old, old)
+        ended.set()
+        await until("live", new)
+        following.cancel()
+
+    asyncio.run(scenario())

@@ -1,5 +1,6 @@
 """Aliases, retries and the queue's limit, where servers race."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -8,6 +9,9 @@ import pytest
 from service.errors import ModelInUse, ModelNotFound, ProcessDied, QueueFull
 from service.storage.catalogue import Order, Retry
 from svm_core.errors import InvalidData
+from tests.back_ends import EVERY_MIX
+
+pytestmark = pytest.mark.back_ends(*EVERY_MIX)
 
 
 def claimed(store, order=None):
@@ -57,7 +61,7 @@ def test_of_a_promotion_and_a_deletion_at_once_exactly_one_succeeds(open_store):
         assert sorted(results) == [False, True]
 
 
-def test_a_key_makes_one_job_across_servers_and_restarts(open_store, tmp_path):
+def test_a_key_makes_one_job_across_servers_and_restarts(open_store, tmp_path, site):
     order = Order(retry=Retry("key", "rows"))
     stores = [open_store() for _ in range(4)]
     results = at_once(*(lambda store=store: store.enqueue(b"rows", order) for store in stores))
@@ -67,7 +71,7 @@ def test_a_key_makes_one_job_across_servers_and_restarts(open_store, tmp_path):
     results.append(open_store().enqueue(b"rows", order))
 
     assert len({model_id for model_id, _ in results}) == sum(is_new for _, is_new in results) == 1
-    assert len(list(tmp_path.glob("uploads/*"))) == 1
+    assert len(site.stored(tmp_path, "uploads")) == 1
 
 
 @pytest.mark.parametrize(("error", "trains_again"), [(InvalidData("no"), False), (ProcessDied("no"), True)])
@@ -77,7 +81,7 @@ def test_a_retry_trains_again_only_if_the_server_was_at_fault(open_store, error,
     assert store.enqueue(b"rows", order)[1] == trains_again
 
 
-def test_servers_together_keep_to_the_queues_limit(open_store, tmp_path):
+def test_servers_together_keep_to_the_queues_limit(open_store, tmp_path, site):
     def send(store):
         with suppress(QueueFull):
             store.enqueue(b"rows", Order())
@@ -86,4 +90,10 @@ def test_servers_together_keep_to_the_queues_limit(open_store, tmp_path):
     at_once(*(lambda store=store: send(store) for store in stores))
 
     assert stores[0].catalogue.counts() == {"queued": 2, "training": 0, "ready": 0, "failed": 0}
-    assert len(list(tmp_path.glob("uploads/*"))) == 2
+    assert len(site.stored(tmp_path, "uploads")) == 2
+
+
+def test_a_summary_comes_back_as_it_was_stored(open_store):
+    store, params = open_store(), {"z": math.inf, "a\0": math.nan, "big": 2**70}
+    stored = store.catalogue.get(store.adopt(b"model", {"params": params}, {}, None))
+    assert repr(stored.params) == repr(params)

@@ -8,8 +8,12 @@ import pytest
 
 from service.errors import CannotStart, ModelNotFound
 from service.schemas import TRAIN_EXAMPLE
+from service.storage.files import checksum
 from service.work.training import read_training
 from svm_core.formats import native
+from tests.back_ends import EVERY_MIX
+
+pytestmark = pytest.mark.back_ends(*EVERY_MIX)
 
 
 @pytest.fixture(scope="module")
@@ -29,14 +33,14 @@ def listed(store, limit=100):
     return [(model.id, model.aliases) for model in items]
 
 
-def test_servers_that_start_together_or_again_store_a_file_once(open_store, files, tmp_path):
+def test_servers_that_start_together_or_again_store_a_file_once(open_store, files, tmp_path, site):
     given = {"live": files[0], "twin": files[0]}
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda _: open_store(given), range(4)))
     store = open_store(given)
 
-    assert listed(store) == [(open_store(given, read_only=True).catalogue.get("live").id, ["live", "twin"])]
-    assert [path.read_bytes() for path in tmp_path.glob("models/*")] == [files[0].read_bytes()]
+    assert listed(store) == [(model_id := checksum(files[0].read_bytes())[:32], ["live", "twin"])]
+    assert (store.paths(model_id)[0].read_bytes(), len(site.stored(tmp_path))) == (files[0].read_bytes(), 1)
     assert [move.by for move in store.aliases.get("live").history] == ["start"]
 
 
@@ -51,11 +55,14 @@ def test_a_new_file_moves_the_alias_but_a_restart_does_not_undo_a_rollback(open_
     assert f"stays at model {old}" in caplog.text
 
 
+@pytest.mark.back_ends
 def test_a_read_only_store_shows_its_files_over_a_folder_that_another_server_changes(open_store, files):
     writer = open_store({"both": files[1]})
     both, hidden = writer.catalogue.get("both").id, writer.adopt(b"model", {}, {"team": "ads"}, "live")
     reader = open_store({"live": files[0], "both": files[1]}, read_only=True)
     given, revision = reader.catalogue.get("live").id, reader.catalogue.revision()
+
+    assert given == checksum(files[0].read_bytes())[:32]
 
     added = writer.adopt(b"model", {}, {}, "added")
 
@@ -68,6 +75,7 @@ def test_a_read_only_store_shows_its_files_over_a_folder_that_another_server_cha
         writer.catalogue.get(given)
 
 
+@pytest.mark.back_ends
 def test_what_cannot_be_served_is_named_before_anything_is_written(open_store, files, tmp_path):
     for given, cause in (
         ({"live": tmp_path / "absent.svm"}, "absent.svm as 'live': No such file"),

@@ -19,9 +19,20 @@ from service.storage import migrations, tables
 FOLDERS = sorted((Path(__file__).parents[1] / "data_folders").glob("format-*"))
 
 
-def query(folder, statement):
-    with closing(sqlite3.connect(folder / "catalogue.sqlite")) as db, db:
-        return db.execute(statement).fetchall()
+pytestmark = pytest.mark.back_ends("postgres")
+
+
+@pytest.fixture
+def query(site, tmp_path):
+    def run(statement):
+        if site.database_url:
+            from tests.cluster import services
+
+            return services.query(site.database_url, statement)
+        with closing(sqlite3.connect(tmp_path / "catalogue.sqlite")) as db, db:
+            return db.execute(statement).fetchall()
+
+    return run
 
 
 @pytest.fixture
@@ -41,6 +52,7 @@ def next_release(tmp_path_factory, monkeypatch):
     return add
 
 
+@pytest.mark.back_ends
 @pytest.mark.parametrize("stored", FOLDERS, ids=lambda path: path.name)
 def test_the_migrations_lead_from_each_format_to_todays_tables(stored, tmp_path, open_store):
     shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
@@ -51,37 +63,38 @@ def test_the_migrations_lead_from_each_format_to_todays_tables(stored, tmp_path,
         assert context.get_current_revision() == ScriptDirectory(migrations.SCRIPTS).get_current_head()
 
 
-def test_an_older_catalogue_is_upgraded_once_but_not_by_a_read_only_server(open_store, next_release, tmp_path):
+def test_an_older_catalogue_is_upgraded_once_but_not_by_a_read_only_server(open_store, next_release, query):
     model_id = open_store().adopt(b"model", {}, {}, "live")
     next_release("ALTER TABLE models ADD COLUMN added TEXT")
 
     with pytest.raises(CannotStart, match="once without SVM_READ_ONLY"):
         open_store(read_only=True)
     assert open_store().catalogue.get("live").id == open_store().catalogue.get("live").id == model_id
-    assert query(tmp_path, "SELECT added FROM models") == [(None,)]
+    assert query("SELECT added FROM models") == [(None,)]
 
 
-def test_an_upgrade_that_fails_changes_nothing(open_store, next_release, tmp_path):
-    open_store().close()
-    before = query(tmp_path, "SELECT * FROM sqlite_master")
+def test_an_upgrade_that_fails_changes_nothing(open_store, next_release, query):
+    open_store().adopt(b"model", {}, {}, None)
+    before = query("SELECT * FROM models, alembic_version")
     next_release("ALTER TABLE models ADD COLUMN added TEXT", "DROP TABLE absent")
     with pytest.raises(CannotStart):
         open_store()
-    assert query(tmp_path, "SELECT * FROM sqlite_master") == before
+    assert query("SELECT * FROM models, alembic_version") == before
 
 
 @pytest.mark.parametrize("read_only", [False, True])
-def test_a_catalogue_from_a_later_release_is_refused(open_store, tmp_path, read_only):
+def test_a_catalogue_from_a_later_release_is_refused(open_store, query, read_only):
     open_store().close()
-    query(tmp_path, "UPDATE alembic_version SET version_num = '99'")
+    query("UPDATE alembic_version SET version_num = '99'")
     with pytest.raises(CannotStart, match=r"format version 99.*Upgrade"):
         open_store(read_only=read_only)
 
 
 @pytest.mark.slow
-def test_alembic_is_loaded_for_neither_a_new_catalogue_nor_a_current_one(tmp_path):
+def test_a_new_or_current_data_folder_loads_neither_alembic_nor_a_clusters_libraries(tmp_path):
     program = (
         "import sys, pathlib, service.storage.store as s; "
-        "[s.Store(pathlib.Path(sys.argv[1])) for _ in range(2)]; assert 'alembic' not in sys.modules"
+        "[s.Store(pathlib.Path(sys.argv[1])) for _ in range(2)]; "
+        "assert not {'alembic', 'psycopg', 'boto3', 'sqlalchemy.dialects.postgresql'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program, tmp_path], check=True)

@@ -3,6 +3,9 @@ import pytest
 from service.errors import CannotStart, ModelNotFound
 from service.jobs import recovery
 from service.storage.catalogue import Order
+from tests.back_ends import EVERY_MIX
+
+pytestmark = pytest.mark.back_ends(*EVERY_MIX)
 
 
 def claimed_job(store):
@@ -10,8 +13,15 @@ def claimed_job(store):
     return store.catalogue.claim(store.roster.own_id)
 
 
-def file_names(store):
-    return {name for name, _ in store.files.with_writers()}
+@pytest.fixture
+def file_names(site, tmp_path):
+    return lambda: set(site.stored(tmp_path))
+
+
+def leave_unrecorded(store, name, save, *contents):
+    """As a server does that stops between writing a file and recording it."""
+    store.site.ledger.enter(name, store.roster.own_id)
+    save(name, *contents)
 
 
 def test_each_job_is_claimed_once_and_oldest_first(open_store):
@@ -21,7 +31,7 @@ def test_each_job_is_claimed_once_and_oldest_first(open_store):
     assert first.catalogue.claim(first.roster.own_id) is None
 
 
-def test_a_model_deleted_as_it_finishes_leaves_nothing(open_store):
+def test_a_model_deleted_as_it_finishes_leaves_nothing(open_store, file_names):
     store = open_store()
     job = claimed_job(store)
     store.delete(job.model_id)
@@ -29,12 +39,12 @@ def test_a_model_deleted_as_it_finishes_leaves_nothing(open_store):
     assert not store.catalogue.report(job, 0.5)
     store.finish(job, b"model", {}, b"for plots")
 
-    assert file_names(store) == set()
+    assert file_names() == set()
     with pytest.raises(ModelNotFound):
         store.catalogue.get(job.model_id)
 
 
-def test_a_former_owner_cannot_overwrite_the_result(open_store):
+def test_a_former_owner_cannot_overwrite_the_result(open_store, file_names):
     former, heir = open_store(), open_store()
     stale = claimed_job(former)
     former.roster.leave()
@@ -43,11 +53,11 @@ def test_a_former_owner_cannot_overwrite_the_result(open_store):
     heir.finish(heir.catalogue.claim(heir.roster.own_id), b"the heir's", {})
     former.finish(stale, b"too late", {})
 
-    assert [heir.files.path(name).read_bytes() for name in file_names(heir)] == [b"the heir's"]
-    assert {heir.catalogue.locate(stale.model_id).file} == file_names(heir)
+    assert heir.paths(stale.model_id)[0].read_bytes() == b"the heir's"
+    assert {heir.catalogue.locate(stale.model_id).file} == file_names()
 
 
-def test_a_job_that_outlives_server_after_server_fails_in_the_end(open_store):
+def test_a_job_that_outlives_server_after_server_fails_in_the_end(open_store, file_names):
     survivor = open_store()
     model_id, _ = survivor.enqueue(b"rows", Order())
     for _ in range(recovery.ATTEMPTS_WHEN_SERVER_DIES):
@@ -55,7 +65,7 @@ def test_a_job_that_outlives_server_after_server_fails_in_the_end(open_store):
         recovery.recover_from_dead_servers(survivor)
 
     assert survivor.catalogue.get(model_id).error.code == "process_died"
-    assert file_names(survivor) == set()
+    assert file_names() == set()
 
 
 def test_an_orderly_stop_costs_a_job_no_attempt(open_store):
@@ -65,23 +75,38 @@ def test_an_orderly_stop_costs_a_job_no_attempt(open_store):
     assert store.catalogue.claim(store.roster.own_id) == job
 
 
-def test_the_sweep_takes_only_what_a_dead_server_left_unrecorded(open_store, tmp_path):
+def test_the_sweep_takes_only_what_a_dead_server_left_unrecorded(open_store, tmp_path, site, file_names):
     dead, alive, sweeper = open_store(), open_store(), open_store()
     dead.finish(claimed_job(dead), b"model", {}, b"for plots")
     dead.enqueue(b"rows", Order())
-    alive.files.save_upload("a" * 32, b"about to be recorded")
-    (tmp_path / "models" / "notes.txt").touch()
-    kept = set(tmp_path.glob("[mu]*/*"))
-    dead.files.save_upload("b" * 32, b"never recorded")
-    dead.files.path(dead.files.save_model("c" * 32, b"never recorded", b"nor this").file + ".partial").touch()
-    dead.roster.leave()
+    leave_unrecorded(alive, alive.files.name_upload("a" * 32, b""), alive.files.save_upload, b"about to be recorded")
+    site.overwrite(tmp_path, "models/notes.txt", b"not ours")
+    kept = file_names()
+    leave_unrecorded(dead, dead.files.name_upload("b" * 32, b""), dead.files.save_upload, b"never recorded")
+    leave_unrecorded(dead, dead.files.name_model("c" * 32), dead.files.save_model, b"never recorded", b"nor this")
+    (partial := dead.files.path(dead.files.name_model("d" * 32) + ".partial")).touch()
+    dead.close()
 
     sweeper.sweep()
 
     assert len(kept) == 5
-    assert set(tmp_path.glob("[mu]*/*")) == kept
+    assert file_names() == kept
+    assert not partial.exists()
 
 
+def test_a_late_attempt_cannot_harm_the_next_one_of_the_same_server(open_store, file_names):
+    store = open_store()
+    store.requeue(late := claimed_job(store), count_attempt=True)
+    assert store.finish(job := store.claim(), b"the second", {})
+
+    assert not store.finish(late, b"the first", {})
+    assert store.finish(job, b"the second", {})  # As after a commit whose answer was lost.
+
+    assert store.paths(job.model_id)[0].read_bytes() == b"the second"
+    assert len(file_names()) == 1
+
+
+@pytest.mark.back_ends
 def test_models_are_not_swept_away_for_want_of_a_catalogue(open_store, tmp_path):
     store = open_store()
     store.finish(claimed_job(store), b"model", {})
@@ -91,6 +116,7 @@ def test_models_are_not_swept_away_for_want_of_a_catalogue(open_store, tmp_path)
         open_store()
 
 
+@pytest.mark.back_ends
 def test_a_broken_catalogue_is_named_at_the_start(open_store, tmp_path):
     (tmp_path / "catalogue.sqlite").write_text("not a database" * 100)
     with pytest.raises(CannotStart, match="not a database"):

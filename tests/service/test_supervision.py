@@ -20,6 +20,6 @@ def test_a_job_that_ignores_its_own_time_limit_is_stopped(open_store, monkeypatc
     monkeypatch.setattr(supervision, "OVERRUN_SECONDS", 0)
     store = open_store()
     store.enqueue(b"rows", Order(params={"time_limit": 0.05}))
-    training = supervision.Supervisor(store.catalogue, Settings()).train(store.catalogue.claim("us"), StuckChild(), b"")
+    training = supervision.Supervisor(store, Settings()).train(store.catalogue.claim("us"), StuckChild(), b"")
     with pytest.raises(TimeLimitReached, match=r"0\.05 seconds"):
         asyncio.run(asyncio.wait_for(training, 60))

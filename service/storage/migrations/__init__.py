@@ -21,7 +21,9 @@ def stored_version(db: sa.Connection, schema: str | None = None) -> int | None:
     names = sa.inspect(db).get_table_names(schema)
     if _stamp.name not in names:
         if tables.models.name in names:
-            raise CannotStart("The catalogue has no format version, so no release made it. Choose another --data-dir.")
+            raise CannotStart(
+                "The catalogue has no format version, so no release made it. Choose another --data-dir or database."
+            )
         return None
     found = str(db.scalar(_stamp.select(), execution_options={"schema_translate_map": {None: schema}}))
     if not found.isdecimal() or int(found) > FORMAT_VERSION:
@@ -36,7 +38,7 @@ def bring_up_to_date(db: sa.Connection) -> None:
     """In one transaction, under a lock that keeps out the servers that start beside this one."""
     version = stored_version(db)
     if version is None:
-        tables.metadata.create_all(db)
+        tables.metadata.create_all(db, checkfirst=False)  # Another program's table must not pass for ours.
         _stamp.create(db)
         db.execute(tables.revision.insert(), {"number": 0})
         db.execute(_stamp.insert(), {"version_num": str(FORMAT_VERSION)})

@@ -1,0 +1,76 @@
+"""The files in a bucket that no record names: those on their way in, and those on their way out.
+
+A file is entered before it is written, and again by the transaction that lets go of it. Only what is entered
+here is ever swept, and the bucket is never listed. So a sweep cannot reach what another catalogue stored,
+nor what this one stored after the backup that it was restored from.
+"""
+
+from collections.abc import Callable, Collection
+
+import sqlalchemy as sa
+
+from service.storage.database import Database
+from service.storage.outages import Outage
+from service.storage.tables import loose_files
+
+
+class Ledger:
+    """For a folder, which needs none: there, a lock shows for certain whether a file's writer is gone."""
+
+    def enter(self, name: str, writer: str) -> None:
+        pass
+
+    def strike(self, name: str) -> None:
+        """The file has been removed."""
+
+    def has_orphans(self, alive: Collection[str]) -> bool:
+        return False
+
+    def condemn_orphans(self, who_is_alive: Callable[[], Collection[str]]) -> list[str]:
+        """Those returned can never be recorded, even by a writer that turns out to be alive."""
+        return []
+
+    # These are steps of an exclusive transaction.
+
+    def record(self, db: sa.Connection, name: str) -> None:
+        pass
+
+    def release(self, db: sa.Connection, name: str | None) -> None:
+        pass
+
+
+class BucketLedger(Ledger):
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def enter(self, name: str, writer: str) -> None:
+        with self._database.transaction() as db:
+            db.execute(loose_files.insert(), {"name": name, "writer": writer})
+
+    def strike(self, name: str) -> None:
+        with self._database.transaction() as db:
+            db.execute(loose_files.delete().where(loose_files.c.name == name))
+
+    def has_orphans(self, alive: Collection[str]) -> bool:
+        return not self._writers() <= set(alive)
+
+    def condemn_orphans(self, who_is_alive: Callable[[], Collection[str]]) -> list[str]:
+        # In this order: a server that joins after the roll call must not pass for dead.
+        if not (gone := self._writers() - set(who_is_alive())):
+            return []
+        with self._database.exclusive() as db:
+            db.execute(loose_files.update().where(loose_files.c.writer.in_(gone - {None})).values(writer=None))
+            return list(db.scalars(sa.select(loose_files.c.name).where(loose_files.c.writer.is_(None))))
+
+    def record(self, db: sa.Connection, name: str) -> None:
+        still_ours = loose_files.delete().where(loose_files.c.name == name, loose_files.c.writer.is_not(None))
+        if not db.execute(still_ours).rowcount:
+            raise Outage("database", "this server was out of touch with it for so long that its file was swept")
+
+    def release(self, db: sa.Connection, name: str | None) -> None:
+        if name:
+            db.execute(loose_files.insert(), {"name": name, "writer": None})
+
+    def _writers(self) -> set[str | None]:
+        with self._database.transaction() as db:
+            return set(db.scalars(sa.select(loose_files.c.writer).distinct()))

@@ -1,0 +1,155 @@
+"""Where a server keeps things: the parts that its settings choose, put together. `Store` is the logic over them."""
+
+import logging
+import tempfile
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from service.errors import CannotStart
+from service.settings import Settings
+from service.storage import folder, pairing
+from service.storage.bucket_files import BucketFiles
+from service.storage.copies import Copies
+from service.storage.database import Database
+from service.storage.files import MARKER, Files
+from service.storage.leases import Leases
+from service.storage.ledger import BucketLedger, Ledger
+from service.storage.outages import missing_extra
+from service.storage.roster import Roster
+from service.storage.sqlite import Sqlite
+
+if TYPE_CHECKING:
+    from service.storage.postgres import Postgres
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Remote:
+    """What is not in the data folder. False if all is."""
+
+    database_url: str | None = field(default=None, repr=False)
+    storage_url: str | None = None
+    lease_seconds: float = Settings.model_fields["lease_seconds"].default
+    file_cache_bytes: int = Settings.model_fields["file_cache_bytes"].default
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Remote":
+        url = settings.database_url.get_secret_value() if settings.database_url else None
+        return cls(url, settings.storage_url, settings.lease_seconds, settings.file_cache_bytes)
+
+    def __bool__(self) -> bool:
+        return bool(self.database_url or self.storage_url)
+
+
+LOCAL = Remote()
+
+
+class Site:
+    """Making one uses neither the database nor the bucket. `open` does, and may be tried again after an outage."""
+
+    def __init__(self, data_dir: Path, remote: Remote, read_only: bool) -> None:
+        self._data_dir, self._remote, self._read_only = data_dir, remote, read_only
+        self._catalogue_path = data_dir / folder.CATALOGUE
+        self._closing, self._is_laid_over = ExitStack(), False
+        self._postgres = _postgres(remote.database_url, read_only) if remote.database_url else None
+        # Apart, so that no sweep can reach what the folder held before it became a replica's.
+        root = data_dir / "replica" if remote.database_url and remote.storage_url else data_dir
+        self.locks = Roster(root)
+        own_id = self.locks.own_id
+        self.roster = Leases(self._postgres, own_id, remote.lease_seconds) if self._postgres else self.locks
+        self.copies = Copies(self._folder_for_copies(root), remote.file_cache_bytes)
+        self.files = Files(root, own_id, read_only)
+        if remote.storage_url:
+            self.files = BucketFiles(root, own_id, read_only, remote.storage_url, self.copies)
+        self.reserve = folder.Reserve(None if self._postgres else root)
+        if not read_only:
+            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.prepare(root)
+        self._check_folder()
+        self.database: Database = self._postgres or Sqlite(None if read_only else self._catalogue_path)
+        self.ledger = BucketLedger(self.database) if remote.storage_url else Ledger()
+        if not read_only:
+            self.locks.join()
+            self.reserve.fill()
+
+    def open(self, may_be_empty: bool) -> None:
+        if self._postgres:
+            self._postgres.prepare()
+        elif self._read_only and not self._is_laid_over:
+            self._lay_over_folder(may_be_empty)
+        if self._remote:
+            pairing.pair(self.database, self.files, self._read_only)
+        else:
+            pairing.check_unpaired(self.database)
+        if isinstance(self.roster, Leases) and not self._read_only:
+            self.roster.join()
+        for pulse in filter(None, (self.database.pulse, self.files.pulse)):
+            pulse.start()
+
+    def temporary_folder(self) -> Path:
+        """It lasts until `close`."""
+        return Path(self._closing.enter_context(tempfile.TemporaryDirectory(prefix="svm-")))
+
+    def close(self) -> None:
+        for pulse in filter(None, (self.database.pulse, self.files.pulse)):
+            pulse.stop()
+        self.roster.leave()
+        self.locks.leave()
+        self.database.close()
+        self._closing.close()
+
+    def _folder_for_copies(self, root: Path) -> Path | None:
+        if not self._remote.storage_url:
+            return None
+        if not self._read_only:
+            return root / "copies"
+        with suppress(OSError):
+            return self.temporary_folder()
+        return None
+
+    def _check_folder(self) -> None:
+        """With the wrong catalogue, the sweep would take every model in the folder for an orphan."""
+        here, has_catalogue = self._data_dir, self._has_catalogue()
+        if self._remote.database_url and self._remote.storage_url:
+            if has_catalogue:
+                log.warning("The catalogue in %s is not used. `svm migrate` copies it into the cluster.", here)
+        elif self._remote.database_url and has_catalogue:
+            raise CannotStart(
+                f"{here} has a catalogue of its own. Unset SVM_DATABASE_URL, "
+                f"or copy its models with: svm migrate {here} --data-dir NEW_FOLDER"
+            )
+        elif (here / MARKER).exists():
+            if not self._remote.database_url:
+                raise CannotStart(f"The catalogue of the models in {here} is in PostgreSQL. Set SVM_DATABASE_URL.")
+        elif not self._read_only and any(self.files.with_writers()):
+            # Looked for after the files: a server that starts beside us makes them in the other order.
+            needed = MARKER if self._postgres else folder.CATALOGUE
+            if not ((here / MARKER).exists() if self._postgres else self._has_catalogue()):
+                raise CannotStart(
+                    f"{here} holds models but no {needed}. Restore that file, or choose another folder with --data-dir."
+                )
+
+    def _has_catalogue(self) -> bool:
+        return self._catalogue_path.exists() and self._catalogue_path.stat().st_size > 0
+
+    def _lay_over_folder(self, may_be_empty: bool) -> None:
+        assert isinstance(self.database, Sqlite)
+        if self._has_catalogue():
+            self.database.lay_over(self._catalogue_path)
+        elif not may_be_empty:
+            raise CannotStart(
+                f"A read-only server has nothing to serve: {self._data_dir} holds no {folder.CATALOGUE}. "
+                "Name a data folder with --data-dir, or a model file with --model ALIAS=FILE."
+            )
+        self._is_laid_over = True
+
+
+def _postgres(url: str, read_only: bool) -> "Postgres":
+    try:
+        from service.storage.postgres import Postgres
+    except ImportError:
+        raise missing_extra("database", "postgres") from None
+    return Postgres(url, read_only)

@@ -1,0 +1,63 @@
+"""The runner, when the database or the store fails at the worst moment."""
+
+import asyncio
+
+import orjson
+import pytest
+
+from service.jobs import runner
+from service.schemas import TRAIN_EXAMPLE
+from service.settings import Settings
+from service.storage.catalogue import Order
+from service.storage.outages import Outage
+
+
+class SameProcess:
+    alive = True
+
+    def resident_bytes(self):
+        return 0
+
+    def kill(self):
+        pass
+
+    async def call(self, function, *args, **options):
+        return function(*args, **options)
+
+
+@pytest.mark.parametrize(
+    ("part", "step"),
+    [("catalogue", "claim"), ("files", "local_upload"), ("files", "save_model"), ("catalogue", "finish")],
+)
+def test_a_step_that_takes_effect_but_reports_an_outage_costs_no_attempt(
+    open_store, site, tmp_path, monkeypatch, caplog, part, step
+):
+    store = open_store()
+    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), Order())
+    target = getattr(store, part)
+    original = getattr(target, step)
+
+    def lose_the_answer_once(*args):
+        monkeypatch.setattr(target, step, original)
+        original(*args)
+        raise Outage("database", "no answer")
+
+    monkeypatch.setattr(target, step, lose_the_answer_once)
+    monkeypatch.setattr(runner, "RECOVERY_SECONDS", 0.01)
+    caplog.set_level("INFO")
+
+    async def run():
+        running = runner.Runner(store, Settings())
+        running.children = [SameProcess()]
+        running.start()
+        async with asyncio.timeout(100):
+            while ": ready" not in caplog.text:
+                assert ": failed" not in caplog.text
+                await asyncio.sleep(0.01)
+        await running.stop()
+
+    asyncio.run(run())
+
+    assert "attempt 1: ready" in caplog.text
+    assert store.catalogue.get(model_id).b == pytest.approx([-2])
+    assert len(site.stored(tmp_path)) == 2
