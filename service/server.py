@@ -29,8 +29,8 @@ def serve(settings: Settings) -> None:
 
         if settings.workers == 1:
             if not settings.read_only:
-                start_early("service.work.fitting", "svm_core.warmup")  # The first trainer.
-            start_early("service.work.training", "service.readers.delimited")  # The reader.
+                start_early("trainer", "service.work.fitting", "svm_core.warmup")
+            start_early("reader", "service.work.training", "service.readers.delimited")
             import_for_good("service.worker")
             from service.worker import work
 

@@ -19,8 +19,8 @@ OnProgress = Callable[[float], None]
 class Child:
     """Calls take turns. Cancelling one kills the process, and the next starts another."""
 
-    def __init__(self) -> None:
-        self._process: _Process | None = None
+    def __init__(self, role: str = "") -> None:
+        self._process = _started_early.pop(role, None)
         self._turn = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, "child")
 
@@ -36,7 +36,7 @@ class Child:
     ) -> Result:
         async with self._turn:
             if self._process is None or not self.alive:
-                self._process = _started_early.pop(0) if _started_early else _Process()
+                self._process = _Process()
             answer = self._thread.submit(self._process.call, function, args, on_progress)
             try:
                 return cast(Result, await asyncio.wrap_future(answer))
@@ -73,12 +73,12 @@ class _Process:
         return value
 
 
-_started_early: list[_Process] = []
+_started_early: dict[str, _Process] = {}
 
 
-def start_early(*modules: str) -> None:
-    """Start the next child's process now, to import `modules` while this one imports its own."""
-    _started_early.append(_Process(*modules))
+def start_early(role: str, *modules: str) -> None:
+    """Start the process of the first child with this role now, to import `modules` while this one imports its own."""
+    _started_early[role] = _Process(*modules)
 
 
 def _explain_exit(code: int) -> str:

@@ -14,7 +14,7 @@ INLINE_BYTES = 2**20
 
 class Reader:
     def __init__(self) -> None:
-        self.child = Child()
+        self.child = Child("reader")
 
     async def read(self, parse: Callable[..., Parsed], sent: Sent, *args: object) -> Parsed:
         if isinstance(sent, bytes) and len(sent) <= INLINE_BYTES:

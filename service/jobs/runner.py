@@ -55,7 +55,7 @@ class News:
 class Runner:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.news = News()
-        self.children = [Child() for _ in range(0 if settings.read_only else settings.trainers)]
+        self.children = [Child("trainer") for _ in range(0 if settings.read_only else settings.trainers)]
         # Queued jobs' rows, which only children unpickle. No pickle is ever read from disk.
         self.parsed: dict[str, bytes] = {}
         self._store = store

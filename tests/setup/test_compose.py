@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import tomllib
 from functools import cache
 
 import pytest
@@ -109,3 +110,10 @@ def test_variables_are_settings_and_servers_have_time_to_drain():
         assert not unknown_settings(service.get("environment", ()))
     for name in ("svm", "replica-1", "replica-2"):
         assert int(SERVICES[name]["stop_grace_period"].removesuffix("s")) >= 2 * DRAIN_SECONDS
+
+
+def test_extras_exist():
+    """pip only warns of one that does not."""
+    extras = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    named = [*re.findall(r"EXTRAS=([\w,]+)", DOCKERFILE + MANUAL), SERVICES["worker"]["build"]["args"]["EXTRAS"]]
+    assert set(",".join(named).split(",")) <= set(extras)
