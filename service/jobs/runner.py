@@ -62,6 +62,8 @@ class Runner:
         self._supervisor = Supervisor(store, settings)
         self._tasks: list[asyncio.Task[None]] = []
         self._held: list[Job] = []
+        # Jobs whose uploads the store would not give. Each lets another go first, lest it block the queue.
+        self._passed_over: set[str] = set()
         self._claiming = asyncio.Lock()
 
     def start(self) -> None:
@@ -94,8 +96,10 @@ class Runner:
 
     async def _claim(self) -> Job | None:
         async with self._claiming:
-            if job := await asyncio.to_thread(self._store.claim):
+            if job := await asyncio.to_thread(self._store.claim, list(self._passed_over)):
                 self._held.append(job)
+            else:
+                self._passed_over.clear()
             return job
 
     async def _train_next(self, child: Child) -> None:
@@ -114,6 +118,8 @@ class Runner:
             outcome = await self._see_through(job, child)
         finally:
             self._held.remove(job)
+            if outcome != "interrupted":
+                self._passed_over.clear()
             seconds = round(time.monotonic() - started, 3)
             facts = {"model_id": job.model_id, "outcome": outcome, "seconds": seconds}
             log.info("Model %s, attempt %d: %s after %g s.", job.model_id, job.attempt, outcome, seconds, extra=facts)
@@ -123,10 +129,13 @@ class Runner:
         """Train, and record the end. Returns a word for it."""
         try:
             trained = await self._train(job, child)
-            recorded = trained is not None and await _insist(self._finish, job, trained, through=Outage)
-            return "ready" if recorded else "deleted"
+            if trained is not None and await _insist(self._finish, job, trained, through=Outage):
+                return "ready"
+            was_taken_over = await _insist(self._store.catalogue.names_for, [job.model_id])
+            return "interrupted" if was_taken_over else "deleted"
         except Outage as outage:
             log.warning("Model %s goes back to the queue. %s", job.model_id, outage)
+            self._passed_over.add(job.model_id)
             await _insist(partial(self._store.requeue, job, count_attempt=False))
             await asyncio.sleep(RECOVERY_SECONDS)
             return "interrupted"

@@ -164,9 +164,9 @@ class Catalogue:
             rows = db.execute(query.where(models.c.id == model_id) if model_id else query)
             return {name for row in rows for name in row if name}
 
-    def claim(self, owner: str) -> Job | None:
-        """Take the oldest queued job."""
-        queued = models.c.status == "queued"
+    def claim(self, owner: str, passed_over: Collection[str] = ()) -> Job | None:
+        """Take the oldest queued job, other than those."""
+        queued = (models.c.status == "queued") & models.c.id.not_in(passed_over)
         with self._transaction() as db:
             while row := db.execute(models.select().where(queued).order_by(models.c.position).limit(1)).first():
                 job = _job(row, owner, row.attempt + 1)

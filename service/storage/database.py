@@ -30,6 +30,9 @@ class Database(ABC):
             db.execute(tables.revision.update().values(number=tables.revision.c.number))
             yield db
 
+    def allow_pauses(self, db: sa.Connection) -> None:  # noqa: B027
+        """This transaction does slow work between its statements, which must not pass for a frozen server."""
+
     def settle(self) -> None:  # noqa: B027
         """Wait out any exclusive transaction whose commit may be on its way, although its sender has given up."""
 

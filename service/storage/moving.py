@@ -132,10 +132,12 @@ def _add_model(db: sa.Connection, target: Store, model: Record, moved: Moved) ->
 def _add_aliases(db: sa.Connection, source: Source, positions: dict[int, int], moved: Moved) -> None:
     """An alias that the target has, or has had from us, is left as it is there."""
     there = {row.name: row.model_id for row in db.execute(aliases.select())}
-    brought, ids = set(db.scalars(arrivals.select())), set(db.scalars(sa.select(models.c.id)))
+    brought = set(db.scalars(arrivals.select()))
+    # An earlier run may have brought a model as a job, which has since ended only in the folder.
+    ready = set(db.scalars(sa.select(models.c.id).where(models.c.status == "ready")))
     for alias in source.aliases:
         name, model_id = alias["name"], alias["model_id"]
-        if name in there or name in brought or model_id not in ids:
+        if name in there or name in brought or model_id not in ready:
             if there.get(name) != model_id:
                 moved.notes.append(f"The alias {name!r} was left as it is there. In the folder it is {model_id}.")
             continue

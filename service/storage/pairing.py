@@ -41,6 +41,7 @@ def pair(database: Database, files: Files, read_only: bool) -> None:
         if db.scalar(sa.select(pairing.c.id)) is None:
             db.execute(pairing.insert(), {"id": uuid.uuid4().hex})
     with database.exclusive() as db:
+        database.allow_pauses(db)  # A new store can take seconds over its first object.
         own_id, place = db.execute(pairing.select()).one()
         marker = files.read_marker()
         if place is None and marker is None:

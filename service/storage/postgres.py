@@ -25,7 +25,7 @@ UPGRADE_SECONDS = 600
 CONNECTIONS = 4
 UPGRADE_LOCK = int.from_bytes(b"svm")
 # Waiting mends none of these. libpq gives no code for a failure to connect.
-REFUSAL = re.compile(r"password|does not exist|pg_hba|permission denied")
+REFUSAL = re.compile(r"password|does not exist|pg_hba|permission denied|invalid .*value")
 PASSING = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError)
 
 
@@ -77,7 +77,8 @@ class Postgres(Database):
                     self._upgrade(db)
         except Outage as outage:
             if REFUSAL.search(outage.cause):
-                raise CannotStart(f"The database refused us ({outage.cause}). Correct SVM_DATABASE_URL.") from None
+                remedy = "Correct SVM_DATABASE_URL, or PGPASSWORD if the password is there."
+                raise CannotStart(f"Cannot use the database ({outage.cause}). {remedy}") from None
             raise
 
     @contextmanager
@@ -92,6 +93,9 @@ class Postgres(Database):
                 raise
             number = _number(db)
         self._note(number)
+
+    def allow_pauses(self, db: sa.Connection) -> None:
+        db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
 
     def settle(self) -> None:
         with self.transaction() as db:
@@ -115,7 +119,8 @@ class Postgres(Database):
         assert isinstance(connection, _Connection)
         connection.patience = UPGRADE_SECONDS
         try:
-            db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'; SET LOCAL lock_timeout = 0")
+            self.allow_pauses(db)
+            db.exec_driver_sql("SET LOCAL lock_timeout = 0")
             db.execute(sa.select(sa.func.pg_advisory_xact_lock(UPGRADE_LOCK)))
             migrations.bring_up_to_date(db)
         finally:

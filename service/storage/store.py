@@ -7,7 +7,7 @@ step can leave an orphan file, which `sweep` finds, but never a record without i
 import logging
 import uuid
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,7 @@ class Store:
         self.a_claim_has_failed = False
         # The models whose files could not be tidied away, for want of an answer.
         self._untidy: deque[tuple[str, set[str]]] = deque()
+        self._logged_cause: str | None = None  # Of the last removal, if it failed.
         self._opener = Pulse("database" if remote.database_url else "store", self._open, REOPEN_SECONDS)
         cannot = f"Cannot {'read the' if read_only else 'keep'} data in {data_dir.absolute()}"
         try:
@@ -114,11 +115,11 @@ class Store:
             self.catalogue.add_imported(model_id, self.files.save_model(name, content), summary, tags, alias)
         return model_id
 
-    def claim(self) -> Job | None:
+    def claim(self, passed_over: Collection[str] = ()) -> Job | None:
         """On a full disk too: it may be the queue that fills it."""
         self.require_all()  # Another replica may be able to reach what we cannot.
         self.roster.confirm()
-        return self._reserve.backing(self._claim)
+        return self._reserve.backing(lambda: self._claim(passed_over))
 
     def finish(
         self,
@@ -185,7 +186,8 @@ class Store:
             self._sweep_folder()
             self.require_all()
             for _ in range(len(self._untidy)):
-                self._tidy(*self._untidy.popleft())
+                if not self._tidy(*self._untidy.popleft()):
+                    break  # The rest would most likely fail too, and another sweep is due at once.
             for name in self.site.ledger.condemn_orphans(lambda: self.roster.call_roll().alive):
                 self._discard(name)
 
@@ -224,9 +226,9 @@ class Store:
         self._opener.note(None)
         self._opener.stop()
 
-    def _claim(self) -> Job | None:
+    def _claim(self, passed_over: Collection[str]) -> Job | None:
         try:
-            return self.catalogue.claim(self.roster.own_id)
+            return self.catalogue.claim(self.roster.own_id, passed_over)
         except StorageFailed:
             self.a_claim_has_failed = True
             raise
@@ -269,8 +271,8 @@ class Store:
         finally:
             self._tidy(model_id, set(filter(None, names)))
 
-    def _tidy(self, model_id: str, names: set[str]) -> None:
-        """Remove those files that the model's record does not name.
+    def _tidy(self, model_id: str, names: set[str]) -> bool:
+        """Remove those files that the model's record does not name. False if that is left for later.
 
         We ask, since a commit that reports a failure may have taken effect. Without an answer they stay, for `sweep`.
         """
@@ -279,7 +281,17 @@ class Store:
                 self._discard(name)
         except StorageFailed:
             self._untidy.append((model_id, names))
+            return False
+        return True
 
     def _discard(self, name: str) -> None:
-        self.files.discard(name)
+        try:
+            self.files.discard(name)
+        except Outage as outage:
+            # A store that refuses only this looks healthy, while it keeps training data that should be gone.
+            if self._logged_cause != outage.cause:
+                log.warning("Could not remove %s from %s (%s); will try again.", name, self.files.place, outage.cause)
+            self._logged_cause = outage.cause
+            raise
+        self._logged_cause = None
         self.site.ledger.strike(name)

@@ -25,6 +25,11 @@ def misspelt(address: str, error: ValueError) -> str:
     return f"SVM_DASK_SCHEDULER cannot be {address!r} ({error}). Give an address such as tcp://scheduler:8786."
 
 
+def not_a_scheduler(address: str) -> str:
+    """For a `MemoryError` on connecting: Dask takes the first bytes of any answer for its length."""
+    return f"What answers at {address} is not a Dask scheduler. Correct SVM_DASK_SCHEDULER; the usual port is 8786."
+
+
 def trouble_at(address: str) -> str | None:
     """Why a job would have to wait, if it would. It imports Dask, so the server calls it in a child."""
     if missing := missing_extra():
@@ -40,5 +45,7 @@ def trouble_at(address: str) -> str | None:
         return None if asyncio.run(threads_by_worker()) else without_workers(address)
     except OSError:
         return unreachable(address)
+    except MemoryError:
+        return not_a_scheduler(address)
     except ValueError as error:
         return misspelt(address, error)

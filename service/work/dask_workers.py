@@ -158,6 +158,8 @@ class DaskWorkers:
                 self._trouble = dask_status.without_workers(self._address)
             except (Lost, OSError):
                 await self._disconnect()
+            except MemoryError:
+                raise ClusterUnavailable(dask_status.not_a_scheduler(self._address)) from None
             except ValueError as error:
                 raise ClusterUnavailable(dask_status.misspelt(self._address, error)) from None
             await asyncio.sleep(_RETRY_SECONDS)

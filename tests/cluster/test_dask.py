@@ -263,6 +263,14 @@ def test_a_misspelt_address_is_refused_at_once():
         on_dask("htp://127.0.0.1", *job())
 
 
+def test_a_web_servers_port_is_not_taken_for_a_lack_of_memory(tmp_path):
+    with serve(tmp_path) as web:
+        address = web.url.replace("http", "tcp")
+        assert "not a Dask scheduler" in dask_status.trouble_at(address)
+        with pytest.raises(ClusterUnavailable, match="not a Dask scheduler"):
+            on_dask(address, *job(time_limit=20))
+
+
 @pytest.mark.parametrize(
     ("sabotage", "message"),
     [

@@ -184,7 +184,7 @@ class TestWithoutDask:
         finally:
             owner.process.send_signal(signal.SIGCONT)
 
-        eventually(lambda: f"{model_id}, attempt 1: deleted" in owner.log.read_text())
+        eventually(lambda: f"{model_id}, attempt 1: interrupted" in owner.log.read_text())
         replicas.until_healthy()
         assert replicas.check_one_result(model_id, attempts=2) == result
         assert predict(other.client, train(owner.client, TINY)["id"], [[9, 0]])["predictions"] == ["b"]

@@ -128,6 +128,18 @@ def test_running_it_again_undoes_nothing_and_the_clusters_own_aliases_stay(sourc
     assert store.catalogue.get("next").id == own
 
 
+def test_an_alias_never_arrives_for_a_model_that_is_not_ready_there(source, open_store):
+    store = open_store()
+    move(read_source(source[0]), store)
+    with closing(Store(source[0])) as folder:
+        folder.finish(folder.claim(), b"trained in the folder since", {}, alias="late")
+
+    [note] = move(read_source(source[0]), store).notes
+
+    assert "'late' was left" in note
+    assert [alias.alias for alias in store.aliases.page(None, 9).items] == ["live", "next"]
+
+
 @pytest.mark.parametrize("suffix", ["svm", "plots"])
 def test_a_damaged_file_stops_the_move(source, open_store, site, tmp_path, suffix):
     (file := max(source[0].glob(f"models/*.{suffix}"), key=os.path.getmtime)).write_bytes(b"torn")

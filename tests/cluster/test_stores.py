@@ -1,17 +1,24 @@
 """What is particular to a catalogue in PostgreSQL and to files in a bucket, without a server."""
 
+import asyncio
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import orjson
 import pytest
 
 from service.errors import CannotStart, StorageFailed
-from service.jobs import recovery
+from service.jobs import recovery, runner
+from service.schemas import TRAIN_EXAMPLE
+from service.settings import Settings
+from service.storage.bucket_files import BucketFiles
 from service.storage.catalogue import Order
 from service.storage.outages import Outage
+from service.storage.postgres import IDLE_SECONDS
 from tests.cluster.services import PASSWORD, aws_environment, free_ports, query
 from tests.integration.server import eventually
+from tests.service.test_runner import SameProcess
 from tests.service.test_store import claimed_job, leave_unrecorded
 
 pytestmark = pytest.mark.cluster
@@ -30,6 +37,12 @@ def test_replicas_that_start_together_make_one_catalogue(open_store, tmp_path):
     eventually(lambda: not any(store.outages() for store in stores), 20)
     made = stores[0].adopt(b"model", {}, {}, None)
     assert {store.paths(made)[0].read_bytes() for store in stores} == {b"model"}
+
+
+def test_a_store_that_is_slow_over_its_first_object_is_not_taken_for_a_lost_database(open_store, monkeypatch):
+    write = BucketFiles.write_marker
+    monkeypatch.setattr(BucketFiles, "write_marker", lambda *args: time.sleep(IDLE_SECONDS + 0.5) or write(*args))
+    assert open_store().outages() == []
 
 
 def test_a_job_is_taken_over_only_once_its_lease_has_lapsed(open_store):
@@ -97,6 +110,59 @@ def test_a_file_that_could_not_be_deleted_is_removed_by_a_later_server(open_stor
     assert query(site.database_url, "SELECT * FROM loose_files") == []
 
 
+def test_refused_deletions_are_logged_once_and_not_all_tried_in_each_sweep(
+    open_store, site, tmp_path, monkeypatch, caplog
+):
+    def refuse(name):
+        tried.append(name)
+        raise Outage("store", "AccessDenied")
+
+    store, tried = open_store(), []
+    made = [store.adopt(b"model", {}, {}, None) for _ in range(5)]
+    with monkeypatch.context() as patch:
+        patch.setattr(store.files, "discard", refuse)
+        for model_id in made:
+            store.delete(model_id)
+        tried.clear()
+        store.sweep()
+    assert len(tried) == 2  # One of its own, and one from the ledger.
+    [warning] = caplog.messages
+    assert made[0] in warning
+    assert "AccessDenied" in warning
+
+    store.sweep()
+    assert site.stored(tmp_path) == []
+
+
+def test_an_upload_that_the_store_will_not_give_holds_up_no_other_job(open_store, monkeypatch):
+    store = open_store()
+    stuck, *later = (store.enqueue(orjson.dumps(TRAIN_EXAMPLE), Order())[0] for _ in range(3))
+    fetch = store.files.local_upload
+
+    def fetch_all_but_one(name):
+        if stuck in name:
+            raise Outage("store", "InternalError")
+        return fetch(name)
+
+    async def until_ready(model_ids):
+        async with asyncio.timeout(60):
+            while any(store.catalogue.get(model_id).status != "ready" for model_id in model_ids):
+                await asyncio.sleep(0.02)
+
+    async def run():
+        running = runner.Runner(store, Settings())
+        running.children = [SameProcess()]
+        running.start()
+        await until_ready(later)
+        monkeypatch.setattr(store.files, "local_upload", fetch)
+        await until_ready([stuck])
+        await running.stop()
+
+    monkeypatch.setattr(store.files, "local_upload", fetch_all_but_one)
+    monkeypatch.setattr(runner, "RECOVERY_SECONDS", 0.01)
+    asyncio.run(run())
+
+
 def test_no_sweep_reaches_the_models_of_another_catalogue(open_store, site, postgres, tmp_path):
     open_store().close()
     backup = eventually(lambda: not query(site.database_url, OTHERS) and postgres.new_database(site.database_url))
@@ -147,6 +213,8 @@ def test_a_wrong_setting_is_named_without_its_secret(open_store, site, monkeypat
         ({"database_url": site.database_url.replace(PASSWORD, "hunter3")}, "password authentication failed"),
         ({"database_url": site.database_url.replace(PASSWORD, "hunter%zz")}, "%25"),
         ({"database_url": site.database_url + "_mistyped"}, "does not exist"),
+        ({"database_url": site.database_url + "?sslmode=requird"}, "invalid sslmode value"),
+        ({"database_url": site.database_url.replace(f":{PASSWORD}", "")}, "no password supplied.*PGPASSWORD"),
         ({"storage_url": "s3://mistyped/svm"}, "NoSuchBucket"),
     ):
         with pytest.raises(CannotStart, match=cause) as refusal:
