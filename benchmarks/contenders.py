@@ -67,7 +67,7 @@ OURS = Contender(OUR, "svm_core")
 INTEL32 = Contender("Intel float32", "sklearnex.svm", "float32")
 LIBSVM = Contender("LIBSVM", "sklearn.svm")
 LIBLINEAR = Contender("LinearSVC", "sklearn.svm")
-ONNX = Contender("FastAPI + onnxruntime", "onnxruntime")
+ONNX = Contender("FastAPI + onnxruntime", "skl2onnx")  # Its converter: the tests install onnxruntime alone.
 
 # The usually fastest peer comes first, because its time limits the others'.
 CONTENDERS = {
