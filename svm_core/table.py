@@ -167,8 +167,9 @@ def within_range(cells: Matrix) -> bool:
     """False if any cell is NaN, too."""
     values = cells if isinstance(cells, np.ndarray) else sparse.csr_array(cells).data
     flat = values.ravel()
-    # One pass settles all but the most extreme data.
-    return bool(np.einsum("i,i", flat, flat) <= LARGEST_VALUE**2 or np.abs(flat).max() <= LARGEST_VALUE)
+    # One pass settles all but the most extreme data. BLAS is the quicker to call, but would wake its threads for many.
+    squares = np.vdot(flat, flat) if len(flat) < 4096 else np.einsum("i,i", flat, flat)
+    return bool(squares <= LARGEST_VALUE**2 or np.abs(flat).max() <= LARGEST_VALUE)
 
 
 def is_number(value: Any) -> bool:

@@ -35,26 +35,26 @@ def is_multipart(request: Request) -> bool:
 
 
 async def read_body(request: Request, limit: int) -> bytes:
-    return b"".join([chunk async for chunk in _chunks(request, limit)])
+    return await _Body(request, limit).rest()
 
 
 @asynccontextmanager
 async def received(request: Request, service: Service) -> AsyncIterator[Sent]:
     """What was sent. Its files last until the block ends, unless they have become a job's."""
-    chunks = _chunks(request, service.settings.max_body_bytes)
+    body = _Body(request, service.settings.max_body_bytes)
     query, multipart = request.query_params.multi_items(), is_multipart(request)
-    head = await _head(chunks)
+    head = await _head(body)
     if not multipart and _is_json_request(head, bool(query)):
-        yield b"".join([head] + [chunk async for chunk in chunks])
+        yield await body.rest(head)
         return
     with service.store.files.new_upload_folder() as folder:
         if multipart:
             with closing(MultipartReader(request.headers["content-type"], folder)) as reader:
-                await _pour(head, chunks, reader.write)
+                await _pour(head, body, reader.write)
             yield reader.form(query)
         else:
             with (folder / "file").open("wb") as file:
-                await _pour(head, chunks, file.write)
+                await _pour(head, body, file.write)
             yield Form(query, DataFile(folder / "file"))
 
 
@@ -67,30 +67,40 @@ def _is_json_request(head: bytes, has_query: bool) -> bool:
     return not has_query
 
 
-async def _head(chunks: AsyncIterator[bytes]) -> bytes:
+class _Body:
+    """Not a generator: making one would cost a small prediction a twentieth of its time."""
+
+    def __init__(self, request: Request, limit: int) -> None:
+        _check_size(int(header(request, b"content-length") or 0), limit)
+        self._receive, self._limit, self._size, self.has_more = request.receive, limit, 0, True
+
+    async def next_chunk(self) -> bytes:
+        message = await self._receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunk: bytes = message.get("body", b"")
+        self._size, self.has_more = self._size + len(chunk), message.get("more_body", False)
+        _check_size(self._size, self._limit)
+        return chunk
+
+    async def rest(self, *before: bytes) -> bytes:
+        chunks = list(before)
+        while self.has_more:
+            chunks.append(await self.next_chunk())
+        return b"".join(chunks)
+
+
+async def _head(body: _Body) -> bytes:
     head = bytearray()
-    while len(head) < HEAD_BYTES and (chunk := await anext(chunks, None)) is not None:
-        head += chunk
+    while len(head) < HEAD_BYTES and body.has_more:
+        head += await body.next_chunk()
     return bytes(head)
 
 
-async def _pour(head: bytes, chunks: AsyncIterator[bytes], write: Callable[[bytes], object]) -> None:
+async def _pour(head: bytes, body: _Body, write: Callable[[bytes], object]) -> None:
     await asyncio.to_thread(write, head)
-    async for chunk in chunks:
-        await asyncio.to_thread(write, chunk)
-
-
-async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
-    _check_size(int(header(request, b"content-length") or 0), limit)
-    size, more = 0, True
-    while more:
-        message = await request.receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunk, more = message.get("body", b""), message.get("more_body", False)
-        size += len(chunk)
-        _check_size(size, limit)
-        yield chunk
+    while body.has_more:
+        await asyncio.to_thread(write, await body.next_chunk())
 
 
 def _check_size(size: int, limit: int) -> None:

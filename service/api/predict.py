@@ -19,6 +19,16 @@ MOST_WARNINGS_IN_HEADER = 5
 PREDICT_ONLY = "svm.predict_only"
 
 
+class _JsonResponse(Response):
+    """Without the general one's search of its headers."""
+
+    status_code, background = 200, None
+
+    def __init__(self, body: bytes) -> None:
+        self.body = body
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+
+
 def add_routes(router: APIRouter, service: Service) -> None:
     async def predict(request: Request) -> Response:
         """Predict a label for each row. `Accept: text/csv` returns a table."""
@@ -33,7 +43,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
             answer = await operation.predict(service, body, wants_csv, may_see_rows)
         if wants_csv:
             return Response(await asyncio.to_thread(as_csv, answer), 200, _csv_headers(answer), "text/csv")
-        return Response(as_json(answer), media_type="application/json")
+        return _JsonResponse(as_json(answer))
 
     router.add_api_route(
         "/predict",
