@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,6 +30,7 @@ def serving_rows(case: Case, run: Run, *, one_row: float, batch: float, seconds:
     def measure(server: Server, model_id: str) -> tuple[Any, Load, Load]:
         one, many = ({"model_id": model_id, "features": part} for part in (rows[:1], rows))
         labels = server.ask("POST", "/predict", json=many)["predictions"]
+        time.sleep(2)  # Our second trainer is still starting, on the same core.
         load_predict(server, one, CONNECTIONS, 1, cores[-1])  # Warms it up.
         return (
             labels,

@@ -12,6 +12,7 @@ from service.jobs.child import Child
 from service.jobs.dask_probe import DaskProbe
 from service.jobs.reader import Reader
 from service.jobs.runner import Runner
+from service.operations.batches import Batches
 from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
@@ -29,6 +30,8 @@ from svm_core.warmup import warm_up, warm_up_prediction
 # Longer than a warm start, shorter than clients' usual timeouts.
 HOLD_SECONDS = 3.0
 CONCURRENT_LARGE_PREDICTIONS = 8
+# Above what a burst of requests holds at once, which would otherwise set off collections that find nothing.
+YOUNG_OBJECTS = 10_000
 # Made only as needed. Calls that wait on a silent back end must leave some for predictions.
 THREADS_BESIDE_BACK_ENDS = 256
 
@@ -46,6 +49,7 @@ class Service:
             remote=Remote.of(settings),
         )
         self.cache = ModelCache(self.store, settings.model_cache_bytes)
+        self.batches = Batches()
         self.reader = Reader()
         self.quick = Child()  # For work that someone is watching, such as plots. Its first call starts it.
         self.runner = Runner(self.store, settings)
@@ -72,6 +76,7 @@ class Service:
             with suppress(SvmError):  # A request for it will say what is wrong.
                 await self.cache.get(alias)
         gc.freeze()  # A full collection of all that the libraries have loaded would stall requests.
+        gc.set_threshold(YOUNG_OBJECTS)
         if not self.settings.read_only:
             self.runner.start()
         self._warm.set()
