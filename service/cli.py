@@ -1,5 +1,6 @@
 """The `svm` command. Each subcommand imports what it needs, so that `svm --help` is instant."""
 
+import gc
 import os
 import re
 import signal
@@ -75,6 +76,7 @@ def _by_alias(pairs: list[str]) -> dict[str, Path]:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Or a fifth of a command's start goes on searching what its imports made.
     # Unwinding, as Ctrl+C does, removes temporary files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:

@@ -9,6 +9,7 @@ the wrong side is recomputed in float64, and the solve resumes if the true gap i
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -53,6 +54,9 @@ def _newton_cost(size: int, steps: int) -> int:
 class _Run:
     def __init__(self, dual: Dual, matrices: Precisions, limits: Limits) -> None:
         self.dual, self.limits, self.exact = dual, limits, matrices.exact
+        # Lets the monitor cancel; it keeps the furthest progress that it has been told. Were this a method, the
+        # products would hold the run in a cycle, and its kernel rows would outlive it.
+        self._check = partial(limits.report, 0.0)
         largest = np.abs(dual.start).max() or 1.0
         self.products = self._products_of(matrices.fast if matrices.fast and 1e-10 < largest < 1e10 else matrices.exact)
         self.all = Variables.at_zero(dual)
@@ -267,7 +271,3 @@ class _Run:
         self.first_gap = max(self.first_gap, gap)
         self.history.note(self.steps, gap * 0.95 * self.limits.tol / target)
         self.limits.report(progress(self.first_gap, gap, target))
-
-    def _check(self) -> None:
-        """Let the monitor cancel. It keeps the furthest progress that it has been told."""
-        self.limits.report(0.0)

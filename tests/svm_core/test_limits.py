@@ -23,6 +23,7 @@ from svm_core.matrix import as_matrix
 from svm_core.monitor import Monitor
 from svm_core.parallel import available_cores
 from svm_core.params import Params
+from svm_core.solvers.products import Products
 from svm_core.targets import class_targets
 from svm_core.training.fit import fit_machines
 from svm_core.warmup import warm_up
@@ -218,3 +219,15 @@ def test_a_wide_linear_model_of_many_classes_predicts_without_its_dense_w():
     answer = model.predict(table(rows), ["explanations"], top=1)
     assert answer["predictions"] == labels.tolist()
     assert "w" not in vars(model.machines)
+
+
+@pytest.mark.parametrize("settings", [{}, {"nu": 0.6}, {"probability": True}], ids=str)
+def test_a_fit_frees_its_kernel_rows_without_the_collector(settings):
+    rows, labels = blobs(700, 200)
+    gc.collect()
+    gc.disable()
+    try:
+        fit(rows, labels, **settings)
+        assert not [kept for kept in gc.get_objects() if isinstance(kept, Products)]
+    finally:
+        gc.enable()
