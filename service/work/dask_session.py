@@ -71,7 +71,11 @@ class Session:
         await self.keep_up(time_limit)
         if new := {f"svm-data-{uuid.uuid4().hex}": each for each in shared if id(each) not in self._parcels}:
             packed = {key: dask_task.pack(contents) for key, contents in new.items()}
-            futures = await self._client.scatter(packed, workers=[await self._choose_home()])
+            home = await self._choose_home()
+            try:
+                futures = await self._client.scatter(packed, workers=[home])
+            except KeyError as error:  # The scheduler's word for a worker that has gone since we counted.
+                raise Lost from error
             self._parcels |= {id(contents): _Parcel(contents, futures[key]) for key, contents in new.items()}
         parcels = [self._parcels[id(each)].future for each in shared]
         if everywhere:

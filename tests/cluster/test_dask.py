@@ -142,6 +142,17 @@ def test_a_task_takes_no_more_threads_than_its_worker_has(cluster):
     assert results == {0: ("b", 1)}
 
 
+def test_a_job_goes_on_when_the_worker_chosen_for_its_data_has_just_gone(cluster, monkeypatch):
+    async def gone(session):
+        monkeypatch.undo()
+        return "tcp://127.0.0.1:0"
+
+    monkeypatch.setattr("service.work.dask_session.Session._choose_home", gone)
+    dataset, params = job()
+
+    assert_same(on_dask(cluster.address, dataset, params), dataset, params)
+
+
 def test_a_fits_own_error_comes_back(cluster):
     with pytest.raises(InvalidSetting, match=r"against .*: nu 0\.99 is infeasible"):
         on_dask(cluster.address, *job(31, 3, nu=0.99))
