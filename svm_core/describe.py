@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from svm_core import explain, metrics
+from svm_core.columns.listing import list_columns
 from svm_core.columns.schema import Schema
 from svm_core.dataset import Dataset
 from svm_core.features import Features
@@ -13,11 +14,9 @@ from svm_core.features.pipeline import Oddity
 from svm_core.machines import Machines
 from svm_core.notices import training_notices
 from svm_core.params import Params
-from svm_core.summary import MOST_LISTED, Column, FitReport, MachineSides, Notice, Summary, Support
+from svm_core.summary import MOST_LISTED, FitReport, MachineSides, Notice, Summary, Support
 from svm_core.targets import Targets
 from svm_core.training.fit import Fit
-
-_MOST_COLUMNS = 10_000
 
 
 def describe(
@@ -80,14 +79,6 @@ def _contents(schema: Schema, classes: Sequence[Any], machines: Machines, rows: 
         "support": support,
         "machines": [MachineSides(negative=named[low], positive=named[high]) for low, high in machines.sides],
     }
-
-
-def list_columns(schema: Schema) -> list[Column]:
-    positions = [position for position in range(min(schema.width, _MOST_COLUMNS + 1)) if position != schema.target]
-    return [
-        Column(name=schema.name(at), type=schema.types.get(at, "number"), used=at not in schema.unused)
-        for at in positions[:_MOST_COLUMNS]
-    ]
 
 
 def _resolved(params: Params, features: Features, fit: Fit) -> dict[str, Any]:

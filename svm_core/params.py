@@ -72,6 +72,8 @@ class FileOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     header: bool | None = Field(None, description="Whether the first row names the columns.")
+    header_line: int | None = Field(None, ge=1, le=10**6, description="The line of the header, below any titles.")
+    all_rows: bool = Field(False, description="Read a row that looks like a second header or a total as data.")
     delimiter: str | None = Field(None, min_length=1, max_length=10, description="What separates the cells.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     encoding: str | None = Field(None, max_length=40, description="Of a text file: UTF-8, or what its BOM says.")
@@ -120,6 +122,7 @@ class Params(FileOptions):
     scale: Literal["auto", "none", "standard", "minmax", "maxabs"] = Field(
         "auto", description="How to scale the columns. `auto` standardises when their ranges differ widely."
     )
+    support_vectors: bool = Field(True, description="Linear kernel: `false` stores only w and b, in a small file.")
     probability: bool = Field(False, description="Calibrate probabilities; the label is then the likeliest class.")
     positive_class: Label | None = Field(None, description="Two classes: the one that a high score stands for.")
     threshold: (

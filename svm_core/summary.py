@@ -15,6 +15,9 @@ class Column(BaseModel):
     name: str
     type: ColumnType = "number"
     used: bool = True
+    reason: str | None = Field(None, description="Why it is not used, such as `ignore`, `id` or `row_number`.")
+    unit: str | None = Field(None, description="What its numbers were written with, such as `mm` or `$`.")
+    missing: list[str] | None = Field(None, description="The marks and values that stand for an empty cell in it.")
 
 
 class TopFeature(BaseModel):

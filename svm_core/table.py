@@ -3,11 +3,11 @@
 import struct
 import threading
 import unicodedata
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, starmap
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -28,6 +28,15 @@ _SHARING = threading.RLock()
 Parsed = TypeVar("Parsed")
 
 
+class Guess(NamedTuple):
+    """Something that was decided about the data, and that changed it. The user sees it as a warning."""
+
+    code: str
+    detail: str  # What was done, and the setting that overrules it.
+    column: str | None = None
+    n_rows: int | None = None
+
+
 @dataclass(frozen=True)
 class Table:
     """`cells` is a matrix, or a tuple of columns: float64 (NaN is empty), or objects (None is empty)."""
@@ -40,6 +49,9 @@ class Table:
     first_index: int | None = None
     decimal: str = "."
     date_format: str | None = None
+    guesses: tuple[Guess, ...] = ()  # About the whole file, so every chunk has the same.
+    # The columns that a reader did not decode, by position: why not, and the remedy. Their cells are all empty.
+    unreadable: Mapping[int, str] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
@@ -77,6 +89,8 @@ class Table:
         return self.column_at(self.position(name))
 
     def column_at(self, position: int) -> np.ndarray:
+        if position in self.unreadable:
+            raise InvalidData(self.unreadable[position])
         if isinstance(self.cells, tuple):
             return self.cells[position]
         if self.first_index is not None and not 0 <= position < self.n_columns:

@@ -8,25 +8,16 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter
 from scipy import sparse
 
-from svm_core.columns.schema import Schema
 from svm_core.errors import InvalidModelFile
 from svm_core.features import Features
-from svm_core.features.categories import Categories
-from svm_core.features.cycles import TERMS, Cycles
-from svm_core.features.encoder import Encoder
-from svm_core.features.scaling import Scaling
-from svm_core.features.spectrum import Spectrum
-from svm_core.features.text import Text
 from svm_core.machines import Machines
 from svm_core.matrix import Matrix
 from svm_core.model import TRACE_WIDTH, Model
-from svm_core.params import Params
-from svm_core.table import LARGEST_VALUE, MOST_COLUMNS, Table
+from svm_core.table import LARGEST_VALUE, Table
 
-_LARGEST = 1e250
+LARGEST = 1e250
 # Shifting sparse vectors fills them in. Training never lets them grow by more than the second figure.
 _ALWAYS_FILLED, _MOST_GROWTH = 2**26, 1024
-_ENCODERS = {"category": Categories, "date": Cycles, "text": Text, "sequence": Spectrum}
 
 
 def inconsistent(part: str) -> InvalidModelFile:
@@ -45,7 +36,7 @@ def checked_csr(part: str, values: np.ndarray, columns: np.ndarray, starts: np.n
     n_rows, width = shape
     require(values.dtype == np.float64 and values.ndim == 1, part)
     require(
-        _are_indices(columns, values.shape, width) and _are_indices(starts, (n_rows + 1,), len(values) + 1),
+        are_indices(columns, values.shape, width) and are_indices(starts, (n_rows + 1,), len(values) + 1),
         part,
     )
     require(columns.dtype.kind == starts.dtype.kind == "i" and width < 2**31, part)
@@ -68,46 +59,9 @@ def _adapter(annotation: Any) -> TypeAdapter[Any]:
     return TypeAdapter(annotation, config=ConfigDict(strict=True, arbitrary_types_allowed=True))
 
 
-def check_features(features: Features) -> None:
-    schema, scaling = features.schema, features.scaling
-    require(isinstance(schema, Schema) and isinstance(scaling, Scaling), "features")
-    _check_schema(schema, most_used=scaling.offset.size + len(features.encoders))
-    shape = (len(schema.numeric),)
-    require(all(_are_numbers(array, shape) for array in (scaling.offset, scaling.spread, scaling.mean)), "scaling")
-    require(_are_numbers(scaling.low, shape) and _are_numbers(scaling.high, shape), "scaling")
-    require((scaling.spread >= 1 / _LARGEST).all(), "scaling")
-    Params.model_validate({"scale": scaling.method, "kernel": scaling.kernel})
-    require(list(features.encoders) == list(schema.feature_types), "encoded columns")
-    for feature, encoder in features.encoders.items():
-        kind = "sequence" if scaling.kernel == "spectrum" else schema.feature_types[feature]
-        require(type(encoder) is _ENCODERS[kind] and _is_sound(encoder), "encoded columns")
-    require(not features.counts_surplus or (scaling.kernel == "rbf" and not features.encoders), "features")
-
-
-def _check_schema(schema: Schema, most_used: int) -> None:
-    require(0 < schema.width - len(schema.unused) <= most_used and schema.width <= MOST_COLUMNS, "columns")
-    require(schema.names is None or (type(schema.names) is list and len(schema.names) == schema.width), "columns")
-    positions = [*schema.types, *schema.unused, *schema.date_formats, *schema.units]
-    require(all(0 <= position < schema.width for position in positions), "columns")
-    require((schema.target is None or schema.target in schema.unused) and schema.first_index in (None, 0, 1), "columns")
-    dates = {position for position, kind in schema.types.items() if kind == "date"}
-    require(dates - schema.unused.keys() <= schema.date_formats.keys(), "columns")
-
-
-def _is_sound(encoder: Encoder) -> bool:
-    terms = encoder.terms
-    if len(set(terms)) < len(terms):
-        return False
-    if isinstance(encoder, Text):
-        return all(terms) and _are_numbers(encoder.idf, (len(terms) + 1,), 1e3) and bool((encoder.idf >= 0.1).all())
-    if isinstance(encoder, Spectrum):
-        return 1 <= encoder.length <= 100
-    return set(terms) <= TERMS if isinstance(encoder, Cycles) else True
-
-
 def check_vectors(table: Table, features: Features, centre: np.ndarray) -> None:
     cells, part = table.cells, "support vectors"
-    require(_are_numbers(centre, (features.starts[-1],)) and (len(centre) or not table.n_rows), "centre")
+    require(are_numbers(centre, (features.starts[-1],)) and (len(centre) or not table.n_rows), "centre")
     if isinstance(cells, tuple):
         require(all(column.shape == (table.n_rows,) and column.dtype in (object, float) for column in cells), part)
     else:
@@ -131,18 +85,18 @@ def check_model(model: Model) -> None:
     _check_kernel(machines, model.features.scaling.kernel)
     _check_machines(machines, n_classes)
     each, coefficients = (machines.vectors.shape[0],), machines.coefficients
-    require(_are_indices(support.rows, each, 2**62), "support vectors")
+    require(are_indices(support.rows, each, 2**62), "support vectors")
     require(support.at_bound.dtype == bool and support.at_bound.shape == (coefficients.nnz,), "coefficients")
     if model.task == "regression":
-        require(_are_numbers(np.nan_to_num(support.targets), each), "labels")
+        require(are_numbers(np.nan_to_num(support.targets), each), "labels")
     else:
-        require(_are_indices(support.targets, each, max(n_classes, 1)), "labels")
+        require(are_indices(support.targets, each, max(n_classes, 1)), "labels")
     if n_classes and machines.sides[0, 0] >= 0:
         own = np.repeat(support.targets, np.diff(coefficients.indptr))
         require((machines.sides[coefficients.indices] == own[:, None]).any(axis=1).all(), "coefficients")
     trace = model.trace
     require(trace.dtype == np.float64 and trace.shape[1:] == (TRACE_WIDTH,) and not np.isnan(trace).any(), "trace")
-    require(_are_numbers(trace[:, :4], (len(trace), 4), 2**53) and not (trace[:, :4] % 1).any(), "trace")
+    require(are_numbers(trace[:, :4], (len(trace), 4), 2**53) and not (trace[:, :4] % 1).any(), "trace")
 
 
 def _check_kernel(machines: Machines, setting: str) -> None:
@@ -163,23 +117,23 @@ def _check_machines(machines: Machines, n_classes: int) -> None:
         require(n_machines == n_classes * (n_classes - 1) // 2 > 0, "classes")
         expected = np.column_stack(np.triu_indices(n_classes, 1))
     require(sides.dtype == np.int64 and np.array_equal(sides, expected), "classes")
-    require(_are_numbers(machines.b, (len(sides),)), "intercepts")
-    require(_are_numbers(machines.coefficients.data, (machines.coefficients.nnz,), 1e150), "coefficients")
+    require(are_numbers(machines.b, (len(sides),)), "intercepts")
+    require(are_numbers(machines.coefficients.data, (machines.coefficients.nnz,), 1e150), "coefficients")
     values = vectors.data if sparse.issparse(vectors) else vectors
-    require(_are_numbers(values, values.shape, 1e150), "support vectors")
+    require(are_numbers(values, values.shape, 1e150), "support vectors")
     if machines.sigmoids is not None:
-        require(n_classes and _are_numbers(machines.sigmoids, (n_machines, 2)), "probabilities")
+        require(n_classes and are_numbers(machines.sigmoids, (n_machines, 2)), "probabilities")
     if (ranks := machines.ranks) is not None:
-        require(_are_indices(ranks, (n_classes,), n_classes) and len(set(ranks)) == n_classes, "classes")
+        require(are_indices(ranks, (n_classes,), n_classes) and len(set(ranks)) == n_classes, "classes")
 
 
-def _are_numbers(array: np.ndarray, shape: tuple[int, ...], largest: float = _LARGEST) -> bool:
+def are_numbers(array: np.ndarray, shape: tuple[int, ...], largest: float = LARGEST) -> bool:
     if array.dtype != np.float64 or array.shape != shape:
         return False
     return bool(-largest <= array.min(initial=0) and array.max(initial=0) <= largest)  # NaN fails both.
 
 
-def _are_indices(array: np.ndarray, shape: tuple[int, ...], end: int) -> bool:
+def are_indices(array: np.ndarray, shape: tuple[int, ...], end: int) -> bool:
     if array.dtype not in (np.int32, np.int64, np.uint8, np.uint16, np.uint32) or array.shape != shape:
         return False
     return not array.size or (int(array.min()) >= 0 and int(array.max()) < end)

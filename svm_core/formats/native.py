@@ -9,6 +9,7 @@ import safetensors.numpy
 
 from svm_core.errors import InvalidModelFile
 from svm_core.formats import checks, parts
+from svm_core.formats.feature_checks import check_features
 from svm_core.formats.summary_checks import check_summary
 from svm_core.kernels.formulas import Kernel
 from svm_core.machines import Machines
@@ -80,7 +81,7 @@ def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     """Anyone can compute a checksum, so each part is checked before anything is computed from it."""
     summary = Summary.model_validate_json(orjson.dumps(manifest["summary"]), strict=True)
     kernel, features = Kernel(**manifest["kernel"]), parts.load_features(manifest["features"], arrays)
-    checks.check_features(features)
+    check_features(features)
     table = parts.load_table(manifest["support"], arrays)
     checks.check_vectors(table, features, arrays["centre"])
     values, owners, starts = (arrays[f"coefficients.{part}"] for part in ("values", "machines", "starts"))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from svm_core.describe import list_columns
+from svm_core.columns.listing import list_columns
 from svm_core.formats.checks import require
 from svm_core.labels import label_text
 from svm_core.model import Model
