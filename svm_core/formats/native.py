@@ -16,7 +16,7 @@ from svm_core.machines import Machines
 from svm_core.model import Model, SupportSet
 from svm_core.summary import Summary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def dumps(model: Model) -> bytes:

@@ -1,29 +1,38 @@
 """Every release must open the model files of those before it, and give the same answers.
 
 Each file in `model_files` was trained on made-up rows, and is named for its format version. Never write one again:
-when the format changes, add more.
+when the format changes, add more with `write_model_files`.
 """
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from svm_core.formats import native, portable
-from tests.svm_core.helpers import table
+from tests.svm_core.write_model_files import FOLDER, listings, table_for
 
-FILES = sorted(Path(__file__).with_name("model_files").glob("*.svm"))
+FILES = sorted(FOLDER.glob("*.svm"))
+
+
+def assert_same(found, expected):
+    if isinstance(expected, dict):
+        for name, value in expected.items():
+            assert_same(found[name], value)
+    elif isinstance(expected, list):
+        for one, other in zip(found.tolist() if isinstance(found, np.ndarray) else found, expected, strict=True):
+            assert_same(one, other)
+    else:
+        assert found == (pytest.approx(expected, rel=1e-9, abs=1e-9) if isinstance(expected, float) else expected)
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_a_released_file_answers_as_it_did(path):
+def test_a_released_file_answers_as_it_did_even_when_saved_again(path):
     expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
-    rows, predictions = table(expected.pop("features")), expected.pop("predictions")
-    answer = portable.loads(path.read_bytes()).predict(rows, list(expected))
-    assert answer["predictions"] == pytest.approx(predictions)
-    for name, values in expected.items():
-        np.testing.assert_allclose(answer[name], values, rtol=1e-9, atol=1e-9)
+    question, opened = expected.pop("features"), portable.loads(path.read_bytes())
+    include = expected.keys() & {"decision_values", "probabilities", "explanations"}
+    for model in opened, portable.loads(native.dumps(opened)):
+        assert_same(model.predict(table_for(model, question), include, top=1) | listings(model), expected)
 
 
 def test_every_format_version_has_its_files():
