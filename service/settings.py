@@ -39,6 +39,7 @@ class Settings(BaseSettings):
     model_cache_bytes: int = Field(2**30, ge=0)
     max_queued_jobs: int = Field(1000, ge=1)
     max_job_memory_bytes: int | None = Field(None, ge=1)
+    max_request_memory_bytes: int | None = Field(None, ge=1)
     read_only: bool = False
     models: dict[str, Path] = {}
     database_url: SecretStr | None = None

@@ -1,25 +1,63 @@
-"""How much memory a job may take, and how much a process has. A limit on addresses would misfire with BLAS."""
+"""How much memory the server has, how much is free, and how much a process holds."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-# The rest is for the server, its loaded models and its idle children.
-SHARE_FOR_JOBS = 0.75
+from service.errors import MemoryLimitReached
+
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+ROOT = Path("/")
+# For the libraries' code, and for what a process can fill between two looks at it.
+RESERVE_SHARE, MOST_RESERVE_BYTES = 1 / 8, 2**30
 
 
-def default_job_bytes(n_trainers: int) -> int:
-    return int(total_bytes() * SHARE_FOR_JOBS / n_trainers)
+class _Layout(NamedTuple):
+    mount: str
+    limit: str
+    usage: str
+    file_cache: tuple[str, str]  # In memory.stat. The kernel drops it when it needs the room.
 
 
-def total_bytes(root: Path = Path("/")) -> int:
+# By controller: versions 2 and 1 of control groups.
+_LAYOUTS = {
+    "": _Layout("", "memory.max", "memory.current", ("active_file", "inactive_file")),
+    "memory": _Layout(
+        "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")
+    ),
+}
+
+
+def total_bytes(root: Path = ROOT) -> int:
     """The host's memory, or less if our control group or one above it has a limit."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * PAGE_BYTES]
-    for file in _limit_files(root):
-        with suppress(OSError, ValueError):  # No such file, or "max".
-            limits.append(int(file.read_text()))
-    return min(limits)
+    return min([_host_bytes(), *(limit for limit, _, _ in _limited_groups(root))])
+
+
+def reserve_bytes(total: int) -> int:
+    return min(int(total * RESERVE_SHARE), MOST_RESERVE_BYTES)
+
+
+def spare_bytes(root: Path = ROOT) -> int:
+    """What is free now, less the reserve. It counts every process under our limit, and files in a tmpfs too."""
+    free = [_host_bytes()]
+    with suppress(OSError, KeyError):
+        free.append(1024 * _counts(root / "proc/meminfo")["MemAvailable:"])
+    for limit, folder, layout in _limited_groups(root):
+        with suppress(OSError, KeyError):
+            counts = _counts(folder / "memory.stat")
+            free.append(limit - int((folder / layout.usage).read_text()) + sum(counts[n] for n in layout.file_cache))
+    return min(free) - reserve_bytes(total_bytes(root))
+
+
+def require_room(n_bytes: int) -> None:
+    """Call this before a request makes the serving process, which nothing can stop, take tens of megabytes."""
+    if n_bytes > (spare := spare_bytes()):
+        raise MemoryLimitReached(
+            f"This request needs at least {n_bytes:,} bytes of memory, and the server has {max(spare, 0):,} to spare. "
+            "Send fewer rows at a time, try again when the server is less busy, or give it more memory."
+        )
 
 
 def resident_bytes(pid: int) -> int:
@@ -31,13 +69,21 @@ def resident_bytes(pid: int) -> int:
     return (int(resident) - int(mapped)) * PAGE_BYTES
 
 
-def _limit_files(root: Path) -> list[Path]:
-    layouts = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}  # Versions 2 and 1.
-    files = []
+def _host_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * PAGE_BYTES
+
+
+def _counts(file: Path) -> dict[str, int]:
+    return {name: int(count) for name, count, *_ in map(str.split, file.read_text().splitlines())}
+
+
+def _limited_groups(root: Path) -> Iterator[tuple[int, Path, _Layout]]:
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controller, path = line.split(":", 2)
-            if controller in layouts:
-                (mount, name), group = layouts[controller], Path(path.lstrip("/"))
-                files += [root / "sys/fs/cgroup" / mount / level / name for level in (group, *group.parents)]
-    return files
+            if layout := _LAYOUTS.get(controller):
+                group = Path(path.lstrip("/"))
+                for folder in (root / "sys/fs/cgroup" / layout.mount / level for level in (group, *group.parents)):
+                    with suppress(OSError, ValueError):  # No such file, or "max".
+                        if (limit := int((folder / layout.limit).read_text())) < _host_bytes():
+                            yield limit, folder, layout

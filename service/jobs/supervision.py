@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from service.errors import MemoryLimitReached, StorageFailed
-from service.jobs import memory
+from service.jobs.budget import Budget
 from service.jobs.child import Child
 from service.settings import Settings
 from service.storage.catalogue import Job
@@ -26,7 +26,7 @@ class Supervisor:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._max_seconds = settings.max_training_seconds
-        self._max_bytes = settings.max_job_memory_bytes or memory.default_job_bytes(settings.trainers)
+        self._max_bytes = settings.max_job_memory_bytes or Budget.of(settings).job.most
         self._scheduler = settings.dask_scheduler
 
     async def train(self, job: Job, child: Child, rows: bytes | Path) -> Trained | None:
