@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     max_queued_jobs: int = Field(1000, ge=1)
     max_job_memory_bytes: int | None = Field(None, ge=1)
     max_request_memory_bytes: int | None = Field(None, ge=1)
+    max_answer_bytes: int = Field(256 * 2**20, ge=1)
     read_only: bool = False
     models: dict[str, Path] = {}
     database_url: SecretStr | None = None
