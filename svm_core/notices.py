@@ -1,6 +1,7 @@
 """Warnings: what training did that a user may not expect, and how later rows differ from its own."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from svm_core.dataset import Dataset
 from svm_core.features.categories import MOST_CATEGORIES
 from svm_core.features.pipeline import Oddity
 from svm_core.summary import Notice
+from svm_core.table import Guess
 
 _MOST_NOTICES = 100
 _AT_PREDICTION = {
@@ -31,6 +33,11 @@ def drift_notices(oddities: Iterable[Oddity]) -> list[dict[str, Any]]:
     return _worded(oddities, _AT_PREDICTION)
 
 
+def guess_notices(guesses: Iterable[Guess]) -> list[dict[str, Any]]:
+    notices = ({"code": one.code, "column": one.column, "count": one.n_rows, "detail": one.detail} for one in guesses)
+    return list(islice(notices, _MOST_NOTICES))
+
+
 def training_notices(dataset: Dataset, oddities: Iterable[Oddity], predicted: np.ndarray) -> list[Notice]:
     schema = dataset.schema
     notices = [
@@ -38,7 +45,7 @@ def training_notices(dataset: Dataset, oddities: Iterable[Oddity], predicted: np
         for position, why in sorted(schema.unused.items())
         if why in _LEFT_OUT
     ][:_MOST_NOTICES]
-    notices += [Notice(**notice) for notice in _worded(oddities, _AT_TRAINING)]
+    notices += [Notice(**notice) for notice in guess_notices(dataset.table.guesses) + _worded(oddities, _AT_TRAINING)]
     if dataset.task == "classification" and not np.ptp(predicted):
         detail = "Every training row is given the same class. Try class_weight 'balanced', or search 'auto'."
         notices.append(Notice(code="one_class_predicted", detail=detail))

@@ -35,6 +35,7 @@ ColumnType = Literal["number", "category", "text", "date", "sequence", "id"]
 Label = bool | int | float | str
 Share = Annotated[float, Field(gt=0, lt=1)]
 ColumnName = Annotated[str, Field(max_length=1000)]
+Mark = Annotated[str, Field(max_length=100, coerce_numbers_to_str=True)]
 Metric = Literal[
     "auto",
     "accuracy",
@@ -78,6 +79,7 @@ class FileOptions(BaseModel):
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     encoding: str | None = Field(None, max_length=40, description="Of a text file: UTF-8, or what its BOM says.")
     sheet: str | None = Field(None, max_length=100, description="The name of a workbook's sheet.")
+    missing: tuple[Mark, ...] = Field((), max_length=100, description="More marks of an empty cell, such as `-1`.")
     date_format: str | None = Field(None, max_length=100, description="How dates are written, such as `%d/%m/%Y`.")
 
 
@@ -119,6 +121,9 @@ class Params(FileOptions):
     sample_weight: ColumnName | None = Field(None, description="The column that holds each row's weight.")
     ignore: tuple[ColumnName, ...] = Field((), description="Columns to leave out.")
     types: dict[ColumnName, ColumnType] = Field({}, description="Columns' types, where detection is wrong.")
+    verbatim: tuple[ColumnName, ...] = Field(
+        (), description="Columns to take as written: no spellings are joined, and no value stands for an empty cell."
+    )
     scale: Literal["auto", "none", "standard", "minmax", "maxabs"] = Field(
         "auto", description="How to scale the columns. `auto` standardises when their ranges differ widely."
     )

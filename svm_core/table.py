@@ -49,6 +49,9 @@ class Table:
     first_index: int | None = None
     decimal: str = "."
     date_format: str | None = None
+    missing: frozenset[str] = frozenset()  # More marks of an empty cell, as the user named them.
+    from_file: bool = False  # A file's cells were typed or saved by someone, where a request's are as they were meant.
+    kept_rows: np.ndarray | None = None  # Each row's number among those that were sent, if some were left out.
     guesses: tuple[Guess, ...] = ()  # About the whole file, so every chunk has the same.
     # The columns that a reader did not decode, by position: why not, and the remedy. Their cells are all empty.
     unreadable: Mapping[int, str] = field(default_factory=dict)
@@ -97,9 +100,15 @@ class Table:
             return np.zeros(self.n_rows)
         return as_dense(self.cells[:, position : position + 1])[:, 0]
 
+    def as_sent(self, rows: Any) -> Any:
+        """The numbers by which the user knows these rows."""
+        return rows if self.kept_rows is None else self.kept_rows[rows]
+
     def place(self, row: int, position: int | None = None) -> str:
         """Where a row or a cell is, for a message."""
-        place = f"row {self.first_row + row}" + ("" if self.lines is None else f" (line {self.lines[row]})")
+        place = f"row {self.first_row + self.as_sent(row)}" + (
+            "" if self.lines is None else f" (line {self.lines[row]})"
+        )
         if position is None:
             return place
         return f"{place}, column {position if self.names is None else f'{self.names[position]!r:.60}'}"
@@ -107,11 +116,17 @@ class Table:
     def without(self, position: int) -> "Table":
         kept = [at for at in range(self.n_columns) if at != position]
         cells = tuple(self.cells[at] for at in kept) if isinstance(self.cells, tuple) else self.cells[:, kept]
-        return replace(self, cells=cells, names=self.names and [self.names[at] for at in kept])
+        unreadable = {at - (at > position): why for at, why in self.unreadable.items() if at != position}
+        return replace(self, cells=cells, names=self.names and [self.names[at] for at in kept], unreadable=unreadable)
+
+    def keeping(self, rows: np.ndarray) -> "Table":
+        """As `take`, but the other rows are never read, and these keep their numbers."""
+        return replace(self.take(rows), kept_rows=self.as_sent(rows))
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         cells = tuple(column[rows] for column in self.cells) if isinstance(self.cells, tuple) else self.cells[rows]
-        part = replace(self, cells=cells, lines=None if self.lines is None else np.asarray(self.lines)[rows])
+        lines, kept = (None if each is None else np.asarray(each)[rows] for each in (self.lines, self.kept_rows))
+        part = replace(self, cells=cells, lines=lines, kept_rows=kept)
         if isinstance(self.cells, tuple):
             whole, own_rows = vars(self).get("_source") or (self, np.arange(self.n_rows))
             vars(part)["_source"] = whole, own_rows[rows]

@@ -25,8 +25,9 @@ def table_from_json(features: Any, options: FileOptions) -> Table:
 
 
 def with_spellings(table: Table, options: FileOptions) -> Table:
-    if options.decimal or options.date_format:
-        return replace(table, decimal=options.decimal or ".", date_format=options.date_format)
+    if options.decimal or options.date_format or options.missing:
+        missing = frozenset(options.missing)
+        return replace(table, decimal=options.decimal or ".", date_format=options.date_format, missing=missing)
     return table
 
 
