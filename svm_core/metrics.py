@@ -1,6 +1,6 @@
 """How well predictions match the truth. Rows count by their weight."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,13 @@ def novelty_metrics(predicted: np.ndarray, weights: np.ndarray) -> dict[str, flo
     return {"novel_share": float(np.average(predicted < 0, weights=weights))}
 
 
+def novelty_report(truth: np.ndarray, predicted: np.ndarray, values: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    """`truth` is 1 or -1, as `predicted` is. The task is to find the novel rows, so they are the positive ones."""
+    report = class_report((truth < 0).astype(np.intp), (predicted < 0).astype(np.intp), -values, weights, ["1", "-1"])
+    del report["confusion_matrix"]  # Its order is that of a model's classes, and this one has none.
+    return novelty_metrics(predicted, weights) | report
+
+
 def class_report(
     truth: np.ndarray, predicted: np.ndarray, scores: np.ndarray, weights: np.ndarray, names: Sequence[str]
 ) -> dict[str, Any]:
@@ -48,11 +55,7 @@ def class_report(
         "f1": _ratio(2 * hits, actual + claimed),
     }
     judged = [1] if scores.ndim == 1 else np.flatnonzero(actual).tolist()
-    ranked = [
-        Ranking.of(truth == number, scores if scores.ndim == 1 else scores[:, number], weights)
-        for number in judged
-        if number < len(names) and 0 < actual[number] < actual.sum()
-    ]
+    ranked = rankings(truth, scores, weights, [number for number in judged if number < len(names)]).values()
     return {
         **classification_metrics(truth, predicted, weights),
         "baseline": float(actual.max() / actual.sum()),
@@ -107,6 +110,20 @@ class Ranking(NamedTuple):
     @property
     def average_precision(self) -> float:
         return float((np.diff(self.recall, prepend=0) * self.precision).sum())
+
+
+def rankings(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray, classes: Iterable[int]) -> dict[int, Ranking]:
+    """Each of `classes` against the rest, if it can be scored: that takes a row of it and a row of another.
+
+    A score is NaN where the fit that gave it never saw the class. Such a row says nothing of its ranking.
+    """
+    found = {}
+    for number in classes:
+        own, positive = scores if scores.ndim == 1 else scores[:, number], truth == number
+        counted = np.where(np.isnan(own), 0, weights)
+        if counted[positive].any() and counted[~positive].any():
+            found[number] = Ranking.of(positive, own, counted)
+    return found
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

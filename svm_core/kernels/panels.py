@@ -247,7 +247,7 @@ def project_few(
     for query in range(n_queries):
         offsets[query] = norm_weight * offsets[query] if norm_weight else formula.constant / 2
         evaluate(formula, Panels(*packed), size, n_panels, points, rows[query : query + 1], kernel, size)
-        if len(out) == 1:  # Each vector has one coefficient, and the sum stays in a register.
+        if len(out) == 1 and len(values) == len(starts) - 1:  # No vector lacks its coefficient: sum in a register.
             total = 0.0
             for vector in range(len(values)):
                 total += kernel[vector] * values[vector]
