@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,10 @@ class Hints:
     expected_names: tuple[str, ...] = ()
     # Keep the last column as it is spelled, if there is no header.
     last_as_text: bool = False
+    # Keep every column as it is spelled.
+    all_as_text: bool = False
+    # Columns whose float32 cells keep their exact value, 0.10000000149, even as text.
+    widened: frozenset[str] = frozenset()
 
     def matches(self, cells: Sequence[str]) -> bool:
         """Whether enough of these cells are expected names that it is no coincidence."""
@@ -38,6 +42,8 @@ class Hints:
         return bool(self.expected_names) and all(re.fullmatch(r"[xX]\d+", n) for n in self.expected_names)
 
     def text_columns(self, names: Sequence[str] | None, width: int) -> set[int]:
+        if self.all_as_text:
+            return set(range(width))
         wanted = _folded(self.as_text)
         shown = names or [f"x{column}" for column in range(width)]
         chosen = {column for column, name in enumerate(shown) if wanted & _folded([name])}
@@ -66,8 +72,13 @@ def cells_of(columns: Sequence[np.ndarray]) -> Any:
 
 def layout_of(chunk: Contents) -> tuple[Any, ...]:
     """Equal for chunks that can be joined."""
-    cells = chunk.table.cells
-    common = chunk.table.names, chunk.table.first_index, None if chunk.labels is None else chunk.labels.dtype
+    table, cells = chunk.table, chunk.table.cells
+    common = (
+        table.names,
+        table.first_index,
+        tuple(table.unreadable),
+        None if chunk.labels is None else chunk.labels.dtype,
+    )
     if isinstance(cells, tuple):
         return (*common, *(column.dtype for column in cells))
     return (*common, None if sparse.issparse(cells) else cells.shape[1])
@@ -89,7 +100,8 @@ def joined(chunks: Sequence[Contents]) -> Contents:
     else:
         cells = np.concatenate(parts)
     lines = _stacked([chunk.table.lines for chunk in chunks])
-    table = Table(cells, first.names, lines, first_index=first.first_index, decimal=first.decimal)
+    # Only by the last chunk has a reader made all its guesses.
+    table = replace(chunks[-1].table, cells=cells, lines=lines)
     return Contents(table, _stacked([chunk.labels for chunk in chunks]))
 
 

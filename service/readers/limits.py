@@ -9,6 +9,8 @@ MOST_CELLS = 500_000_000
 # A sheet is loaded as a full rectangle, at 32 bytes a cell, however few of them are filled.
 MOST_SHEET_CELLS = 50_000_000
 LONGEST_LINE = 2**24
+# A table that is one JSON object, as pandas writes, is loaded whole.
+LONGEST_JSON_OBJECT = 2**29
 DEEPEST_JSON = 32
 # Records that share few keys make a table of far more cells than the file has. Counted past 99 in 100.
 MOST_ABSENT_KEYS = 10_000_000

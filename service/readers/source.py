@@ -4,14 +4,17 @@ import bz2
 import codecs
 import gzip
 import io
+import json
+import lzma
 import re
 import shutil
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,16 +22,13 @@ from service.errors import StorageFailed
 from service.readers import limits
 from svm_core.errors import InvalidData, InvalidSetting, SvmError
 
-# UTF-32's mark begins with UTF-16's, so it comes first.
-BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+# The codecs that read a byte-order mark.
+MARKED = {"utf-8-sig", "utf-16", "utf-32"}
 # Python lists these as text encodings, but no file is saved in them, and some take quadratic time.
 NOT_FOR_FILES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape", "utf-7"}
+# Control characters, but for the white space, the terminal's escape and the separators that text can hold.
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+_SAMPLE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Source:
     encoding: str | None = None
     # Whether the rows are passed on and not kept, so that their number is no concern.
     streamed: bool = False
+    # The file to read, if `path` is a zip archive.
+    member: str | None = None
 
     def start(self, size: int) -> bytes:
         with self._bytes() as stream:
@@ -66,40 +68,41 @@ class Source:
             with self._decoded("strict") as stream:
                 while piece := stream.read(size):
                     if "\0" in piece:
-                        raise InvalidData(
-                            "The file is neither text nor xlsx, Parquet, npy, npz or mat: it has NUL bytes. "
-                            "Save it as CSV or, if it is UTF-16 without a BOM, set `encoding` to utf-16-le."
-                        )
+                        raise self._not_text()
                     yield piece
         except UnicodeError:
-            raise InvalidData(
-                f"Line {self._undecodable_line()} is not valid {self._codec().removesuffix('-sig').upper()}. "
-                "Save the file as UTF-8, or set `encoding`, such as cp1252 or gb18030."
-            ) from None
+            raise self._not_text() from None
+
+    def blocks(self, size: int) -> Iterator[str]:
+        """Whole lines, each with its end, about that many characters at a time."""
+        unfinished, done = "", 0
+        for piece in self.text(size):
+            if len(unfinished) + (piece.find("\n") if "\n" in piece else len(piece)) > limits.LONGEST_LINE:
+                line = 1 + sum(earlier.count("\n") for earlier in islice(self.text(size), done))
+                raise InvalidData(
+                    f"Line {line} is longer than {limits.LONGEST_LINE:,} characters, the limit. "
+                    "Put each row on a line of its own."
+                )
+            end, done = piece.rfind("\n") + 1, done + 1
+            if end:
+                yield unfinished + piece[:end]
+            unfinished = piece[end:] if end else unfinished + piece
+        if unfinished:
+            yield unfinished + "\n"
 
     def lines(self, size: int) -> Iterator[list[str]]:
         """The lines without their ends, in batches of about that many characters."""
-        unfinished, count = "", 0
-        for piece in self.text(size):
-            batch = piece.split("\n")
-            batch[0] = unfinished + batch[0]
-            if len(batch[0]) > limits.LONGEST_LINE:
-                raise InvalidData(
-                    f"Line {count + 1} is longer than {limits.LONGEST_LINE:,} characters, the limit. "
-                    "Put each row on a line of its own."
-                )
-            unfinished = batch.pop()
-            count += len(batch)
-            if batch:
-                yield batch
-        if unfinished:
-            yield [unfinished]
+        return (block.split("\n")[:-1] for block in self.blocks(size))
 
     @contextmanager
     def _bytes(self) -> Iterator[IO[bytes]]:
         with self.path.open("rb") as file:
             magic = file.peek(10)
-            if magic.startswith(b"\x1f\x8b"):
+            if self.member is not None:
+                with refusing_damage("zip archive"):
+                    member: Any = open_zip(file, streamed=self.streamed).open(self.member)
+                yield io.BufferedReader(_Unpacking(member, file, self.streamed))
+            elif magic.startswith(b"\x1f\x8b"):
                 yield io.BufferedReader(_Unpacking(gzip.GzipFile(fileobj=file), file, self.streamed))
             elif re.match(rb"BZh\d(1AY&SY|\x17rE8P)", magic):
                 yield io.BufferedReader(_Unpacking(bz2.BZ2File(file), file, self.streamed))
@@ -112,22 +115,45 @@ class Source:
             yield text
 
     def _codec(self) -> str:
-        start = self.start(4)
-        marked = next((codec for bom, codec in BOMS.items() if start.startswith(bom)), None)
-        return marked or _known_codec(self.encoding or "utf-8")
+        codec = json.detect_encoding(self.start(4))  # Reads a byte-order mark, whatever follows it.
+        return codec if codec in MARKED else _known_codec(self.encoding or "utf-8")
 
-    def _undecodable_line(self) -> int:
+    def _not_text(self) -> InvalidData:
+        """Only a file that an encoding could mend is told to set one."""
+        start, codec = self.start(_SAMPLE_BYTES), self._codec()
+        wide = json.detect_encoding(start)
+        if wide not in (codec, "utf-8") and _is_text(start.decode(wide, "replace").replace("\ufffd", "\0")):
+            return InvalidData(
+                f"The file has NUL bytes, as {wide[:6].upper()} without a byte-order mark does. "
+                f"Save it as UTF-8, or set `encoding` to {wide}."
+            )
+        if not _is_text(start.decode(codec if codec in MARKED else "latin-1", "replace")):
+            return InvalidData(
+                "The file is binary, and in none of the formats that hold a table. "
+                "Send the data as CSV, xlsx, Parquet or JSON."
+            )
+        line, character = self._first_fault()
+        if character == "\0":
+            return InvalidData(f"Line {line} has a NUL character, which is not text. Remove it.")
+        return InvalidData(
+            f"Line {line} is not valid {codec.removesuffix('-sig').upper()}. "
+            "Save the file as UTF-8, or set `encoding`, such as cp1252 or gb18030."
+        )
+
+    def _first_fault(self) -> tuple[int, str]:
         line = 1
-        try:
-            with self._decoded("replace") as stream:
-                while piece := stream.read(limits.CHUNK_CHARACTERS):
-                    good, bad, _ = piece.partition("\ufffd")
-                    line += good.count("\n")
-                    if bad:
-                        break
-        except UnicodeError:  # UTF-16 without the mark that gives its byte order.
-            pass
-        return line
+        # UTF-16 without the mark that gives its byte order cannot be decoded at all.
+        with suppress(UnicodeError), self._decoded("replace") as stream:
+            while piece := stream.read(limits.CHUNK_CHARACTERS):
+                if fault := re.search("[\0\ufffd]", piece):
+                    return line + piece.count("\n", 0, fault.start()), fault[0]
+                line += piece.count("\n")
+        return line, ""
+
+
+def _is_text(sample: str) -> bool:
+    """A stray control character does not make a file binary; random bytes have one in thirteen."""
+    return len(_CONTROL.findall(sample)) <= 1 + len(sample) // 50
 
 
 class _Unpacking(io.RawIOBase):
@@ -142,7 +168,7 @@ class _Unpacking(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             count = self._stream.readinto(buffer)
-        except (OSError, EOFError, zlib.error):
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
             raise InvalidData(
                 "The compressed file is damaged or cut short. Compress it again, or send it uncompressed."
             ) from None
