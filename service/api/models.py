@@ -22,6 +22,7 @@ from service.schemas import (
     TrainRequest,
     TrainSettings,
 )
+from service.storage.summaries import ListedModel
 from svm_core.summary import SupportVector, TraceStep
 
 Cursor = Annotated[int | None, Query(ge=0, le=2**62, description="The `next` of the page before.")]
@@ -38,6 +39,16 @@ IDEMPOTENCY_KEY = {
 }
 
 
+async def model_answer(service: Service, model: ModelInfo, status: int = 200) -> Response:
+    return Response(await models.as_json(service, model), status, media_type="application/json")
+
+
+async def made_answer(service: Service, request: Request, model: ModelInfo) -> Response:
+    response = await model_answer(service, model, 201 if model.status == "ready" else 202)
+    response.headers["Location"] = f"{request.scope['root_path']}/models/{model.id}"
+    return response
+
+
 def add_routes(router: APIRouter, service: Service) -> None:
     train_body = documented_body(TrainRequest, TrainSettings)
 
@@ -50,7 +61,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
         | documented(400, 403, 404, 413, 422, 429, 503),
         openapi_extra=train_body | {"parameters": [*train_body["parameters"], IDEMPOTENCY_KEY]},
     )
-    async def train(request: Request, response: Response) -> ModelInfo | Response:
+    async def train(request: Request) -> Response:
         """Train a model on labelled rows, and store it."""
         key = header(request, b"idempotency-key").strip()
         await models.check_room(service, key)
@@ -63,21 +74,19 @@ def add_routes(router: APIRouter, service: Service) -> None:
                 with suppress(ModelNotFound):
                     await models.delete(service, model.id)
             return refusal(request.scope, model.error.code, model.error.detail)
-        response.status_code = 201 if model.status == "ready" else 202
-        response.headers["Location"] = f"{request.scope['root_path']}/models/{model.id}"
-        return model
+        return await made_answer(service, request, model)
 
     @router.get("/models", dependencies=STRICT, responses=documented(422, 503))
     async def list_models(
         status: Status | None = None, tag: TagFilters = None, cursor: Cursor = None, limit: Limit = 100
-    ) -> Page[ModelInfo]:
-        """The models, newest first."""
+    ) -> Page[ListedModel]:
+        """The models, newest first. A large one is listed without its largest fields."""
         return await models.page(service, status, tag or (), cursor, limit)
 
-    @router.get("/models/{id}", dependencies=STRICT, responses=documented(404, 422, 503))
-    async def get_model(id: str, wait: Wait = 0) -> ModelInfo:
+    @router.get("/models/{id}", dependencies=STRICT, response_model=ModelInfo, responses=documented(404, 422, 503))
+    async def get_model(id: str, wait: Wait = 0) -> Response:
         """A model's status and, once it is ready, what training found."""
-        return await models.describe(service, id, wait)
+        return await model_answer(service, await models.describe(service, id, wait))
 
     @router.delete("/models/{id}", dependencies=STRICT, status_code=204, responses=documented(403, 404, 409, 422, 503))
     async def delete_model(id: str) -> None:

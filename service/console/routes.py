@@ -23,6 +23,8 @@ from svm_core.params import ColumnType
 STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
 MODELS_ON_A_PAGE = 25
 MOST_FORM_BYTES = 2**20
+# What a model's page needs, even where lists omit it.
+SHOWN_FIELDS = ("params", "classes", "columns", "metrics", "search", "warnings")
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
@@ -45,7 +47,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
     @router.get("/console/models/{id}", include_in_schema=False)
     async def model_page(request: Request, id: str) -> Response:
         try:
-            info = await models.describe(service, id, 0)
+            info = await models.with_fields(service, id, SHOWN_FIELDS)
         except SvmError as error:
             return render(request, "problem.html", STATUS.get(error.code, 422), error=error)
         if info.status != "ready":
@@ -55,7 +57,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
             available = await plots.available(service, id)
         except SvmError as error:  # A damaged model still needs its page, to be deleted from.
             return render(request, "unready.html", STATUS.get(error.code, 422), model=info, error=error)
-        return render(request, "model.html", model=info, inputs=inputs, plots=available)
+        return await asyncio.to_thread(render, request, "model.html", model=info, inputs=inputs, plots=available)
 
     @router.post("/console/models/{id}/answer", include_in_schema=False)
     async def answer_part(request: Request, id: str) -> Response:

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
-from service.errors import NoTrace
+from service.errors import ModelNotFound, NoTrace
 from service.forms import Sent
 from service.jobs.runner import POLL_SECONDS
 from service.operations.service import Service
@@ -13,6 +14,7 @@ from service.schemas import ALIAS_RULE, Item, ModelInfo, Page, Status, Tags, is_
 from service.storage.catalogue import Order, Retry
 from service.storage.files import checksum
 from service.storage.outages import Outage
+from service.storage.summaries import ListedModel
 from service.work.fingerprint import fingerprint
 from service.work.training import check_training
 from svm_core.errors import InvalidSetting
@@ -24,7 +26,8 @@ from svm_core.summary import SupportVector, TraceStep
 async def check_room(service: Service, idempotency_key: bytes = b"") -> None:
     """Refuse a job that has no chance, before its body is read."""
     service.check_writable()
-    await asyncio.to_thread(service.store.catalogue.check_room, checksum(idempotency_key) if idempotency_key else None)
+    if not (catalogue := service.store.catalogue).has_ample_room:
+        await asyncio.to_thread(catalogue.check_room, checksum(idempotency_key) if idempotency_key else None)
 
 
 async def train(service: Service, sent: Sent, idempotency_key: bytes = b"") -> ModelInfo:
@@ -55,7 +58,10 @@ async def adopt(service: Service, model: Model, tags: Tags, alias: str | None) -
 
 
 async def describe(service: Service, name: str, wait: float, model: ModelInfo | None = None) -> ModelInfo:
-    """The model, once its training has ended or `wait` seconds have passed. In an outage, as last seen."""
+    """The model, once its training has ended or `wait` seconds have passed. In an outage, as last seen.
+
+    A large model lacks its largest fields, which `as_json` and `with_fields` fetch.
+    """
     deadline = time.monotonic() + wait
     while True:
         wait_for_news = service.runner.news.subscribe()
@@ -70,9 +76,21 @@ async def describe(service: Service, name: str, wait: float, model: ModelInfo | 
         await wait_for_news(min(remaining, POLL_SECONDS))
 
 
+async def as_json(service: Service, model: ModelInfo) -> bytes:
+    """The whole of a model that `describe` gave. If the rest cannot be had now, its `omitted` says what is lacking."""
+    if isinstance(model, ListedModel) and model.omitted:
+        with suppress(ModelNotFound, Outage):
+            return await asyncio.to_thread(service.store.catalogue.whole_json, model)
+    return model.model_dump_json().encode()
+
+
+async def with_fields(service: Service, name: str, whole: Collection[str]) -> ModelInfo:
+    return await asyncio.to_thread(service.store.catalogue.get, name, whole)
+
+
 async def page(
     service: Service, status: Status | None, tags: Sequence[str], cursor: int | None, limit: int
-) -> Page[ModelInfo]:
+) -> Page[ListedModel]:
     return await asyncio.to_thread(service.store.catalogue.page, status, tags, cursor, limit)
 
 
@@ -97,6 +115,7 @@ async def trace(service: Service, name: str, start: int, limit: int) -> Page[Tra
 
 
 async def _page_of(fetch: Callable[[int, int], list[Item]], total: int, start: int, limit: int) -> Page[Item]:
-    stop = min(start + limit, total)
-    items = await asyncio.to_thread(fetch, start, stop) if start < stop else []
+    """`fetch` may give fewer items than asked, if they are large."""
+    items = await asyncio.to_thread(fetch, min(start, total), min(start + limit, total))
+    stop = start + len(items)
     return Page(items=items, next=str(stop) if stop < total else None)

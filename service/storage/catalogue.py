@@ -1,24 +1,31 @@
 """The record of every model. A model is its own job, so this is also the queue. Every method blocks."""
 
 import json
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from itertools import accumulate
 from typing import Any, get_args
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from service.errors import IdempotencyKeyReused, ModelInUse, QueueFull
-from service.schemas import Failure, ModelInfo, Page, Promotion, Status, Tags
-from service.storage import aliases, lookup
+from service.schemas import Failure, Page, Promotion, Status, Tags
+from service.storage import aliases, lookup, summaries
 from service.storage.database import Database, count_change
 from service.storage.files import ModelFile
 from service.storage.ledger import Ledger
 from service.storage.lookup import Row, Whereabouts
+from service.storage.summaries import ListedModel, Split
 from service.storage.tables import models, tag_filters
 from svm_core.summary import Notice
 
 IDS_IN_A_QUERY = 5000
+MOST_PAGE_BYTES = 4 * 2**20
+# A queue with this many places free is not counted again for this long, except by `add`.
+AMPLE_PLACES, AMPLE_SECONDS = 100, 1.0
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,13 @@ class Catalogue:
         self._ledger, self._settle = ledger, database.settle
         self._transaction, self._exclusive = database.transaction, database.exclusive
         self._max_queued = max_queued
+        self._ample_until = 0.0
         self.revision = database.revision
+
+    @property
+    def has_ample_room(self) -> bool:
+        """As seen a moment ago: it never waits."""
+        return time.monotonic() < self._ample_until
 
     def check_room(self, retry_key: str | None) -> None:
         """Refuse a job that `add` would. One that is sent again needs no room."""
@@ -66,7 +79,7 @@ class Catalogue:
             if retry_key is None or _keyed(db, retry_key) is None:
                 self._check_room(db)
 
-    def first_sent(self, retry: Retry | None) -> str | None:
+    def first_sent(self, retry: Retry) -> str | None:
         """The id of the model that this request made before."""
         with self._transaction() as db:
             return _first_sent(db, retry)
@@ -76,34 +89,51 @@ class Catalogue:
         values = asdict(order.retry) if order.retry else {}
         if order.promotion:
             values["promotion"] = order.promotion.model_dump()
+        parts = summaries.split({"params": order.params})
         with self._exclusive() as db:
             if earlier := _first_sent(db, order.retry):
                 return earlier
             self._check_room(db)
             self._ledger.record(db, upload)
-            _insert(db, model_id, order.tags, {"params": order.params}, status="queued", upload=upload, **values)
+            _insert(db, model_id, order.tags, parts, status="queued", upload=upload, **values)
         return model_id
 
     def add_imported(
         self, model_id: str, file: ModelFile, summary: dict[str, Any], tags: Tags, alias: str | None
     ) -> None:
+        parts = summaries.split(summary)
         with self._exclusive() as db:
             self._ledger.record(db, file.file)
-            _insert(db, model_id, tags, summary, **_ready(file))
+            _insert(db, model_id, tags, parts, **_ready(file))
             if alias:
                 aliases.take(db, alias, model_id, _position(db, model_id), "import")
 
     def add_given(self, model_id: str, file: ModelFile, summary: dict[str, Any], alias: str) -> None:
         """Record the model of a `--model` file, unless it is there."""
+        parts = summaries.split(summary)
         with self._exclusive() as db:
             if db.scalar(sa.select(models.c.id).where(models.c.id == model_id)) is None:
                 self._ledger.record(db, file.file)
-                _insert(db, model_id, {}, summary, **_ready(file))
+                _insert(db, model_id, {}, parts, **_ready(file))
             aliases.give(db, alias, model_id)
 
-    def get(self, name: str) -> ModelInfo:
+    def get(self, name: str, whole: Collection[str] = ()) -> ListedModel:
+        """The fields in `whole` are given however large they are."""
         with self._transaction() as db:
-            return _describe(db, [lookup.find(db, name, *models.c)])[0]
+            row = lookup.find(db, name, *models.c)
+            names = aliases.names_of(db, [row.id])[row.id]
+            large = summaries.read_large(db, row.id, whole) if whole and "omitted" in row.summary else {}
+        return _describe(row, row.summary | {field: from_json(content) for field, content in large.items()}, names)
+
+    def whole_json(self, model: ListedModel) -> bytes:
+        """With the fields that `model` omits. If it has become ready since, it is shown as it is now."""
+        while True:
+            with self._transaction() as db:
+                large = summaries.read_large(db, model.id)
+                status = lookup.find(db, model.id, models.c.status).status
+            if (status == "ready") == (model.status == "ready"):
+                return summaries.whole_json(model, large)
+            model = self.get(model.id)
 
     def locate(self, name: str) -> Whereabouts:
         with self._transaction() as db:
@@ -120,8 +150,10 @@ class Catalogue:
                 names |= {alias: found for found, its in aliases.names_of(db, some).items() for alias in its}
         return names
 
-    def page(self, status: Status | None, tags: Sequence[str], before: int | None, limit: int) -> Page[ModelInfo]:
-        query = models.select().order_by(models.c.position.desc()).limit(limit + 1)
+    def page(self, status: Status | None, tags: Sequence[str], before: int | None, limit: int) -> Page[ListedModel]:
+        """It ends before `limit` if it would be large, as many long tags can make it."""
+        size = sum(sa.func.coalesce(sa.func.length(models.c[name]), 0) for name in ("summary", "tags", "error"))
+        query = sa.select(models.c.position, size).order_by(models.c.position.desc()).limit(limit + 1)
         if status is not None:
             query = query.where(models.c.status == status)
         if before is not None:
@@ -130,9 +162,18 @@ class Catalogue:
             tagged = sa.select(tag_filters.c.model_id).where(tag_filters.c.text == tag)
             query = query.where(models.c.id.in_(tagged))
         with self._transaction() as db:
-            rows = db.execute(query).all()
-            items = _describe(db, rows[:limit])
-        return Page[ModelInfo](items=items, next=str(rows[limit - 1].position) if len(rows) > limit else None)
+            found = db.execute(query).all()
+            totals = accumulate(size for _, size in found[:limit])
+            shown = [position for position, _ in found[: max(sum(total <= MOST_PAGE_BYTES for total in totals), 1)]]
+            rows = db.execute(models.select().where(models.c.position.in_(shown)).order_by(-models.c.position)).all()
+            names = aliases.names_of(db, [row.id for row in rows])
+        # A catalogue that only read-only servers have opened may still hold whole summaries.
+        too_long = {position for position, size in found if size > summaries.MOST_SUMMARY_BYTES}
+        items = [
+            _describe(row, summaries.shorten(row.summary) if row.position in too_long else row.summary, names[row.id])
+            for row in rows
+        ]
+        return Page[ListedModel](items=items, next=str(shown[-1]) if len(found) > len(shown) else None)
 
     def delete(self, name: str) -> Whereabouts:
         with self._exclusive() as db:
@@ -143,6 +184,7 @@ class Catalogue:
                     f"First point that at another model with PUT /aliases/{names[0]}, or delete the alias."
                 )
             db.execute(tag_filters.delete().where(tag_filters.c.model_id == whereabouts.id))
+            summaries.delete_large(db, whereabouts.id)
             db.execute(models.delete().where(models.c.id == whereabouts.id))
             self._ledger.release(db, whereabouts.file or whereabouts.upload)
             count_change(db)
@@ -188,8 +230,9 @@ class Catalogue:
 
     def finish(self, job: Job, file: ModelFile, summary: dict[str, Any], alias: str | None) -> bool:
         """The model becomes ready and takes its alias in one step."""
+        short, large = summaries.split(summary)
         with self._exclusive() as db:
-            if not _update(db, job, owner=None, upload=None, summary=summary, **_ready(file)):
+            if not _update(db, job, owner=None, upload=None, summary=short, **_ready(file)):
                 # An earlier try may have taken effect, although it reported a failure.
                 done = sa.select(models.c.attempt).where(models.c.id == job.model_id, models.c.status == "ready")
                 return bool(db.scalar(done) == job.attempt)
@@ -200,8 +243,10 @@ class Catalogue:
                     f"The alias {alias!r} did not move to this model, because a later one has taken it. "
                     f"PUT /aliases/{alias} moves it all the same."
                 )
-                explained = with_warning(summary, Notice(code="alias_taken", detail=detail))
-                db.execute(models.update().where(models.c.id == job.model_id), {"summary": explained})
+                short, large = summaries.split(with_warning(summary, Notice(code="alias_taken", detail=detail)))
+                db.execute(models.update().where(models.c.id == job.model_id), {"summary": short})
+            summaries.delete_large(db, job.model_id)
+            summaries.write_large(db, job.model_id, large)
         return True
 
     def fail(self, job: Job, failure: Failure, *, worth_retrying: bool) -> bool:
@@ -218,6 +263,8 @@ class Catalogue:
 
     def _check_room(self, db: sa.Connection) -> None:
         queued = db.execute(sa.select(sa.func.count()).where(models.c.status == "queued")).scalar_one()
+        is_ample = self._max_queued is None or self._max_queued - queued > AMPLE_PLACES
+        self._ample_until = time.monotonic() + AMPLE_SECONDS * is_ample
         if self._max_queued is not None and queued >= self._max_queued:
             raise QueueFull(
                 f"The queue is at this server's limit of {self._max_queued:,} waiting jobs. "
@@ -234,9 +281,10 @@ def filter_rows(model_id: str, tags: Tags) -> list[dict[str, str]]:
     return [{"model_id": model_id, "text": text} for text in texts]
 
 
-def _insert(db: sa.Connection, model_id: str, tags: Tags, summary: dict[str, Any], **values: object) -> None:
+def _insert(db: sa.Connection, model_id: str, tags: Tags, summary: Split, **values: object) -> None:
     now = datetime.now(UTC).replace(tzinfo=None)
-    db.execute(models.insert(), {"id": model_id, "created_at": now, "tags": tags, "summary": summary, **values})
+    db.execute(models.insert(), {"id": model_id, "created_at": now, "tags": tags, "summary": summary.short, **values})
+    summaries.write_large(db, model_id, summary.large)
     if filters := filter_rows(model_id, tags):
         db.execute(tag_filters.insert(), filters)
 
@@ -276,14 +324,9 @@ def _job(row: Row, owner: str, attempt: int) -> Job:
     return Job(row.id, owner, attempt, row.upload, row.summary["params"].get("time_limit"), promotion)
 
 
-def _describe(db: sa.Connection, rows: Sequence[Row]) -> list[ModelInfo]:
-    names = aliases.names_of(db, [row.id for row in rows])
-    return [
-        ModelInfo.model_validate(
-            {**row._mapping, **row.summary, "created_at": row.created_at.replace(tzinfo=UTC), "aliases": names[row.id]}
-        )
-        for row in rows
-    ]
+def _describe(row: Row, summary: dict[str, Any], names: list[str]) -> ListedModel:
+    created_at = row.created_at.replace(tzinfo=UTC)
+    return ListedModel.model_validate({**row._mapping, **summary, "created_at": created_at, "aliases": names})
 
 
 def _as_text(value: object) -> str:

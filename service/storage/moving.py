@@ -20,7 +20,7 @@ from service.storage.files import Files, load_upload, side_file
 from service.storage.roster import Roster
 from service.storage.sqlite import Sqlite
 from service.storage.store import Store
-from service.storage.tables import alias_moves, aliases, arrivals, models, tag_filters
+from service.storage.tables import alias_moves, aliases, arrivals, large_fields, models, tag_filters
 
 Record = dict[str, Any]
 
@@ -31,6 +31,7 @@ class Source:
     models: list[Record]  # Oldest first.
     aliases: list[Record]
     moves: list[Record]
+    large_fields: list[Record]
 
 
 @dataclass
@@ -53,7 +54,7 @@ def read_source(data_dir: Path) -> Source:
         with closing(Sqlite(Path(scratch, folder.CATALOGUE))) as database:
             url = pairing.recorded_place(database)
             with database.transaction() as db:
-                tables = [_records(db, table) for table in (models, aliases, alias_moves)]
+                tables = [_records(db, table) for table in (models, aliases, alias_moves, large_fields)]
     files = BucketFiles(data_dir, "", True, url, Copies(None, 0)) if url else Files(data_dir, "", True)
     return Source(files, *tables)
 
@@ -70,6 +71,10 @@ def move(source: Source, target: Store, track: Callable[[Sequence[Record]], Iter
             positions = {
                 model["position"]: _add_model(db, target, model, moved) for model in copied if model["id"] not in known
             }
+            added = {model["id"] for model in copied} - known
+            for large in source.large_fields:
+                if large["model_id"] in added:
+                    db.execute(large_fields.insert(), large)
             _add_aliases(db, source, positions, moved)
             count_change(db)
     return moved

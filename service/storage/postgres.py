@@ -73,7 +73,8 @@ class Postgres(Database):
     def prepare(self) -> None:
         try:
             with self._begin(self._engine) as db:
-                if migrations.stored_version(db) != migrations.FORMAT_VERSION:
+                version = migrations.stored_version(db)
+                if not (migrations.is_readable(version) if self._read_only else version == migrations.FORMAT_VERSION):
                     self._upgrade(db)
         except Outage as outage:
             if REFUSAL.search(outage.cause):

@@ -18,6 +18,7 @@ TOP_POSITION = 2**61
 # A row in memory hides the stored rows that share this column with it.
 OVERLAY_KEYS = {
     tables.models: "id",
+    tables.large_fields: "model_id",
     tables.tag_filters: "model_id",
     tables.aliases: "name",
     tables.alias_moves: "alias",
@@ -63,14 +64,17 @@ class Sqlite(Database):
         address = f"{path.as_uri()}?mode=ro"
         with self.transaction() as db:
             db.exec_driver_sql("ATTACH ? AS stored", (address,))
-            if migrations.stored_version(db, "stored") != migrations.FORMAT_VERSION:
+            if not migrations.is_readable(migrations.stored_version(db, "stored")):
                 raise CannotStart(
                     f"{path} has an earlier format, which a read-only server cannot upgrade. "
                     "Start this release on the folder once without SVM_READ_ONLY."
                 )
             db.execute(tables.models.update().values(position=tables.models.c.position + TOP_POSITION))
             # SQLite looks a name up among the temporary ones first.
+            stored = sa.inspect(db).get_table_names("stored")
             for table, key in OVERLAY_KEYS.items():
+                if table.name not in stored:
+                    continue
                 columns = ", ".join(f'"{column.name}"' for column in table.c)
                 db.exec_driver_sql(
                     f"CREATE TEMP VIEW {table} AS SELECT {columns} FROM main.{table} UNION ALL "

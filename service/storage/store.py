@@ -100,7 +100,7 @@ class Store:
 
     def enqueue(self, sent: Sent, order: Order) -> tuple[str, bool]:
         """The model's id, and whether it is new: the same request may have made it before."""
-        if earlier := self.catalogue.first_sent(order.retry):
+        if order.retry and (earlier := self.catalogue.first_sent(order.retry)):
             return earlier, False
         model_id = uuid.uuid4().hex
         upload = self.files.name_upload(model_id, sent)

@@ -57,8 +57,16 @@ models = sa.Table(
     sa.Column("fingerprint", sa.String),  # Of the request that came with `retry_key`.
     sa.Column("tags", Json, nullable=False),
     sa.Column("error", Json),
-    sa.Column("summary", Json, nullable=False),
+    sa.Column("summary", Json, nullable=False),  # Kept short: see `summaries`.
     sqlite_autoincrement=True,  # Positions are cursors, so they are never reused.
+)
+
+large_fields = sa.Table(
+    "large_fields",
+    metadata,
+    sa.Column("model_id", sa.String, primary_key=True),
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("json", sa.LargeBinary, nullable=False),
 )
 
 # Every `tag` filter that finds a model: "name" and "name:value".

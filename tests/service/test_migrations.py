@@ -1,5 +1,6 @@
 """The catalogue's format version. `tests/integration/test_stored_folders.py` serves the same folders."""
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -15,6 +16,7 @@ from alembic.script import ScriptDirectory
 
 from service.errors import CannotStart
 from service.storage import migrations, tables
+from tests.service.test_summaries import LARGE, whole
 
 FOLDERS = sorted((Path(__file__).parents[1] / "data_folders").glob("format-*"))
 
@@ -61,6 +63,23 @@ def test_the_migrations_lead_from_each_format_to_todays_tables(stored, tmp_path,
         context = MigrationContext.configure(db)
         assert compare_metadata(context, tables.metadata) == []
         assert context.get_current_revision() == ScriptDirectory(migrations.SCRIPTS).get_current_head()
+
+
+def test_large_summaries_of_the_first_format_are_listed_in_brief_and_kept_whole(open_store, query, site, tmp_path):
+    if site.database_url:
+        with closing(open_store()) as store:
+            store.adopt(b"model", {}, {}, "live")
+        query("DROP TABLE large_fields; UPDATE alembic_version SET version_num = '1'")
+    else:
+        shutil.copytree(FOLDERS[0], tmp_path, dirs_exist_ok=True)
+    query(f"UPDATE models SET summary = '{json.dumps(LARGE)}' WHERE status = 'ready'")
+
+    for read_only in (True, False, True):
+        store = open_store(read_only=read_only)
+        assert store.catalogue.page("ready", (), None, 9).items[0].omitted == ["b", "params.ignore"]
+        shown = whole(store, "live")
+        assert shown == shown | LARGE
+    assert query("SELECT length(summary) < 200 FROM models WHERE status = 'ready'") == [(True,)]
 
 
 def test_an_older_catalogue_is_upgraded_once_but_not_by_a_read_only_server(open_store, next_release, query):

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from service.errors import CannotStart
 from service.storage import tables
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SCRIPTS = Path(__file__).parent
 
 _stamp = sa.Table("alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))
@@ -32,6 +32,11 @@ def stored_version(db: sa.Connection, schema: str | None = None) -> int | None:
             "Upgrade svm-service, or restore a backup from before the later release ran."
         )
     return int(found)
+
+
+def is_readable(version: int | None) -> bool:
+    """By a server that cannot upgrade it. Format 1 is format 2 with every summary whole in its record."""
+    return version == FORMAT_VERSION or (version, FORMAT_VERSION) == (1, 2)
 
 
 def bring_up_to_date(db: sa.Connection) -> None:
