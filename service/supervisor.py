@@ -1,4 +1,8 @@
-"""The parent of `--workers N`. It starts the workers, replaces one that dies, and stops them all together."""
+"""The parent of `--workers N`. It starts the workers, replaces one that dies, and stops them all together.
+
+uvicorn's own parent keeps the port open while its workers drain, leaves them running if it is killed, and cannot give
+them a server that answers waiting requests before it drains.
+"""
 
 import logging
 import signal

@@ -2,12 +2,18 @@
 
 Each worker writes only its own part, from its event loop, so counting takes no lock. A scrape adds the parts up.
 A worker's replacement carries on with its part, so no count ever falls.
+
+prometheus-client's multiprocess mode needs a writable folder, which a read-only server must do without, and takes
+ten times as long to count a request.
 """
 
 import mmap
 import os
+import tempfile
 from bisect import bisect_left
 from typing import NamedTuple
+
+from service.errors import CannotStart
 
 BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 600.0, 3600.0)
 MOST_SERIES = 128
@@ -26,9 +32,24 @@ class Totals(NamedTuple):
 
 def shared_memory(n_workers: int) -> int:
     """A file descriptor, for each worker's `Tally`."""
-    descriptor = os.memfd_create("svm-tally")
-    os.ftruncate(descriptor, n_workers * _PART_BYTES)
+    try:
+        descriptor = _unnamed_file()
+        with open(descriptor, "wb", closefd=False) as file:
+            file.write(bytes(n_workers * _PART_BYTES))  # A hole that a full disk cannot fill would crash a worker.
+    except OSError as error:
+        raise CannotStart(
+            f"The workers have no place to share their counters: {error.strerror}. "
+            "Give the server a writable /dev/shm or TMPDIR with room, or leave out --workers."
+        ) from None
     return descriptor
+
+
+def _unnamed_file() -> int:
+    """In memory where the system allows, so that nothing need be writable."""
+    if hasattr(os, "memfd_create"):  # Not on macOS, nor in a Python that was built for an old C library.
+        return os.memfd_create("svm-tally")
+    with tempfile.TemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as file:
+        return os.dup(file.fileno())
 
 
 class Tally:

@@ -3,12 +3,13 @@
 import json
 import os
 import signal
+import sys
 
 import httpx
 import pytest
 
 from tests.integration.helpers import TINY, children, endless_job, living_processes, predict, submit, train
-from tests.integration.server import eventually, serve
+from tests.integration.server import SVM, eventually, serve
 from tests.integration.test_access import ROW, answer_on, half_sent, log_entries, samples
 from tests.integration.test_serve import refusal
 
@@ -22,12 +23,24 @@ def family(server):
     return members
 
 
+def svm_without_memfd(folder):
+    """As on macOS, and in conda's Python."""
+    script = folder / "svm"
+    script.write_text(
+        f"#!{sys.executable}\nimport os, runpy\nvars(os).pop('memfd_create', None)\n"
+        f"runpy.run_path({str(SVM)!r}, run_name='__main__')\n"
+    )
+    script.chmod(0o700)
+    return script
+
+
 def statuses(client):
     return sorted(model["status"] for model in client.get("/models").json()["items"])
 
 
 def test_workers_share_metrics_and_trainers_and_a_dead_one_is_replaced(tmp_path):
-    with serve(tmp_path, flags=["--workers", "2"], env={"SVM_TRAINERS": "1", "SVM_LOG_REQUESTS": "all"}) as server:
+    env = {"SVM_TRAINERS": "1", "SVM_LOG_REQUESTS": "all"}
+    with serve(tmp_path / "data", flags=["--workers", "2"], env=env, svm=svm_without_memfd(tmp_path)) as server:
         client, n_predictions = server.client, 0
         client.headers["Connection"] = "close"
         model_id = train(client, TINY)["id"]
