@@ -8,12 +8,20 @@ from service.operations.service import Service
 from service.schemas import Failure, ModelInfo, ModelState
 
 TICK_SECONDS = 0.25
+UNFINISHED = ("queued", "training")
+
+
+async def has_ended(service: Service, name: str) -> bool:
+    try:
+        return (await models.describe(service, name, 0)).status not in UNFINISHED
+    except ModelNotFound:
+        return True
 
 
 async def states(service: Service, model: ModelInfo) -> AsyncIterator[ModelState]:
     """From `model` on, until its training ends or the server stops. A model that is deleted has failed."""
     yield model
-    while model.status in ("queued", "training") and not service.draining:
+    while model.status in UNFINISHED and not service.draining:
         try:
             model = await models.describe(service, model.id, TICK_SECONDS, model)
         except ModelNotFound as error:

@@ -102,7 +102,7 @@ def test_events_last_until_training_ends_and_the_playground_answers_meanwhile(cl
     model_id = submit(client, endless_job())
     with client.stream("GET", f"/models/{model_id}/events") as response:
         assert response.headers["content-type"].startswith("text/event-stream")
-        states = (json.loads(line.removeprefix("data: ")) for line in response.iter_lines() if line)
+        states = (json.loads(line.removeprefix("data: ")) for line in response.iter_lines() if "data:" in line)
         assert next(state for state in states if state["status"] != "queued")["status"] == "training"
         assert client.post("/playground", json=SCENE).status_code == 200
         assert "Cancel" in client.get(f"/console/models/{model_id}").text
@@ -115,7 +115,7 @@ def test_events_last_until_training_ends_and_the_playground_answers_meanwhile(cl
 
 def test_a_ready_model_has_one_event_and_a_file_that_predicts(client):
     model = train(client, TINY)
-    event = json.loads(client.get(f"/models/{model['id']}/events").text.removeprefix("data: "))
+    event = json.loads(client.get(f"/models/{model['id']}/events").text.splitlines()[0].removeprefix("data: "))
     assert event == {"id": model["id"], "status": "ready", "progress": 1, "error": None}
 
     loaded = native.loads(client.get(f"/models/{model['id']}/file?format=native").content)

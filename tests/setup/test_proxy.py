@@ -69,7 +69,7 @@ def test_a_large_upload_passes(client):
 def test_events_come_while_training_goes_on(client):
     model_id = submit(client, endless_job())
     with client.stream("GET", f"/models/{model_id}/events") as events:
-        states = (json.loads(line.removeprefix("data: ")) for line in events.iter_lines() if line)
+        states = (json.loads(line.removeprefix("data: ")) for line in events.iter_lines() if "data:" in line)
         assert any(state["status"] == "training" for state in states)
     assert client.delete(f"/models/{model_id}").status_code == 204
 
