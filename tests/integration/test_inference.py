@@ -124,7 +124,7 @@ def test_metadata_names_the_tensors_and_holds_no_training_row(client, people, th
     assert client.get(f"/v2/models/{people}").json() == {
         "name": people,
         "versions": [people],
-        "platform": "svm-service",
+        "platform": "svm-service_svm",
         "inputs": [
             {"name": name, "datatype": "FP64" if name == "age" else "BYTES", "shape": [-1, 1]} for name in COLUMN_TYPES
         ],
@@ -260,6 +260,22 @@ def test_a_threshold_moves_the_prediction(client, tiny):
 
 
 @pytest.mark.parametrize("binary", [False, True])
+def test_an_empty_batch_gets_empty_outputs_of_the_declared_shapes(client, tiny, people, three, binary):
+    regression = train(client, TINY | {"labels": [0, 1, 3, 4], "task": "regression"})["id"]
+    for model in tiny, people, three, regression:
+        declared = client.get(f"/v2/models/{model}").json()
+        inputs, outputs = (
+            [one | {"shape": [0, *one["shape"][1:]]} for one in declared[side]] for side in ("inputs", "outputs")
+        )
+        nothing = {"parameters": {"binary_data_size": 0}} if binary else {"data": []}
+
+        response = infer(client, model, [one | {"data": []} for one in inputs], binary)
+
+        assert document_of(response)["outputs"] == [one | nothing for one in outputs]
+        assert outputs_of(response) == {one["name"]: [] for one in outputs}
+
+
+@pytest.mark.parametrize("binary", [False, True])
 def test_a_large_request_gets_the_same_answers(client, three, binary):
     rows = blobs(40_000, seed=2)[0].tolist()
     response = infer(client, three, [tensor(rows)], binary, outputs=[{"name": "predictions"}])
@@ -288,6 +304,10 @@ def test_a_compressed_body_is_unpacked_within_the_limit(client, tiny, encoding, 
         ([tensor([[1, 2]], shape=[10**9, 2])], "1,000,000,000 rows, and the limit is"),
         ([tensor([[1, 2]], shape=[2, 2])], "has 2 cells, but its shape [2, 2] takes 4"),
         ([tensor([[1, 2], [3, 4]], data=[[1, 2, 3], [4]])], "a list of 3 where its shape [2, 2] calls for a list of 2"),
+        ([tensor([], shape=[0, 3])], "has 3 columns, but the model was trained on 2"),
+        ([tensor([], shape=[2, 0])], "gives each row 0 columns"),
+        ([tensor([], shape=[0, 2**53, 2**53])], "Give it from 1 to"),
+        ([tensor([], name="x0"), tensor([], name="other")], "'x1'"),
         ([tensor([[1, 2]], data=None)], "has no list of cells"),
         ([tensor([[1, 2], [3, "4"]])], "Input 'features', row 1, column 1 is '4', which is no FP64"),
         ([tensor([[1, 256]], "UINT8")], "row 0, column 1 is 256, which is no UINT8"),

@@ -70,7 +70,11 @@ def reply(model: Model, heading: dict[str, str], inquiry: Inquiry, binary: memor
         PredictOptions,
         {"include": include, "threshold": given.threshold, "decimal": given.decimal, "date_format": given.date_format},
     )
-    result = answer(model, Question.about(with_spellings(table, options), options), False, n_threads)
+    if table.n_rows:
+        result = answer(model, Question.about(with_spellings(table, options), options), False, n_threads)
+    else:
+        model.schema.locate(table)  # A missing column is a mistake with no rows too.
+        result = outputs.for_no_rows(model)
 
     parameters: dict[str, str]
     parameters = {name: as_json(result[name]).decode() for name in ("classes", "warnings") if name in result}

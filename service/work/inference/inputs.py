@@ -11,7 +11,7 @@ from service.work.inference.tensors import named
 from svm_core.columns.schema import Schema
 from svm_core.errors import InvalidData
 from svm_core.summary import MOST_LISTED
-from svm_core.table import Table
+from svm_core.table import Table, spelled
 
 
 def described(schema: Schema) -> list[TensorMetadata]:
@@ -35,6 +35,13 @@ def check_shapes(inputs: Sequence[InputTensor]) -> None:
     for count, most, what in (n_rows, limits.MOST_ROWS, "rows"), (n_cells, limits.MOST_CELLS, "cells"):
         if count > most:
             raise InvalidData(f"The inputs have {count:,} {what}, and the limit is {most:,}. Send fewer at a time.")
+    for tensor in inputs:
+        # With no rows, the number of cells does not bound the width.
+        if not 1 <= (width := math.prod(tensor.shape[1:])) <= limits.MOST_SPARSE_COLUMNS:
+            raise InvalidData(
+                f"{named(tensor)} has the shape {tensor.shape}, which gives each row {spelled(width)} columns. "
+                f"Give it from 1 to {limits.MOST_SPARSE_COLUMNS:,}."
+            )
     for tensor in inputs if len(inputs) > 1 else ():
         if math.prod(tensor.shape[1:]) > 1:
             raise InvalidData(

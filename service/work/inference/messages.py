@@ -11,7 +11,7 @@ Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",
     "FP16", "BF16", "FP32", "FP64", "BYTES",
 ]  # fmt: skip
-Size = Annotated[StrictInt, Field(ge=1, le=2**53)]
+Size = Annotated[StrictInt, Field(ge=0, le=2**53)]
 
 INFER_EXAMPLE: dict[str, Any] = {
     "inputs": [{"name": "features", "datatype": "FP64", "shape": [1, 2], "data": [0.5, 2.0]}]
@@ -90,7 +90,7 @@ class InferenceResponse(BaseModel):
 class ModelMetadata(BaseModel):
     name: str
     versions: list[str] = Field(description="The id that the name stands for.")
-    platform: str = "svm-service"
+    platform: str = Field("svm-service_svm", description="`<project>_<format>`.")
     inputs: list[TensorMetadata]
     outputs: list[TensorMetadata]
 

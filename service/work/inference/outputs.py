@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from service.work.answers import Answer
 from service.work.inference.messages import Datatype, InferenceRequest, TensorMetadata
 from svm_core.errors import InvalidSetting
@@ -40,12 +42,20 @@ def chosen(model: Model, request: InferenceRequest) -> list[Output]:
     return list((wanted or offered).values())
 
 
+def for_no_rows(model: Model) -> Answer:
+    """The protocol allows an empty batch, which `/predict` refuses."""
+    answer: Answer = {"classes": model.classes} if model.classes else {}
+    for output in _offered(model):
+        answer[output.name] = np.empty((0, len(model.classes))) if output.per_class else []
+    return answer
+
+
 def tensors_of(output: Output, answer: Answer, is_frame: bool) -> Iterator[tuple[str, list[int], Any]]:
     """Each one's name, shape and flat cells. A data frame holds no matrix, so it gets a column for each class."""
     cells = answer[output.name]
     if not output.per_class:
         # Numbers that no numeric datatype holds exactly are spelled out.
-        is_spelled = output.datatype == "BYTES" and not isinstance(cells[0], str)
+        is_spelled = output.datatype == "BYTES" and not isinstance(answer["classes"][0], str)
         yield output.name, [len(cells)], list(map(label_text, cells)) if is_spelled else cells
     elif is_frame:
         for label, column in zip(answer["classes"], cells.T, strict=True):

@@ -151,4 +151,4 @@ def _shaped(tensor: InputTensor, cells: np.ndarray) -> np.ndarray:
                     f"{_place(tensor, at)} is {spelled(text)}, which is not JSON. "
                     "Correct it, or remove the content_type 'pd_json'."
                 ) from None
-    return cells.reshape(tensor.shape[0], -1)
+    return cells.reshape(tensor.shape[0], math.prod(tensor.shape[1:]))
