@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import sys
+from asyncio import CancelledError
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
@@ -19,6 +20,12 @@ def set_up() -> None:
     handler.setFormatter(TextFormatter() if sys.stderr.isatty() else JsonFormatter())
     logging.basicConfig(handlers=[handler], force=True)
     logging.getLogger("service").setLevel(logging.INFO)
+    logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    """uvicorn cuts off the requests that outlast a stop, says so, and then logs each as a fault."""
+    return not (record.exc_info and isinstance(record.exc_info[1], CancelledError))
 
 
 class JsonFormatter(logging.Formatter):

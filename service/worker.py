@@ -71,7 +71,8 @@ class Server(uvicorn.Server):
             if not self._post.is_alone:
                 await super().startup(sockets)
         except Exception as error:
-            self.failure = error
+            if not self.should_exit:  # A service manager's signal ends our children too.
+                self.failure = error
             self.should_exit = True
         else:
             self._announce("ready")

@@ -131,8 +131,7 @@ class Runner:
             trained = await self._train(job, child)
             if trained is not None and await _insist(self._finish, job, trained, through=Outage):
                 return "ready"
-            was_taken_over = await _insist(self._store.catalogue.names_for, [job.model_id])
-            return "interrupted" if was_taken_over else "deleted"
+            return await self._unless_deleted(job, "interrupted")  # Another server has taken it over.
         except Outage as outage:
             log.warning("Model %s goes back to the queue. %s", job.model_id, outage)
             self._passed_over.add(job.model_id)
@@ -149,7 +148,10 @@ class Runner:
         except Exception as error:
             log.error("Model %s failed.\n%s", job.model_id, traceback_for_log(error))
             await _insist(self._store.fail, job, InternalError.logged())
-        return "failed"
+        return await self._unless_deleted(job, "failed")  # Deleting a model takes its upload from under the job.
+
+    async def _unless_deleted(self, job: Job, outcome: str) -> str:
+        return outcome if await _insist(self._store.catalogue.names_for, [job.model_id]) else "deleted"
 
     async def _train(self, job: Job, child: Child) -> Trained | None:
         if (parsed := self.parsed.pop(job.model_id, None)) is not None:

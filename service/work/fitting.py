@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from service.errors import ClusterUnavailable
+from service.errors import ClusterUnavailable, StorageFailed
 from service.plots import evidence
 from service.storage.files import load_upload
 from service.work.dask_status import missing_extra
@@ -30,10 +30,18 @@ def train_upload(
     if isinstance(upload, bytes):
         training: Training = pickle.loads(upload)
     else:
-        training = read_training(load_upload(upload), max_seconds)
+        training = _read_stored(upload, max_seconds)
     model = _run_on_dask(training, scheduler, on_progress) if scheduler else training.run(on_progress)
     side_file = evidence.dumps(evidence.of_training(model, training.dataset))
     return Trained(native.dumps(model), model.summary.model_dump(mode="json"), side_file)
+
+
+def _read_stored(upload: Path, max_seconds: float) -> Training:
+    try:
+        return read_training(load_upload(upload), max_seconds)
+    except OSError as error:  # As when its model is deleted just now.
+        cause = error.strerror or "it is gone"
+        raise StorageFailed(f"The server cannot read the upload {upload.name}: {cause}. Train again.") from None
 
 
 def _run_on_dask(training: Training, scheduler: str, on_progress: Callable[[float], None]) -> Model:

@@ -25,6 +25,21 @@ class SameProcess:
         return function(*args, **options)
 
 
+def run_until_a_job_ends(store, caplog):
+    caplog.set_level("INFO")
+
+    async def run():
+        running = runner.Runner(store, Settings())
+        running.children = [SameProcess()]
+        running.start()
+        async with asyncio.timeout(100):
+            while not any(f": {end} after" in caplog.text for end in ("ready", "failed", "deleted")):
+                await asyncio.sleep(0.01)
+        await running.stop()
+
+    asyncio.run(run())
+
+
 @pytest.mark.parametrize(
     ("part", "step"),
     [("catalogue", "claim"), ("files", "local_upload"), ("files", "save_model"), ("catalogue", "finish")],
@@ -44,20 +59,46 @@ def test_a_step_that_takes_effect_but_reports_an_outage_costs_no_attempt(
 
     monkeypatch.setattr(target, step, lose_the_answer_once)
     monkeypatch.setattr(runner, "RECOVERY_SECONDS", 0.01)
-    caplog.set_level("INFO")
 
-    async def run():
-        running = runner.Runner(store, Settings())
-        running.children = [SameProcess()]
-        running.start()
-        async with asyncio.timeout(100):
-            while ": ready" not in caplog.text:
-                assert ": failed" not in caplog.text
-                await asyncio.sleep(0.01)
-        await running.stop()
-
-    asyncio.run(run())
+    run_until_a_job_ends(store, caplog)
 
     assert "attempt 1: ready" in caplog.text
     assert store.catalogue.get(model_id).b == pytest.approx([-2])
     assert len(site.stored(tmp_path)) == 2
+
+
+@pytest.mark.parametrize(
+    ("part", "step"),
+    [("catalogue", "claim"), ("files", "local_upload"), ("files", "name_model"), ("files", "save_model")],
+)
+def test_a_model_that_is_deleted_under_its_job_logs_no_fault(
+    open_store, site, tmp_path, monkeypatch, caplog, part, step
+):
+    store = open_store()
+    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), Order())
+    target = getattr(store, part)
+    original = getattr(target, step)
+
+    def then_delete(*args):
+        monkeypatch.setattr(target, step, original)
+        result = original(*args)
+        store.delete(model_id)
+        return result
+
+    monkeypatch.setattr(target, step, then_delete)
+
+    run_until_a_job_ends(store, caplog)
+
+    assert "attempt 1: deleted" in caplog.text
+    assert {record.levelname for record in caplog.records} == {"INFO"}
+    assert not site.stored(tmp_path)
+
+
+def test_a_job_whose_upload_is_lost_fails_with_that_cause(open_store, caplog):
+    store = open_store()
+    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), Order())
+    store.files.discard(store.catalogue.locate(model_id).upload)
+
+    run_until_a_job_ends(store, caplog)
+
+    assert store.catalogue.get(model_id).error.code == "storage_failed"
