@@ -32,6 +32,13 @@ def as_dense(matrix: Matrix) -> np.ndarray:
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
+def with_values(matrix: Matrix, values: np.ndarray) -> Matrix:
+    """A sparse matrix with other values in the same cells."""
+    changed = sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape, copy=True)
+    changed.eliminate_zeros()
+    return changed
+
+
 def sample_of(rows: np.ndarray, most: int) -> np.ndarray:
     """At most so many, evenly spaced."""
     return rows[:: max(1, -(-len(rows) // most))].copy()

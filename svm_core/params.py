@@ -31,7 +31,7 @@ Task = Literal["classification", "regression", "novelty"]
 KernelName = Literal["auto", "linear", "rbf", "poly", "sigmoid", "laplacian", "chi2", "intersection", "spectrum"]
 # What a prediction can include beside its labels.
 Extra = Literal["decision_values", "probabilities", "explanations"]
-ColumnType = Literal["number", "category", "text", "date", "sequence", "id"]
+ColumnType = Literal["number", "category", "text", "date", "sequence", "pair", "id"]
 Label = bool | int | float | str
 Share = Annotated[float, Field(gt=0, lt=1)]
 ColumnName = Annotated[str, Field(max_length=1000)]
@@ -51,6 +51,7 @@ Metric = Literal[
 ]
 Searchable = Literal["C", "gamma", "sigma", "nu", "epsilon", "degree", "coef0", "kernel", "loss", "scale"]
 
+MOST_NAMED_COLUMNS = 200_000
 NON_NEGATIVE_KERNELS = ("chi2", "intersection")
 KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid", "laplacian", "chi2")
 _NOVELTY_NU = 0.05
@@ -74,7 +75,7 @@ class FileOptions(BaseModel):
 
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     header_line: int | None = Field(None, ge=1, le=10**6, description="The line of the header, below any titles.")
-    all_rows: bool = Field(False, description="Read a row that looks like a second header or a total as data.")
+    all_rows: bool = Field(False, description="Skip no row: not a second header, a total, or one without a label.")
     delimiter: str | None = Field(None, min_length=1, max_length=10, description="What separates the cells.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     encoding: str | None = Field(None, max_length=40, description="Of a text file: UTF-8, or what its BOM says.")
@@ -103,7 +104,7 @@ class Params(FileOptions):
     epsilon: NonNegative | None = Field(
         None,
         description="Regression: the error that costs nothing, in the target's units. "
-        "By default 0.1 of its standard deviation, or 0.1 when `scale` is `none`.",
+        "By default 0.1 of its standard deviation, or 0.1 when the target is not scaled.",
     )
     gamma: Positive | Literal["scale", "auto"] = Field(
         "scale", description="The kernel's coefficient. `scale` is 1 / (columns × variance), `auto` is 1 / columns."
@@ -115,20 +116,32 @@ class Params(FileOptions):
     multiclass: Literal["ovo", "ovr"] = Field(
         "ovo", description="A machine for each pair of classes, or for each class against the rest."
     )
-    class_weight: Literal["balanced"] | dict[str, NonNegative] | None = Field(
+    class_weight: Literal["balanced"] | Annotated[dict[str, NonNegative], Field(max_length=65_536)] | None = Field(
         None, description="Multiplies C for each class: `balanced`, or a map keyed by the label's text."
     )
     sample_weight: ColumnName | None = Field(None, description="The column that holds each row's weight.")
-    ignore: tuple[ColumnName, ...] = Field((), description="Columns to leave out.")
-    types: dict[ColumnName, ColumnType] = Field({}, description="Columns' types, where detection is wrong.")
-    verbatim: tuple[ColumnName, ...] = Field(
-        (), description="Columns to take as written: no spellings are joined, and no value stands for an empty cell."
+    ignore: tuple[ColumnName, ...] = Field(
+        (), max_length=MOST_NAMED_COLUMNS, fail_fast=True, description="Columns to leave out."
     )
-    scale: Literal["auto", "none", "standard", "minmax", "maxabs"] = Field(
+    types: dict[ColumnName, ColumnType] = Field(
+        {}, max_length=MOST_NAMED_COLUMNS, description="Columns' types, where detection is wrong."
+    )
+    verbatim: tuple[ColumnName, ...] = Field(
+        (),
+        max_length=MOST_NAMED_COLUMNS,
+        fail_fast=True,
+        description="Columns to take as written: no spellings are joined, and no value stands for an empty cell.",
+    )
+    scale: Literal["auto", "none", "standard", "standard_except_flags", "minmax", "maxabs"] = Field(
         "auto", description="How to scale the columns. `auto` standardises when their ranges differ widely."
     )
+    scale_target: bool | None = Field(
+        None, description="Regression: whether to standardise the target. By default it is, unless `scale` is `none`."
+    )
     support_vectors: bool = Field(True, description="Linear kernel: `false` stores only w and b, in a small file.")
-    probability: bool = Field(False, description="Calibrate probabilities; the label is then the likeliest class.")
+    probability: bool = Field(
+        False, description="Calibrate probabilities; the label then has the largest class weight × probability."
+    )
     positive_class: Label | None = Field(None, description="Two classes: the one that a high score stands for.")
     threshold: (
         Number | Literal["f1"] | dict[Literal["recall", "precision"], Annotated[float, Field(gt=0, le=1)]] | None
@@ -141,8 +154,8 @@ class Params(FileOptions):
     validation: Share | None = Field(None, description="Score on this share of the rows, held out.")
     group_by: ColumnName | None = Field(None, description="A column whose equal values stay together in every split.")
     order_by: ColumnName | None = Field(None, description="A column of times: splits score only on later rows.")
-    search: Literal["auto"] | dict[Searchable, Annotated[list[Any], Field(min_length=1)]] | None = Field(
-        None, description='`auto`, or a grid such as `{"C": [1, 10], "gamma": [0.1, 1]}`. The best is refitted.'
+    search: Literal["auto"] | dict[Searchable, Annotated[list[Any], Field(min_length=1, max_length=2000)]] | None = (
+        Field(None, description='`auto`, or a grid such as `{"C": [1, 10], "gamma": [0.1, 1]}`. The best is refitted.')
     )
     metric: Metric = Field(
         "auto", description="What a search optimises. `auto` is accuracy, balanced if classes are weighted, or RMSE."
@@ -200,8 +213,17 @@ class Params(FileOptions):
             "The spectrum kernel has no columns to scale. Remove scale.": (
                 self.kernel == "spectrum" and self.scale not in ("auto", "none")
             ),
-            f"scale 'standard' makes negative values, which the {self.kernel} kernel cannot take. Use 'maxabs'.": (
-                self.kernel in NON_NEGATIVE_KERNELS and self.scale == "standard"
+            f"scale {self.scale!r} makes negative values, which the {self.kernel} kernel cannot take. Use 'maxabs'.": (
+                self.kernel in NON_NEGATIVE_KERNELS and self.scale.startswith("standard")
+            ),
+            "scale_target is a setting of regression. Remove it.": self.scale_target and self.task != "regression",
+            f"support_vectors false stores only w and b, which the {self.kernel} kernel does not have. "
+            "Set kernel to 'linear', or remove support_vectors.": (
+                not self.support_vectors and self.kernel not in ("auto", "linear", "spectrum")
+            ),
+            "support_vectors false needs the linear kernel, but gamma, sigma and novelty pick rbf. "
+            "Set kernel to 'linear', or remove support_vectors.": (
+                not self.support_vectors and self.kernel == "auto" and self.asks_for_rbf
             ),
             f"solver {self.solver!r} does not take {self.formulation} with the {self.kernel} kernel. Use 'smo'.": (
                 not self.suits(self.solver)
@@ -244,6 +266,15 @@ class Params(FileOptions):
             return "hard margin"
         squared = "squared " if self.loss == "squared_hinge" else ""
         return squared + ("epsilon-SVR" if self.task == "regression" else "C-SVC")
+
+    @property
+    def scales_target(self) -> bool:
+        return self.task == "regression" and (self.scale != "none" if self.scale_target is None else self.scale_target)
+
+    @property
+    def asks_for_rbf(self) -> bool:
+        """Under `kernel: auto`. A width is asked of rbf; and one class cannot be enclosed by a plane."""
+        return self.gamma != "scale" or self.sigma is not None or self.task == "novelty"
 
     @property
     def effective_nu(self) -> float | None:

@@ -55,6 +55,7 @@ class Table:
     guesses: tuple[Guess, ...] = ()  # About the whole file, so every chunk has the same.
     # The columns that a reader did not decode, by position: why not, and the remedy. Their cells are all empty.
     unreadable: Mapping[int, str] = field(default_factory=dict)
+    categories: frozenset[int] = frozenset()  # The columns that the file itself declares to be categories.
 
     @property
     def n_rows(self) -> int:
@@ -117,7 +118,9 @@ class Table:
         kept = [at for at in range(self.n_columns) if at != position]
         cells = tuple(self.cells[at] for at in kept) if isinstance(self.cells, tuple) else self.cells[:, kept]
         unreadable = {at - (at > position): why for at, why in self.unreadable.items() if at != position}
-        return replace(self, cells=cells, names=self.names and [self.names[at] for at in kept], unreadable=unreadable)
+        categories = frozenset(at - (at > position) for at in self.categories if at != position)
+        names = self.names and [self.names[at] for at in kept]
+        return replace(self, cells=cells, names=names, unreadable=unreadable, categories=categories)
 
     def keeping(self, rows: np.ndarray) -> "Table":
         """As `take`, but the other rows are never read, and these keep their numbers."""
@@ -137,7 +140,7 @@ class Table:
         if source := vars(self).get("_source"):
             with _SHARING:  # Folds in threads wait for the first, and do not each repeat its work.
                 everything = source[0].parsed(parse, *arguments)
-            part: Parsed = everything[source[1]]
+            part: Parsed = everything if everything is None else everything[source[1]]
             return part
         if (key := (parse, *arguments)) not in self._parsed:
             self._parsed[key] = parse(self, *arguments)

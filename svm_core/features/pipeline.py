@@ -108,10 +108,9 @@ def choose_kernel(dataset: Dataset, params: Params) -> str:
     if kinds == ["sequence"] and n_columns == 1 and params.scale in ("auto", "none") and params.degree:
         aligned = have_one_length(Source(dataset.table, int(dataset.schema.used[0])), dataset.targets.weights)
         return "linear" if aligned else "spectrum"
-    if params.solver == "newton":
+    if params.solver == "newton" or not params.support_vectors:
         return "linear"
-    # A width is asked of rbf; and one class cannot be enclosed by a plane.
-    if params.gamma != "scale" or params.sigma is not None or params.task == "novelty":
+    if params.asks_for_rbf:
         return "rbf"
     return "linear" if "text" in kinds or n_columns > _WIDE or dataset.table.n_rows > _LONG else "rbf"
 
