@@ -36,7 +36,7 @@ class Settings(BaseSettings):
     max_body_bytes: int = Field(512 * 2**20, ge=1)
     max_concurrent_uploads: int = Field(16, ge=1)
     upload_stall_seconds: float = Field(30, gt=0, le=1e9)
-    model_cache_bytes: int = Field(2**30, ge=0)
+    model_cache_bytes: int | None = Field(None, ge=0)
     max_queued_jobs: int = Field(1000, ge=1)
     max_job_memory_bytes: int | None = Field(None, ge=1)
     max_request_memory_bytes: int | None = Field(None, ge=1)

@@ -1,25 +1,31 @@
 """The server's handle on a child process, which does slow work at low priority and can be killed."""
 
 import asyncio
+import os
 import signal
 import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any, TypeVar, cast
 
 from service.errors import ProcessDied
-from service.jobs import memory
+from service.jobs.budget import Allowance
+from service.jobs.memory_watch import MemoryWatch
 
 Result = TypeVar("Result")
 OnProgress = Callable[[float], None]
+
+NICENESS = 10
 
 
 class Child:
     """Calls take turns. Cancelling one kills the process, and the next starts another."""
 
-    def __init__(self, role: str = "") -> None:
+    def __init__(self, role: str = "", allowance: Allowance | None = None) -> None:
+        self._allowance = allowance
         self._process = _started_early.pop(role, None)
         self._turn = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, "child")
@@ -28,18 +34,23 @@ class Child:
     def alive(self) -> bool:
         return self._process is not None and self._process.popen.poll() is None
 
-    def resident_bytes(self) -> int:
-        return memory.resident_bytes(self._process.popen.pid) if self._process else 0
-
     async def call(
-        self, function: Callable[..., Result], *args: object, on_progress: OnProgress | None = None
+        self,
+        function: Callable[..., Result],
+        *args: object,
+        on_progress: OnProgress | None = None,
+        compiles: bool = False,
     ) -> Result:
+        """A warm-up `compiles`: everyone waits for it, so it has normal priority and no limit on its memory."""
         async with self._turn:
             if self._process is None or not self.alive:
                 self._process = _Process()
+            if not compiles:
+                self._process.give_way()
             answer = self._thread.submit(self._process.call, function, args, on_progress)
             try:
-                return cast(Result, await asyncio.wrap_future(answer))
+                with self._process.memory.holding_to(None if compiles else self._allowance):
+                    return cast(Result, await asyncio.wrap_future(answer))
             except asyncio.CancelledError:
                 self.kill()
                 raise
@@ -58,6 +69,12 @@ class _Process:
             # -P keeps the working folder off the import path. In a group of its own, Ctrl+C passes it by.
             command = [sys.executable, "-P", "-m", "service.jobs.child_main", *modules]
             self.popen = subprocess.Popen(command, stdin=childs_end.fileno(), process_group=0)
+        self.memory = MemoryWatch(self.popen)
+
+    def give_way(self) -> None:
+        """For good: only root may raise a priority. Naming the group reaches every thread."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.setpriority(os.PRIO_PGRP, self.popen.pid, os.getpriority(os.PRIO_PROCESS, 0) + NICENESS)
 
     def call(self, function: Callable[..., Any], args: tuple[object, ...], on_progress: OnProgress | None) -> Any:
         try:

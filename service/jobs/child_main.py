@@ -16,7 +16,6 @@ from service.errors import InternalError, OutOfMemory
 from service.jobs.imports import import_for_good
 from svm_core.errors import SvmError
 
-NICENESS = 10
 PROGRESS_SECONDS = 0.1
 
 
@@ -47,8 +46,7 @@ class Link:
             os._exit(1)
 
 
-def give_way_to_the_server() -> None:
-    os.nice(NICENESS)
+def volunteer_for_the_oom_killer() -> None:
     with suppress(OSError):  # Linux only: when memory runs out, this process goes first.
         Path("/proc/self/oom_score_adj").write_text("1000")
 
@@ -68,7 +66,7 @@ def answer_next_call(link: Link) -> None:
 
 
 if __name__ == "__main__":
-    give_way_to_the_server()  # First: threads keep the priority that they started with.
+    volunteer_for_the_oom_killer()
     logs.set_up()
     link = Link()
     import_for_good(*sys.argv[1:])

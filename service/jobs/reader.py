@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from service.forms import Sent
+from service.jobs.budget import Allowance
 from service.jobs.child import Child
 
 Parsed = TypeVar("Parsed")
@@ -13,8 +14,8 @@ INLINE_BYTES = 2**20
 
 
 class Reader:
-    def __init__(self) -> None:
-        self.child = Child("reader")
+    def __init__(self, allowance: Allowance) -> None:
+        self.child = Child("reader", allowance)
 
     async def read(self, parse: Callable[..., Parsed], sent: Sent, *args: object) -> Parsed:
         if isinstance(sent, bytes) and len(sent) <= INLINE_BYTES:

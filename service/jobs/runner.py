@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from service.errors import InternalError, ProcessDied, StorageFailed, traceback_for_log
 from service.jobs import recovery
+from service.jobs.budget import Budget
 from service.jobs.child import Child
 from service.jobs.supervision import Supervisor
 from service.settings import Settings
@@ -18,7 +19,6 @@ from service.storage.outages import Outage
 from service.storage.store import Store
 from service.work.fitting import Trained
 from service.work.promotion import objection
-from service.work.training import MOST_PARSED_BYTES
 from svm_core.errors import SvmError
 from svm_core.warmup import warm_up
 
@@ -55,7 +55,10 @@ class News:
 class Runner:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.news = News()
-        self.children = [Child("trainer") for _ in range(0 if settings.read_only else settings.trainers)]
+        self._budget = Budget.of(settings)
+        self.children = [
+            Child("trainer", self._budget.job) for _ in range(0 if settings.read_only else settings.trainers)
+        ]
         # Queued jobs' rows, which only children unpickle. No pickle is ever read from disk.
         self.parsed: dict[str, bytes] = {}
         self._store = store
@@ -71,9 +74,12 @@ class Runner:
         for child in self.children:
             self._tasks.append(asyncio.create_task(_repeat(partial(self._train_next, child))))
 
+    def room_for_parsed(self) -> int:
+        return self._budget.parsed - sum(map(len, self.parsed.values()))
+
     def offer(self, model_id: str, parsed: bytes | None) -> None:
         """Take note of a job that was just queued. Without room for `parsed`, its upload is read again."""
-        if parsed and len(parsed) + sum(map(len, self.parsed.values())) <= MOST_PARSED_BYTES:
+        if parsed and len(parsed) <= self.room_for_parsed():
             self.parsed[model_id] = parsed
         self.news.announce()
 
@@ -104,7 +110,7 @@ class Runner:
 
     async def _train_next(self, child: Child) -> None:
         if not child.alive:
-            await child.call(warm_up)
+            await child.call(warm_up, compiles=True)
         wait_for_news, offered = self.news.subscribe(), list(self.parsed)
         job = await self._claim()
         if job is None:

@@ -1,12 +1,10 @@
-"""One job, watched while a child trains it: its progress is recorded, and its limits are held."""
+"""One job, watched while a child trains it: its progress is recorded, and its time limit is held."""
 
 import asyncio
-import time
 from contextlib import suppress
 from pathlib import Path
 
-from service.errors import MemoryLimitReached, StorageFailed
-from service.jobs.budget import Budget
+from service.errors import StorageFailed
 from service.jobs.child import Child
 from service.settings import Settings
 from service.storage.catalogue import Job
@@ -16,8 +14,6 @@ from svm_core.errors import TimeLimitReached
 
 # Also how soon we notice that the model was deleted.
 REPORT_SECONDS = 0.25
-# A process can fill some tens of megabytes in this time.
-LIMIT_SECONDS = 0.02
 # The solver watches the time limit itself; this long after it, we stop trusting it to.
 OVERRUN_SECONDS = 60.0
 
@@ -26,7 +22,6 @@ class Supervisor:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._max_seconds = settings.max_training_seconds
-        self._max_bytes = settings.max_job_memory_bytes or Budget.of(settings).job.most
         self._scheduler = settings.dask_scheduler
 
     async def train(self, job: Job, child: Child, rows: bytes | Path) -> Trained | None:
@@ -45,7 +40,7 @@ class Supervisor:
                         return
 
         steps = (
-            self._hold_limits(job, child, child.resident_bytes()),
+            self._hold_time_limit(job),
             child.call(train_upload, rows, self._max_seconds, self._scheduler, on_progress=note),
             report_until_deleted(),
         )
@@ -58,17 +53,9 @@ class Supervisor:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _hold_limits(self, job: Job, child: Child, bytes_before: int) -> None:
-        """What the child held before, its libraries above all, is not this job's doing."""
+    async def _hold_time_limit(self, job: Job) -> None:
         seconds = min(job.time_limit or self._max_seconds, self._max_seconds)
-        deadline = time.monotonic() + seconds + OVERRUN_SECONDS
-        while time.monotonic() < deadline:
-            await asyncio.sleep(LIMIT_SECONDS)
-            if child.resident_bytes() - bytes_before > self._max_bytes:
-                raise MemoryLimitReached(
-                    f"Training took more than this server's limit of {self._max_bytes:,} bytes of memory for a job. "
-                    "Send fewer rows or columns, or raise SVM_MAX_JOB_MEMORY_BYTES."
-                )
+        await asyncio.sleep(seconds + OVERRUN_SECONDS)
         raise TimeLimitReached(
             f"Training ran past its limit of {seconds:g} seconds. "
             "Lower C, send fewer rows, or raise time_limit and SVM_MAX_TRAINING_SECONDS."

@@ -8,6 +8,7 @@ from contextlib import suppress
 import orjson
 
 from service.errors import CannotStart, NotServing, ReadOnly
+from service.jobs.budget import Budget
 from service.jobs.child import Child
 from service.jobs.dask_probe import DaskProbe
 from service.jobs.reader import Reader
@@ -48,10 +49,12 @@ class Service:
             max_queued=settings.max_queued_jobs,
             remote=Remote.of(settings),
         )
-        self.cache = ModelCache(self.store, settings.model_cache_bytes)
+        self.budget = Budget.of(settings)
+        self.cache = ModelCache(self.store, self.budget.model_cache)
         self.batches = Batches()
-        self.reader = Reader()
-        self.quick = Child()  # For work that someone is watching, such as plots. Its first call starts it.
+        self.reader = Reader(self.budget.helper)
+        # For work that someone is watching, such as plots. Its first call starts it.
+        self.quick = Child(allowance=self.budget.helper)
         self.runner = Runner(self.store, settings)
         self.cores = available_cores()
         # Apart from the default pool, so that large predictions cannot hold up the catalogue.
@@ -69,7 +72,7 @@ class Service:
         await self.troubles()  # Dask is asked while the rest warms up.
         if self.settings.read_only:
             await asyncio.to_thread(warm_up_prediction)
-            await self.reader.child.call(warm_up_reading)
+            await self.reader.child.call(warm_up_reading, compiles=True)
         else:
             await self._prepare_to_train()
         for alias in self.settings.models:
@@ -88,12 +91,12 @@ class Service:
         await asyncio.gather(
             asyncio.to_thread(warm_up_prediction),
             asyncio.to_thread(self.store.sweep),
-            first_trainer.call(check_training, *example),
+            first_trainer.call(check_training, *example, compiles=True),
         )
         await asyncio.gather(
-            first_trainer.call(warm_up),
-            self.reader.child.call(check_training, *example),
-            self.reader.child.call(warm_up_reading),
+            first_trainer.call(warm_up, compiles=True),
+            self.reader.child.call(check_training, *example, compiles=True),
+            self.reader.child.call(warm_up_reading, compiles=True),
         )
         check_training(*example)
 

@@ -15,13 +15,10 @@ from service.storage.outages import Outage
 class SameProcess:
     alive = True
 
-    def resident_bytes(self):
-        return 0
-
     def kill(self):
         pass
 
-    async def call(self, function, *args, **options):
+    async def call(self, function, *args, compiles=False, **options):
         return function(*args, **options)
 
 

@@ -9,9 +9,6 @@ from svm_core.errors import TimeLimitReached
 
 
 class StuckChild:
-    def resident_bytes(self):
-        return 0
-
     async def call(self, *args, **options):
         await asyncio.Event().wait()
 
