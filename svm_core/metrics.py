@@ -46,9 +46,10 @@ def class_report(
     With two classes, precision, recall, F1, AUC and average precision are the second's; else means over classes.
     """
     size = max(len(names), int(truth.max()) + 1)  # Labels past `names` are unknown to the model.
-    cells = truth.astype(np.intp) * size + predicted
-    confusion = np.bincount(cells, weights, size * size).reshape(size, size)
-    hits, actual, claimed = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    hits, actual, claimed = (
+        np.bincount(numbers, counted, size)
+        for numbers, counted in [(truth, weights * (truth == predicted)), (truth, weights), (predicted, weights)]
+    )
     by_class = {
         "precision": _ratio(hits, claimed),
         "recall": _ratio(hits, actual),
@@ -66,7 +67,7 @@ def class_report(
             label: {name: float(values[number]) for name, values in (by_class | {"support": actual}).items()}
             for number, label in enumerate(names)
         },
-        "confusion_matrix": _plain(confusion[: len(names), : len(names)]) if len(names) <= _MOST_CONFUSED else None,
+        "confusion_matrix": _confusion(truth, predicted, weights, len(names)) if len(names) <= _MOST_CONFUSED else None,
     }
 
 
@@ -130,6 +131,9 @@ def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0))
 
 
-def _plain(counts: np.ndarray) -> Any:
+def _confusion(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, n_classes: int) -> Any:
+    known = truth < n_classes
+    cells = truth[known].astype(np.intp) * n_classes + predicted[known]
+    counts = np.bincount(cells, weights[known], n_classes**2).reshape(n_classes, n_classes)
     whole = counts.max() < 2**53 and (counts == np.round(counts)).all()
     return (counts.astype(np.int64) if whole else counts).tolist()

@@ -33,13 +33,15 @@ def expand(grid: dict[Any, list[Any]], params: Params) -> list[Candidate]:
     if (size := math.prod(map(len, grid.values()))) > MOST_CELLS:
         raise InvalidSetting(f"search has {size:,} cells, and the limit is {MOST_CELLS:,}. Give fewer values.")
     given = {name: getattr(params, name) for name in params.model_fields_set - {"search"}}
+    # These can be long, and no cell bears on them, so they are not checked again for each.
+    listed = {name: given.pop(name) for name in ("ignore", "types", "class_weight") if name in given}
     found = []
     for values in product(*grid.values()):
         try:
             settings = parse_settings(Params, given | dict(zip(grid, values, strict=True)))
         except InvalidSetting as error:
             raise InvalidSetting(f"In search: {error}") from None
-        found.append(Candidate({name: getattr(settings, name) for name in grid}, settings))
+        found.append(Candidate({name: getattr(settings, name) for name in grid}, settings.model_copy(update=listed)))
     return found
 
 

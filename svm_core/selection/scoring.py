@@ -23,6 +23,8 @@ def evaluate(model: Model, dataset: Dataset, *, threshold: float | None = None, 
 
 def report(task: Task, outcome: Outcome, truth: Targets, classes: Any) -> dict[str, Any]:
     counted = {"n_rows": int(np.count_nonzero(truth.weights))}
+    if task == "novelty" and truth.values.any():  # Rows without labels are all 0.
+        return metrics.novelty_report(truth.values, outcome.predictions, outcome.scores, truth.weights) | counted
     if task == "novelty":
         return metrics.novelty_metrics(outcome.predictions, truth.weights) | counted
     if task == "regression":
@@ -44,7 +46,10 @@ def score(params: Params, outcome: Outcome, truth: Targets) -> float:
     if name in ("accuracy", "balanced_accuracy"):  # Spares ranking the scores.
         return metrics.classification_metrics(truth.values, outcome.predictions, truth.weights)[name]
     if (value := report(params.task, outcome, truth, truth.classes)[name]) is None:
-        raise InvalidData(f"The held-out rows are all of one class, so they have no {name}. Hold out more rows.")
+        raise InvalidData(
+            f"The held-out rows have no {name}: they are all of one class, or of classes that the training rows "
+            "lack. Hold out more rows, or choose another metric."
+        )
     return float(value)
 
 

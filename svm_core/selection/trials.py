@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from svm_core.features import fit_features
 from svm_core.machines import Outcome
 from svm_core.matrix import Matrix
 from svm_core.monitor import Monitor
-from svm_core.params import Params
+from svm_core.params import Params, Searchable
 from svm_core.selection.splits import Split
 from svm_core.selection.workers import Workers
 from svm_core.targets import Targets, class_targets
@@ -22,6 +22,8 @@ from svm_core.training.calibration import FOLDS
 from svm_core.training.fit import Reuse
 
 Result = Outcome | SvmError
+
+_SEARCHED_BUT_C = set(get_args(Searchable)) - {"C"}
 
 
 class Rows(NamedTuple):
@@ -107,7 +109,7 @@ def _paths(settings: list[Params], wanted: int) -> list[list[int]]:
     """
     paths: dict[str, list[int]] = {}
     for index in sorted(range(len(settings)), key=lambda index: float(settings[index].C)):
-        paths.setdefault(settings[index].model_dump_json(exclude={"C"}), []).append(index)
+        paths.setdefault(settings[index].model_dump_json(include=_SEARCHED_BUT_C), []).append(index)
     cuts = max(1, wanted // len(paths))
     return [part.tolist() for path in paths.values() for part in np.array_split(path, min(cuts, len(path)))]
 
@@ -147,19 +149,40 @@ def _outcome(
         )
     machines = fit_matrix(training, targets, params, monitor, n_threads, reuse).machines
     outcome = predict(machines, held_out, params, monitor, n_threads)
-    return outcome if len(present) == n_classes else _widened(outcome, present, n_classes)
+    return outcome if len(present) == n_classes else _widened(outcome, present, n_classes, params)
 
 
-def _widened(outcome: Outcome, present: np.ndarray, n_classes: int) -> Outcome:
-    """In the numbering of all classes, for a fit whose rows lacked some."""
+def _widened(outcome: Outcome, present: np.ndarray, n_classes: int, params: Params) -> Outcome:
+    """In the numbering of all classes, for a fit whose rows lacked some. It has no score for those: NaN."""
     values = outcome.decision_values
-    decision_values = np.full((len(values), n_classes), -np.inf)
-    decision_values[:, present] = np.stack([-values, values], axis=1) if values.ndim == 1 else values
-    probabilities = None
-    if outcome.probabilities is not None:
-        probabilities = np.zeros_like(decision_values)
-        probabilities[:, present] = outcome.probabilities
-    return Outcome(present[outcome.predictions], decision_values, probabilities)
+    if values.ndim == 1:
+        values = np.stack([-values, values], axis=1)
+    if params.multiclass == "ovo":
+        values = _with_walkovers(values, n_classes - len(present))
+
+    def spread(scores: np.ndarray) -> np.ndarray:
+        wide = np.full((len(scores), n_classes), np.nan)
+        wide[:, present] = scores
+        return wide
+
+    probabilities = None if outcome.probabilities is None else spread(outcome.probabilities)
+    return Outcome(present[outcome.predictions], spread(values), probabilities)
+
+
+def _with_walkovers(scores: np.ndarray, n_absent: int) -> np.ndarray:
+    """One-vs-one scores as if each class had also beaten the absent ones, by the margin.
+
+    A score is a number of votes plus s / 3(|s| + 1), for the sum s of its machines' values. Without the votes that
+    other folds count, this fold's rows would rank below theirs.
+    """
+    if scores.shape[1] == 2:  # A lone machine gives its value, and no votes.
+        votes, sums = scores > 0, scores
+    else:
+        votes = np.round(scores)
+        squashed = 3 * (scores - votes)
+        sums = squashed / np.maximum(1 - np.abs(squashed), np.finfo(float).eps)
+    sums = sums + n_absent
+    return np.asarray(votes + n_absent + sums / (3 * (np.abs(sums) + 1)))
 
 
 def _combined(results: list[Result]) -> Result:
