@@ -128,7 +128,8 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
                 raise InvalidSetting("solver 'newton' takes no precomputed or callable kernel. Use 'smo'.")
         if settings.get("nu", 1) is None:
             raise InvalidSetting("'nu' cannot be None. It should be above 0, and at most 1.")
-        return settings | {"task": self._task, "max_iter": None if self.max_iter == -1 else self.max_iter}
+        max_iter = None if self.max_iter == -1 else self.max_iter
+        return settings | {"task": self._task, "scale": "none", "max_iter": max_iter}
 
     def _n_threads(self) -> int:
         if self.n_jobs is None:

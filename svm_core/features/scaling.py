@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.errors import InvalidData
-from svm_core.matrix import Matrix, as_dense
+from svm_core.kernels.spread import Spread
+from svm_core.matrix import Matrix, as_dense, as_matrix
 from svm_core.params import NON_NEGATIVE_KERNELS
 
 # `auto` leaves the columns alone while the widest range is within this many times the lower quartile.
@@ -80,38 +81,67 @@ def fit_scaling(cells: Matrix, weights: np.ndarray, method: str, kernel: str, *,
     ranges = highest - lowest
     # Not interpolated: a quarter of the way from 1 to a million would be "similar" to a million.
     alike = not ranges.any() or ranges.max() <= _SIMILAR_RANGES * np.quantile(ranges[ranges > 0], 0.25, method="lower")
-    if method == "auto" and sparse.issparse(cells):
-        method = "none" if alike or ranges.max() <= 2 else "maxabs"
-    elif method == "auto" and alike and not mixed:
-        method = "none"
-    offset, spread = _offset_and_spread(cells, weights, method, kernel, lowest, highest)
+    if method == "auto":
+        method = _choose_method(cells, weights, kernel, lowest, highest, alike=alike, mixed=mixed)
+    offset, spread = _offset_and_spread(cells, weights, method, lowest, highest)
+    if method == "standard_except_flags":  # A rare flag, standardised, would outweigh the other columns.
+        flags = np.isclose(ranges, 1)
+        if flags.any():
+            flags &= _spread(cells, weights).flag_shares > 0
+        offset, spread = np.where(flags, lowest * (not sparse.issparse(cells)), offset), np.where(flags, 1, spread)
+        method = method if flags.any() else "standard"
     if not offset.any() and (spread == 1).all():
         method = "none"
-    elif method == "auto" and kernel not in NON_NEGATIVE_KERNELS and (spread != 1).all():
-        method = "standard"
     # Among pixels or counts, a column that happened to vary little may vary as much as the others.
     widest = ranges.max(initial=0) if alike or sparse.issparse(cells) else 0
     margin = np.where(ranges > 0, np.maximum(ranges, widest), np.maximum(np.abs(lowest), max(widest, 1)))
     return Scaling(kernel, method, offset, spread, mean, lowest - margin, highest + margin)
 
 
+def _choose_method(
+    cells: Matrix,
+    weights: np.ndarray,
+    kernel: str,
+    lowest: np.ndarray,
+    highest: np.ndarray,
+    *,
+    alike: bool,
+    mixed: bool,
+) -> str:
+    """What `auto` stands for. For the kernels that a shift of a column leaves alone, it leaves this alone too."""
+    ranges, gaps = highest - lowest, np.maximum(lowest, -highest)  # A gap lies between 0 and a column's values.
+    if sparse.issparse(cells):
+        if alike or ranges.max() <= 2:
+            return "none"
+        return "minmax" if lowest.any() else "maxabs"
+    if not alike or mixed:
+        if kernel not in NON_NEGATIVE_KERNELS:
+            return "standard_except_flags"
+        return "minmax" if (gaps > ranges)[ranges > 0].any() else "maxabs"
+    if kernel == "sigmoid":  # tanh is flat where the rows' products are mostly those of their means.
+        mean, deviation = mean_and_deviation(cells, weights)
+        return "standard_except_flags" if mean @ mean > deviation @ deviation else "none"
+    # These measure from 0, so a far column drowns the others. Around the mean, an even power would lose the sign.
+    return "minmax" if kernel in ("poly", "chi2") and (gaps > ranges.max(initial=0)).any() else "none"
+
+
 def _offset_and_spread(
-    cells: Matrix, weights: np.ndarray, method: str, kernel: str, lowest: np.ndarray, highest: np.ndarray
+    cells: Matrix, weights: np.ndarray, method: str, lowest: np.ndarray, highest: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    offset, spread, chosen = np.zeros(len(lowest)), np.ones(len(lowest)), np.ones(len(lowest), np.bool_)
-    if method == "auto":
-        method = "maxabs" if kernel in NON_NEGATIVE_KERNELS else "standard"
-        chosen = ~((cells == 0) | (cells == 1)).all(axis=0)
-    if method == "standard" and sparse.issparse(cells):
-        shares = weights / weights.sum()
-        spread = np.sqrt(np.maximum(shares @ cells.power(2) - (shares @ cells) ** 2, 0)) * (highest > lowest)
-    elif method == "standard":
+    offset, spread = np.zeros(len(lowest)), np.ones(len(lowest))
+    if method.startswith("standard") and sparse.issparse(cells):
+        spread = np.sqrt(_spread(cells, weights).variances)
+    elif method.startswith("standard"):
         offset, spread = mean_and_deviation(cells, weights)
     elif method == "minmax":
         offset, spread = offset if sparse.issparse(cells) else lowest, highest - lowest
     elif method == "maxabs":
         spread = np.maximum(-lowest, highest)
-    return np.where(chosen, offset, 0), np.where(chosen & (spread > 1e-150), spread, 1)
+    return offset, np.where(spread > 1e-150, spread, 1)
+
+
+def _spread(cells: Matrix, weights: np.ndarray) -> Spread:
+    return Spread.of(cells if sparse.issparse(cells) else as_matrix(cells), np.arange(len(weights)), weights)
 
 
 def mean_and_deviation(cells: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

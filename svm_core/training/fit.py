@@ -12,6 +12,7 @@ from scipy import sparse
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
 from svm_core.kernels.precision import Precisions, for_training
+from svm_core.kernels.spread import Spread
 from svm_core.machines import Machines
 from svm_core.matrix import Matrix
 from svm_core.monitor import Monitor
@@ -135,11 +136,21 @@ def make_kernel(params: Params, matrix: Matrix, distinct: Distinct) -> Kernel:
         gamma = min(max(0.5 / params.sigma**2, 1e-100), 1e100)
     elif params.gamma == "scale":
         # Laplacian and chi-square distances grow with the spread itself, the others with its square.
-        spread = variance(matrix, distinct) ** (0.5 if params.kernel in ("laplacian", "chi2") else 1)
+        spread = _variance(params, matrix, distinct) ** (0.5 if params.kernel in ("laplacian", "chi2") else 1)
         gamma = min(max(1 / (matrix.shape[1] * spread), 1e-100), 1e100) if spread else 1.0
     else:
         gamma = 1 / matrix.shape[1] if params.gamma == "auto" else params.gamma
     return Kernel(params.kernel, gamma, params.degree, params.coef0)
+
+
+def _variance(params: Params, matrix: Matrix, distinct: Distinct) -> float:
+    """scikit-learn's is that of all cells together, which grows as the columns' means move apart.
+
+    Distances do not. `auto` may leave columns where they are, so it measures them as if it had centred them.
+    """
+    if params.scale == "auto" and params.kernel in ("rbf", "laplacian"):
+        return Spread.of(matrix, distinct.rows, distinct.weights).centred_variance
+    return variance(matrix, distinct)
 
 
 def _gather(
