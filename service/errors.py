@@ -17,6 +17,24 @@ class BodyTooLarge(SvmError):
     code = "body_too_large"
 
 
+class AnswerTooLarge(SvmError):
+    code = "answer_too_large"
+
+
+class TooMuchWork(SvmError):
+    code = "too_much_work"
+
+
+class NotAcceptable(SvmError):
+    code = "not_acceptable"
+
+
+class ClientGone(SvmError):
+    """Only the log sees it."""
+
+    code = "client_gone"
+
+
 class KeyRequired(SvmError):
     code = "key_required"
 

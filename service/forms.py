@@ -40,6 +40,13 @@ class Form:
 Sent = bytes | Form
 
 
+def size_of(sent: Sent) -> int:
+    if isinstance(sent, bytes):
+        return len(sent)
+    files = filter(None, (sent.file, sent.validation))
+    return sum(file.path.stat().st_size for file in files) + sum(len(text) for _, text in sent.fields)
+
+
 @cache
 def value_kinds(schema: type[BaseModel]) -> dict[str, set[str]]:
     """The JSON types that each setting takes. "string" stands for free text, so not for a fixed choice."""

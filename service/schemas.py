@@ -21,6 +21,7 @@ from svm_core.summary import Label, Notice, Summary
 
 MAX_WAIT_SECONDS = 3600
 MOST_MOVES_SHOWN = 100
+MOST_KEPT = 100_000
 # The settings of `/train` that mean nothing without a server.
 SERVER_SETTINGS = ("alias", "min_score", "tags", "wait")
 
@@ -40,6 +41,10 @@ def _checked_alias(name: str) -> str:
     if not is_alias(name):
         raise ValueError(f"It should {ALIAS_RULE}")
     return name
+
+
+def _listed(names: Any) -> Any:
+    return [names] if isinstance(names, str) else names
 
 
 AliasName = Annotated[str, AfterValidator(_checked_alias), Field(json_schema_extra={"pattern": ALIAS_PATTERN})]
@@ -117,8 +122,15 @@ class TrainRequest(TrainSettings, LabelledRows):
 
 
 class PredictOptions(FileOptions):
-    include: tuple[Extra, ...] = Field((), description="What to return beside the predictions.")
-    keep: tuple[ColumnName, ...] = Field((), description="Columns to return verbatim, such as an id.")
+    include: tuple[Extra, ...] = Field((), max_length=100, description="What to return beside the predictions.")
+    keep: Annotated[tuple[ColumnName, ...], BeforeValidator(_listed, json_schema_input_type=tuple[ColumnName, ...])] = (
+        Field(
+            (),
+            max_length=MOST_KEPT,
+            fail_fast=True,
+            description="Columns to return verbatim, such as an id. `*` is all.",
+        )
+    )
     threshold: Threshold = None
     top: int = Field(10, ge=1, le=1000, description="How many contributions an explanation lists.")
 
@@ -150,6 +162,7 @@ class EvaluateRequest(EvaluateSettings, LabelledRows):
 class Prediction(BaseModel):
     model_id: str = Field(description="The id, even if an alias was asked for.")
     predictions: list[Label] = Field(description="One for each row, in order.")
+    line: list[int] | None = Field(None, description="If rows of the file were skipped: each prediction's line.")
     classes: list[Label] | None = Field(None, description="For classification.")
     decision_values: list[float] | list[list[float]] | None = Field(
         None, description="If included: for each row, a number (two classes) or one for each class."

@@ -30,7 +30,7 @@ def serve(settings: Settings) -> None:
         if settings.workers == 1:
             if not settings.read_only:
                 start_early("trainer", "service.work.fitting", "svm_core.warmup")
-            start_early("reader", "service.work.training", "service.readers.delimited")
+            start_early("reader", "service.work.asked", "service.readers.delimited")
             import_for_good("service.worker")
             from service.worker import work
 

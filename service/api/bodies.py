@@ -11,11 +11,14 @@ from starlette.requests import ClientDisconnect
 from service.api.multipart import MultipartReader
 from service.errors import BodyTooLarge
 from service.forms import DataFile, Form, Sent
+from service.jobs.memory import require_room
 from service.operations.service import Service
 from svm_core.errors import InvalidSetting
 
 # How much of a body is looked at to tell a JSON request from a file.
 HEAD_BYTES = 2**20
+# So often, a body that stays in memory asks whether there is room for it.
+STRIDE_BYTES = 2**24
 OPENS_AN_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\Z)")
 OPENS_A_REQUEST = re.compile(rb'\s*\{.*"features"\s*:\s*\[', re.DOTALL)
 # No single JSON document holds this; JSON Lines do.
@@ -87,7 +90,11 @@ class _Body:
         chunks = list(before)
         while self.has_more:
             chunks.append(await self.next_chunk())
-        return b"".join(chunks)
+            if self._size // STRIDE_BYTES > (self._size - len(chunks[-1])) // STRIDE_BYTES:
+                require_room(2 * self._size)
+        if self._size < STRIDE_BYTES:
+            return b"".join(chunks)
+        return await asyncio.to_thread(b"".join, chunks)  # It lets go of the GIL.
 
 
 async def _head(body: _Body) -> bytes:

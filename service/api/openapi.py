@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from service.api.accepting import JSON
 from service.api.problems import documented, speaks_v2
 from service.forms import value_kinds
 
@@ -16,11 +17,12 @@ def document_access(document: dict[str, Any]) -> None:
     """Add the key, which gives /docs its Authorize button, and the refusals that come before any route."""
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
-        if path.removeprefix("/v2").startswith("/health/"):
-            continue
         for operation in operations.values():
-            operation["security"] = [{"key": []}, {}]  # Not every server has one.
-            statuses = (401, 403, 408, 429) if "requestBody" in operation else (401, 403)
+            answers = (one.get("content", {}) for status, one in operation["responses"].items() if status < "300")
+            statuses = [406] if any(JSON in content for content in answers) else []
+            if not path.removeprefix("/v2").startswith("/health/"):
+                operation["security"] = [{"key": []}, {}]  # Not every server has one.
+                statuses += (401, 403, 408, 429) if "requestBody" in operation else (401, 403)
             for status, response in documented(*statuses).items():
                 if speaks_v2(path):
                     response["content"] = {"application/json": {"schema": V2_ERROR}}

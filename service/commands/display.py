@@ -33,20 +33,9 @@ def progress(first_step: str, *, hidden: bool = False) -> Iterator[Callable[[str
         yield lambda step, done: bar.update(task, description=step, completed=done, total=None if done is None else 1)
 
 
-class Warnings:
-    """Adds up the warnings of a file's chunks."""
-
-    def __init__(self) -> None:
-        self._seen: dict[tuple[str, str | None], dict[str, Any]] = {}
-
-    def add(self, warnings: Iterable[dict[str, Any]]) -> None:
-        for warning in warnings:
-            total = self._seen.setdefault((warning["code"], warning["column"]), warning | {"count": 0})
-            total["count"] += warning["count"] or 0
-
-    def print(self) -> None:
-        for warning in self._seen.values():
-            print("svm:", _worded(Notice(**warning)), file=sys.stderr)
+def print_warnings(warnings: Iterable[dict[str, Any]]) -> None:
+    for warning in warnings:
+        print("svm:", _worded(Notice(**warning)), file=sys.stderr)
 
 
 def print_summary(summary: Summary) -> None:

@@ -15,8 +15,8 @@ from service.readers import read_chunks
 from service.schemas import EvaluateSettings, PredictOptions, TrainSettings
 from service.work.answers import as_csv, as_json, as_json_lines
 from service.work.evaluating import exam_hints, read_exam, score
-from service.work.predicting import Question, answer
-from service.work.rows import hints_for
+from service.work.pieces import Warnings
+from service.work.predicting import Question, answer_pieces, question_hints
 from service.work.training import read_training
 from svm_core.formats import native
 from svm_core.model import Model
@@ -50,18 +50,20 @@ def train(data: Data, /, *, output: Output, json: Json = False, validation: Vali
 
 @with_flags(PredictOptions)
 def predict(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any) -> None:
-    trained, warnings = load_model(model), display.Warnings()
+    trained = load_model(model)
+    warnings = Warnings(trained)
     # A bar would tear the rows that scroll past it.
     with display.progress("Reading", hidden=sys.stdout.isatty()) as show, data_file(data) as file:
         options = Form(as_fields(flags), file).settings(PredictOptions)
-        for chunk in read_chunks(file.path, options, hints_for(trained, file.name, options.keep)):
-            table = chunk.table
-            result = answer(trained, Question.about(table, options), True, available_cores())
-            sys.stdout.buffer.write(as_json_lines(result) if json else as_csv(result, header=not table.first_row))
-            warnings.add(result.get("warnings", ()))
-            show(f"{table.first_row + table.n_rows:,} rows", None)
+        for chunk in read_chunks(file.path, options, question_hints(trained, file.name, options)):
+            done = chunk.table.first_row
+            for piece in answer_pieces(trained, Question.about(chunk.table, options), True, available_cores()):
+                sys.stdout.buffer.write(as_json_lines(piece) if json else as_csv(piece, header=not done))
+                warnings.add(piece)
+                done += len(piece["predictions"])
+                show(f"{done:,} rows", None)
     sys.stdout.flush()
-    warnings.print()
+    display.print_warnings(warnings.listed())
 
 
 @with_flags(EvaluateSettings)
@@ -74,6 +76,7 @@ def evaluate(model: ModelFile, data: Data, /, *, json: Json = False, **flags: An
         sys.stdout.buffer.write(as_json(metrics) + b"\n")
     else:
         display.print_metrics(metrics)
+        display.print_warnings(metrics.get("warnings", ()))
 
 
 def inspect(model: ModelFile, /, *, json: Json = False) -> None:

@@ -64,7 +64,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
         filled = asking.read_filled(await read_body(request, MOST_FORM_BYTES))
         model = await service.ready_model(id)
         question = asking.request_for(id, model, filled.cells)
-        answer = await predict.predict(service, orjson.dumps(question), False)
+        answer = await predict.predict_one(service, orjson.dumps(question))
         command = asking.curl_command(filled.address, question, service.settings.has_keys)
         return render(request, "answer.html", model=model.summary, answer=answer, command=command)
 

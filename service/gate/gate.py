@@ -13,6 +13,7 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from service.api.accepting import ANYTHING, check_acceptable
 from service.api.predict import PREDICT_ONLY
 from service.api.problems import ERROR_CODE, refusal
 from service.errors import KeyRequired
@@ -20,6 +21,7 @@ from service.gate.credentials import Credentials
 from service.gate.origins import Origins
 from service.gate.routes import Known, Right, Routes
 from service.gate.uploads import SMALL_BYTES, Upload
+from service.jobs.departures import CLIENT
 from service.logs import REQUEST_ID
 from service.settings import Settings
 from service.tally import Tally
@@ -68,11 +70,14 @@ class Gate:
                 app = redirection
             else:
                 self._admit(scope, headers, route)
+                if (accept := headers.get(b"accept", b"")) not in ANYTHING and route.writes:
+                    check_acceptable(accept, route.writes)
         except SvmError as error:
             app = self._refusal(scope, headers, error)
         if len(headers.get(b"content-length", b"")) >= _SMALL_DIGITS or b"transfer-encoding" in headers:
             upload = Upload(receive, int(headers.get(b"content-length", 0)), self._uploads, self._settings)
             receive = upload.receive
+        CLIENT.set(receive)
         try:
             await app(scope, receive, send_with_id)
         finally:

@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from service.errors import ForeignHost, ForeignOrigin
@@ -44,10 +43,13 @@ class Origins:
                 raise ForeignOrigin("Another site's page may link to this server, but not load from it.")
 
     def _is_ours(self, name: str) -> bool:
-        with suppress(ValueError):
+        try:
             if ipaddress.ip_address(name).is_loopback:
                 return True
-        return any(fnmatchcase(name, pattern) for pattern in self._patterns)
+            patterns = self._patterns
+        except ValueError:  # Anybody can own a name such as 10.example.com.
+            patterns = [one for one in self._patterns if not re.fullmatch(r"\d[\d.*]*", one)]
+        return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _name_in(host: str) -> str:

@@ -7,6 +7,7 @@ from enum import IntEnum
 
 from starlette.routing import BaseRoute, Route
 
+from service.api.accepting import media_types
 from service.errors import CannotStart
 
 
@@ -31,6 +32,7 @@ class Known:
     needs: Right = Right.ALL
     is_probe: bool = False
     is_routine: bool = False
+    writes: tuple[str, ...] = ()  # The media types that `Accept` must allow one of.
 
 
 class Routes:
@@ -43,7 +45,7 @@ class Routes:
             if root_path and f"{route.path}/".startswith(f"{root_path}/"):
                 raise CannotStart(f"SVM_ROOT_PATH cannot be {root_path}, as {route.path} is a route. Choose another.")
             for method in sorted(set(route.methods or ()) - {"HEAD"}):
-                self.all.append(_known(len(self.all), method, route.path))
+                self.all.append(_known(len(self.all), method, route.path, media_types(route)))
                 self._patterns.append((route.path_regex, self.all[-1]))
         self.fixed = {(one.method, one.template): self.find(one.method, one.template) for one in self.all}
 
@@ -54,10 +56,11 @@ class Routes:
         return next(found, self.unmatched)
 
 
-def _known(number: int, method: str, template: str) -> Known:
+def _known(number: int, method: str, template: str, writes: tuple[str, ...]) -> Known:
     name = f"{method} {template}"
     is_probe = bool(PROBES.fullmatch(name))
     needs = Right.PREDICT if PREDICTING.fullmatch(name) else Right.ALL
     if is_probe or PUBLIC.fullmatch(name):
         needs = Right.NONE
-    return Known(number, method, template, needs, is_probe, is_routine=needs < Right.ALL and "sign" not in template)
+    is_routine = needs < Right.ALL and "sign" not in template
+    return Known(number, method, template, needs, is_probe, is_routine, writes)

@@ -8,7 +8,7 @@ from service.settings import Settings
 # What a warm, idle process holds, with its libraries.
 PROCESS_BYTES = 160 * 2**20
 # The children of each worker that read, predict, plot and export.
-HELPERS_PER_WORKER = 3
+HELPERS_PER_WORKER = 4
 # How the rest is divided. "serving" is the workers' own: bodies and answers on their way.
 WEIGHTS = {"jobs": 10, "helpers": 4, "models": 3, "serving": 2, "parsed": 1}
 MOST_MODEL_CACHE_BYTES = 2**30

@@ -2,21 +2,24 @@
 
 import asyncio
 import os
+import pickle
 import signal
+import socket
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from multiprocessing import Pipe
 from typing import Any, TypeVar, cast
 
 from service.errors import ProcessDied
 from service.jobs.budget import Allowance
 from service.jobs.memory_watch import MemoryWatch
+from svm_core.errors import SvmError
 
 Result = TypeVar("Result")
 OnProgress = Callable[[float], None]
+Ask = Callable[..., Awaitable[Any]]
 
 NICENESS = 10
 
@@ -39,36 +42,60 @@ class Child:
         function: Callable[..., Result],
         *args: object,
         on_progress: OnProgress | None = None,
+        ask: Ask | None = None,
         compiles: bool = False,
     ) -> Result:
-        """A warm-up `compiles`: everyone waits for it, so it has normal priority and no limit on its memory."""
+        """`function` is given `on_progress` and `ask` too, if they are given here, as plain functions.
+
+        A warm-up `compiles`: everyone waits for it, so it has normal priority and no limit on its memory.
+        """
         async with self._turn:
             if self._process is None or not self.alive:
+                self.kill()
                 self._process = _Process()
+            process = self._process
             if not compiles:
-                self._process.give_way()
-            answer = self._thread.submit(self._process.call, function, args, on_progress)
+                process.give_way()
+
+            def exchange(message: object) -> Awaitable[tuple[str, Any]]:
+                return asyncio.wrap_future(self._thread.submit(process.exchange, message, on_progress))
+
             try:
-                with self._process.memory.holding_to(None if compiles else self._allowance):
-                    return cast(Result, await asyncio.wrap_future(answer))
-            except asyncio.CancelledError:
+                with process.memory.holding_to(None if compiles else self._allowance):
+                    kind, value = await exchange((function, args, on_progress is not None, ask is not None))
+                    while ask and kind == "question":
+                        kind, value = await exchange(await _reply(ask, value))
+            except BaseException:  # The process is still at work, or halfway through a message.
                 self.kill()
                 raise
+        if kind == "error":
+            raise value
+        return cast(Result, value)
 
     def kill(self) -> None:
         if self._process is not None:
             self._process.popen.kill()
-            self._thread.submit(self._process.popen.wait)
+            self._thread.submit(self._process.close)
             self._process = None
 
 
+async def _reply(ask: Ask, question: tuple[object, ...]) -> tuple[str, Any]:
+    try:
+        return "result", await ask(*question)
+    except SvmError as error:
+        return "error", error
+
+
 class _Process:
+    """Messages are pickled straight to the socket. That copies no large body, and lets go of the GIL every 64 kB."""
+
     def __init__(self, *modules: str) -> None:
-        self._connection, childs_end = Pipe()
-        with childs_end:
+        (ours, childs_end), (lifeline, self._lifeline) = socket.socketpair(), socket.socketpair()
+        with ours, childs_end, lifeline:
             # -P keeps the working folder off the import path. In a group of its own, Ctrl+C passes it by.
-            command = [sys.executable, "-P", "-m", "service.jobs.child_main", *modules]
-            self.popen = subprocess.Popen(command, stdin=childs_end.fileno(), process_group=0)
+            command = [sys.executable, "-P", "-m", "service.jobs.child_main", str(lifeline.fileno()), *modules]
+            self.popen = subprocess.Popen(command, stdin=childs_end, pass_fds=[lifeline.fileno()], process_group=0)
+            self._incoming, self._outgoing = ours.makefile("rb"), ours.makefile("wb")
         self.memory = MemoryWatch(self.popen)
 
     def give_way(self) -> None:
@@ -76,18 +103,23 @@ class _Process:
         with suppress(ProcessLookupError, PermissionError):
             os.setpriority(os.PRIO_PGRP, self.popen.pid, os.getpriority(os.PRIO_PROCESS, 0) + NICENESS)
 
-    def call(self, function: Callable[..., Any], args: tuple[object, ...], on_progress: OnProgress | None) -> Any:
+    def exchange(self, message: object, on_progress: OnProgress | None) -> tuple[str, Any]:
         try:
-            self._connection.send((function, args, on_progress is not None))
-            kind, value = self._connection.recv()
+            pickle.dump(message, self._outgoing, pickle.HIGHEST_PROTOCOL)
+            self._outgoing.flush()
+            kind, value = pickle.load(self._incoming)
             while kind == "progress" and on_progress is not None:
                 on_progress(value)
-                kind, value = self._connection.recv()
-        except (EOFError, OSError):
+                kind, value = pickle.load(self._incoming)
+        except (EOFError, OSError, pickle.UnpicklingError):
             raise ProcessDied(_explain_exit(self.popen.wait())) from None
-        if kind == "error":
-            raise value
-        return value
+        return kind, value
+
+    def close(self) -> None:
+        self.popen.wait()
+        for end in self._lifeline, self._incoming, self._outgoing:
+            with suppress(OSError):  # Closing sends what is left.
+                end.close()
 
 
 _started_early: dict[str, _Process] = {}

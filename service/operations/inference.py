@@ -3,9 +3,9 @@
 import asyncio
 
 from service.errors import ModelNotFound
-from service.jobs.reader import INLINE_BYTES
 from service.operations.pacing import is_quick
 from service.operations.service import Service
+from service.work.effort import MOST_MATRIX_BYTES
 from service.work.inference import inputs, outputs
 from service.work.inference.exchange import Reply, read_inquiry, reply, split
 from service.work.inference.messages import ModelMetadata
@@ -37,8 +37,11 @@ async def infer(
     if encoding not in ("", "identity"):
         body = await asyncio.to_thread(unpacked, body, encoding, service.settings.max_body_bytes)
     document, binary = split(body, json_length)
-    inquiry = await service.reader.read(read_inquiry, document)
+    if len(document) <= MOST_MATRIX_BYTES:
+        inquiry = read_inquiry(document)
+    else:
+        inquiry = await service.reader.call(read_inquiry, document, size=len(document))
     arguments = model, {"model_name": name, "model_version": model_id}, inquiry, binary
-    if len(body) <= INLINE_BYTES and is_quick(model, inquiry.n_rows, len(body), is_matrix=inquiry.is_matrix):
+    if len(body) <= MOST_MATRIX_BYTES and is_quick(model, inquiry.n_rows, len(body), is_matrix=inquiry.is_matrix):
         return reply(*arguments)
-    return await asyncio.wrap_future(service.prediction_threads.submit(reply, *arguments, service.cores))
+    return await service.in_thread(reply, *arguments, service.cores)

@@ -1,9 +1,8 @@
-"""Export and import models, in the child that is kept for quick work."""
+"""Export and import models, in a child."""
 
-import asyncio
 from functools import partial
 
-from service.forms import Sent
+from service.forms import Sent, size_of
 from service.operations import models
 from service.operations.service import Service
 from service.schemas import ModelInfo
@@ -16,9 +15,11 @@ from svm_core.model import Model
 async def export(service: Service, model: Model, format: Format, number_classes: bool) -> bytes:
     write = partial(portable.dumps, model, format, number_classes=number_classes)
     # Our own file is only copied and hashed, which is less work than sending the model to a child.
-    return await (asyncio.to_thread(write) if format == "native" else service.quick.call(write))
+    if format == "native":
+        return await service.in_thread(write)
+    return await service.reader.call(write, size=model.nbytes)
 
 
 async def import_model(service: Service, sent: Sent) -> ModelInfo:
     await service.until_warm()
-    return await models.adopt(service, *await service.quick.call(read_import, sent))
+    return await models.adopt(service, *await service.reader.call(read_import, sent, size=size_of(sent)))

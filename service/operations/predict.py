@@ -1,60 +1,104 @@
-"""Predict and evaluate: on the event loop if that is quicker than leaving it."""
+"""Predict and evaluate: on the event loop if that is quicker than leaving it, and in a child if it may take long."""
 
-import asyncio
 from typing import Any
 
 import numpy as np
 
-from service.errors import KeyNotAllowed
-from service.forms import Sent
-from service.operations.pacing import is_quick
+from service.forms import Form, Sent, size_of
+from service.jobs.memory import require_room
+from service.jobs.reader import LARGE_BYTES
+from service.operations.pacing import is_quick, suits_a_thread
 from service.operations.service import Service
-from service.schemas import PredictSettings
-from service.work.answers import Answer
-from service.work.evaluating import exam_hints, read_exam, score
-from service.work.predicting import Question, answer, read_question, read_question_file
-from service.work.rows import hints_for
+from service.work import asked
+from service.work.answers import Answer, as_csv, as_json
+from service.work.bounds import check_answer_size, check_may_see, work_for
+from service.work.predicting import Question, answer_at_once, longest_label, read_light_question
+from service.work.writing import Written
 from svm_core.model import Model
 
 _NO_OPTIONS = {"model_id", "features"}
+# The most cells that the serving process writes one by one, and what a row's explanation counts as.
+MOST_CELLS_WRITTEN, CELLS_TO_EXPLAIN = 5000, 100
+MOST_LETTERS_WRITTEN = 2**21
+FEW_ROWS = 16
+# For the choice of a child: a byte of body takes about as long as this many multiply-adds, or so many times longer.
+WORK_OF_A_BYTE, TIMES_TO_EXPLAIN = 1000, 30
 
 
-async def predict(service: Service, sent: Sent, with_scores: bool, may_see_rows: bool = True) -> Answer:
+async def predict(service: Service, sent: Sent, in_csv: bool, may_see_rows: bool = True) -> bytes | Written:
+    """The answer, written out. A short one in JSON comes as it is."""
     await service.until_warm()
-    if isinstance(sent, bytes):
-        name, question = await service.reader.read(read_question, sent)
-        model_id, model = await service.cache.get(name)
-        if _is_quick(model, question, len(sent)):
-            shared = None
-            if not with_scores and (rows := _rows_to_batch(model, question)) is not None:
-                shared = await service.batches.join(model_id, model, rows)
-            return shared or {"model_id": model_id, **answer(model, question, with_scores)}
+    if isinstance(sent, Form) or (read := read_light_question(sent)) is None:
+        return await _in_a_child(service, sent, _size(sent), in_csv, may_see_rows)
+    name, question = read
+    model_id, model = await service.cache.get(name)
+    options, table = question.options, question.table
+    n_rows, is_matrix, explains = table.n_rows, not isinstance(table.cells, tuple), "explanations" in options.include
+    is_plain = not (in_csv or explains or options.keep)
+    is_short = (is_plain and n_rows <= FEW_ROWS) or _is_short(model, question, in_csv)
+    if is_short and not explains and is_quick(model, n_rows, len(sent), is_matrix=is_matrix):
+        result = None
+        if not in_csv and (rows := _rows_to_batch(model, question)) is not None:
+            result = await service.batches.join(model_id, model, rows)
+        result = result or {"model_id": model_id, **answer_at_once(model, question, in_csv)}
+    elif is_short and suits_a_thread(model, n_rows, len(sent), is_matrix=is_matrix):
+        check_may_see(model, question, may_see_rows)
+        result = {
+            "model_id": model_id,
+            **await service.in_thread(answer_at_once, model, question, in_csv, service.cores),
+        }
     else:
-        settings = sent.settings(PredictSettings)
-        model_id, model = await service.cache.get(settings.model_id)
-        hints = hints_for(model, sent.file.name, settings.keep)
-        question = await service.reader.read(read_question_file, sent, settings, hints)
-    if "explanations" in question.options.include and model.explains_by_rows and not may_see_rows:
-        raise KeyNotAllowed(
-            "This model's explanations name training rows, which a key for predicting may not see. "
-            "Leave 'explanations' out of include, or use the API key."
-        )
-    work = service.prediction_threads.submit(answer, model, question, with_scores, service.cores)
-    return {"model_id": model_id, **await asyncio.wrap_future(work)}
+        size = _size(sent) + work_for(model, question) // WORK_OF_A_BYTE
+        return await _in_a_child(service, read, size, in_csv, may_see_rows)
+    body = as_csv(result) if in_csv else as_json(result)
+    check_answer_size(len(body), service.settings.max_answer_bytes)
+    return Written(model_id, [body], result.get("warnings", [])) if in_csv else body
+
+
+async def predict_one(service: Service, body: bytes) -> Answer:
+    """For a page: the answer to a JSON request of one row, not yet written out."""
+    await service.until_warm()
+    if read := read_light_question(body):
+        model_id, model = await service.cache.get(read[0])
+        return {"model_id": model_id, **await service.in_thread(answer_at_once, model, read[1], False)}
+    return await service.reader.call(asked.predict_one, body, size=len(body), with_models=True)
 
 
 async def evaluate(service: Service, name: str, sent: Sent) -> dict[str, Any]:
-    model = await service.ready_model(name)
-    exam = await service.reader.read(read_exam, sent, exam_hints(model))
-    return await asyncio.wrap_future(service.prediction_threads.submit(score, model, exam, service.cores))
+    await service.named_model(name)  # A wrong name does not wait its turn.
+    return await service.reader.call(asked.evaluate, name, sent, size=size_of(sent), with_models=True)
+
+
+async def _in_a_child(
+    service: Service, sent: Sent | tuple[str, Question], size: int, in_csv: bool, may_see_rows: bool
+) -> Written:
+    arguments = sent, in_csv, may_see_rows, service.settings.max_answer_bytes
+    written = await service.reader.call(asked.predict, *arguments, size=size, with_models=True)
+    if (n_bytes := sum(map(len, written.parts))) > LARGE_BYTES:
+        require_room(n_bytes)  # It is held for as long as its client takes to read it.
+    return written
+
+
+def _size(sent: Sent) -> int:
+    if (size := size_of(sent)) > LARGE_BYTES:
+        return size
+    if isinstance(sent, Form):
+        explains = any(name == "include" and "explanations" in text for name, text in sent.fields)
+    else:
+        explains = b'"explanations"' in sent
+    return size * TIMES_TO_EXPLAIN if explains else size
+
+
+def _is_short(model: Model, question: Question, in_csv: bool) -> bool:
+    """Whether the answer takes the serving process no more than a moment to write."""
+    n_rows, n_parts = question.table.n_rows, question.n_contributions(model)
+    n_cells = len(question.kept.positions) + (1 + question.n_scores(model, True)) * in_csv
+    n_cells += n_parts + CELLS_TO_EXPLAIN * ("explanations" in question.options.include)
+    n_letters = (1 + n_parts) * longest_label(model)
+    return n_rows * n_cells <= MOST_CELLS_WRITTEN and n_rows * n_letters <= MOST_LETTERS_WRITTEN
 
 
 def _rows_to_batch(model: Model, question: Question) -> np.ndarray | None:
     """Labels alone: the last bits of a number may depend on its batch."""
     cells, is_plain = question.table.cells, question.options.model_fields_set == _NO_OPTIONS
     return cells if is_plain and model.summary.classes and isinstance(cells, np.ndarray) else None
-
-
-def _is_quick(model: Model, question: Question, n_bytes: int) -> bool:
-    table, explains = question.table, "explanations" in question.options.include
-    return not explains and is_quick(model, table.n_rows, n_bytes, is_matrix=not isinstance(table.cells, tuple))

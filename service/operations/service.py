@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -9,8 +10,10 @@ import orjson
 
 from service.errors import CannotStart, NotServing, ReadOnly
 from service.jobs.budget import Budget
-from service.jobs.child import Child
+from service.jobs.child import Child, Result
 from service.jobs.dask_probe import DaskProbe
+from service.jobs.departures import while_client_waits
+from service.jobs.pool import Pool
 from service.jobs.reader import Reader
 from service.jobs.runner import Runner
 from service.operations.batches import Batches
@@ -21,7 +24,7 @@ from service.storage.outages import SETTING
 from service.storage.site import Remote
 from service.storage.store import Store
 from service.work import dask_status
-from service.work.rows import warm_up_reading
+from service.work.lent import Loan
 from service.work.training import check_training
 from svm_core.errors import SvmError
 from svm_core.model import Model
@@ -31,6 +34,8 @@ from svm_core.warmup import warm_up, warm_up_prediction
 # Longer than a warm start, shorter than clients' usual timeouts.
 HOLD_SECONDS = 3.0
 CONCURRENT_LARGE_PREDICTIONS = 8
+# A child keeps models up to one part in so many of the cache's size, and always the latest.
+LENT_SHARE = 4
 # Above what a burst of requests holds at once, which would otherwise set off collections that find nothing.
 YOUNG_OBJECTS = 10_000
 # Made only as needed. Calls that wait on a silent back end must leave some for predictions.
@@ -52,9 +57,9 @@ class Service:
         self.budget = Budget.of(settings)
         self.cache = ModelCache(self.store, self.budget.model_cache)
         self.batches = Batches()
-        self.reader = Reader(self.budget.helper)
-        # For work that someone is watching, such as plots. Its first call starts it.
-        self.quick = Child(allowance=self.budget.helper)
+        self.reader = Reader(self.budget.helper, self._lend)
+        # For plots and the playground, which someone is watching. Its first call starts it.
+        self.quick = Pool([Child(allowance=self.budget.helper)], warm_up_prediction)
         self.runner = Runner(self.store, settings)
         self.cores = available_cores()
         # Apart from the default pool, so that large predictions cannot hold up the catalogue.
@@ -72,7 +77,7 @@ class Service:
         await self.troubles()  # Dask is asked while the rest warms up.
         if self.settings.read_only:
             await asyncio.to_thread(warm_up_prediction)
-            await self.reader.child.call(warm_up_reading, compiles=True)
+            await self.reader.start()
         else:
             await self._prepare_to_train()
         for alias in self.settings.models:
@@ -82,6 +87,7 @@ class Service:
         gc.set_threshold(YOUNG_OBJECTS)
         if not self.settings.read_only:
             self.runner.start()
+        self.reader.start_the_rest()
         self._warm.set()
 
     async def _prepare_to_train(self) -> None:
@@ -95,8 +101,7 @@ class Service:
         )
         await asyncio.gather(
             first_trainer.call(warm_up, compiles=True),
-            self.reader.child.call(check_training, *example, compiles=True),
-            self.reader.child.call(warm_up_reading, compiles=True),
+            self.reader.start(),
         )
         check_training(*example)
 
@@ -135,6 +140,16 @@ class Service:
         await self.until_warm()
         return await self.cache.get(name)
 
+    async def in_thread(self, function: Callable[..., Result], *args: object) -> Result:
+        """For short work that lets go of the GIL. It is dropped if its client leaves before it begins."""
+        async with while_client_waits():
+            return await asyncio.wrap_future(self.prediction_threads.submit(function, *args))
+
+    async def _lend(self, name: str, held: list[str]) -> Loan:
+        model_id, model = await self.cache.get(name)
+        keep = self.cache.latest_within(held, self.budget.model_cache // LENT_SHARE - model.nbytes)
+        return Loan(model_id, None if model_id in held else model, keep)
+
     def drain(self) -> None:
         """Let requests that wait on training answer now."""
         self.draining = True
@@ -148,7 +163,7 @@ class Service:
                 self._following.cancel()
             if self._dask:
                 self._dask.close()
-            self.reader.child.kill()
+            self.reader.kill()
             self.quick.kill()
             self.prediction_threads.shutdown(wait=False, cancel_futures=True)
             self.store.close()

@@ -1,6 +1,6 @@
 """Look at a file, or try an SVM on a few points. Neither stores anything."""
 
-from service.forms import Sent
+from service.forms import Sent, size_of
 from service.operations.service import Service
 from service.work.playground import Drawing, draw, read_scene
 from service.work.previewing import Preview, preview_file
@@ -8,7 +8,7 @@ from service.work.previewing import Preview, preview_file
 
 async def preview(service: Service, sent: Sent) -> Preview:
     await service.until_warm()
-    return await service.reader.read(preview_file, sent)
+    return await service.reader.call(preview_file, sent, size=size_of(sent))
 
 
 async def play(service: Service, body: bytes) -> Drawing:

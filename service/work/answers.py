@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def as_csv(answer: Answer, *, header: bool = True) -> bytes:
 
 
 def as_json_lines(answer: Answer) -> bytes:
-    names, columns = zip(*_outcomes(answer), strict=True)
+    names, columns = zip(*_lines(answer), *_outcomes(answer), strict=True)
     rows = [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
     for name, column in answer.get("kept", {}).items():
         for row, cell in zip(rows, column, strict=True):
@@ -39,8 +40,27 @@ def as_json_lines(answer: Answer) -> bytes:
     return b"".join(as_json(row) + b"\n" for row in rows)
 
 
+def told_apart(names: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
+    """A name that is taken, or that comes again, gets the first free ending of `_2`, `_3` and so on."""
+    used, wanted, endings, given = set(taken), set(names), defaultdict[str, int](lambda: 1), []
+    for name in names:
+        own = name
+        while own in used or (own != name and own in wanted):
+            endings[name] += 1
+            own = f"{name}_{endings[name]}"
+        used.add(own)
+        given.append(own)
+    return given
+
+
 def _columns(answer: Answer) -> list[tuple[str, Sequence[Any]]]:
-    return [*answer.get("kept", {}).items(), *_outcomes(answer)]
+    lines, kept, outcomes = _lines(answer), answer.get("kept", {}), _outcomes(answer)
+    names = told_apart(list(kept), (name for name, _ in lines + outcomes))
+    return [*lines, *zip(names, kept.values(), strict=True), *outcomes]
+
+
+def _lines(answer: Answer) -> list[tuple[str, Any]]:
+    return [("line", answer["line"])] if "line" in answer else []
 
 
 def _outcomes(answer: Answer) -> list[tuple[str, Any]]:

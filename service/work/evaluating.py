@@ -3,15 +3,21 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from service.forms import Form, Sent
 from service.readers import Contents, Hints, read_file
 from service.schemas import EvaluateRequest, EvaluateSettings
 from service.work.documents import read_json
+from service.work.pieces import pieces
 from service.work.rows import from_json, hints_for
 from svm_core.dataset import labelled
+from svm_core.machines import Outcome
 from svm_core.model import Model
+from svm_core.notices import guess_notices
 from svm_core.params import parse_settings
-from svm_core.selection import evaluate
+from svm_core.selection.scoring import report
+from svm_core.table import Table
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,25 @@ def read_exam(sent: Sent, hints: Hints) -> Exam:
 def score(model: Model, exam: Exam, n_threads: int) -> dict[str, Any]:
     settings, contents = exam.settings, exam.contents
     dataset = labelled(model, contents.table, contents.labels, settings.sample_weight, settings.target)
-    return evaluate(model, dataset, threshold=settings.threshold, n_threads=n_threads)
+    outcome = _outcome(model, dataset.table, n_threads, settings.threshold)
+    metrics = report(model.task, outcome, dataset.targets, model.classes)
+    warnings = guess_notices(getattr(dataset, "guesses", dataset.table.guesses))
+    return metrics | {"warnings": warnings} if warnings else metrics
+
+
+def _outcome(model: Model, table: Table, n_threads: int, threshold: float | None) -> Outcome:
+    whole: list[Any] = []
+    for rows, piece in pieces(model, table):
+        outcome = model.outcome(piece, n_threads, threshold)
+        if piece.n_rows == table.n_rows:
+            return outcome
+        whole = whole or [
+            None if part is None else np.empty_like(part, shape=(table.n_rows, *part.shape[1:])) for part in outcome
+        ]
+        for array, part in zip(whole, outcome, strict=True):
+            if array is not None:
+                array[rows] = part
+    return Outcome(*whole)
 
 
 def _from_document(document: dict[str, Any]) -> Exam:

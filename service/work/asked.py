@@ -1,0 +1,56 @@
+"""A request's whole work, from its body to its answer, as a child does it. Only the answer goes back."""
+
+from typing import Any
+
+import orjson
+
+from service.forms import Form, Sent
+from service.readers import read_file
+from service.schemas import TRAIN_EXAMPLE, PredictSettings
+from service.work.answers import Answer
+from service.work.bounds import check_exam, check_may_see, check_question
+from service.work.evaluating import exam_hints, read_exam, score
+from service.work.lent import Ask, borrow
+from service.work.predicting import Question, answer_at_once, answer_pieces, question_hints, read_question
+from service.work.rows import warm_up_reading
+from service.work.training import check_training
+from service.work.writing import Written, write
+from svm_core.parallel import available_cores
+from svm_core.warmup import warm_up_prediction
+
+
+def warm_up_reader() -> None:
+    warm_up_reading()
+    check_training(orjson.dumps(TRAIN_EXAMPLE), 1)
+    warm_up_prediction()
+    available_cores()
+
+
+def predict(
+    sent: Sent | tuple[str, Question], in_csv: bool, may_see_rows: bool, most_bytes: int, *, ask: Ask
+) -> Written:
+    """`sent` may have been read already, into its model's name and its question."""
+    if isinstance(sent, Form):
+        settings = sent.settings(PredictSettings)
+        model_id, model = borrow(ask, settings.model_id)
+        hints = question_hints(model, sent.file.name, settings)
+        question = Question.about(read_file(sent.file.path, settings, hints).table, settings)
+    else:
+        name, question = read_question(sent) if isinstance(sent, bytes) else sent
+        model_id, model = borrow(ask, name)
+    check_may_see(model, question, may_see_rows)
+    check_question(model, question, in_csv, most_bytes)
+    return write(model_id, model, answer_pieces(model, question, in_csv, available_cores()), in_csv, most_bytes)
+
+
+def predict_one(body: bytes, *, ask: Ask) -> Answer:
+    name, question = read_question(body)
+    model_id, model = borrow(ask, name)
+    return {"model_id": model_id, **answer_at_once(model, question, False)}
+
+
+def evaluate(name: str, sent: Sent, *, ask: Ask) -> dict[str, Any]:
+    _, model = borrow(ask, name)
+    exam = read_exam(sent, exam_hints(model))
+    check_exam(model, exam.contents.table.n_rows)
+    return score(model, exam, available_cores())

@@ -1,0 +1,70 @@
+"""Whether a JSON request is light enough for the event loop. Its shape tells, and its size alone does not."""
+
+from itertools import chain
+from typing import Any
+
+import orjson
+
+# A few milliseconds of parsing, if it is a matrix of numbers.
+MOST_MATRIX_BYTES = 2**20
+MOST_MATRIX_ROWS = MOST_MATRIX_COLUMNS = 20_000
+# Any other table is read a cell at a time, in Python, and each column has a cost of its own.
+MOST_TABLE_BYTES = 2**13
+MOST_TABLE_CELLS, MOST_TABLE_COLUMNS = 2000, 200
+# Training looks closely at every column.
+MOST_TRAINING_BYTES, MOST_TRAINING_COLUMNS = 2**15, 50
+MOST_SETTING_BYTES = 2**10
+
+
+def holds_a_matrix(body: bytes) -> bool:
+    """Whether it is nearly all `features`, with no string, record or null among them.
+
+    It searches for single bytes, which costs next to nothing beside parsing.
+    """
+    name = b'"features"'
+    start = body.find(name, 0, MOST_SETTING_BYTES) + len(name)
+    if start < len(name) or len(body) > MOST_MATRIX_BYTES:
+        return False
+    end = body.find(b'"', start) % (len(body) + 1)
+    is_closed = body[max(start, end - 100) : end].rstrip(b" \t\r\n,}").endswith(b"]")
+    is_plain = body.find(b"n", start, end) == body.find(b"{", start, end) == -1
+    return is_closed and is_plain and len(body) - end <= MOST_SETTING_BYTES
+
+
+def is_light_question(body: bytes, rows: Any) -> bool:
+    """`rows` are its `features`, parsed."""
+    if len(body) <= MOST_TABLE_BYTES and is_light_table(rows):
+        return True
+    if not (isinstance(rows, list) and rows and isinstance(rows[0], list)):
+        return False
+    return len(rows) <= MOST_MATRIX_ROWS and len(rows[0]) <= MOST_MATRIX_COLUMNS and holds_a_matrix(body)
+
+
+def is_light_table(rows: Any, most_columns: int = MOST_TABLE_COLUMNS) -> bool:
+    """Of parsed JSON, from a body of a few kilobytes. What is no table is soon refused."""
+    if not isinstance(rows, list) or not rows:
+        return True
+    width = len(rows[0]) if isinstance(rows[0], list | dict) else 1
+    if len(rows) > 1 and isinstance(rows[0], dict):  # Each key of any record makes a column.
+        width = len(set(chain.from_iterable(row for row in rows if isinstance(row, dict))))
+    return width <= most_columns and len(rows) * width <= MOST_TABLE_CELLS
+
+
+def is_light_training(body: bytes) -> bool:
+    if len(body) > MOST_TRAINING_BYTES:
+        return False
+    try:
+        document = orjson.loads(body)
+        rows, _ = document.pop("features"), document.pop("labels", None)
+        few_settings = len(orjson.dumps(document)) <= MOST_SETTING_BYTES
+    except (ValueError, TypeError, KeyError, AttributeError):  # A fault, or NaN, which a second parser reads.
+        return False
+    # A search has each of its cells checked; rows to validate on are a second table.
+    is_plain = few_settings and not document.get("search") and not isinstance(document.get("validation"), dict)
+    is_small = len(body) <= MOST_TABLE_BYTES or _starts_with_numbers(rows)
+    return is_plain and is_small and is_light_table(rows, MOST_TRAINING_COLUMNS)
+
+
+def _starts_with_numbers(rows: Any) -> bool:
+    first = rows[0] if isinstance(rows, list) and rows else None
+    return isinstance(first, list) and not any(isinstance(cell, str) for cell in first)

@@ -1,0 +1,105 @@
+"""A table is predicted a piece at a time, so that its features and its scores are never all in memory."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from service.work.answers import Answer
+from svm_core.model import Model
+from svm_core.table import Table
+
+PIECE_BYTES = 2**27
+# About what each takes while its piece is predicted, copies included.
+ROW_BYTES, FEATURE_BYTES, CLASS_BYTES, CHARACTER_BYTES = 200, 32, 32, 100
+# Columns that are no numbers are spread over this many features at most, before they are stored sparsely.
+DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER = 256, 4
+# As `Model.predict` has them: the columns of numbers that one code is given for, and the warnings in all.
+MOST_NUMERIC_COLUMNS_WARNED, MOST_WARNINGS = 20, 100
+
+
+def pieces(model: Model, table: Table, answer_bytes: int = 0) -> Iterator[tuple[slice, Table]]:
+    """Each piece, with its rows in `table`. `answer_bytes` is what a row's answer takes on the way."""
+    if table.n_rows == 1:
+        yield slice(0, 1), table
+        return
+    each = ROW_BYTES + FEATURE_BYTES * _width(model, table) + CLASS_BYTES * len(model.classes) + answer_bytes
+    totals = np.cumsum(each + CHARACTER_BYTES * _characters(model, table))
+    start = 0
+    while start < table.n_rows:
+        before = totals[start - 1] if start else 0
+        stop = max(start + 1, int(np.searchsorted(totals, before + PIECE_BYTES, "right")))
+        yield slice(start, stop), table if stop - start == table.n_rows else _piece(table, slice(start, stop))
+        start = stop
+
+
+class Warnings:
+    """Adds up the warnings of a table's pieces, to what the whole table would have been given."""
+
+    def __init__(self, model: Model) -> None:
+        self._schema = model.schema
+        self._about_the_file: list[dict[str, Any]] = []
+        self._about_rows: dict[tuple[str, str], dict[str, Any]] = {}
+
+    def add(self, piece: Answer) -> None:
+        self._about_the_file += piece.get("notices", ())
+        for warning in piece.get("warnings", ()):
+            key = warning["code"], warning["column"]
+            if (total := self._about_rows.get(key)) is None:
+                self._about_rows[key] = dict(warning)
+            elif warning["count"]:
+                total["count"] += warning["count"]
+
+    def listed(self) -> list[dict[str, Any]]:
+        """A piece names only its first few columns, so only the counts of the first few are whole."""
+        listed, seen = list(self._about_the_file), Counter[str]()
+        codes = list(dict.fromkeys(code for code, _ in self._about_rows))
+        for (is_encoded, *_), warning in sorted(
+            ((self._place(warning, codes), warning) for warning in self._about_rows.values()), key=lambda pair: pair[0]
+        ):
+            seen[warning["code"]] += not is_encoded
+            if is_encoded or seen[warning["code"]] <= MOST_NUMERIC_COLUMNS_WARNED:
+                listed.append(warning)
+        return listed[:MOST_WARNINGS]
+
+    def _place(self, warning: dict[str, Any], codes: list[str]) -> tuple[bool, int, int]:
+        name = warning["column"] or ""
+        position = self._positions.get(name, -1) if self._schema.names else int(name[1:] or -1)
+        if self._schema.types.get(position, "date") != "date":
+            return True, position, 0
+        return False, codes.index(warning["code"]), position
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self._schema.names or ())}
+
+
+def _piece(table: Table, rows: slice) -> Table:
+    """`Table.take` would share its parsing with the whole table."""
+    cells = tuple(column[rows] for column in table.cells) if isinstance(table.cells, tuple) else table.cells[rows]
+    part = replace(table, cells=cells, lines=None if table.lines is None else table.lines[rows])
+    if table.kept_rows is not None:
+        return replace(part, kept_rows=table.kept_rows[rows])
+    return replace(part, first_row=table.first_row + rows.start)
+
+
+def _width(model: Model, table: Table) -> int:
+    """How many features a row holds in memory."""
+    if sparse.issparse(table.cells) and sparse.issparse(model.machines.vectors) and not model.schema.feature_types:
+        return int(table.cells.size // table.n_rows)  # type: ignore[union-attr]
+    n_numbers, width = len(model.schema.numeric), int(model.features.starts[-1])
+    spread = min(width, max(DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER * n_numbers))
+    return max(spread, len(model.schema.used))
+
+
+def _characters(model: Model, table: Table) -> np.ndarray:
+    """For each row, in its texts and sequences."""
+    lengths = np.zeros(table.n_rows, np.int64)
+    wordy = [feature for feature, kind in model.schema.feature_types.items() if kind in ("text", "sequence")]
+    for position in model.schema.locate(table)[wordy].tolist() if wordy else ():
+        lengths += [len(cell) if isinstance(cell, str) else 0 for cell in table.column_at(position).tolist()]
+    return lengths
