@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from service.api.bodies import received
+from service.api.models import made_answer
 from service.api.openapi import FILE, documented_body
 from service.api.problems import documented
 from service.api.queries import STRICT
@@ -44,15 +45,18 @@ def add_routes(router: APIRouter, service: Service) -> None:
         return Response(content, headers=headers, media_type=MEDIA_TYPE)
 
     @router.post(
-        "/models", status_code=201, responses=documented(400, 403, 413, 422, 503), openapi_extra=_import_body()
+        "/models",
+        status_code=201,
+        response_model=ModelInfo,
+        responses=documented(400, 403, 413, 422, 503),
+        openapi_extra=_import_body(),
     )
-    async def import_model(request: Request, response: Response) -> ModelInfo:
+    async def import_model(request: Request) -> Response:
         """Store a model from our own file, or from LIBSVM's."""
         service.check_writable()
         async with received(request, service) as sent:
             model = await portable.import_model(service, sent)
-        response.headers["Location"] = f"{request.scope['root_path']}/models/{model.id}"
-        return model
+        return await made_answer(service, request, model)
 
 
 def _import_body() -> dict[str, Any]:

@@ -41,7 +41,7 @@ class Reader:
     async def call(
         self, function: Callable[..., Result], *args: object, size: int, with_models: bool = False
     ) -> Result:
-        """`size` is the bytes of body that would take as long. `with_models` adds the `ask` that `lent.borrow` takes."""
+        """`size` is the bytes of body that would take as long. `with_models` adds the `ask` of `lent.borrow`."""
         ask = self._lend if with_models else None
         if size > LARGE_BYTES:
             async with while_client_waits():
