@@ -38,6 +38,8 @@ x-replica: &replica
     AWS_ENDPOINT_URL: http://s3:8333
     AWS_REGION: us-east-1
     SVM_DASK_SCHEDULER: tcp://scheduler:8786
+  # Or each replica would count on the whole of the host's memory.
+  mem_limit: ${MEMORY_LIMIT:-4g}
   networks: [front, stores, dask]
   stop_grace_period: 20s
   depends_on:
@@ -55,6 +57,8 @@ services:
       SVM_AUTH: "off"
       SVM_API_KEY: ${SVM_API_KEY:-}
       SVM_PREDICT_KEY: ${SVM_PREDICT_KEY:-}
+    # The server divides this among its parts. 0 leaves it the host's memory.
+    mem_limit: ${MEMORY_LIMIT:-0}
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["svm-data:/data"]
     stop_grace_period: 20s

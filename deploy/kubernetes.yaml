@@ -62,7 +62,8 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-          # The limits set the solver's threads and each job's memory.
+          # The server takes its threads from the CPU limit, and divides the memory limit among all its parts.
+          # It counts on the whole of that, so request the same.
           resources:
             requests: {cpu: "1", memory: 4Gi}
             limits: {cpu: "4", memory: 4Gi}

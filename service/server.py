@@ -5,10 +5,11 @@ import socket
 
 from service import logs
 from service.errors import CannotStart
+from service.jobs.budget import Budget
 from service.jobs.child import start_early
 from service.jobs.imports import import_for_good
 from service.keys import with_keys
-from service.settings import Settings
+from service.settings import Settings, misspelt_variables
 from service.supervisor import Post, Supervisor
 
 log = logging.getLogger(__name__)
@@ -16,9 +17,12 @@ log = logging.getLogger(__name__)
 
 def serve(settings: Settings) -> None:
     logs.set_up()
+    for given, meant in misspelt_variables().items():
+        log.warning("%s is no setting, and is ignored. Did you mean %s?", given, meant)
     with _listen(settings.listen_host, settings.listen_port) as listener:
         host, port = listener.getsockname()[:2]
         settings = with_keys(settings.model_copy(update={"listen_host": host}))
+        _warn_of_too_little_memory(Budget.of(settings))
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
         def announce(stage: str) -> None:
@@ -37,6 +41,16 @@ def serve(settings: Settings) -> None:
             work(settings, listener, announce, Post())
         else:
             Supervisor(settings, listener, announce).run()
+
+
+def _warn_of_too_little_memory(budget: Budget) -> None:
+    if budget.shortfall:
+        log.warning(
+            "The processes and the SVM_*_BYTES settings call for %d MiB of memory, and there are %d. "
+            "Lower those settings, SVM_WORKERS or SVM_TRAINERS, or give the server more.",
+            (budget.total + budget.shortfall) // 2**20,
+            budget.total // 2**20,
+        )
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,7 +1,9 @@
 """How the server is set up: flags, else `SVM_*` environment variables, else these defaults."""
 
 import ipaddress
+import os
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -90,6 +92,17 @@ class Settings(BaseSettings):
     def is_local(self) -> bool:
         """Whether only trusted callers reach the port. Ask once `listen_host` is the address that was bound."""
         return self.auth == "off" or ipaddress.ip_address(self.listen_host).is_loopback
+
+
+def misspelt_variables() -> dict[str, str]:
+    """Each unknown variable that is close to a setting's, with that. Others, such as Kubernetes's, are not ours."""
+    known = [name.upper() for name in Settings.model_fields]
+    given = {name.upper().removeprefix("SVM_") for name in os.environ if name.upper().startswith("SVM_")}
+    return {
+        f"SVM_{name}": f"SVM_{meant}"
+        for name in sorted(given.difference(known))
+        for meant in get_close_matches(name, known, n=1, cutoff=0.8)
+    }
 
 
 def load_settings(**flags: object) -> Settings:

@@ -32,6 +32,9 @@ class Bystander(Runner):
         for child in self.children:  # One has helped to warm up.
             child.kill()
 
+    def room_for_parsed(self) -> int:
+        return 0
+
     def offer(self, model_id: str, parsed: bytes | None) -> None:
         """The first worker will find the job in the catalogue."""
 

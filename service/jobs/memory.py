@@ -12,6 +12,8 @@ PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 ROOT = Path("/")
 # For the libraries' code, and for what a process can fill between two looks at it.
 RESERVE_SHARE, MOST_RESERVE_BYTES = 1 / 8, 2**30
+# Less, since a host that runs out kills only the child.
+HOST_RESERVE_BYTES = 256 * 2**20
 
 
 class _Layout(NamedTuple):
@@ -40,15 +42,16 @@ def reserve_bytes(total: int) -> int:
 
 
 def spare_bytes(root: Path = ROOT) -> int:
-    """What is free now, less the reserve. It counts every process under our limit, and files in a tmpfs too."""
-    free = [_host_bytes()]
+    """What is free now, less a reserve."""
+    spare = [_host_bytes(), *(free - reserve_bytes(limit) for limit, free in _free_under_limits(root))]
     with suppress(OSError, KeyError):
-        free.append(1024 * _counts(root / "proc/meminfo")["MemAvailable:"])
-    for limit, folder, layout in _limited_groups(root):
-        with suppress(OSError, KeyError):
-            counts = _counts(folder / "memory.stat")
-            free.append(limit - int((folder / layout.usage).read_text()) + sum(counts[n] for n in layout.file_cache))
-    return min(free) - reserve_bytes(total_bytes(root))
+        spare.append(1024 * _counts(root / "proc/meminfo")["MemAvailable:"] - HOST_RESERVE_BYTES)
+    return min(spare)
+
+
+def container_is_full(root: Path = ROOT) -> bool:
+    """Whether half of the reserve is gone too."""
+    return any(free < reserve_bytes(limit) / 2 for limit, free in _free_under_limits(root))
 
 
 def require_room(n_bytes: int) -> None:
@@ -75,6 +78,15 @@ def _host_bytes() -> int:
 
 def _counts(file: Path) -> dict[str, int]:
     return {name: int(count) for name, count, *_ in map(str.split, file.read_text().splitlines())}
+
+
+def _free_under_limits(root: Path) -> Iterator[tuple[int, int]]:
+    """Each limit, and what is left of it by all the processes under it and their files in a tmpfs."""
+    for limit, folder, layout in _limited_groups(root):
+        with suppress(OSError, KeyError):
+            counts = _counts(folder / "memory.stat")
+            used = int((folder / layout.usage).read_text()) - sum(counts[name] for name in layout.file_cache)
+            yield limit, limit - used
 
 
 def _limited_groups(root: Path) -> Iterator[tuple[int, Path, _Layout]]:

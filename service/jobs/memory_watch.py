@@ -58,6 +58,11 @@ class MemoryWatch:
                 "had no more to spare. Send fewer rows or columns, try again when the server is less busy, "
                 "or give it more memory."
             )
+        elif self._is_busy and memory.container_is_full():
+            self._stop(
+                f"{allowance.work} was stopped, since the server's container is at its limit of "
+                f"{memory.total_bytes():,} bytes of memory. Try again when it is less busy, or raise the limit."
+            )
         elif self._is_busy or borrows:  # An idle process may not have given back what it borrowed.
             self._look_soon(allowance)
 

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from service.errors import StorageFailed
+from service.jobs import memory
+from service.jobs.budget import Budget
 from service.jobs.child import Child
 from service.settings import Settings
 from service.storage.catalogue import Job
@@ -22,6 +24,7 @@ class Supervisor:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._max_seconds = settings.max_training_seconds
+        self._allowance, self._n_trainers = Budget.of(settings).job, settings.trainers
         self._scheduler = settings.dask_scheduler
 
     async def train(self, job: Job, child: Child, rows: bytes | Path) -> Trained | None:
@@ -41,7 +44,9 @@ class Supervisor:
 
         steps = (
             self._hold_time_limit(job),
-            child.call(train_upload, rows, self._max_seconds, self._scheduler, on_progress=note),
+            child.call(
+                train_upload, rows, self._max_seconds, self._scheduler, self._kept_row_bytes(), on_progress=note
+            ),
             report_until_deleted(),
         )
         tasks: list[asyncio.Task[Trained | None]] = [asyncio.create_task(step) for step in steps]
@@ -52,6 +57,11 @@ class Supervisor:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _kept_row_bytes(self) -> int:
+        """Half of what the job can expect: kept kernel rows only save time, so they must not be what fails it."""
+        expected = max(self._allowance.share, memory.spare_bytes() // self._n_trainers)
+        return min(expected, self._allowance.most) // 2
 
     async def _hold_time_limit(self, job: Job) -> None:
         seconds = min(job.time_limit or self._max_seconds, self._max_seconds)

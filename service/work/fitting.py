@@ -14,6 +14,7 @@ from service.work.training import Training, read_training
 from svm_core.formats import native
 from svm_core.model import Model
 from svm_core.selection import select
+from svm_core.solvers.products import limit_kept_rows
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,15 @@ class Trained:
 
 
 def train_upload(
-    upload: bytes | Path, max_seconds: float, scheduler: str | None, *, on_progress: Callable[[float], None]
+    upload: bytes | Path,
+    max_seconds: float,
+    scheduler: str | None,
+    kept_row_bytes: int | None = None,
+    *,
+    on_progress: Callable[[float], None],
 ) -> Trained:
     """From a `TrainOrder`'s `parsed`, or else from the stored upload."""
+    limit_kept_rows(kept_row_bytes)
     if isinstance(upload, bytes):
         training: Training = pickle.loads(upload)
     else:

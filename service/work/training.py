@@ -1,6 +1,7 @@
 """What a client sent, turned into a model."""
 
 import pickle
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,9 +17,6 @@ from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.model import Model
 from svm_core.params import Params, parse_settings
 from svm_core.selection import check_selection, select
-
-# The most that a server holds for its queued jobs, in all.
-MOST_PARSED_BYTES = 512 * 2**20
 
 
 @dataclass(frozen=True)
@@ -53,11 +51,11 @@ def read_training(sent: Sent, max_seconds: float | None = None) -> Training:
     return read_json(sent, lambda document: _from_document(document, max_seconds))
 
 
-def check_training(sent: Sent, max_seconds: float) -> TrainOrder:
+def check_training(sent: Sent, max_seconds: float, room_for_parsed: int = sys.maxsize) -> TrainOrder:
     training = read_training(sent, max_seconds)
     parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
     params = training.params.model_dump(mode="json")
-    kept = parsed if len(parsed) <= MOST_PARSED_BYTES else None
+    kept = parsed if len(parsed) <= room_for_parsed else None
     return TrainOrder(params, training.tags, training.wait, training.promotion, kept)
 
 

@@ -6,13 +6,28 @@ import numpy as np
 
 from svm_core.compiled.scratch import aligned, scratch, whole_lanes
 from svm_core.kernels.matrices import TILE_SIDE, KernelMatrix
-from svm_core.parallel import Result, map_threads, spans
+from svm_core.parallel import Result, available_cores, map_threads, spans
 
 CACHE_BYTES = 512 << 20
 _REUSED_BYTES = 32 << 20  # A cache this small stays with its thread, for the next pair of classes.
 # Below this many multiply-adds, computing a kernel value is about as quick as storing and fetching it.
 _WORTH_KEEPING = 100
 _MOST_SUMS = 64  # Partial sums that are held at once, for as many threads.
+
+_bytes_for_all_solves: int | None = None
+
+
+def limit_kept_rows(n_bytes: int | None) -> None:
+    """Set the memory for kept kernel rows, for all the solves of this process together."""
+    global _bytes_for_all_solves
+    _bytes_for_all_solves = n_bytes
+
+
+def _cache_bytes(n_threads: int) -> int:
+    if _bytes_for_all_solves is None:
+        return CACHE_BYTES
+    # Solves that run side by side divide the threads, so a solve's threads tell its share.
+    return min(CACHE_BYTES, _bytes_for_all_solves * n_threads // max(n_threads, available_cores()))
 
 
 class Products:
@@ -76,7 +91,7 @@ class Products:
             self._columns = np.unique(self._rows)
             self._column_of, self._slot_of = (_positions(self._columns, matrix.n_rows), np.full(matrix.n_rows, -1))
             row_bytes = whole_lanes(len(self._columns), matrix.dtype) * matrix.dtype.itemsize
-            slots = max(1, min(len(self._columns), CACHE_BYTES // row_bytes))
+            slots = max(1, min(len(self._columns), _cache_bytes(self._n_threads) // row_bytes))
             n_bytes = slots * row_bytes
             memory = scratch("kept rows", n_bytes, np.uint8) if n_bytes <= _REUSED_BYTES else aligned(n_bytes)
             self._cache, self._used = memory.view(matrix.dtype).reshape(slots, -1), 0

@@ -1,16 +1,19 @@
-"""A full queue, a job that takes too much memory, and a full disk."""
+"""A full queue, work that takes too much memory, the children's priority, and a full disk."""
 
+import os
 import socket
 import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.integration.helpers import (
     FRUIT,
     TINY,
     blobs,
+    children,
     endless_job,
     everything_stored,
     outcome,
@@ -71,6 +74,50 @@ def test_a_job_that_takes_too_much_memory_fails_and_the_next_goes_on(tmp_path):
         assert error["code"] == "memory_limit_reached"
         assert "80,000,000" in error["detail"]
         train(server.client, {"features": features, "labels": labels})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_request_that_takes_too_much_memory_gets_413_and_the_next_goes_on(tmp_path):
+    rows = b"[1,2]," * 3_000_000 + b"[1,2]"  # As Python's lists, some 300 MB.
+    with serve(tmp_path, env={"SVM_TRAINERS": "1", "SVM_MAX_REQUEST_MEMORY_BYTES": "60000000"}) as server:
+        client = server.client
+        model = train(client, TINY)["id"]
+        for path, body in (
+            ("/train", b'{"features": [%b], "target": "x1"}' % rows),
+            ("/predict", b'{"features": [%b], "model_id": "%b"}' % (rows, model.encode())),
+        ):
+            detail = problem_detail(client.post(path, content=body), 413, "memory_limit_reached")
+            assert "60,000,000" in detail
+            assert "SVM_MAX_REQUEST_MEMORY_BYTES" in detail
+        tensor = b'{"inputs": [{"name": "x", "datatype": "FP64", "shape": [3000001, 2], "data": [%b]}]}' % rows
+        assert client.post(f"/v2/models/{model}/infer", content=tensor).status_code == 413
+
+        assert upload(client, "/train", FRUIT, target="fruit", wait=200).status_code == 201
+        assert client.get(f"/models/{model}/plots/boundary.png").status_code == 200
+        assert "Traceback" not in server.log.read_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="each thread has a priority")
+def test_children_compile_at_normal_priority_and_train_at_low_priority(tmp_path):
+    def niceness(pid):
+        threads = psutil.Process(pid).threads()
+        return {os.getpriority(os.PRIO_PROCESS, thread.id) for thread in threads}
+
+    normal = os.getpriority(os.PRIO_PROCESS, 0)
+    with serve(tmp_path, env={"SVM_TRAINERS": "1"}) as server:
+        # No process may raise its priority again, so these have never had a lower one.
+        assert all(niceness(child) == {normal} for child in children(server))
+        until_training(server.client, submit(server.client, endless_job()))
+        trainer = min(children(server))
+        eventually(lambda: niceness(trainer) == {min(normal + 10, 19)}, 10)
+
+
+def test_a_job_keeps_no_more_kernel_rows_than_its_memory_allows(tmp_path):
+    # Wide noise: every row is a support vector, and their kernel rows would take 256 MB.
+    random = np.random.default_rng(0)
+    job = {"features": random.integers(10, size=(8000, 150)), "labels": random.integers(2, size=8000), "C": 10}
+    with serve(tmp_path, env={"SVM_TRAINERS": "1", "SVM_MAX_JOB_MEMORY_BYTES": "180000000"}) as server:
+        assert outcome(server.client, submit(server.client, job))["error"] is None
 
 
 def test_the_log_tells_how_jobs_end_and_quotes_no_data(tmp_path, site):

@@ -5,7 +5,7 @@ import pytest
 
 from service.errors import CannotStart
 from service.keys import with_keys
-from service.settings import load_settings
+from service.settings import load_settings, misspelt_variables
 
 
 @pytest.fixture(autouse=True)
@@ -20,6 +20,12 @@ def test_the_default_is_loopback_whatever_kubernetes_sets(monkeypatch):
     settings = load_settings()
     assert (settings.listen_host, settings.listen_port) == ("127.0.0.1", 8000)
     assert settings.data_dir == Path("svm-data")
+
+
+def test_a_misspelt_variable_is_told_from_those_that_kubernetes_sets(monkeypatch):
+    for name in "SVM_READONLY", "SVM_APIKEY", "SVM_WORKERS", "SVM_PORT", "SVM_SERVICE_HOST", "SVM_SERVICE_PORT":
+        monkeypatch.setenv(name, "1")
+    assert misspelt_variables() == {"SVM_APIKEY": "SVM_API_KEY", "SVM_READONLY": "SVM_READ_ONLY"}
 
 
 def test_a_flag_beats_the_environment(monkeypatch):

@@ -5,6 +5,8 @@ import re
 import pytest
 import yaml
 
+from service.jobs.budget import Budget
+from service.settings import Settings
 from service.worker import DRAIN_SECONDS
 from tests.integration.server import serve
 from tests.setup.deployment import DOCKERFILE, MANUAL, unknown_settings
@@ -35,6 +37,15 @@ def test_ports_and_volumes_are_the_images():
     mounted = {mount["mountPath"]: volumes[mount["name"]] for mount in CONTAINER["volumeMounts"]}
     claim = RESOURCES["PersistentVolumeClaim"]["metadata"]["name"]
     assert mounted[IMAGE["SVM_DATA_DIR"]]["persistentVolumeClaim"] == {"claimName": claim}
+
+
+def test_the_servers_parts_fit_the_pods_memory_as_the_manual_says():
+    requested, limit = (CONTAINER["resources"][kind]["memory"] for kind in ("requests", "limits"))
+    budget = Budget.of(Settings(workers=CONTAINER["command"][-1]), int(limit.removesuffix("Gi")) * 2**30)
+    shares = budget.job.share, budget.helper.share, budget.model_cache, budget.serving, budget.parsed
+    listed = re.findall(r"\| \d+ \| (\d+) \|$", (CHECKOUT / "docs" / "running.md").read_text(), re.MULTILINE)
+    assert (requested, budget.shortfall) == (limit, 0)
+    assert list(map(int, listed)) == [share // 2**20 for share in shares]
 
 
 def test_the_pod_has_time_to_drain():
