@@ -1,8 +1,8 @@
 """Users' files as tables. Readers only read: the core decides what each column means.
 
 formats        picks the reader from the content
-  delimited      splitting → header → grid
-  workbook       sheet_xml; header → grid
+  delimited      splitting → rows → header, subheaders → grid (sifting, totals)
+  workbook       sheet_xml; rows → header → grid
   records        json_items
   arrays         matlab
   libsvm, parquet
@@ -51,7 +51,14 @@ def read_chunks(path: Path | str, options: FileOptions, hints: Hints) -> Iterato
 
 
 def _finished(chunk: Contents, options: FileOptions, first_row: int) -> Contents:
-    return Contents(replace(chunk.table, first_row=first_row, date_format=options.date_format), chunk.labels)
+    table = replace(
+        chunk.table,
+        first_row=first_row,
+        from_file=True,
+        date_format=options.date_format,
+        missing=frozenset(options.missing),
+    )
+    return Contents(table, chunk.labels)
 
 
 def _within_limits(read: Reader) -> list[Contents]:

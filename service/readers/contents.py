@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,11 +32,18 @@ class Hints:
 
     def matches(self, cells: Sequence[str]) -> bool:
         """Whether enough of these cells are expected names that it is no coincidence."""
-        expected = _folded(self.expected_names)
+        expected = self._expected
         found = expected & _folded(cells)
         if not any(letter.isalpha() for name in found for letter in name):
             return len(found) == len(expected) > 2
         return 2 * len(found) >= min(len(expected), len(cells))
+
+    def count_matches(self, cells: Sequence[str]) -> int:
+        return len(self._expected & _folded(cells))
+
+    @cached_property
+    def _expected(self) -> set[str]:
+        return _folded(self.expected_names)
 
     @property
     def expects_no_header(self) -> bool:

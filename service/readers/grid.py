@@ -1,57 +1,90 @@
 """Rows of text, from a delimited file or a sheet, made into columns of numbers and columns of text."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from service.readers.contents import Contents, Hints
-from service.readers.header import Heading, Row, distinct_names
+from service.readers.header import Heading, distinct_names
 from service.readers.numbers import parse_numbers
-from svm_core.errors import InvalidData
-from svm_core.table import Table
+from service.readers.rows import Rows, stripped
+from service.readers.sifting import Sieve
+from service.readers.totals import Block, Totals
+from svm_core.table import Guess, Table
 
 
 class Grid:
     """A column is numeric until some chunk shows otherwise. Without a name, it is absent until filled."""
 
     def __init__(self, heading: Heading, decimal: str, hints: Hints) -> None:
-        self.width, self._decimal = heading.width, decimal
+        self.width, self._heading, self._decimal = heading.width, heading, decimal
         self._names = None if heading.names is None else distinct_names(heading.names)
         self._is_text = np.zeros(self.width, bool)
         self._is_text[list(hints.text_columns(self._names, self.width))] = True
         self._present = np.array([bool(name) for name in heading.names or "x" * self.width])
+        # What a whole pass has settled.
+        self._sieve: Sieve | None = None
+        self._guesses: tuple[Guess, ...] = ()
 
-    def from_rows(self, rows: Sequence[Row]) -> Contents:
-        fitted = (cells if len(cells) == self.width else self._trimmed(line, cells) for line, cells in rows)
-        cells = pl.Series(list(chain.from_iterable(fitted)), dtype=pl.String)
-        return self.from_cells(cells, np.array([line for line, _ in rows]))
+    def read(self, blocks: Iterable[Rows], last_line: int | None = None) -> Iterator[Contents]:
+        """One pass over the rows below the heading, which ends on `last_line`."""
+        if self._sieve is not None:
+            for rows in self._sieve.again(blocks):
+                yield self._contents(self._parsed(rows))
+            return
+        sieve = Sieve(self._heading, self._heading.last_line if last_line is None else last_line)
+        totals, held = Totals(self.width), None
+        for rows, is_last in sieve.sift(blocks):
+            block = self._parsed(rows)
+            if not self._heading.all_rows and (found := totals.find(block, is_last)).any():
+                sieve.skip("totals", rows.lines[found])
+                if found.all():
+                    continue
+                block = self._parsed(rows.take(~found))
+            if held:
+                yield held
+            held = self._contents(block)
+        self._sieve, self._guesses = sieve, (*self._heading_guesses(), *sieve.guesses())
+        if held:
+            yield Contents(replace(held.table, guesses=self._guesses))
 
-    def from_cells(self, cells: pl.Series, lines: np.ndarray) -> Contents:
-        """All cells in one series, row after row, so that the cost of a call is not paid per column."""
-        values, words = parse_numbers(cells, self._decimal)
-        matrix = values.reshape(-1, self.width)
-        self._is_text[words % self.width] = True
+    def _parsed(self, rows: Rows) -> Block:
+        cells = rows.columns(np.arange(self.width)).fill_null("")
+        values, words = parse_numbers(cells, self._decimal, np.repeat(self._is_text, len(rows)))
+        is_text = self._is_text.copy()
+        is_text[words // len(rows)] = True
+        texts = stripped(rows.columns(np.flatnonzero(is_text))) if is_text.any() else cells.clear()
+        return Block(rows.lines, values.reshape(self.width, -1), is_text, texts)
+
+    def _contents(self, block: Block) -> Contents:
+        self._is_text = block.is_text
         if not self._present.all():
-            self._present |= self._is_text | ~np.isnan(matrix).all(axis=0)
+            self._present |= self._is_text | ~np.isnan(block.values).all(axis=1)
         kept = np.flatnonzero(self._present)
         names = None if self._names is None else tuple(self._names[column] for column in kept)
-        if not self._is_text.any():
-            matrix = matrix if len(kept) == self.width else matrix.take(kept, axis=1)
-            return Contents(Table(matrix, names, lines, decimal=self._decimal))
+        cells: np.ndarray | tuple[np.ndarray, ...]
+        if self._is_text.any():
+            texts = iter(block.texts.replace("", None).to_numpy(writable=True).reshape(-1, len(block.lines)))
+            cells = tuple(next(texts) if self._is_text[column] else block.values[column].copy() for column in kept)
+        else:
+            cells = np.ascontiguousarray((block.values if len(kept) == self.width else block.values[kept]).T)
+        return Contents(Table(cells, names, block.lines, decimal=self._decimal, guesses=self._guesses))
 
-        places = np.flatnonzero(self._is_text)[:, None] + np.arange(0, len(cells), self.width)
-        stripped = cells.gather(places.ravel()).str.strip_chars()
-        texts = iter(stripped.replace("", None).to_numpy(writable=True).reshape(places.shape))
-        columns = tuple(next(texts) if self._is_text[column] else matrix[:, column].copy() for column in kept)
-        return Contents(Table(columns, names, lines, decimal=self._decimal))
-
-    def _trimmed(self, line: int, cells: list[str]) -> list[str]:
-        if len(cells) < self.width or "".join(cells[self.width :]).strip():
-            raise InvalidData(
-                f"Line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has {self.width} "
-                f"column{'s' * (self.width > 1)}; the line begins {cells[0]!r:.40}. Correct or remove it, "
-                "quote any cell that holds the delimiter, or set `delimiter`."
+    def _heading_guesses(self) -> Iterator[Guess]:
+        if titles := self._heading.titles:
+            line, cells = titles[0]
+            yield Guess(
+                "skipped_titles",
+                f"{len(titles)} row{'s' * (len(titles) > 1)} above the table {'were' if len(titles) > 1 else 'was'} "
+                f"taken for titles or notes, from line {line} ({next(filter(None, cells))!r:.60}). "
+                "If the table starts on another line, set `header_line`.",
+                n_rows=len(titles),
             )
-        return cells[: self.width]
+        if self._heading.has_row_names and self._names:
+            yield Guess(
+                "row_names",
+                f"The header is one cell short, as R writes it, so the first column was taken for row names and "
+                f"called {self._names[0]!r}. If it holds data, give it a name in the header.",
+                column=self._names[0],
+            )

@@ -1,21 +1,36 @@
 """A file's decimal mark, and its numbers, many at a time."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
+from svm_core.columns.marks import is_mark
 from svm_core.columns.spelling import GROUPING, NUMBER, SPELLING, split_unit
 from svm_core.errors import InvalidData
 from svm_core.table import LARGEST_VALUE, MISSING
 
 LARGEST_EXACT_INTEGER = 2**53
 _WITH_POINT, _WITH_COMMA = NUMBER["."], NUMBER[","]
+_BEGINS_WITH_NUMBER = re.compile(r"[-+−(]?[^\w\s]?[.,]?\d")
 
 
 def is_number(cell: str) -> bool:
     """With either decimal mark."""
     return bool(_WITH_POINT.match(cell) or _WITH_COMMA.match(cell))
+
+
+def is_absent(cell: str) -> bool:
+    """Whether it is empty, or says so, as `-` and `#DIV/0!` do among numbers."""
+    return cell in MISSING or is_mark(cell)
+
+
+def is_word(cell: str) -> bool:
+    """Not absent, and no number, amount or date either."""
+    if _BEGINS_WITH_NUMBER.match(cell):
+        return sum(map(str.isalpha, cell.split())) > 2
+    return not is_absent(cell)
 
 
 def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -> str:
@@ -49,8 +64,11 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -
     return "," if commas > points else "."
 
 
-def parse_numbers(cells: pl.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's value, NaN if it is missing; and the places of the cells that have to stay text."""
+def parse_numbers(cells: pl.Series, decimal: str, is_text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's value, NaN if it is missing; and the places of the cells that have to stay text.
+
+    Of the cells that are known to stay text, only plain numbers get a value.
+    """
     plain = cells
     if decimal == ",":
         plain = cells.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
@@ -59,11 +77,12 @@ def parse_numbers(cells: pl.Series, decimal: str) -> tuple[np.ndarray, np.ndarra
 
     # Most cells are done. The rest are padded, grouped, missing or words, or may lose digits as a float.
     padded = cells.str.starts_with("0").to_numpy() & (sizes >= 1)
-    places = np.flatnonzero(~(sizes < LARGEST_EXACT_INTEGER) | padded)
+    unusual = ~(sizes < LARGEST_EXACT_INTEGER) | padded
+    values[unusual] = np.nan
+    places = np.flatnonzero(unusual & ~is_text)
     if not places.size:
         return values, places
     rest = cells.gather(places).str.strip_chars()
-    values[places] = np.nan
     hopeful = np.flatnonzero(rest.str.contains(r"^[\d\s.,'’eE+−．，－＋-]+$").to_numpy())
     if hopeful.size:
         values[places[hopeful]] = _parse_dressed(rest.gather(hopeful), decimal)

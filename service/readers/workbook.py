@@ -9,8 +9,9 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from service.readers import limits, sheet_xml
 from service.readers.contents import Contents, Hints, Reader
 from service.readers.grid import Grid
-from service.readers.header import MOST_TITLE_ROWS, Row, find_heading
+from service.readers.header import MOST_TITLE_ROWS, find_heading
 from service.readers.numbers import decimal_mark
+from service.readers.rows import Row, Rows
 from service.readers.source import Source, open_zip, refusing_damage
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.params import FileOptions
@@ -38,14 +39,14 @@ def workbook_reader(source: Source, options: FileOptions, hints: Hints) -> Reade
     def spelled(rows: list[tuple[int, list[Any]]]) -> list[Row]:
         return [(line, [_spell(cell, decimal) for cell in cells[margin:]]) for line, cells in rows]
 
-    heading = find_heading(spelled(filled[:HEAD_ROWS]), options.header, hints)
+    head = [row for row in filled if row[0] >= (options.header_line or 1)][:HEAD_ROWS]
+    heading = find_heading(spelled(head), options, hints)
     body = [row for row in filled if row[0] > heading.last_line]
     grid = Grid(heading, decimal, hints)
 
     def read() -> Iterator[Contents]:
         step = limits.rows_per_chunk(grid.width)
-        for start in range(0, len(body), step):
-            yield grid.from_rows(spelled(body[start : start + step]))
+        return grid.read(Rows.of(spelled(body[start : start + step])) for start in range(0, len(body), step))
 
     return read
 

@@ -52,6 +52,7 @@ def read(put):
         whole, chunks = read_file(*arguments), list(read_chunks(*arguments))
         assert [row for chunk in chunks for row in rows_of(chunk.table)] == rows_of(whole.table)
         assert {chunk.table.names for chunk in chunks} == {whole.table.names}
+        assert {chunk.table.guesses for chunk in chunks} == {whole.table.guesses}
         counts = [chunk.table.n_rows for chunk in chunks]
         assert [chunk.table.first_row for chunk in chunks] == [0, *np.cumsum(counts)[:-1]]
         if whole.labels is not None:

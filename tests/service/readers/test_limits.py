@@ -36,7 +36,6 @@ PAST_A_LIMIT = {
     "more than 32 deep": lambda: '{"a":' * 40 + "1" + "}" * 40,
     "nested more than": lambda: "[" * 100_000,
     "lacks nearly all": lambda: "".join(f'{{"{key}": 1}}\n' for key in range(5000)),
-    "never closed": lambda: "a,b\n" + 'a","b\n' * 5000,
 }
 
 

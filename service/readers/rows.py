@@ -1,0 +1,85 @@
+"""Rows of text in bulk. One series holds every cell, so the cost of a call is paid neither by row nor by column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+# A line's number, and its cells.
+Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Rows:
+    # An empty cell is null, unless it was written as "".
+    cells: pl.Series
+    # For each row: the place of its first cell, its number of cells, and its first and last line.
+    starts: np.ndarray
+    counts: np.ndarray
+    lines: np.ndarray
+    last_lines: np.ndarray
+
+    @staticmethod
+    def of(rows: Sequence[Row]) -> "Rows":
+        """From rows that take a line each, as those of a sheet do."""
+        cells = pl.Series(list(chain.from_iterable(cells for _, cells in rows)), dtype=pl.String)
+        return Rows.packed(cells, np.array([len(cells) for _, cells in rows], int), np.array([n for n, _ in rows], int))
+
+    @staticmethod
+    def packed(cells: pl.Series, counts: np.ndarray, lines: np.ndarray) -> "Rows":
+        return Rows(cells, counts.cumsum() - counts, counts, lines, lines)
+
+    @staticmethod
+    def joined(parts: Sequence["Rows"]) -> "Rows":
+        if len(parts) == 1:
+            return parts[0]
+        offsets = np.cumsum([0, *(len(part.cells) for part in parts)])
+        fields = [(p.starts + at, p.counts, p.lines, p.last_lines) for p, at in zip(parts, offsets, strict=False)]
+        cells = pl.concat([part.cells for part in parts], rechunk=True)
+        return Rows(cells, *map(np.concatenate, zip(*fields, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: np.ndarray | slice) -> "Rows":
+        return Rows(self.cells, self.starts[rows], self.counts[rows], self.lines[rows], self.last_lines[rows])
+
+    def listed(self) -> list[Row]:
+        """With their cells stripped."""
+        cells = stripped(self.cells.gather(self._places(0))).to_list()
+        rows = zip(self.lines.tolist(), self.counts.cumsum().tolist(), self.counts.tolist(), strict=True)
+        return [(line, cells[end - count : end]) for line, end, count in rows]
+
+    def column(self, position: int) -> pl.Series:
+        """Stripped. A row that is too short gives its last cell."""
+        return stripped(self.cells.gather(self.starts + np.minimum(position, self.counts - 1)))
+
+    def columns(self, positions: np.ndarray) -> pl.Series:
+        """One column after another. Every row must reach them."""
+        return self.cells.gather((positions[:, None] + self.starts).ravel())
+
+    def filled(self, first: int = 0) -> np.ndarray:
+        """How many cells of each row are not empty, from that column on."""
+        is_filled = stripped(self.cells.gather(self._places(first))).str.len_bytes().to_numpy() > 0
+        owners = np.repeat(np.arange(len(self)), np.maximum(self.counts - first, 0))
+        return np.bincount(owners[is_filled], minlength=len(self))
+
+    def blank(self) -> np.ndarray:
+        """A lone "" is not blank: that is how programs write an empty cell in a file of one column."""
+        blank = (self.column(0) == "").to_numpy(writable=True)
+        if blank.any():
+            rows = self.take(blank)
+            quoted = (rows.counts == 1) & rows.cells.gather(rows.starts).eq_missing("").to_numpy()
+            blank[blank] = (rows.filled() == 0) & ~quoted
+        return blank
+
+    def _places(self, first: int) -> np.ndarray:
+        counts = np.maximum(self.counts - first, 0)
+        places: np.ndarray = np.repeat(self.starts + first - (counts.cumsum() - counts), counts)
+        return places + np.arange(len(places))
+
+
+def stripped(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().fill_null("")
