@@ -12,11 +12,15 @@ from svm_core.dataset import Dataset
 from svm_core.features import Features
 from svm_core.features.pipeline import Oddity
 from svm_core.machines import Machines
+from svm_core.matrix import as_dense
 from svm_core.notices import training_notices
 from svm_core.params import Params
-from svm_core.summary import MOST_LISTED, FitReport, MachineSides, Notice, Summary, Support
+from svm_core.summary import MOST_LISTED, FitReport, MachineSides, Notice, Summary, Support, n_listed
 from svm_core.targets import Targets
 from svm_core.training.fit import Fit
+
+_MOST_WEIGHTS = 250_000  # In `w`: about 5 MB of JSON.
+_MOST_AT_ONCE = 1 << 24  # Weights that are worked out in one product.
 
 
 def describe(
@@ -34,15 +38,15 @@ def describe(
         task=params.task,
         params=_resolved(params, features, fit),
         n_rows=dataset.table.n_rows,
-        **_contents(schema, targets.classes, machines, fit.support),
+        **_contents(schema, targets.classes, machines, dataset.table.as_sent(fit.support), params.support_vectors),
         **_geometry(params, features, machines),
         epsilon=fit.epsilon if params.task == "regression" else None,
         fit=FitReport(
             solver=fit.solver,
             converged=True,
-            kkt_gap=max(solution.gap for solution in fit.solutions),
-            objective=sum(solution.objective for solution in fit.solutions),
-            iterations=sum(solution.steps for solution in fit.solutions),
+            kkt_gap=fit.reports["gap"].max(),
+            objective=fit.reports["objective"].sum(),
+            iterations=int(fit.reports["steps"].sum()),
             seconds=seconds,
         ),
         metrics={"train": _metrics(params, predicted, targets)},
@@ -67,9 +71,9 @@ def describe_foreign(
     )
 
 
-def _contents(schema: Schema, classes: Sequence[Any], machines: Machines, rows: np.ndarray) -> dict[str, Any]:
-    named, support = [*classes, None], None
-    if len(machines.b) == 1 and len(rows) <= MOST_LISTED:
+def _contents(schema: Schema, classes: Sequence[Any], machines: Machines, rows: np.ndarray, keeps_rows: bool = True) -> dict[str, Any]:
+    named, support, listed = [*classes, None], None, machines.sides[: n_listed(len(machines.b))].tolist()
+    if keeps_rows and len(machines.b) == 1 and len(rows) <= MOST_LISTED:
         support = Support(rows=rows.tolist(), alphas=np.abs(machines.coefficients.toarray()[:, 0]).tolist())
     return {
         "classes": list(classes) or None,
@@ -77,7 +81,8 @@ def _contents(schema: Schema, classes: Sequence[Any], machines: Machines, rows: 
         "n_columns": schema.width - (schema.target is not None),
         "n_support": len(rows),
         "support": support,
-        "machines": [MachineSides(negative=named[low], positive=named[high]) for low, high in machines.sides],
+        "n_machines": len(machines.b),
+        "machines": [MachineSides(negative=named[low], positive=named[high]) for low, high in listed],
     }
 
 
@@ -97,8 +102,8 @@ def _resolved(params: Params, features: Features, fit: Fit) -> dict[str, Any]:
 
 def _geometry(params: Params, features: Features, machines: Machines) -> dict[str, Any]:
     """b and, for a linear model, w in the user's units; and the margin's width as the kernel saw it."""
-    intercepts = machines.intercepts
-    geometry: dict[str, Any] = {"b": intercepts.tolist()}
+    intercepts, count = machines.intercepts, n_listed(len(machines.b))
+    geometry: dict[str, Any] = {"b": intercepts[:count].tolist()}
     if machines.kernel.name == "linear":
         geometry["top_features"] = explain.top_features(features, machines)
     if params.kernel != "linear":
@@ -106,12 +111,13 @@ def _geometry(params: Params, features: Features, machines: Machines) -> dict[st
     scaling, width = features.scaling, len(machines.centre)
     offsets, spreads = np.zeros(width), np.ones(width)
     offsets[: features.starts[0]], spreads[: features.starts[0]] = scaling.offset, scaling.spread
-    geometry["b"] = (intercepts - machines.w_times(offsets / spreads)).tolist()
-    if width <= MOST_LISTED and len(machines.b) * width <= MOST_LISTED**2:
-        geometry["w"] = (machines.w / spreads).tolist()
+    geometry["b"] = (intercepts - machines.w_times(offsets / spreads))[:count].tolist()
+    if width <= MOST_LISTED and count * width <= _MOST_WEIGHTS:
+        geometry["w"] = (as_dense(machines.w_of(slice(count))) / spreads).tolist()
         geometry["feature_names"] = [explain.feature_name(features, *features.origin(at)) for at in range(width)]
     if params.task == "classification":
-        runs = (machines.w_of(slice(at, at + MOST_LISTED)) for at in range(0, len(machines.b), MOST_LISTED))
+        size = max(1, _MOST_AT_ONCE // width)
+        runs = (machines.w_of(slice(at, min(at + size, count))) for at in range(0, count, size))
         norms = np.sqrt(np.concatenate([(w * w).sum(axis=1) for w in runs])).tolist()
         geometry["margin_width"] = [2 / norm if norm else None for norm in norms]
     return geometry

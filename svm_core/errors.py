@@ -6,6 +6,7 @@ SvmError
 ├── InvalidSetting
 ├── InvalidModelFile
 ├── CannotExport
+├── NoSupportVectors
 └── NotConverged
     └── TimeLimitReached
 """
@@ -35,6 +36,10 @@ class InvalidModelFile(SvmError, ValueError):
 
 class CannotExport(SvmError, ValueError):
     code = "cannot_export"
+
+
+class NoSupportVectors(SvmError, LookupError):
+    code = "no_support_vectors"
 
 
 class NotConverged(SvmError, RuntimeError):

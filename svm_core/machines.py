@@ -1,6 +1,6 @@
 """Trained binary SVMs that share their support vectors: f(x) = Σ coefficient × K(vector, x) + b."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,7 +21,14 @@ from svm_core.probabilities import class_probabilities
 
 _MOST_CELLS = 1 << 21  # In the arrays that one thread makes for a span of rows.
 _FEWEST_SPLIT = 16
-Finish = Callable[[np.ndarray], list[np.ndarray]]
+# More machines than this are evaluated a run at a time, of about so many values, which stay in cache.
+_MOST_AT_ONCE, _RUN_CELLS = 8192, 1 << 16
+_ALL = slice(None)
+_SPAN_ROWS, _FEWEST_SPAN_ROWS = 64, 8
+_WORK_TO_COUPLE = 100  # Multiply-adds that a pair of classes adds to a row's probabilities.
+
+Runs = Iterable[tuple[slice, np.ndarray]]  # Some machines, and their values: machines × rows.
+Finish = Callable[[Runs], list[np.ndarray]]
 
 
 class Outcome(NamedTuple):
@@ -50,6 +57,8 @@ class Machines:
     sides: np.ndarray  # machines × 2: the negative and the positive class. -1 is "the rest", or no class.
     sigmoids: np.ndarray | None = None  # machines × 2: the slope and offset of the log-odds.
     ranks: np.ndarray | None = None  # For each class, if a tied vote goes to the lowest rank, as it does in LIBSVM.
+    class_weights: np.ndarray | None = None  # If given, the label is the class of the largest weight × probability.
+    stored_w: np.ndarray | None = None  # machines × columns, in place of the vectors, of which there are then none.
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -65,12 +74,25 @@ class Machines:
         return as_dense(self.w_of(slice(None)))
 
     def w_of(self, machines: slice) -> Matrix:
+        if self.stored_w is not None:
+            return self.stored_w[machines]
         return self.coefficients[:, machines].T.tocsr() @ self._centred
 
     def w_times(self, vector: np.ndarray) -> np.ndarray:
         if not vector.any():
             return np.zeros(len(self.b))
+        if self.stored_w is not None:
+            return np.asarray(self.stored_w @ vector)
         return np.asarray(self.coefficients.T @ (self._centred @ vector))
+
+    def without_vectors(self) -> "Machines":
+        """Equal machines, for the linear kernel."""
+        vectors, coefficients = np.empty((0, len(self.centre))), sparse.csr_array((0, len(self.b)))
+        return replace(self, vectors=vectors, coefficients=coefficients, stored_w=self.w)
+
+    def weighted(self, probabilities: np.ndarray) -> np.ndarray:
+        """rows × classes: the largest names the label."""
+        return probabilities if self.class_weights is None else probabilities * self.class_weights
 
     @property
     def _centred(self) -> Matrix:
@@ -79,7 +101,7 @@ class Machines:
     @cached_property
     def folds(self) -> bool:
         """Whether the vectors fold into `w`: not if, with many classes and columns, it would dwarf them."""
-        cells = len(self.b) * len(self.centre)
+        cells = 0 if self.stored_w is not None else len(self.b) * len(self.centre)
         return self.kernel.name == "linear" and cells <= max(4 * _MOST_CELLS, 4 * self.vectors.size)
 
     @property
@@ -90,9 +112,10 @@ class Machines:
     @cached_property
     def work_per_row(self) -> int:
         """About how many multiply-adds one row takes."""
+        coupling = _WORK_TO_COUPLE * len(self.b) if self.pairwise and self.sigmoids is not None else 0
         if self.folds:
-            return len(self.b) * len(self.centre) + 1
-        return int(self._matrix.n_rows * self._matrix.work_per_entry) + 2 * int(self.coefficients.nnz) + 1
+            return len(self.b) * len(self.centre) + coupling + 1
+        return int(self._matrix.n_rows * self._matrix.work_per_entry) + 2 * int(self.coefficients.nnz) + coupling + 1
 
     @cached_property
     def _matrix(self) -> PointMatrix | FunctionMatrix:
@@ -107,14 +130,17 @@ class Machines:
 
     def values(self, rows: Matrix, n_threads: int = 1) -> np.ndarray:
         """rows × machines."""
-        return self._map_values(lambda values: [values], rows, n_threads)[0]
+        return self._map_values(lambda runs: [self._joined(runs)], rows, n_threads, 0, joins=True)[0]
 
-    def predict(self, rows: Matrix, task: Task, n_threads: int = 1, threshold: float | None = None) -> Outcome:
+    def predict(
+        self, rows: Matrix, task: Task, n_threads: int = 1, threshold: float | None = None, first_row: int = 0
+    ) -> Outcome:
+        """A refusal counts the rows from `first_row`."""
         if threshold is not None:
             if task != "classification" or len(self.b) > 1:
                 raise InvalidSetting("threshold is for a classifier of two classes, which this is not. Remove it.")
             check_threshold(threshold, self.sigmoids is not None)
-        scores, *calibrated = self._map_values(self._scores, rows, n_threads)
+        scores, *calibrated = self._map_values(self._scores, rows, n_threads, first_row, self.sigmoids is not None)
         probabilities = calibrated[0] if calibrated else None
         decision_values = scores[:, 0] if len(self.b) == 1 else scores
         if task == "regression":
@@ -124,44 +150,109 @@ class Machines:
         elif probabilities is None and len(self.b) == 1:
             predictions = (decision_values > 0).astype(np.intp)
         else:
-            predictions = (scores if probabilities is None else probabilities).argmax(axis=1)
+            predictions = (scores if probabilities is None else self.weighted(probabilities)).argmax(axis=1)
         return Outcome(predictions, decision_values, probabilities).with_threshold(threshold)
 
-    def _map_values(self, finish: Finish, rows: Matrix, n_threads: int) -> list[np.ndarray]:
-        """`finish` turns machines × rows into some arrays of results × rows, a span of rows at a time."""
-        n_rows = rows.shape[0]
-        if n_rows <= _FEWEST_SPLIT:
-            return self._span_results(finish, rows, 0)
-        cells_per_row = len(self.b) + rows.size // n_rows
-        most_work = self.work_per_row * max(64, _MOST_CELLS // cells_per_row)
-        parts = spans(n_rows, self.work_per_row + 4 * cells_per_row, n_threads, most_work, 64)
-        with serial_blas():
-            results = map_threads(lambda span: self._span_results(finish, rows[span], span.start), parts, n_threads)
-        return [np.concatenate(spanned) for spanned in zip(*results, strict=True)]
-
-    def _span_results(self, finish: Finish, rows: Matrix, first_row: int) -> list[np.ndarray]:
+    def value_runs(self, rows: Matrix, first_row: int = 0) -> Runs:
+        """For a few dozen rows, the values of one run of machines after another."""
+        if len(self.b) > _MOST_AT_ONCE and (self.folds or len(self.b) > self.vectors.shape[0]):
+            return ((run, self._plus_b(sums, run, first_row)) for run, sums in self._sums_by_run(rows))
         if self.folds:
-            values = (shifted(rows, self.centre) @ self.w.T).T
+            sums = (shifted(rows, self.centre) @ self.w.T).T
         else:
-            values = self._matrix.project(rows, self.coefficients)
-        values = np.ascontiguousarray(values)
-        if (row := _add_intercepts(values, self.b)) >= 0:
+            sums = self._matrix.project(rows, self.coefficients)
+        return ((_ALL, self._plus_b(sums, _ALL, first_row)),)
+
+    def _sums_by_run(self, rows: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
+        size = max(1, _RUN_CELLS // max(rows.shape[0], 1))
+        runs = [slice(start, start + size) for start in range(0, len(self.b), size)]
+        if self.folds:
+            centred = shifted(rows, self.centre)
+            yield from ((run, (centred @ self.w[run].T).T) for run in runs)
+            return
+        each_vector, (starts, vectors, coefficients) = self._by_machine
+        kernel = np.ascontiguousarray(self._matrix.project(rows, each_vector))
+        for run in runs:
+            sums = np.zeros((len(self.b[run]), rows.shape[0]))
+            _sum_by_machine(starts[run.start :], vectors, coefficients, kernel, sums)
+            yield run, sums
+
+    @cached_property
+    def _by_machine(self) -> tuple[Any, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Coefficients that give the kernel's own values; and ours, machine after machine."""
+        columns = self.coefficients.tocsc()
+        starts, vectors = (array.astype(np.int32, copy=False) for array in (columns.indptr, columns.indices))
+        return sparse.eye_array(columns.shape[0], format="csr"), (starts, vectors, columns.data)
+
+    def _plus_b(self, sums: np.ndarray, run: slice, first_row: int) -> np.ndarray:
+        values = np.ascontiguousarray(sums)
+        if (row := _add_intercepts(values, self.b[run])) >= 0:
             raise InvalidData(
                 f"The kernel overflows on row {first_row + row}, far outside the training data. Check its values."
             )
-        return [np.ascontiguousarray(results.T) for results in finish(values)]
+        return values
 
-    def _scores(self, values: np.ndarray) -> list[np.ndarray]:
-        scores = values
-        if self.pairwise:
-            scores, sums = np.zeros((2, self.sides[-1, 1] + 1, values.shape[1]))
-            _count_votes(values, self.sides, scores, sums)
-            if self.ranks is not None:
-                votes = np.round(scores)
-                scores = votes + (scores - votes - self.ranks[:, None]) / len(self.ranks)
+    def _map_values(self, finish: Finish, rows: Matrix, n_threads: int, first_row: int, joins: bool) -> list[Any]:
+        """`finish` makes some arrays of results × rows, a span of rows at a time. If it `joins` runs, of fewer rows."""
+
+        def results_of(some: Matrix, start: int) -> list[np.ndarray]:
+            return [np.ascontiguousarray(results.T) for results in finish(self.value_runs(some, first_row + start))]
+
+        n_rows, grain = rows.shape[0], _FEWEST_SPAN_ROWS if joins and len(self.b) > _MOST_AT_ONCE else _SPAN_ROWS
+        if n_rows <= min(grain, _FEWEST_SPLIT):
+            return results_of(rows, 0)
+        cells_per_row = len(self.b) + rows.size // n_rows
+        most_work = self.work_per_row * max(grain, _MOST_CELLS // cells_per_row)
+        parts = spans(n_rows, self.work_per_row + 4 * cells_per_row, n_threads, most_work, grain)
+        with serial_blas():
+            results = map_threads(lambda span: results_of(rows[span], span.start), parts, n_threads)
+        return [np.concatenate(spanned) for spanned in zip(*results, strict=True)]
+
+    def _joined(self, runs: Runs) -> np.ndarray:
+        """machines × rows."""
+        by_row = np.empty(0)
+        for run, values in runs:
+            if run is _ALL:
+                return values
+            by_row = by_row if run.start else np.empty((values.shape[1], len(self.b)))
+            by_row[:, run] = values.T
+        return by_row.T
+
+    def _scores(self, runs: Runs) -> list[np.ndarray]:
         if self.sigmoids is None:
-            return [scores]
-        return [scores, class_probabilities(values, self.sigmoids, self.sides)]
+            return [self._votes(runs) if self.pairwise else self._joined(runs)]
+        values = self._joined(runs := list(runs))
+        return [self._votes(runs) if self.pairwise else values, class_probabilities(values, self.sigmoids, self.sides)]
+
+    def _votes(self, runs: Runs) -> np.ndarray:
+        tallies = np.empty(0)
+        for run, values in runs:
+            tallies = tallies if run.start else np.zeros((2, self.sides[-1, 1] + 1, values.shape[1]))
+            _count_votes(values, self.sides[run], tallies)
+        scores: np.ndarray = tallies[0]
+        _break_ties(scores, tallies[1])
+        if self.ranks is None:
+            return scores
+        votes = np.round(scores)
+        return np.asarray(votes + (scores - votes - self.ranks[:, None]) / len(self.ranks))
+
+
+@jit
+def _sum_by_machine(
+    starts: np.ndarray, vectors: np.ndarray, coefficients: np.ndarray, kernel: np.ndarray, sums: np.ndarray
+) -> None:
+    for machine in range(len(sums)):
+        own, first, last = sums[machine], np.uint32(starts[machine]), np.uint32(starts[machine + 1])
+        if len(own) == 1:  # The sum stays in a register.
+            total = 0.0
+            for entry in range(first, last):
+                total += coefficients[entry] * kernel[np.uint32(vectors[entry]), 0]
+            own[0] = total
+            continue
+        for entry in range(first, last):
+            coefficient, similarities = coefficients[entry], kernel[np.uint32(vectors[entry])]
+            for row in range(len(own)):
+                own[row] += coefficient * similarities[row]
 
 
 @jit
@@ -176,15 +267,20 @@ def _add_intercepts(values: np.ndarray, b: np.ndarray) -> int:
 
 
 @jit
-def _count_votes(values: np.ndarray, sides: np.ndarray, votes: np.ndarray, sums: np.ndarray) -> None:
+def _count_votes(values: np.ndarray, sides: np.ndarray, tallies: np.ndarray) -> None:
+    """Adds to each class's votes, and to the sum of its values."""
     for machine in range(len(values)):
         for side in range(2):
             own = sides[machine, side]
-            own_votes, own_sums = votes[own], sums[own]
+            own_votes, own_sums = tallies[0, own], tallies[1, own]
             for row in range(values.shape[1]):
                 own_votes[row] += (values[machine, row] > 0) == side
                 own_sums[row] += (2.0 * side - 1.0) * values[machine, row]
+
+
+@jit
+def _break_ties(votes: np.ndarray, sums: np.ndarray) -> None:
     for own in range(len(votes)):
-        for row in range(values.shape[1]):
+        for row in range(votes.shape[1]):
             # Within ±⅓: the values decide a tie, and nothing else.
             votes[own, row] += sums[own, row] / (3 * (abs(sums[own, row]) + 1))

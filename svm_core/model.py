@@ -10,16 +10,16 @@ from scipy import sparse
 
 from svm_core import explain
 from svm_core.columns.schema import Schema
-from svm_core.errors import InvalidSetting
+from svm_core.errors import InvalidSetting, NoSupportVectors
 from svm_core.features import Features
 from svm_core.features.pipeline import Oddity
 from svm_core.machines import Machines, Outcome
 from svm_core.matrix import Matrix, as_matrix
-from svm_core.notices import drift_notices
+from svm_core.notices import drift_notices, guess_notices
 from svm_core.params import Task
 from svm_core.solvers.certificate import TRACE
-from svm_core.summary import MOST_LISTED, Summary, SupportVector, TraceStep
-from svm_core.table import Table, objects
+from svm_core.summary import MOST_LISTED, MOST_MACHINES, Summary, SupportVector, TraceStep
+from svm_core.table import Table
 from svm_core.targets import Targets
 
 Histories = dict[int, list[tuple[int, float]]]  # For some machines: steps taken, and the KKT gap by then.
@@ -27,7 +27,10 @@ Histories = dict[int, list[tuple[int, float]]]  # For some machines: steps taken
 TRACE_WIDTH = 1 + len(TRACE.names or ())
 
 # Reading a cell that is no number takes about as long as this many multiply-adds.
-_WORK_TO_READ = {"category": 5_000, "date": 100_000, "sequence": 1_000_000, "text": 10_000_000}
+_WORK_TO_READ = {"category": 5_000, "pair": 10_000, "date": 100_000, "sequence": 1_000_000, "text": 10_000_000}
+# A page of support vectors ends once it holds this many numbers. So many letters of a text count as one.
+_MOST_ON_A_PAGE, _LETTERS_PER_NUMBER = 250_000, 10
+_SLACKS_AT_ONCE = 64  # Vectors.
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,10 @@ class SupportSet:
     table: Table  # Their used columns, as they were given.
     targets: np.ndarray  # NaN where unknown: LIBSVM's file of a regression has none.
     at_bound: np.ndarray  # For each of the machines' stored coefficients.
+
+    @classmethod
+    def none(cls, n_columns: int, target_type: np.dtype) -> "SupportSet":
+        return cls(np.empty(0, np.intp), Table(np.empty((0, n_columns))), np.empty(0, target_type), np.empty(0, bool))
 
 
 @dataclass(frozen=True)
@@ -80,7 +87,9 @@ class Model:
         machines, width = self.machines, int(self.features.starts[-1])
         n_terms, linear = width - int(self.features.starts[0]), machines.folds
         per_feature = 64 + 8 * len(machines.b) * linear
-        stored = 32 * machines.vectors.size + 16 * machines.coefficients.nnz + 600 * len(machines.b)
+        per_coefficient = 16 if len(machines.b) <= MOST_MACHINES else 28  # Many machines keep them in two orders.
+        stored = 32 * machines.vectors.size + per_coefficient * machines.coefficients.nnz + 40 * len(machines.b)
+        stored += 600 * len(self.summary.machines)
         return int(stored + per_feature * width + 120 * n_terms + 50_000)
 
     @cached_property
@@ -88,7 +97,7 @@ class Model:
         return np.array(self.summary.classes, dtype=object)
 
     def outcome(self, table: Table, n_threads: int = 1, threshold: float | None = None) -> Outcome:
-        return self.outcome_of(self._matrix(table, []), n_threads, threshold)
+        return self.outcome_of(self._matrix(table, []), n_threads, threshold, table.first_row)
 
     def predict(
         self,
@@ -105,22 +114,22 @@ class Model:
             )
         oddities: list[Oddity] = []
         matrix = self._matrix(table, oddities)
-        outcome = self.outcome_of(matrix, n_threads, threshold)
+        outcome = self.outcome_of(matrix, n_threads, threshold, table.first_row)
         answer: dict[str, Any] = {"predictions": outcome.predictions.tolist()}
         if self.summary.classes:
             answer = {"predictions": self._classes[outcome.predictions].tolist(), "classes": self.summary.classes}
         for name in include:
             explains = name == "explanations"
             answer[name] = self._explain(table, matrix, outcome, top) if explains else getattr(outcome, name)
-        if oddities:
-            answer["warnings"] = drift_notices(oddities)
+        if oddities or table.guesses:
+            answer["warnings"] = guess_notices(table.guesses) + drift_notices(oddities)
         return answer
 
-    def outcome_of(self, matrix: Matrix, n_threads: int = 1, threshold: float | None = None) -> Outcome:
+    def outcome_of(self, matrix: Matrix, n_threads: int = 1, threshold: float | None = None, first_row: int = 0) -> Outcome:
         """For rows that are features already."""
         if threshold is None and isinstance(own := self.summary.params.get("threshold"), float | int):
             threshold = own
-        return self._machines_for(matrix).predict(matrix, self.summary.task, n_threads, threshold)
+        return self._machines_for(matrix).predict(matrix, self.summary.task, n_threads, threshold, first_row)
 
     def _matrix(self, table: Table, oddities: list[Oddity]) -> Matrix:
         matrix, surplus = self.features.apply(table, oddities), self.features.surplus(table)
@@ -172,34 +181,74 @@ class Model:
         return np.asarray(violating & (self.summary.params["C"] != "inf"))
 
     def support_vectors(self, start: int, stop: int) -> list[SupportVector]:
-        support, machines, task = self.support, self.machines, self.summary.task
-        page = slice(min(start, len(support.rows)), min(stop, len(support.rows)))
-        if page.start >= page.stop:
+        """A page: it ends before `stop` if it would take more than a few megabytes, but never before its first."""
+        if not self.summary.keeps_support:
+            raise NoSupportVectors(
+                "This model was trained with support_vectors false, so it keeps only w and b, and no training row. "
+                "To list its support vectors, train it again without that setting."
+            )
+        if start >= (stop := min(stop, len(self.support.rows))):
             return []
-        coefficients = machines.coefficients[page].toarray()
-        signs, values = np.sign(coefficients), machines.values(machines.vectors[page])
-        if task == "regression":
-            shortfalls = np.abs(support.targets[page, None] - values) - (self.summary.epsilon or 0)
-        else:
-            shortfalls = (task == "classification") - signs * values
-        layout = self.is_bound, machines.coefficients.indices, machines.coefficients.indptr
-        roles = np.where(sparse.csr_array(layout, machines.coefficients.shape)[page].toarray(), "bound", "margin")
-        roles = roles.astype(object)
-        slacks = np.where(roles == "bound", np.maximum(shortfalls, 0), 0.0).astype(object)
-        roles[signs == 0] = slacks[signs == 0] = None
-        if self.summary.is_foreign:  # Both depend on C.
-            roles[:] = slacks[:] = None
+        page = slice(start, start + self._page_length(start, stop))
         columns = {
-            "row": support.rows[page],
-            "label": objects(self._support_labels[page]),
-            "vector": objects(self._vectors(page)),
-            "alpha": np.abs(coefficients),
-            "sign": signs.astype(int),
-            "slack": slacks,
-            "role": roles,
+            "row": self.support.rows[page].tolist(),
+            "label": self._support_labels[page],
+            "vector": self._vectors(page),
+            **self._by_machine(page),
         }
-        records = zip(*(column.tolist() for column in columns.values()), strict=True)
-        return [SupportVector(**dict(zip(columns, record, strict=True))) for record in records]
+        return [SupportVector(**dict(zip(columns, one, strict=True))) for one in zip(*columns.values(), strict=True)]
+
+    def _page_length(self, start: int, stop: int) -> int:
+        table, n_machines = self.support.table, len(self.machines.b)
+        if sparse.issparse(cells := table.cells) and table.n_columns > MOST_LISTED:
+            sizes = 2.0 * np.diff(cells.indptr[start : stop + 1])  # type: ignore[union-attr]
+        else:
+            stop = min(stop, start + 1 + _MOST_ON_A_PAGE // table.n_columns)
+            sizes = np.full(stop - start, float(table.n_columns))
+        for column in cells if isinstance(cells, tuple) else ():
+            if column.dtype == object:
+                sizes += [len(str(cell)) / _LETTERS_PER_NUMBER for cell in column[start:stop]]
+        own = np.diff(self.machines.coefficients.indptr[start : stop + 1])
+        sizes += 4 * n_machines if n_machines <= MOST_MACHINES else 5 * own
+        return max(1, int(np.searchsorted(np.cumsum(sizes), _MOST_ON_A_PAGE, side="right")))
+
+    def _by_machine(self, page: slice) -> dict[str, list[Any]]:
+        """The lists that each of these vectors has for the machines."""
+        machines, starts = self.machines, self.machines.coefficients.indptr[page.start : page.stop + 1]
+        entries, rows = slice(starts[0], starts[-1]), np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        owners, coefficients = machines.coefficients.indices[entries], machines.coefficients.data[entries]
+        signs, targets, is_bound = np.sign(coefficients), self.support.targets[page][rows], self.is_bound[entries]
+        slacks = roles = np.full(len(rows), None)
+        if not self.summary.is_foreign:  # Both depend on C.
+            values = self._values_at(machines.vectors[page], rows, owners)
+            if self.task == "regression":
+                shortfalls = np.abs(targets - values) - (self.summary.epsilon or 0)
+            else:
+                shortfalls = (self.task == "classification") - signs * values
+            slacks, roles = np.where(is_bound, np.maximum(shortfalls, 0), 0.0), np.where(is_bound, "bound", "margin")
+        lists = {"alpha": np.abs(coefficients), "sign": signs.astype(int), "slack": slacks, "role": roles}
+        if len(machines.b) > MOST_MACHINES:
+            lists["against"] = self._classes[machines.sides[owners].sum(axis=1) - targets]
+            ends = starts[1:-1] - starts[0]
+            return {name: [part.tolist() for part in np.split(each, ends)] for name, each in lists.items()}
+        grids = {}
+        for (name, each), absent in zip(lists.items(), (0.0, 0, None, None), strict=True):
+            grids[name] = np.full((len(starts) - 1, len(machines.b)), absent, object)
+            grids[name][rows, owners] = each
+        return {name: grid.tolist() for name, grid in grids.items()}
+
+    def _values_at(self, vectors: Matrix, rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        """Machine `owners[k]` on vector `rows[k]`, without ever holding every machine's value on every vector."""
+        found = np.empty(len(rows))
+        for first in range(0, vectors.shape[0], _SLACKS_AT_ONCE):
+            entries = np.flatnonzero((rows >= first) & (rows < first + _SLACKS_AT_ONCE))
+            entries = entries[np.argsort(owners[entries])]
+            machines, done = owners[entries].astype(np.intp), 0
+            for _, values in self.machines.value_runs(vectors[first : first + _SLACKS_AT_ONCE]):
+                own = entries[slice(*np.searchsorted(machines, [done, done + len(values)]))]
+                found[own] = values[owners[own] - done, rows[own] - first]
+                done += len(values)
+        return found
 
     def trace_steps(self, start: int, stop: int) -> list[TraceStep]:
         return [

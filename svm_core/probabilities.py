@@ -1,58 +1,30 @@
 """Decision values to probabilities: Platt's sigmoid for each machine, coupled across classes."""
 
+import math
+
 import numpy as np
 from scipy.special import expit
+
+from svm_core.compiled.jit import jit_reduction
 
 # No pair of classes is certain, so that no single machine can veto a class.
 LEAST_CHANCE = 1e-7
 _MOST_CELLS = 1 << 20
-
-
-def fit_sigmoid(values: np.ndarray, positive: np.ndarray, weights: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
-    """(slope, offset) of P(positive) = expit(slope × value + offset), by maximum likelihood.
-
-    `weights` count rows; `class_weights` only tilt the fit. Platt's targets stop short of 0 and 1, which keeps
-    the slope finite on separable data.
-    """
-    n_positive, n_negative = weights[positive].sum(), weights[~positive].sum()
-    rescale = max(1.0, len(weights) / (n_positive + n_negative))  # Weights that sum to 1 do not count rows.
-    targets = np.where(positive, 1 - 1 / (rescale * n_positive + 2), 1 / (rescale * n_negative + 2))
-    weights = weights * class_weights / (weights @ class_weights)
-    prior = float(weights @ targets)
-    flat = np.array([0.0, np.log(prior / (1 - prior))])
-    middle = weights @ values
-    if not (spread := np.sqrt(weights @ (values - middle) ** 2)) > 0:
-        return flat
-    design = np.stack([(values - middle) / spread, np.ones(len(values))])
-
-    def loss(line: np.ndarray) -> float:
-        logits = line @ design
-        return float(weights @ (np.logaddexp(0, logits) - targets * logits))
-
-    line, least = flat, loss(flat)
-    for _ in range(100):
-        fitted = expit(line @ design)
-        hessian = (design * (weights * fitted * (1 - fitted))) @ design.T + 1e-12 * np.eye(2)
-        step = np.linalg.solve(hessian, design @ (weights * (targets - fitted)))
-        while (size := np.abs(step).max()) > 1e-7 and (trial := loss(line + step)) > least:
-            step /= 2
-        line = line + step
-        if size <= 1e-7:
-            break
-        least = trial
-    # A falling sigmoid would contradict its machine, on no evidence but noise.
-    return np.array([line[0] / spread, line[1] - line[0] * middle / spread]) if line[0] > 0 else flat
+# Elimination takes classes³ steps for each row. Past this many, conjugate gradients take fewer.
+_MOST_ELIMINATED = 128
 
 
 def class_probabilities(values: np.ndarray, sigmoids: np.ndarray, sides: np.ndarray) -> np.ndarray:
     """classes × rows, from values that are machines × rows."""
+    n_classes = int(sides[-1, 1]) + 1
+    if sides[0, 0] >= 0 and n_classes > _MOST_ELIMINATED:
+        return np.column_stack([_couple_many(np.ascontiguousarray(row), sigmoids, n_classes) for row in values.T])
     logits = sigmoids[:, :1] * values + sigmoids[:, 1:]
     if len(sides) == 1:
         return np.asarray(expit(np.concatenate([-logits, logits])))
     wins = np.clip(expit(logits), LEAST_CHANCE, 1 - LEAST_CHANCE)
     if sides[0, 0] < 0:
         return np.asarray(wins / wins.sum(axis=0))
-    n_classes = int(sides.max()) + 1
     run = max(1, _MOST_CELLS // n_classes**2)
     return np.hstack([_couple(wins[:, at : at + run], sides, n_classes) for at in range(0, wins.shape[1], run)])
 
@@ -70,3 +42,48 @@ def _couple(wins: np.ndarray, sides: np.ndarray, n_classes: int) -> np.ndarray:
     system[:, diagonal, diagonal] += np.einsum("rji,rji->ri", beats, beats)
     shares = np.maximum(np.linalg.solve(system, np.ones(n_classes)), 0).T
     return np.asarray(shares / shares.sum(axis=0))
+
+
+def _couple_many(values: np.ndarray, sigmoids: np.ndarray, n_classes: int) -> np.ndarray:
+    """`_couple`'s system for one row, held as a number for each pair and each class."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    products, squares, shape = np.empty(len(values)), np.zeros(n_classes), (n_classes, n_classes)
+    _pair_terms(values, sigmoids, products, squares)
+
+    def times(shares: np.ndarray) -> np.ndarray:
+        result: np.ndarray = squares * shares + shares.sum()
+        _subtract_pairs(products, shares, result)
+        return result
+
+    by_diagonal = LinearOperator(shape, lambda residuals: residuals / (squares + 1), dtype=float)
+    shares, _ = cg(LinearOperator(shape, times, dtype=float), np.ones(n_classes), rtol=1e-13, M=by_diagonal)
+    shares = np.maximum(shares, 0)
+    return np.asarray(shares / shares.sum())
+
+
+@jit_reduction
+def _pair_terms(values: np.ndarray, sigmoids: np.ndarray, products: np.ndarray, squares: np.ndarray) -> None:
+    """r[i, j] r[j, i] for each pair, and Σ r[j, i]² for each class i."""
+    pair = 0
+    for negative in range(len(squares)):
+        for positive in range(negative + 1, len(squares)):
+            logit = sigmoids[pair, 0] * values[pair] + sigmoids[pair, 1]
+            win = min(max(1 / (1 + math.exp(min(-logit, 100.0))), LEAST_CHANCE), 1 - LEAST_CHANCE)
+            products[pair] = win * (1 - win)
+            squares[negative] += win * win
+            squares[positive] += (1 - win) * (1 - win)
+            pair += 1
+
+
+@jit_reduction
+def _subtract_pairs(products: np.ndarray, shares: np.ndarray, result: np.ndarray) -> None:
+    start = 0
+    for negative in range(len(shares)):
+        own, total = shares[negative], 0.0
+        pairs, later_shares, later = products[start:], shares[negative + 1 :], result[negative + 1 :]
+        for other in range(len(later)):
+            total += pairs[other] * later_shares[other]
+            later[other] -= pairs[other] * own
+        result[negative] -= total
+        start += len(later)

@@ -1,14 +1,14 @@
 """Train a model: fit the features, fit the machines, and describe the result."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from svm_core.dataset import Dataset
 from svm_core.describe import describe
-from svm_core.errors import InvalidData
+from svm_core.errors import InvalidSetting
 from svm_core.features import Features, choose_kernel, fit_features
 from svm_core.features.pipeline import Oddity
 from svm_core.features.scaling import mean_and_deviation
@@ -19,11 +19,12 @@ from svm_core.monitor import Monitor, Report
 from svm_core.parallel import available_cores
 from svm_core.params import Params
 from svm_core.solvers.certificate import TRACE
+from svm_core.table import Table
 from svm_core.targets import Targets
+from svm_core.training.bundles import MOST_TRACED, slowest
 from svm_core.training.fit import DEFAULT_EPSILON, Fit, Reuse, fit_machines
 
-_MOST_TRACED = 20_000
-_MOST_HISTORIES = 8
+_MOST_WEIGHTS = 50_000_000  # Of a model without support vectors: 400 MB.
 _WORK_BETWEEN_CHECKS, _FEWEST_IN_A_RUN = 10**10, 256  # Multiply-adds and rows, for each thread.
 
 
@@ -40,6 +41,7 @@ def train(
     params, started = (params.model_copy(update={"kernel": choose_kernel(dataset, params)}), time.perf_counter())
     features, oddities = fit_features(dataset, params), list[Oddity]()
     matrix = features.apply(dataset.table, oddities)
+    _check_weights(len(dataset.classes), matrix.shape[1], params)
     fit = fit_matrix(matrix, dataset.targets, params, monitor, n_threads)
     return model_of(fit, dataset, params, features, matrix, oddities, time.perf_counter() - started, monitor, n_threads)
 
@@ -55,6 +57,7 @@ def model_of(
     monitor: Monitor,
     n_threads: int,
 ) -> Model:
+    _check_weights(len(dataset.classes), matrix.shape[1], params)
     if features.is_wide:  # The words of other rows are training data too, and of no use.
         features, kept = features.narrowed(fit.machines.vectors)
         matrix = matrix[:, kept]
@@ -62,25 +65,39 @@ def model_of(
         fit = replace(fit, machines=machines)
     predicted = _predict_training_rows(fit, matrix, dataset.targets, params, monitor, n_threads)
     summary = describe(dataset, params, features, fit, predicted, oddities, seconds)
-    table = dataset.schema.features_of(dataset.table.take(fit.support))
-    support = SupportSet(fit.support, table, dataset.targets.values[fit.support], fit.at_bound)
-    return Model(summary, features, fit.machines, support, _trace(fit), _histories(fit, params))
+    machines, support = fit.machines, SupportSet.none(len(dataset.schema.used), dataset.targets.values.dtype)
+    if params.support_vectors:
+        table, rows = dataset.schema.features_of(dataset.table.take(fit.support)), dataset.table.as_sent(fit.support)
+        support = SupportSet(rows, table, dataset.targets.values[fit.support], fit.at_bound)
+    else:
+        machines = machines.without_vectors()
+    return Model(summary, features, machines, support, _trace(fit, dataset.table), _histories(fit, params))
+
+
+def _check_weights(n_classes: int, n_features: int, params: Params) -> None:
+    n_machines = n_classes if params.multiclass == "ovr" else n_classes * (n_classes - 1) // 2
+    if not params.support_vectors and n_classes > 2 and n_machines * n_features > _MOST_WEIGHTS:
+        remedy = "Set multiclass to 'ovr', or remove" if params.multiclass == "ovo" else "Remove"
+        raise InvalidSetting(
+            f"With support_vectors false, {n_machines:,} machines would each store {n_features:,} weights, and the "
+            f"limit is {_MOST_WEIGHTS:,} in all. {remedy} support_vectors."
+        )
 
 
 def predict(machines: Machines, rows: Matrix, params: Params, monitor: Monitor, n_threads: int) -> Outcome:
-    """In runs of rows, between which the work can be cancelled."""
+    outcomes = list(_outcomes(machines, rows, params, monitor, n_threads))
+    return outcomes[0] if len(outcomes) == 1 else pooled(outcomes)
+
+
+def _outcomes(machines: Machines, rows: Matrix, params: Params, monitor: Monitor, n_threads: int) -> Iterator[Outcome]:
+    """For runs of rows, between which the work can be cancelled."""
     run = max(_FEWEST_IN_A_RUN, _WORK_BETWEEN_CHECKS // machines.work_per_row) * n_threads
     if rows.shape[0] <= run:
-        return machines.predict(rows, params.task, n_threads)
-    outcomes = []
+        yield machines.predict(rows, params.task, n_threads)
+        return
     for start in range(0, rows.shape[0], run):
         monitor.check()
-        try:
-            outcomes.append(machines.predict(rows[start : start + run], params.task, n_threads))
-        except InvalidData:  # Raise it again, with the row counted from the first run.
-            machines.predict(rows[: start + run], params.task, n_threads)
-            raise
-    return pooled(outcomes)
+        yield machines.predict(rows[start : start + run], params.task, n_threads, first_row=start)
 
 
 def pooled(outcomes: Sequence[Outcome]) -> Outcome:
@@ -95,13 +112,19 @@ def _predict_training_rows(
     fit: Fit, matrix: Matrix, targets: Targets, params: Params, monitor: Monitor, n_threads: int
 ) -> np.ndarray:
     threshold = params.threshold if isinstance(params.threshold, float) else None
+
+    def predictions(rows: Matrix) -> np.ndarray:
+        outcomes = _outcomes(fit.machines, rows, params, monitor, n_threads)
+        return np.concatenate([outcome.with_threshold(threshold).predictions for outcome in outcomes])
+
     if params.task != "classification" or params.probability or threshold is not None or params.tol > 0.5:
-        return predict(fit.machines, matrix, params, monitor, n_threads).with_threshold(threshold).predictions
+        return predictions(matrix)
     # By the KKT conditions, only a row whose alpha is at a bound can lie on the wrong side of a machine.
-    owners = np.repeat(np.arange(len(fit.support)), np.diff(fit.machines.coefficients.indptr))
-    doubtful = np.unique(owners[fit.at_bound | (params.loss == "squared_hinge")])
-    predicted, solution = targets.values.copy(), fit.solutions[0]
-    if len(fit.solutions) == 1 and solution.gradient is not None and params.nu is None and params.loss == "hinge":
+    doubtful = np.arange(len(fit.support))
+    if params.loss == "hinge":
+        doubtful = np.flatnonzero(np.logical_or.reduceat(fit.at_bound, fit.machines.coefficients.indptr[:-1]))
+    predicted, solution = targets.values.copy(), fit.solutions[0] if len(fit.reports) == 1 else None
+    if solution and solution.gradient is not None and params.nu is None and params.loss == "hinge":
         # A lone machine's gradient is y - f + b, so it tells the side of every row but those at the boundary.
         gradient, error = solution.gradient
         values = 2.0 * targets.values[fit.distinct_rows] - 1 - gradient + solution.levels[0]
@@ -109,17 +132,16 @@ def _predict_training_rows(
         predicted[fit.distinct_rows[known]] = values[known] > 0
         doubtful = doubtful[~np.isin(fit.support[doubtful], fit.distinct_rows[known])]
     if len(doubtful):
-        outcome = predict(fit.machines, fit.machines.vectors[doubtful], params, monitor, n_threads)
-        predicted[fit.support[doubtful]] = outcome.predictions
+        predicted[fit.support[doubtful]] = predictions(fit.machines.vectors[doubtful])
     return predicted
 
 
-def _trace(fit: Fit) -> np.ndarray:
+def _trace(fit: Fit, table: Table) -> np.ndarray:
     """The machines' traces in the user's row numbers, as many as fit."""
-    parts, room = [np.empty((0, 1 + len(TRACE.names or ())))], _MOST_TRACED
-    for machine, solution in enumerate(fit.solutions):
+    parts, room = [np.empty((0, 1 + len(TRACE.names or ())))], MOST_TRACED
+    for machine, solution in sorted(fit.solutions.items()):
         if len(steps := solution.trace[:room].copy()):
-            steps["i"], steps["j"] = fit.distinct_rows[steps["i"]], fit.distinct_rows[steps["j"]]
+            steps["i"], steps["j"] = (table.as_sent(fit.distinct_rows[steps[side]]) for side in "ij")
             parts.append(np.array([(machine, *step) for step in steps.tolist()]))
             room -= len(steps)
     return np.concatenate(parts)
@@ -127,14 +149,12 @@ def _trace(fit: Fit) -> np.ndarray:
 
 def _histories(fit: Fit, params: Params) -> Histories:
     """Of the machines that took the most steps."""
-    slowest = np.argsort([-solution.steps for solution in fit.solutions], kind="stable")[:_MOST_HISTORIES]
     # Small classifiers are solved in batches, unobserved. From alphas of 0, their gap is 2.
-    start = [(0, 2.0)] if params.task == "classification" else []
-    return {
-        machine: [*(solution.history or start), (solution.steps, solution.gap)]
-        for machine in sorted(slowest.tolist())
-        for solution in [fit.solutions[machine]]
-    }
+    start, histories = [(0, 2.0)] if params.task == "classification" else [], Histories()
+    for machine in slowest(fit.reports):
+        solution, report = fit.solutions.get(machine), fit.reports[machine]
+        histories[machine] = [*((solution and solution.history) or start), (int(report["steps"]), float(report["gap"]))]
+    return histories
 
 
 def fit_matrix(

@@ -12,8 +12,9 @@ from svm_core.machines import Machines
 from svm_core.params import Params
 from svm_core.table import Table
 from svm_core.train import train
+from svm_core.training.classifiers import choose_sides
 
-_NARROW, _WIDE = 2, 200
+_NARROW, _WIDE, _MANY_CLASSES = 2, 200, 130
 
 
 def warm_up_prediction() -> None:
@@ -22,6 +23,10 @@ def warm_up_prediction() -> None:
         machines = Machines(Kernel("rbf"), np.zeros(width), vectors, sparse.csr_array(np.eye(3)), np.zeros(3), sides)
         for n_rows in (1, 20):
             machines.predict(_rows(n_rows, width), "classification")
+    sides = choose_sides(_MANY_CLASSES, "ovo")
+    b, sigmoids, coefficients = np.zeros(len(sides)), np.ones(sides.shape), sparse.eye_array(3, len(sides), format="csr")
+    machines = Machines(Kernel("rbf"), np.zeros(_NARROW), _rows(3, _NARROW), coefficients, b, sides, sigmoids)
+    machines.predict(_rows(1, _NARROW), "classification")
 
 
 def warm_up() -> None:
@@ -32,7 +37,7 @@ def warm_up() -> None:
 
     fit(600, _WIDE)
     fit(20, _NARROW)
-    fit(40, _NARROW, 5)
+    fit(40, _NARROW, 5, probability=True)
     fit(4200, _NARROW)
     fit(20, _NARROW, kernel="poly")
     fit(20, _NARROW, nu=0.9)

@@ -19,7 +19,6 @@ from svm_core.matrix import Matrix
 from svm_core.monitor import Monitor, Report
 from svm_core.parallel import available_cores
 from svm_core.params import Params, Task, parse_settings
-from svm_core.solvers.certificate import Status
 from svm_core.targets import Targets
 from svm_core.training.fit import fit_machines
 
@@ -60,15 +59,15 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         classes = targets.values[fit.support] if targets.classes else np.zeros(len(fit.support), np.intp)
         self._state = Fitted(space, space.keep(X, fit), fit.support, classes)
 
-        steps = [solution.steps for solution in fit.solutions]
+        steps = fit.reports["steps"].tolist()
         self.n_iter_ = np.array(steps) if targets.classes else steps[0]
         self.shape_fit_ = getattr(X, "shape", None) or (
             matrix.shape if "n_features_in_" in vars(self) else matrix.shape[:1]
         )
         self.gamma_ = self._gamma = fit.machines.kernel.gamma  # scikit-learn's users read the private name.
-        self.kkt_gap_ = max(solution.gap for solution in fit.solutions)
-        self.objective_ = sum(solution.objective for solution in fit.solutions)
-        self.fit_status_ = int(any(solution.status is Status.STEP_LIMIT for solution in fit.solutions))
+        self.kkt_gap_ = float(fit.reports["gap"].max())
+        self.objective_ = float(fit.reports["objective"].sum())
+        self.fit_status_ = int(fit.reports["stopped"].any())
         if self.fit_status_:
             warnings.warn(
                 f"Solver terminated early (max_iter={self.max_iter}), with a KKT gap of {self.kkt_gap_:.3g}. "

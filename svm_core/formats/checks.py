@@ -59,10 +59,12 @@ def _adapter(annotation: Any) -> TypeAdapter[Any]:
     return TypeAdapter(annotation, config=ConfigDict(strict=True, arbitrary_types_allowed=True))
 
 
-def check_vectors(table: Table, features: Features, centre: np.ndarray) -> None:
+def check_vectors(table: Table, features: Features, centre: np.ndarray, are_kept: bool) -> None:
     cells, part = table.cells, "support vectors"
     require(are_numbers(centre, (features.starts[-1],)) and (len(centre) or not table.n_rows), "centre")
-    if isinstance(cells, tuple):
+    if not are_kept:
+        require(isinstance(cells, np.ndarray) and cells.ndim == 2 and not len(cells), part)
+    elif isinstance(cells, tuple):
         require(all(column.shape == (table.n_rows,) and column.dtype in (object, float) for column in cells), part)
     else:
         require(cells.ndim == 2 and cells.dtype == np.float64 and not features.encoders, part)
@@ -92,8 +94,11 @@ def check_model(model: Model) -> None:
     else:
         require(are_indices(support.targets, each, max(n_classes, 1)), "labels")
     if n_classes and machines.sides[0, 0] >= 0:
-        own = np.repeat(support.targets, np.diff(coefficients.indptr))
-        require((machines.sides[coefficients.indices] == own[:, None]).any(axis=1).all(), "coefficients")
+        narrow = np.min_scalar_type(n_classes)  # There may be tens of millions of coefficients.
+        own = np.repeat(support.targets.astype(narrow), np.diff(coefficients.indptr))
+        negative, positive = (side[coefficients.indices] == own for side in machines.sides.T.astype(narrow))
+        require((negative | positive).all(), "coefficients")
+    require((machines.stored_w is None) == model.summary.keeps_support, "weights")
     trace = model.trace
     require(trace.dtype == np.float64 and trace.shape[1:] == (TRACE_WIDTH,) and not np.isnan(trace).any(), "trace")
     require(are_numbers(trace[:, :4], (len(trace), 4), 2**53) and not (trace[:, :4] % 1).any(), "trace")
@@ -123,6 +128,10 @@ def _check_machines(machines: Machines, n_classes: int) -> None:
     require(are_numbers(values, values.shape, 1e150), "support vectors")
     if machines.sigmoids is not None:
         require(n_classes and are_numbers(machines.sigmoids, (n_machines, 2)), "probabilities")
+    if (weights := machines.class_weights) is not None:
+        require(machines.sigmoids is not None and are_numbers(weights, (n_classes,)) and weights.min() > 0, "classes")
+    if (w := machines.stored_w) is not None:
+        require(machines.kernel.name == "linear" and are_numbers(w, (n_machines, len(machines.centre))), "weights")
     if (ranks := machines.ranks) is not None:
         require(are_indices(ranks, (n_classes,), n_classes) and len(set(ranks)) == n_classes, "classes")
 

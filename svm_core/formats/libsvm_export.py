@@ -16,7 +16,7 @@ from svm_core.model import Model
 
 # How far svm-scale's six digits may move a decision value. The margin is 1.
 MOST_DRIFT = 0.01
-_PROBES = 200
+_PROBES, _MOST_PROBED = 200, 100_000  # Rows, and cells of made-up rows.
 _MOST_COEFFICIENTS = 50_000_000
 
 
@@ -25,7 +25,10 @@ def dumps(model: Model, *, number_classes: bool = False) -> bytes:
     _check_expressible(model)
     if needs_ranges(model) and (fault := _range_fault(model)):
         raise CannotExport(f"LIBSVM would need svm-scale for this model, but {fault}. Export it as onnx.")
-    machines, threshold = _as_svm_predict_sees(model), model.summary.params["threshold"]
+    machines, threshold, targets = _as_svm_predict_sees(model), model.summary.params["threshold"], model.support.targets
+    if machines.stored_w is not None:  # Each machine's w is its one support vector, of its positive class.
+        targets, each = machines.sides[:, 1], sparse.eye_array(len(machines.b), format="csr")
+        machines = replace(machines, vectors=machines.stored_w, coefficients=each, stored_w=None)
     vectors, indices = as_matrix(sparse.csr_array(machines.vectors)), _indices(model.schema)
     vectors = sparse.csr_array(
         (vectors.data, indices[vectors.indices], vectors.indptr), (vectors.shape[0], indices[-1] + 1)
@@ -39,7 +42,7 @@ def dumps(model: Model, *, number_classes: bool = False) -> bytes:
     # With the last class first, each machine keeps its sign.
     ranks = np.arange(n_classes)[::-1] if machines.ranks is None else machines.ranks
     pairs, signs = their_pairs(machines.sides, ranks)
-    own, entries = ranks[model.support.targets], machines.coefficients.tocoo()
+    own, entries = ranks[targets], machines.coefficients.tocoo()
     others = ranks[machines.sides[entries.col]].sum(axis=1) - own[entries.row]
     coefficients = np.zeros((len(own), n_classes - 1))
     coefficients[entries.row, others - (others > own[entries.row])] = entries.data * signs[entries.col]
@@ -95,10 +98,16 @@ def _check_expressible(model: Model) -> None:
             machines.sigmoids is not None and settings["threshold"] not in (None, 0.5)
         ),
     }
+    if machines.class_weights is not None and settings["threshold"] is None:
+        raise CannotExport(
+            "LIBSVM always names the likeliest class, and this model names the class of the largest class weight × "
+            "probability. Export it as onnx, or train it without probability."
+        )
     for reason, applies in reasons.items():
         if applies:
             raise CannotExport(f"{reason}. Export it as onnx.")
-    if (count := machines.vectors.shape[0] * len(model.classes)) > _MOST_COEFFICIENTS:
+    n_vectors = machines.vectors.shape[0] if machines.stored_w is None else len(machines.b)
+    if (count := n_vectors * len(model.classes)) > _MOST_COEFFICIENTS:
         raise CannotExport(
             f"LIBSVM's file would list {count:,} coefficients, and the limit is {_MOST_COEFFICIENTS:,}. "
             "Use the native format."
@@ -158,9 +167,8 @@ def _range_fault(model: Model) -> str | None:
         return f"it has over {MOST_INDEX:,} columns"
     if _unshiftable(model) and machines.kernel.name not in ("linear", "rbf"):
         return "svm-scale cannot shift index 0"
-    if not machines.vectors.shape[0]:
+    if not (probes := _probes(model)).shape[0]:
         return None
-    probes = machines.vectors[sample_of(np.arange(machines.vectors.shape[0]), _PROBES)]
     unshifted = (scaling.offset - _offsets(model)) / scaling.spread
     rounded = shifted(_to_six_digits(shifted(probes, -unshifted)), unshifted)
     values = machines.values(probes)
@@ -168,6 +176,15 @@ def _range_fault(model: Model) -> str | None:
     if np.abs(machines.values(rounded) - values).max() > MOST_DRIFT * unit:
         return "svm-scale prints six digits, which are too few for its columns"
     return None
+
+
+def _probes(model: Model) -> Matrix:
+    """Some support vectors or, if none are kept, points across the training range."""
+    machines, scaling = model.machines, model.features.scaling
+    if machines.stored_w is None:
+        return machines.vectors[sample_of(np.arange(machines.vectors.shape[0]), _PROBES)]
+    shares = np.random.default_rng(0).random((min(_PROBES, 2 + _MOST_PROBED // len(scaling.mean)), len(scaling.mean)))
+    return scaling.apply(scaling.low + (1 + shares) / 3 * (scaling.high - scaling.low))
 
 
 def _to_six_digits(matrix: Matrix) -> Matrix:

@@ -14,9 +14,11 @@ from svm_core.formats.summary_checks import check_summary
 from svm_core.kernels.formulas import Kernel
 from svm_core.machines import Machines
 from svm_core.model import Model, SupportSet
-from svm_core.summary import Summary
+from svm_core.summary import Summary, abridged
 
 FORMAT_VERSION = 2
+# The arrays that only some models have, and the field of `Machines` that each fills.
+_OPTIONAL = {"sigmoids": "sigmoids", "ranks": "ranks", "class_weights": "class_weights", "w": "stored_w"}
 
 
 def dumps(model: Model) -> bytes:
@@ -40,7 +42,7 @@ def dumps(model: Model) -> bytes:
     }
     manifest["features"] = parts.store_features(model.features, arrays)
     manifest["support"] = parts.store_table(support.table, arrays)
-    optional = {"sigmoids": machines.sigmoids, "ranks": machines.ranks}
+    optional = {name: getattr(machines, field) for name, field in _OPTIONAL.items()}
     arrays |= {name: array for name, array in optional.items() if array is not None}
     arrays["manifest"] = _as_array(orjson.dumps(manifest, option=orjson.OPT_NON_STR_KEYS))
     # safetensors silently scrambles any other layout.
@@ -79,21 +81,20 @@ def _check_version(version: int) -> None:
 
 def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     """Anyone can compute a checksum, so each part is checked before anything is computed from it."""
-    summary = Summary.model_validate_json(orjson.dumps(manifest["summary"]), strict=True)
+    summary = Summary.model_validate_json(orjson.dumps(abridged(manifest.pop("summary"))), strict=True)
     kernel, features = Kernel(**manifest["kernel"]), parts.load_features(manifest["features"], arrays)
     check_features(features)
     table = parts.load_table(manifest["support"], arrays)
-    checks.check_vectors(table, features, arrays["centre"])
+    checks.check_vectors(table, features, arrays["centre"], summary.keeps_support)
     values, owners, starts = (arrays[f"coefficients.{part}"] for part in ("values", "machines", "starts"))
     machines = Machines(
         kernel,
         arrays["centre"],
-        features.apply(table),
+        features.apply(table) if summary.keeps_support else np.empty((0, len(arrays["centre"]))),
         checks.checked_csr("coefficients", values, owners, starts, (table.n_rows, len(arrays["b"]))),
         arrays["b"],
         arrays["sides"],
-        arrays.get("sigmoids"),
-        arrays.get("ranks"),
+        **{field: arrays.get(name) for name, field in _OPTIONAL.items()},
     )
     support = SupportSet(arrays["support.rows"], table, arrays["support.targets"], arrays["coefficients.at_bound"])
     model = Model(summary, features, machines, support, arrays["trace"])

@@ -26,11 +26,11 @@ _MOST_NAMES = 100_000
 def dumps(model: Model) -> bytes:
     _check_expressible(model)
     graph, machines, n_classes = Graph(), model.machines, len(model.classes)
-    values = _values(graph, machines, _features(graph, model.features))
-    scores = _votes(graph, machines, values, n_classes) if machines.pairwise else values
+    values = machine_values(graph, machines, _features(graph, model.features))
+    scores = votes(graph, machines, values, n_classes) if machines.pairwise else values
     if len(machines.b) == 1:
         scores = graph.Squeeze(scores, [1])
-    probabilities = None if machines.sigmoids is None else _probabilities(graph, machines, values, n_classes)
+    probabilities = None if machines.sigmoids is None else probabilities_of(graph, machines, values, n_classes)
     labels = _labels(model)
     if model.task == "regression":
         graph.output("predictions", scores, float, [ROWS])
@@ -58,8 +58,9 @@ def _check_expressible(model: Model) -> None:
                 "Use the native format, or train on numbers and categories."
             )
     width, n_machines = len(machines.centre), len(machines.b)
-    cells = width * n_machines if _is_linear(machines) else machines.vectors.shape[0] * (width + n_machines)
-    if (cells := cells + 3 * width + 2 * n_machines * n_classes * machines.pairwise) > _MOST_CELLS:
+    per_vector = width + (n_classes if machines.pairwise else n_machines)
+    cells = width * n_machines if _is_linear(machines) else machines.vectors.shape[0] * per_vector
+    if (cells := cells + 3 * width + 8 * n_classes**2 * machines.pairwise) > _MOST_CELLS:
         raise CannotExport(
             f"ONNX stores every 0, so this model would take {cells:,} numbers, and the limit is {_MOST_CELLS:,}. "
             "Export it as libsvm, or use the native format."
@@ -108,16 +109,37 @@ def _spellings(terms: list[str]) -> dict[str, int]:
 
 
 def _is_linear(machines: Machines) -> bool:
-    return machines.kernel.name == "linear" or not machines.vectors.shape[0]
+    return machines.kernel.name == "linear" or not machines.coefficients.nnz
 
 
-def _values(graph: Graph, machines: Machines, rows: str) -> str:
+def machine_values(graph: Graph, machines: Machines, rows: str) -> str:
     """rows × machines."""
     if _is_linear(machines):
         sums = _product(graph, graph.Sub(rows, machines.centre), as_dense(machines.w_of(slice(None))).T)
+    elif machines.pairwise:
+        sums = _sums_by_class(graph, machines, _kernel(graph, machines, rows))
     else:
         sums = _product(graph, _kernel(graph, machines, rows), machines.coefficients.toarray())
     return graph.Add(sums, machines.b)
+
+
+def _sums_by_class(graph: Graph, machines: Machines, kernel: str) -> str:
+    """A vector counts only where its class meets another, so vectors × machines would be nearly all zeros."""
+    sides, coefficients, n_classes = machines.sides, machines.coefficients, int(machines.sides[-1, 1]) + 1
+    counts = np.diff(coefficients.indptr)
+    used = np.flatnonzero(counts)
+    # The class that a vector's first and last machines share. If they are one machine, either of its classes will do.
+    first, last = (sides[coefficients.indices[at]] for at in (coefficients.indptr[used], coefficients.indptr[used + 1] - 1))
+    classes = np.where((first[:, :1] == last).any(axis=1), first[:, 0], first[:, 1])
+    parts, places = [], np.full((n_classes, n_classes), -1)
+    for own in np.unique(classes).tolist():
+        vectors = used[classes == own]
+        entries, block = coefficients[vectors].tocoo(), np.zeros((len(vectors), n_classes))
+        block[entries.row, sides[entries.col].sum(axis=1) - own] = entries.data
+        places[own] = len(parts) * n_classes + np.arange(n_classes)
+        parts.append(_product(graph, graph.Gather(kernel, vectors, axis=1), block))
+    sums = graph.Pad(graph.Concat(*parts, axis=1), [0, 0, 0, 1])  # Place -1 is 0, for a class without vectors.
+    return graph.Add(*(graph.Gather(sums, places[own, other], axis=1) for own, other in (sides.T, sides.T[::-1])))
 
 
 def _product(graph: Graph, left: str, right: np.ndarray) -> str:
@@ -158,18 +180,30 @@ def _sums_for_a_row(kernel: str, vectors: np.ndarray) -> Any:
     return graph.finished("row")
 
 
-def _votes(graph: Graph, machines: Machines, values: str, n_classes: int) -> str:
+def votes(graph: Graph, machines: Machines, values: str, n_classes: int) -> str:
     """As `Machines` counts them."""
-    signs = np.eye(n_classes)[machines.sides[:, 1]] - np.eye(n_classes)[machines.sides[:, 0]]
-    wins = _product(graph, graph.as_numbers(graph.Greater(values, 0.0)), signs)
-    sums = _product(graph, values, signs)
+    places, won = graph.Identity(_places(machines.sides, n_classes)), graph.as_numbers(graph.Greater(values, 0.0))
+
+    def totals(for_positive: str, for_negative: str) -> str:
+        both = graph.Pad(graph.Concat(for_positive, for_negative, axis=1), [0, 0, 0, 1])
+        return graph.ReduceSum(graph.Gather(both, places, axis=1), [2], keepdims=0)
+
+    wins, sums = totals(won, graph.Sub(1.0, won)), totals(values, graph.Neg(values))
     shares = graph.Div(sums, graph.Mul(graph.Add(graph.Abs(sums), 1.0), 3.0))
     if machines.ranks is not None:
         shares = graph.Div(graph.Sub(shares, machines.ranks.astype(float)), float(n_classes))
-    return graph.Add(graph.Add(wins, (signs < 0).sum(axis=0).astype(float)), shares)
+    return graph.Add(wins, shares)
 
 
-def _probabilities(graph: Graph, machines: Machines, values: str, n_classes: int) -> str:
+def _places(sides: np.ndarray, n_classes: int) -> np.ndarray:
+    """Where class i meets class j, in a list of the machines' positive sides, their negative sides, and a 0."""
+    places = np.full((n_classes, n_classes), 2 * len(sides))
+    places[sides[:, 1], sides[:, 0]] = np.arange(len(sides))
+    places[sides[:, 0], sides[:, 1]] = np.arange(len(sides)) + len(sides)
+    return places
+
+
+def probabilities_of(graph: Graph, machines: Machines, values: str, n_classes: int) -> str:
     """As `class_probabilities` finds them."""
     assert machines.sigmoids is not None
     logits = graph.Add(graph.Mul(values, machines.sigmoids[:, 0]), machines.sigmoids[:, 1])
@@ -186,10 +220,8 @@ def _probabilities(graph: Graph, machines: Machines, values: str, n_classes: int
 
 def _coupled(graph: Graph, wins: str, sides: np.ndarray, n_classes: int) -> str:
     """ONNX has no solver. The system is positive definite, so Gauss-Jordan elimination needs no pivoting."""
-    places, identity = np.zeros((n_classes, n_classes), np.int64), np.eye(n_classes)
-    places[sides[:, 1], sides[:, 0]] = np.arange(len(sides))
-    places[sides[:, 0], sides[:, 1]] = np.arange(len(sides)) + len(sides)
-    beats = graph.Mul(graph.Gather(graph.Concat(wins, graph.Sub(1.0, wins), axis=1), places, axis=1), 1 - identity)
+    both, identity = graph.Pad(graph.Concat(wins, graph.Sub(1.0, wins), axis=1), [0, 0, 0, 1]), np.eye(n_classes)
+    beats = graph.Gather(both, _places(sides, n_classes), axis=1)
     system = graph.Sub(1.0, graph.Mul(beats, graph.Transpose(beats, perm=[0, 2, 1])))
     system = graph.Add(system, graph.Mul(graph.ReduceSumSquare(beats, axes=[1]), identity))
     system = graph.Pad(system, [0, 0, 0, 0, 0, 1], 1.0)
@@ -207,6 +239,8 @@ def _chosen(graph: Graph, model: Model, scores: str, probabilities: str | None) 
     if threshold is not None:
         scores = graph.Gather(probabilities, 1, axis=1) if probabilities else scores
         return graph.Where(graph.GreaterOrEqual(scores, float(threshold)), 1, 0)
+    if probabilities and model.machines.class_weights is not None:
+        probabilities = graph.Mul(probabilities, model.machines.class_weights)
     if probabilities or len(model.classes) > 2:
         return graph.ArgMax(probabilities or scores, axis=1, keepdims=0)
     return graph.Where(graph.Greater(scores, 0.0), 1, 0)

@@ -1,5 +1,6 @@
 """A model file's summary must describe that model, in the shapes that pages and plots rely on."""
 
+from operator import attrgetter
 from typing import Annotated, Any
 
 import orjson
@@ -10,7 +11,7 @@ from svm_core.formats.checks import require
 from svm_core.labels import label_text
 from svm_core.model import Model
 from svm_core.params import Label, Metric, Params, Searchable
-from svm_core.summary import Summary
+from svm_core.summary import Summary, n_listed
 
 _NEEDED_SETTINGS = {"task", "kernel", "loss", "probability", "target", "threshold", "C", "tol"}
 _HEADLINES = {"classification": "accuracy", "regression": "rmse", "novelty": "novel_share"}
@@ -45,9 +46,11 @@ def check_summary(model: Model) -> None:
     require(bool(classes) == (model.task == "classification"), "classes")
     require(len(set(classes)) == len(set(map(label_text, classes))) == len(classes), "classes")
     require(len({float if type(label) is int else type(label) for label in classes}) <= 1, "classes")
-    require(summary.columns == list_columns(model.schema), "columns")
-    require(summary.n_support == len(model.support.rows), "support vectors")
-    require(len(summary.machines) == len(summary.b) == len(machines.b), "machines")
+    identity = attrgetter("name", "type", "used")  # All that a file of format 1 says of a column.
+    require(list(map(identity, summary.columns)) == list(map(identity, list_columns(model.schema))), "columns")
+    require(summary.n_support == len(model.support.rows) or not summary.keeps_support, "support vectors")
+    require(summary.n_machines == len(machines.b), "machines")
+    require(len(summary.machines) == len(summary.b) == n_listed(summary.n_machines), "machines")
     _check_settings(model)
     _check_metrics(summary)
     if summary.search is not None:

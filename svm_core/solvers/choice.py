@@ -10,8 +10,10 @@ from svm_core.params import Params
 from svm_core.problems import Dual
 from svm_core.solvers.certificate import Limits, Solution
 
+_FEW_CLASSES = 10
 
-def choose_solver(params: Params, matrices: Precisions) -> str:
+
+def choose_solver(params: Params, matrices: Precisions, n_classes: int) -> str:
     if params.solver != "auto":
         return params.solver
     matrix = matrices.exact
@@ -22,6 +24,8 @@ def choose_solver(params: Params, matrices: Precisions) -> str:
     n_rows, n_columns = matrix.rows.shape
     if isinstance(matrix.rows, np.ndarray) and n_columns > n_rows:
         return "smo"
+    if params.multiclass == "ovo" and n_classes > _FEW_CLASSES:
+        n_rows = 2 * n_rows // n_classes  # Of one pair: SMO solves small ones in batches.
     return "newton" if n_rows >= min(500, max(100, 4 * n_columns)) else "smo"
 
 

@@ -1,5 +1,7 @@
 """Many small duals in one compiled call, where Python's share of a solve would outweigh the steps."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from svm_core.compiled.jit import jit
@@ -7,14 +9,26 @@ from svm_core.compiled.lanes import lane_count
 from svm_core.compiled.scratch import scratch, whole_lanes
 from svm_core.kernels.matrices import Block, KernelMatrix
 from svm_core.problems import Dual
-from svm_core.solvers.certificate import CERTAIN, Solution, Status, extremes, level
+from svm_core.solvers.certificate import CERTAIN, extremes, level
 from svm_core.solvers.pair_steps import WORK_ROWS, pair_steps
 
 _STEPS_PER_VARIABLE = 50
 
 
-def solve_many(duals: Dual, starts: np.ndarray, matrix: KernelMatrix, tol: float) -> list[Solution | None]:
-    """`duals` holds one-group duals that start at zero, end to end. None for one that needs the full solver."""
+class Solutions(NamedTuple):
+    """The fields of many a `Solution`. The first two lie end to end, as the duals do."""
+
+    beta: np.ndarray
+    gradient: np.ndarray
+    converged: np.ndarray  # If not, that dual needs the full solver.
+    levels: np.ndarray
+    gaps: np.ndarray
+    objectives: np.ndarray
+    steps: np.ndarray
+
+
+def solve_many(duals: Dual, starts: np.ndarray, matrix: KernelMatrix, tol: float) -> Solutions:
+    """`duals` holds one-group duals that start at zero, end to end."""
     rows, positions = np.unique(duals.rows, return_inverse=True)
     gram = matrix.block(rows, eager=True)
     width = whole_lanes(int(np.diff(starts).max()), matrix.dtype)
@@ -23,14 +37,9 @@ def solve_many(duals: Dual, starts: np.ndarray, matrix: KernelMatrix, tol: float
     beta, gradient, found = np.zeros(len(positions)), -duals.linear, np.empty((len(starts) - 1, 5))
     state = gradient, beta, duals.lower, duals.upper, duals.ridge, duals.linear
     _solve_each(gram, diagonal, positions, starts, state, cache, np.empty(width, np.intp), work, 0.9 * tol, found)
-    return [
-        Solution(Status.CONVERGED, beta[start:stop], [level], high, max(high - low, 0.0), objective, int(steps))
-        if high - low <= CERTAIN * tol
-        else None
-        for start, stop, (high, low, level, objective, steps) in zip(
-            starts[:-1].tolist(), starts[1:].tolist(), found.tolist(), strict=True
-        )
-    ]
+    high, low, levels, objectives, steps = found.T
+    gaps = np.maximum(high - low, 0.0)
+    return Solutions(beta, gradient, gaps <= CERTAIN * tol, levels, gaps, objectives, steps)
 
 
 @jit

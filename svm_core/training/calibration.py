@@ -34,14 +34,20 @@ def hold_out(distinct: Distinct, targets: Targets, seed: int) -> np.ndarray:
     return np.asarray(dealt * (distinct.weights / copies))
 
 
+def can_spare_rows(held: np.ndarray) -> bool:
+    """`held` is `hold_out`, for just the rows of one side of a machine."""
+    return bool(np.count_nonzero(held) >= FOLDS and held.any(axis=1).sum() >= 2)
+
+
 def usable_folds(held: np.ndarray, signs: np.ndarray) -> list[int]:
     """Empty if the machine has too few rows to spare any. `held` is `hold_out`, for just those rows."""
-    if any(
-        np.count_nonzero(held[:, side]) < FOLDS or held[:, side].any(axis=1).sum() < 2
-        for side in (signs > 0, signs < 0)
-    ):
+    if not all(can_spare_rows(held[:, side]) for side in (signs > 0, signs < 0)):
         return []
     return np.flatnonzero(held.any(axis=1)).tolist()
+
+
+def kept_weights(held: np.ndarray, fold: int) -> np.ndarray:
+    return np.asarray(np.delete(held, fold, axis=0).sum(axis=0))
 
 
 def fold_values(
@@ -58,7 +64,7 @@ def fold_values(
     A nu machine's folds use its equivalent `costs`, which are feasible on any rows.
     """
     params, weights = trainer.params.model_copy(update={"nu": None}), np.zeros(len(trainer.weights))
-    weights[rows] = np.delete(held, fold, axis=0).sum(axis=0)
+    weights[rows] = kept_weights(held, fold)
     kept = weights[rows] > 0
     partial = replace(trainer, params=params, weights=weights, solved=None)
     return trainer.values(partial.classifier(rows[kept], signs[kept], costs[kept], limits), rows[held[fold] > 0])

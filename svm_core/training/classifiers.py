@@ -1,41 +1,46 @@
 """A classifier's machines: one for each pair of classes, or for each class against the rest."""
 
 from dataclasses import dataclass, field
-from itertools import combinations
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from svm_core.errors import InvalidSetting, NotSeparable
 from svm_core.monitor import Monitor
 from svm_core.parallel import map_threads
-from svm_core.probabilities import fit_sigmoid
 from svm_core.solvers.certificate import Limits
 from svm_core.targets import Targets
-from svm_core.training import calibration
+from svm_core.training import calibration, pairs
+from svm_core.training.bundles import REPORT, Alphas, Bundle, Bundler
 from svm_core.training.distinct import Distinct
+from svm_core.training.sigmoids import fit_sigmoids
 from svm_core.training.trainer import Machine, Trainer
 
-# Pairs of at most so many rows are solved in batches, each of which shares one tile of the kernel.
-_SMALL_PAIR, _BATCH_ROWS, _FEWEST_BATCHED = 256, 1024, 10
+_FEWEST_BATCHED = 10
+# Machines that are solved one by one are bundled once they hold this many rows, within these numbers of machines.
+_BUNDLE_ROWS, _BUNDLE_SIZES = 1 << 20, (64, 4096)
 
 
 def choose_sides(n_classes: int, multiclass: str) -> np.ndarray:
-    if multiclass == "ovr" and n_classes > 2:
-        return np.array([(-1, positive) for positive in range(n_classes)])
-    return np.array(list(combinations(range(n_classes), 2)))
+    if n_classes == 2:
+        return np.array([[0, 1]])
+    if multiclass == "ovr":
+        return np.column_stack([np.full(n_classes, -1), np.arange(n_classes)])
+    return np.column_stack(np.triu_indices(n_classes, 1))
 
 
 @dataclass
 class Parts:
-    """What is done of a classifier, by the number of the machine."""
+    """What is done of a classifier."""
 
-    machines: dict[int, Machine] = field(default_factory=dict)
-    sigmoids: dict[int, np.ndarray] = field(default_factory=dict)
+    bundles: list[Bundle] = field(default_factory=list)  # The finished machines.
+    machines: dict[int, Machine] = field(default_factory=dict)  # By number, those that still need a sigmoid.
     fold_values: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)  # And by calibration's fold.
 
     def add(self, other: "Parts") -> None:
+        self.bundles += other.bundles
         self.machines |= other.machines
-        self.sigmoids |= other.sigmoids
         self.fold_values |= other.fold_values
 
 
@@ -56,33 +61,36 @@ class Classifiers:
         self._trainer, self._monitor, self._n_threads = trainer, monitor, n_threads
         self._classes, self._class_of = targets.classes, distinct.targets
         self._starts = np.searchsorted(distinct.targets, np.arange(len(targets.classes) + 1))
-        self._class_weights = targets.class_weights[distinct.targets]
-        self._costs = float(params.C) * self._class_weights
+        self._costs = float(params.C) * targets.class_weights[distinct.targets]
         self._held_out = calibration.hold_out(distinct, targets, params.seed) if params.probability else np.empty(0)
+        self._bundler = Bundler(distinct, targets.weights, params.loss == "squared_hinge")
+        self._batches = trainer.takes_batches and self.sides[0, 0] >= 0 and len(self.sides) >= _FEWEST_BATCHED
 
     def train(self, numbers: range, *, calibrated: bool) -> None:
-        machines, sigmoids = self.parts.machines, self.parts.sigmoids
         share = 1 / len(numbers) / (1 + calibration.FOLDS * calibrated)
+        finishes = calibrated or not self._trainer.params.probability
+        if self._batches and finishes:
+            left = self._unfinished(numbers)
+            batches = [left[batch] for batch in pairs.batches(self._starts, self.sides[left])]
+            self.parts.bundles += map_threads(
+                lambda batch: self._batch(batch, 1 / len(numbers)), batches, self._n_threads, self._monitor.abandon
+            )
 
-        def train_batch(batch: np.ndarray) -> None:
-            found = self._trainer.small_classifiers(*_pair_rows(self._starts, self.sides[batch]), self._costs)
-            solved = {number: machine for number, machine in zip(batch.tolist(), found, strict=True) if machine}
-            machines.update(solved)
-            self._monitor.part(share * len(solved))(1.0)
-
-        def train_one(number: int) -> None:
+        def train_one(number: int) -> tuple[Machine, np.ndarray | None]:
             rows, signs = self._rows(number)
-            if number not in machines:
-                machines[number] = self._machine(number, rows, signs, share)
-            if calibrated:
-                sigmoids[number] = self._sigmoid(number, rows, signs, share)
+            machine = self.parts.machines.get(number) or self._machine(number, rows, signs, share)
+            return machine, self._sigmoid(number, machine, rows, signs, share) if calibrated else None
 
-        if self._trainer.takes_batches and self.sides[0, 0] >= 0 and len(self.sides) >= _FEWEST_BATCHED:
-            unsolved = np.array([number for number in numbers if number not in machines], np.intp)
-            batches = [unsolved[batch] for batch in _batches(self._starts, self.sides[unsolved])]
-            map_threads(train_batch, batches, self._n_threads, self._monitor.abandon)
-        left = [number for number in numbers if number not in (sigmoids if calibrated else machines)]
-        map_threads(train_one, left, self._n_threads, self._monitor.abandon)
+        left, size = self._unfinished(numbers), self._bundle_size
+        for start in range(0, len(left), size):
+            run = left[start : start + size].tolist()
+            machines, sigmoids = zip(*map_threads(train_one, run, self._n_threads, self._monitor.abandon), strict=True)
+            by_number = dict(zip(run, machines, strict=True))
+            if finishes:
+                lines = np.concatenate(sigmoids) if calibrated else None
+                self.parts.bundles.append(self._bundler.of_machines(by_number, lines))
+            else:
+                self.parts.machines |= by_number
 
     def train_fold(self, number: int, fold: int) -> None:
         """One of calibration's folds, ahead of its machine: only for a finite C, which needs nothing from it."""
@@ -91,6 +99,42 @@ class Classifiers:
             self.parts.fold_values[number, fold] = calibration.fold_values(
                 self._trainer, rows, signs, self._costs[rows], held, fold, self._limits(1)
             )
+
+    def _unfinished(self, numbers: range) -> np.ndarray:
+        left = np.ones(len(self.sides), np.bool_)
+        for bundle in self.parts.bundles:
+            left[bundle.numbers] = False
+        return np.flatnonzero(left[numbers.start : numbers.stop]) + numbers.start
+
+    @property
+    def _bundle_size(self) -> int:
+        n_rows = len(self._class_of) if self.sides[0, 0] < 0 else 2 * len(self._class_of) // len(self._classes)
+        return min(max(_BUNDLE_ROWS // n_rows, _BUNDLE_SIZES[0]), _BUNDLE_SIZES[1])
+
+    @cached_property
+    def _can_spare_rows(self) -> np.ndarray:
+        """For each class."""
+        by_class = (self._held_out[:, start:stop] for start, stop in pairwise(self._starts))
+        return np.array(list(map(calibration.can_spare_rows, by_class)))
+
+    def _batch(self, numbers: np.ndarray, share_of_each: float) -> Bundle:
+        """Of these small pairs, the ones that need no full solver."""
+        trainer, batch = self._trainer, pairs.Pairs.of(self._starts, self.sides[numbers])
+        bounds = (self._costs * trainer.weights)[batch.rows]
+        found, values = trainer.small_classifiers(batch.rows, batch.signs, batch.starts, bounds)
+        solved, sigmoids = found.converged, None
+        if trainer.params.probability:
+            folded = self._can_spare_rows[self.sides[numbers]].all(axis=1)
+            sigmoids, converged = pairs.calibrate(trainer, batch, self._costs, self._held_out, folded, values)
+            solved = solved & converged
+            sigmoids = sigmoids[solved]
+        reports = np.zeros(len(numbers), REPORT)
+        reports["b"], reports["gap"] = found.levels, found.gaps
+        reports["objective"], reports["steps"] = found.objectives, found.steps
+        batch, theirs = batch.only(solved)
+        alphas = Alphas(batch.sizes, batch.rows, found.beta[theirs], self._costs[batch.rows], np.ones(len(batch.sizes)))
+        self._monitor.part(share_of_each * len(batch.sizes))(1.0)
+        return self._bundler.of_alphas(numbers[solved], reports[solved], sigmoids, alphas)
 
     def _limits(self, share: float) -> Limits:
         return self._trainer.limits(self._n_threads, self._monitor.part(share))
@@ -117,11 +161,11 @@ class Classifiers:
             other = f"{self._classes[negative]!r:.60}" if negative >= 0 else "the rest"
             raise type(error)(f"Class {self._classes[positive]!r:.60} against {other}: {error}") from None
 
-    def _sigmoid(self, number: int, rows: np.ndarray, signs: np.ndarray, share: float) -> np.ndarray:
-        trainer, machine, held = self._trainer, self.parts.machines[number], self._held_out[:, rows]
+    def _sigmoid(self, number: int, machine: Machine, rows: np.ndarray, signs: np.ndarray, share: float) -> np.ndarray:
+        trainer, held = self._trainer, self._held_out[:, rows]
         if not (usable := calibration.usable_folds(held, signs)):
             values = trainer.values(machine, rows)
-            return fit_sigmoid(values, signs > 0, trainer.weights[rows], self._class_weights[rows])
+            return fit_sigmoids(values, signs > 0, trainer.weights[rows], np.array([0, len(rows)]))
         costs, known = self._costs[rows] / machine.unit, self.parts.fold_values
         by_fold = [
             known[number, fold]
@@ -130,24 +174,4 @@ class Classifiers:
             for fold in usable
         ]
         folds, scored = np.nonzero(held)
-        class_weights = self._class_weights[rows[scored]]
-        return fit_sigmoid(np.concatenate(by_fold), signs[scored] > 0, held[folds, scored], class_weights)
-
-
-def _batches(starts: np.ndarray, sides: np.ndarray) -> list[np.ndarray]:
-    """The small pairs' numbers, grouped so that each batch draws on two short runs of rows."""
-    sizes = np.diff(starts)
-    small = np.flatnonzero(sizes[sides].sum(axis=1) <= _SMALL_PAIR)
-    runs = np.cumsum(np.where(sizes < _SMALL_PAIR, sizes, 0)) // (_BATCH_ROWS // 2)
-    keys = runs[sides[small]] @ np.array([len(sizes), 1])
-    order = np.argsort(keys, kind="stable")
-    return np.split(small[order], np.flatnonzero(np.diff(keys[order])) + 1) if len(small) else []
-
-
-def _pair_rows(starts: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows and signs of some pairs, end to end, and where each pair starts."""
-    classes = sides.reshape(-1)
-    sizes = np.diff(starts)[classes]
-    ends = np.cumsum(sizes)
-    rows = np.arange(ends[-1]) + np.repeat(starts[classes] - (ends - sizes), sizes)
-    return rows, np.repeat(np.tile([-1.0, 1.0], len(sides)), sizes), np.append(0, ends[1::2])
+        return fit_sigmoids(np.concatenate(by_fold), signs[scored] > 0, held[folds, scored], np.array([0, len(folds)]))

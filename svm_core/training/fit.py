@@ -3,11 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
@@ -21,9 +19,10 @@ from svm_core.params import KERNELS_WITH_GAMMA, Params
 from svm_core.solvers.certificate import Solution
 from svm_core.solvers.choice import choose_solver
 from svm_core.targets import Targets
+from svm_core.training.bundles import Bundler, gather
 from svm_core.training.classifiers import Classifiers, Parts
-from svm_core.training.distinct import Distinct, merge_repeats, share_out, variance
-from svm_core.training.trainer import Machine, Solved, Trainer
+from svm_core.training.distinct import Distinct, merge_repeats, variance
+from svm_core.training.trainer import Solved, Trainer
 
 DEFAULT_EPSILON = 0.1
 
@@ -34,7 +33,8 @@ class Fit:
     support: np.ndarray  # The row of each support vector, ascending.
     at_bound: np.ndarray  # For each of the machines' stored coefficients.
     solver: str
-    solutions: list[Solution]  # For each machine, over the distinct rows.
+    reports: np.ndarray  # A `bundles.REPORT` for each machine.
+    solutions: dict[int, Solution]  # Of the slowest and the traced machines, over the distinct rows.
     distinct_rows: np.ndarray  # The row that stands for each of those.
     epsilon: float  # The half-width of a regression's tube.
 
@@ -77,31 +77,26 @@ def fit_machines(
         trainer = make_trainer(matrix, targets, params, reuse, keep_unconverged)
         if kernel_function:
             n_threads = 1  # The user's code may not be safe in threads.
-        sides, sigmoids = np.array([[-1, -1]]), None
+        sides, epsilon = np.array([[-1, -1]]), 0.0
         if params.task == "classification":
             classifiers = Classifiers(trainer, distinct, targets, monitor, n_threads, parts)
-            sides, numbers = classifiers.sides, range(len(classifiers.sides))
-            classifiers.train(numbers, calibrated=params.probability)
-            machines = [classifiers.parts.machines[number] for number in numbers]
-            if params.probability:
-                sigmoids = np.array([classifiers.parts.sigmoids[number] for number in numbers])
-        elif params.task == "regression":
-            epsilon = DEFAULT_EPSILON if params.epsilon is None else params.epsilon
-            machines = [trainer.regressor(distinct.targets, cost, epsilon, trainer.limits(n_threads, monitor.part(1)))]
+            classifiers.train(range(len(classifiers.sides)), calibrated=params.probability)
+            sides, bundles = classifiers.sides, classifiers.parts.bundles
         else:
-            machines = [trainer.detector(params.effective_nu or 0, trainer.limits(n_threads, monitor.part(1)))]
+            limits = trainer.limits(n_threads, monitor.part(1))
+            if params.task == "regression":
+                asked = DEFAULT_EPSILON if params.epsilon is None else params.epsilon
+                machine = trainer.regressor(distinct.targets, cost, asked, limits)
+            else:
+                machine = trainer.detector(params.effective_nu or 0, limits)
+            bundler = Bundler(distinct, targets.weights, params.loss == "squared_hinge")
+            epsilon, bundles = machine.epsilon, [bundler.of_machines({0: machine})]
 
-    support, coefficients, at_bound = _gather(machines, distinct, targets.weights, params.loss == "squared_hinge")
-    b = np.array([machine.b for machine in machines])
-    return Fit(
-        Machines(kernel, centre, matrix[support], coefficients, b, sides, sigmoids),
-        support,
-        at_bound,
-        trainer.solver,
-        [machine.solution for machine in machines],
-        distinct.rows,
-        machines[0].epsilon,
-    )
+    support, coefficients, at_bound, reports, sigmoids, solutions = gather(bundles, matrix.shape[0])
+    weights = targets.class_weights if params.probability and np.ptp(targets.class_weights) else None
+    b = reports["b"].copy()
+    machines = Machines(kernel, centre, matrix[support], coefficients, b, sides, sigmoids, class_weights=weights)
+    return Fit(machines, support, at_bound, trainer.solver, reports, solutions, distinct.rows, epsilon)
 
 
 def lay_out(
@@ -125,7 +120,7 @@ def make_trainer(
         largest_alpha = min(reuse.largest_C, 1e8) * distinct.weights.max() * targets.class_weights.max(initial=1.0)
         accuracy = params.tol / (100 * largest_alpha * math.sqrt(len(distinct.rows)))
         reuse.matrices = for_training(kernel, centre, matrix, distinct.rows, accuracy)
-    solver = choose_solver(params, reuse.matrices)
+    solver = choose_solver(params, reuse.matrices, len(targets.classes))
     return Trainer(params, solver, reuse.matrices, distinct.weights, keep_unconverged, reuse.solved)
 
 
@@ -151,22 +146,3 @@ def _variance(params: Params, matrix: Matrix, distinct: Distinct) -> float:
     if params.scale == "auto" and params.kernel in ("rbf", "laplacian"):
         return Spread.of(matrix, distinct.rows, distinct.weights).centred_variance
     return variance(matrix, distinct)
-
-
-def _gather(
-    machines: list[Machine], distinct: Distinct, weights: np.ndarray, squared_slack: bool
-) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
-    """The support rows, their coefficients in every machine, and which of those lie at their bound."""
-    rows, beta, costs = (np.concatenate(list(map(attrgetter(name), machines))) for name in ("rows", "beta", "costs"))
-    used = np.flatnonzero(beta)
-    rows, beta, costs = rows[used], beta[used], costs[used]
-    members, origins, alphas = share_out(distinct, weights, rows, np.abs(beta), costs, evenly=squared_slack)
-    owners = np.repeat(np.arange(len(machines), dtype=np.int32), [len(machine.beta) for machine in machines])[
-        used[origins]
-    ]
-    at_bound = (alphas == costs[origins] * weights[members]) & (not squared_slack)
-    values = np.copysign(alphas, beta[origins]) / np.array([machine.unit for machine in machines])[owners]
-    order = np.argsort(members * len(machines) + owners)
-    support, starts = np.unique(members[order], return_index=True)
-    layout = values[order], owners[order], np.append(starts, len(order)).astype(np.int32)
-    return support, sparse.csr_array(layout, shape=(len(support), len(machines))), at_bound[order]

@@ -16,7 +16,7 @@ from svm_core.params import Params
 from svm_core.problems import Dual
 from svm_core.solvers.certificate import Limits, Solution, Status
 from svm_core.solvers.choice import solve
-from svm_core.solvers.small import solve_many
+from svm_core.solvers.small import Solutions, solve_many
 
 _RADIUS_SAMPLE = 128
 
@@ -76,16 +76,14 @@ class Trainer:
         return self.solver == "smo" and params.nu is None and params.C != "inf" and not params.max_iter
 
     def small_classifiers(
-        self, rows: np.ndarray, signs: np.ndarray, starts: np.ndarray, costs: np.ndarray
-    ) -> list[Machine | None]:
-        """`classifier` for problems that lie end to end; None where it is needed after all. `costs` are by row."""
-        costs = costs[rows]
-        duals = self._with_loss(problems.c_svc(rows, signs, costs * self.weights[rows]))
-        solutions = solve_many(duals, starts, self.matrices.exact, self.params.tol)
-        return [
-            Machine(rows[start:stop], found.beta, costs[start:stop], found.levels[0], found) if found else None
-            for start, stop, found in zip(starts[:-1].tolist(), starts[1:].tolist(), solutions, strict=True)
-        ]
+        self, rows: np.ndarray, signs: np.ndarray, starts: np.ndarray, bounds: np.ndarray
+    ) -> tuple[Solutions, np.ndarray]:
+        """`classifier` for problems that lie end to end, and f at each of their rows. A bound of 0 holds a row out."""
+        with np.errstate(divide="ignore"):
+            duals = self._with_loss(problems.c_svc(rows, signs, bounds))
+        duals.ridge[bounds == 0] = 0
+        found = solve_many(duals, starts, self.matrices.exact, self.params.tol)
+        return found, signs - found.gradient - duals.ridge * found.beta + np.repeat(found.levels, np.diff(starts))
 
     def regressor(self, targets: np.ndarray, cost: float, epsilon: float, limits: Limits) -> Machine:
         rows, bounds = np.arange(len(targets)), cost * self.weights
