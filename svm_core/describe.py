@@ -71,7 +71,9 @@ def describe_foreign(
     )
 
 
-def _contents(schema: Schema, classes: Sequence[Any], machines: Machines, rows: np.ndarray, keeps_rows: bool = True) -> dict[str, Any]:
+def _contents(
+    schema: Schema, classes: Sequence[Any], machines: Machines, rows: np.ndarray, keeps_rows: bool = True
+) -> dict[str, Any]:
     named, support, listed = [*classes, None], None, machines.sides[: n_listed(len(machines.b))].tolist()
     if keeps_rows and len(machines.b) == 1 and len(rows) <= MOST_LISTED:
         support = Support(rows=rows.tolist(), alphas=np.abs(machines.coefficients.toarray()[:, 0]).tolist())
@@ -93,10 +95,11 @@ def _resolved(params: Params, features: Features, fit: Fit) -> dict[str, Any]:
         settings["target"] = features.schema.name(target)
     if params.kernel not in ("linear", "intersection", "spectrum"):
         settings["gamma"] = fit.machines.kernel.gamma
-    if params.task != "regression":  # There, `scale` governs the target too.
-        settings["scale"] = features.scaling.method
-    elif params.nu is None and params.epsilon is None:
-        settings["epsilon"] = fit.epsilon
+    settings["scale"] = features.scaling.method
+    if params.task == "regression":
+        settings["scale_target"] = params.scales_target
+        if params.nu is None and params.epsilon is None:
+            settings["epsilon"] = fit.epsilon
     return settings
 
 

@@ -125,7 +125,9 @@ class Model:
             answer["warnings"] = guess_notices(table.guesses) + drift_notices(oddities)
         return answer
 
-    def outcome_of(self, matrix: Matrix, n_threads: int = 1, threshold: float | None = None, first_row: int = 0) -> Outcome:
+    def outcome_of(
+        self, matrix: Matrix, n_threads: int = 1, threshold: float | None = None, first_row: int = 0
+    ) -> Outcome:
         """For rows that are features already."""
         if threshold is None and isinstance(own := self.summary.params.get("threshold"), float | int):
             threshold = own

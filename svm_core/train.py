@@ -161,7 +161,7 @@ def fit_matrix(
     matrix: Matrix, targets: Targets, params: Params, monitor: Monitor, n_threads: int, reuse: Reuse | None = None
 ) -> Fit:
     """Regress on the standardised target, so C and tol suit any units; the machine answers in the user's."""
-    if params.task != "regression" or params.scale == "none":
+    if not params.scales_target:
         return fit_machines(matrix, targets, params, monitor, n_threads, reuse=reuse)
     mean, deviation = map(float, mean_and_deviation(targets.values, targets.weights))
     unit = deviation if deviation > 1e-100 else 1.0

@@ -24,7 +24,11 @@ def warm_up_prediction() -> None:
         for n_rows in (1, 20):
             machines.predict(_rows(n_rows, width), "classification")
     sides = choose_sides(_MANY_CLASSES, "ovo")
-    b, sigmoids, coefficients = np.zeros(len(sides)), np.ones(sides.shape), sparse.eye_array(3, len(sides), format="csr")
+    b, sigmoids, coefficients = (
+        np.zeros(len(sides)),
+        np.ones(sides.shape),
+        sparse.eye_array(3, len(sides), format="csr"),
+    )
     machines = Machines(Kernel("rbf"), np.zeros(_NARROW), _rows(3, _NARROW), coefficients, b, sides, sigmoids)
     machines.predict(_rows(1, _NARROW), "classification")
 

@@ -102,7 +102,9 @@ def _two_sides(canvas: Canvas, grid: _Grid) -> Entries:
     elif outcome.probabilities is None:
         levels, label = np.linspace(-2, 2, 9), "decision value"
     else:
-        levels, label, cut = np.linspace(0, 1, 11), f"probability of {canvas.class_name(1)}", 0.5
+        levels, label = np.linspace(0, 1, 11), f"probability of {canvas.class_name(1)}"
+        negative, positive = model.machines.weighted(np.ones(2))
+        cut = negative / (negative + positive)
     strengths = np.linspace(0.05, 0.3, len(levels) // 2)
     colours = [canvas.tint(sides[0], one) for one in strengths[::-1]] + [
         canvas.tint(sides[1], one) for one in strengths
@@ -132,6 +134,8 @@ def _regions(canvas: Canvas, grid: _Grid) -> Entries:
         sureness, levels, meaning = outcome.probabilities, [0.5, 0.8, 2], "probability below 0.8, then 0.5"
     # Votes jump, which would draw stairs; the machines' values cross the same borders smoothly.
     smooth = sureness if canvas.model.machines.pairwise else outcome.scores
+    if outcome.probabilities is not None:
+        smooth = canvas.model.machines.weighted(outcome.probabilities)
     runner_up, best = np.partition(smooth, -2, axis=1)[:, -2:].T
     for number in np.unique(outcome.predictions).tolist():
         own, colour = smooth[:, number], canvas.theme.colour(number)

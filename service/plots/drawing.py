@@ -28,7 +28,7 @@ _COLUMNS_TAKEN = {"boundary": ("x", "y"), "tube": ("x",)}
 
 def draw(model: Model, evidence: Evidence | None, name: str, format: Format, options: PlotOptions) -> bytes:
     """For one thread at a time: matplotlib's settings are global."""
-    check_name(name, model.summary, evidence is not None)
+    check_name(name, model.summary, evidence is not None, given=bool(evidence and len(evidence.sample.targets)))
     for axis in "x", "y":
         if getattr(options, axis) is not None and axis not in _COLUMNS_TAKEN.get(name, ()):
             raise InvalidSetting(f"The plot {name!r} has no column to choose as {axis!r}. Remove it.")

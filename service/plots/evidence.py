@@ -12,10 +12,12 @@ from service.plots.scores import Scores, scores_of
 from svm_core.dataset import Dataset
 from svm_core.matrix import Matrix, as_matrix
 from svm_core.model import Histories, Model
+from svm_core.targets import Targets
 
 TRAINING = "training rows"
 _MOST_ROWS, _MOST_CELLS = 2000, 200_000
 _FEWEST_OF_A_CLASS = 50
+_MOST_VALUES, _FEWEST_PREDICTED = 2 * 10**8, 50  # Rows × machines, and rows.
 _CSR = "data", "indices", "indptr"
 
 
@@ -23,6 +25,16 @@ class Sample(NamedTuple):
     matrix: Matrix  # Features as the kernel sees them, so no text is kept.
     targets: np.ndarray
     weights: np.ndarray  # Each row also stands for those that were passed over.
+
+    def affordable(self, model: Model) -> "Sample":
+        """At random, as many of the rows as a plot can wait for `model` to predict."""
+        most = max(
+            _FEWEST_PREDICTED, _MOST_VALUES // len(model.machines.b) // (1 + 4 * model.summary.params["probability"])
+        )
+        if (count := len(self.targets)) <= most:
+            return self
+        chosen = np.sort(np.random.default_rng(0).permutation(count)[:most])
+        return Sample(self.matrix[chosen], self.targets[chosen], self.weights[chosen] * (count / most))
 
 
 @dataclass(frozen=True)
@@ -34,18 +46,25 @@ class Evidence:
     histories: Histories
 
     @property
-    def is_whole(self) -> bool:
-        return len(self.sample.targets) == self.n_rows
-
-    @property
     def caption(self) -> str:
+        return self.caption_of(len(self.sample.targets))
+
+    def caption_of(self, n_chosen: int) -> str:
         whole = f"{self.n_rows:,} {self.source}"
-        return whole if self.is_whole else f"a sample of {len(self.sample.targets):,} of {whole}"
+        return whole if n_chosen == self.n_rows else f"a sample of {n_chosen:,} of {whole}"
 
 
 def of_training(model: Model, dataset: Dataset) -> Evidence:
     scores = scores_of(model, *model.held_out, "held-out rows") if model.held_out else None
-    return Evidence(*_sample(model, dataset), TRAINING, scores, model.histories)
+    sample, n_rows = _sample(model, dataset)
+    if not model.summary.keeps_support:  # No training row is to be kept here either, nor its target.
+        scores = (scores or scores_on(model, sample, TRAINING)) if model.classes else None
+        sample = Sample(np.empty((0, sample.matrix.shape[1])), sample.targets[:0], sample.weights[:0])
+    return Evidence(sample, n_rows, TRAINING, scores, model.histories)
+
+
+def scores_on(model: Model, sample: Sample, source: str) -> Scores:
+    return scores_of(model, Targets(sample.targets, sample.weights), model.outcome_of(sample.matrix), source)
 
 
 def of_other_rows(model: Model, dataset: Dataset, source: str, n_threads: int) -> Evidence:

@@ -35,6 +35,7 @@ class Kind(NamedTuple):
     description: str
     suits: Callable[[Summary], bool]
     needs_rows: Callable[[Summary], bool] = lambda summary: False
+    shows_rows: bool = False
 
 
 def held_out_confusion(summary: Summary) -> list[list[float]] | None:
@@ -47,12 +48,14 @@ KINDS = {
         "Where the prediction changes, and the support vectors that hold it there.",
         lambda summary: summary.task != "regression",
         lambda summary: not summary.n_support,
+        shows_rows=True,
     ),
     "tube": Kind(
         "Fit and tube",
         "Predictions beside the true values. Errors inside the tube cost nothing.",
         lambda summary: summary.task == "regression",
         lambda summary: not summary.n_support or summary.is_foreign,
+        shows_rows=True,
     ),
     "confusion": Kind(
         "Confusion matrix",
@@ -91,17 +94,25 @@ KINDS = {
 }
 
 
-def available(summary: Summary, has_rows: bool) -> list[PlotInfo]:
+def available(summary: Summary, has_rows: bool, given: bool = False) -> list[PlotInfo]:
+    """`has_rows`: a side file or the user has some. Without support vectors, only those `given` now can be shown."""
     return [
         PlotInfo(name=name, title=kind.title, description=kind.description)
         for name, kind in KINDS.items()
-        if kind.suits(summary) and (has_rows or not kind.needs_rows(summary))
+        if kind.suits(summary)
+        and (has_rows or not kind.needs_rows(summary))
+        and (given or summary.keeps_support or not kind.shows_rows)
     ]
 
 
-def check_name(name: str, summary: Summary, has_rows: bool) -> None:
-    if name in (names := [plot.name for plot in available(summary, has_rows)]):
+def check_name(name: str, summary: Summary, has_rows: bool, given: bool = False) -> None:
+    if name in (names := [plot.name for plot in available(summary, has_rows, given)]):
         return
+    if name in KINDS and KINDS[name].suits(summary) and not summary.keeps_support:
+        raise PlotNotFound(
+            f"The plot {name!r} needs rows, and this model keeps none: it was trained with support_vectors false. "
+            f"Give labelled rows, as in `svm plot MODEL {name} DATA`."
+        )
     if name in KINDS and KINDS[name].suits(summary):
         raise PlotNotFound(
             f"The plot {name!r} needs rows, and a model file holds none but its support vectors. "

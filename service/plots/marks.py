@@ -35,13 +35,14 @@ def shown_rows(canvas: Canvas) -> tuple[Sample, Support, str]:
     most = max(_RINGS_ALWAYS, total * len(evidence.sample.targets) // evidence.n_rows) if evidence else _RINGS_ALONE
     chosen = np.sort(np.random.default_rng(0).permutation(total)[: min(most, 2 * _RINGS_ALONE)])
     chosen = chosen[~np.isnan(model.support.targets[chosen])]  # LIBSVM's file of a regression has no targets.
-    owners = np.repeat(np.arange(total), np.diff(model.machines.coefficients.indptr))
-    is_bound = np.bincount(owners, model.is_bound, total)[chosen] > 0
+    starts = model.machines.coefficients.indptr
+    is_bound = np.array([model.is_bound[starts[vector] : starts[vector + 1]].any() for vector in chosen], bool)
     vectors = Sample(model.machines.vectors[chosen], model.support.targets[chosen], np.ones(len(chosen)))
     ringed = f"{len(chosen):,} of " * (len(chosen) < total) + f"{total:,} support vectors"
     if evidence is None:
         return vectors, Support(vectors, is_bound), f"Only {ringed}: a model file holds no other rows."
-    return evidence.sample, Support(vectors, is_bound), f"Shows {evidence.caption} and {ringed}."
+    rest = f" and {ringed}" if model.summary.keeps_support else ". The model keeps no support vectors"
+    return evidence.sample, Support(vectors, is_bound), f"Shows {evidence.caption}{rest}."
 
 
 def dot_size(n_rows: int) -> float:

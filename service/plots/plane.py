@@ -57,6 +57,7 @@ class Plane:
 
     def agreement(self, sample: Sample) -> float:
         """The share of rows that keep their prediction when they are moved onto the plane."""
+        sample = sample.affordable(self.model)
         flattened, true = self.outcome(self.positions(sample.matrix)), self.model.outcome_of(sample.matrix)
         return float(np.average(flattened.predictions == true.predictions, weights=sample.weights))
 
@@ -87,7 +88,8 @@ class Plane:
         flat = replace(machines, vectors=along, centre=np.zeros(len(self.axes)))
         if machines.kernel.name == "linear":  # The coefficients may not sum to 0, so the centre matters.
             along += (self.middle - machines.centre) @ basis
-            flat = replace(flat, b=machines.values(self._rows(self.middle[None]))[0])
+            stored_w = None if machines.stored_w is None else machines.stored_w @ basis
+            flat = replace(flat, b=machines.values(self._rows(self.middle[None]))[0], stored_w=stored_w)
         else:
             across = np.maximum(_squared_distances(machines.vectors, self.middle) - (along**2).sum(axis=1), 0)
             fading = sparse.diags_array(np.exp(-machines.kernel.gamma * across))

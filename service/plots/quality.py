@@ -6,20 +6,21 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from service.plots.canvas import Canvas
+from service.plots.evidence import TRAINING, scores_on
 from service.plots.kinds import held_out_confusion
 from service.plots.marks import Entries
-from service.plots.scores import Curve, Scores, commonest, scores_of
+from service.plots.scores import Curve, Scores, commonest
 from svm_core.errors import InvalidData
-from svm_core.targets import Targets
 
 _FLATTERS = " Training rows flatter a model; cv or validation holds some out."
 
 
 def confusion(canvas: Canvas) -> str:
     summary, evidence = canvas.model.summary, canvas.evidence
-    is_estimate = bool(evidence and not evidence.scores and not evidence.is_whole)
+    is_estimate = False
     if evidence:
         scores, caption = _scores(canvas)
+        is_estimate = scores.source == TRAINING and scores.n_rows < evidence.n_rows
         classes, counts = scores.classes, np.array(scores.confusion)
     else:
         counts = np.array(held_out_confusion(summary))
@@ -90,8 +91,8 @@ def _curves(
 def _scores(canvas: Canvas) -> tuple[Scores, str]:
     evidence, model = canvas.evidence, canvas.model
     assert evidence
-    if evidence.scores:
-        return evidence.scores, f"On {evidence.scores.caption}."
-    matrix, targets, weights = evidence.sample
-    scores = scores_of(model, Targets(targets, weights), model.outcome_of(matrix), evidence.source)
-    return scores, f"{'On' if evidence.is_whole else 'Estimated from'} {evidence.caption}.{_FLATTERS}"
+    scores = evidence.scores or scores_on(model, evidence.sample, TRAINING)
+    if scores.source != TRAINING:
+        return scores, f"On {scores.caption}."
+    lead = "On" if scores.n_rows == evidence.n_rows else "Estimated from"
+    return scores, f"{lead} {evidence.caption_of(scores.n_rows)}.{_FLATTERS}"

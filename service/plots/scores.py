@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from svm_core.machines import Outcome
-from svm_core.metrics import Ranking
+from svm_core.metrics import Ranking, rankings
 from svm_core.model import Model
 from svm_core.targets import Targets
 
@@ -53,11 +53,9 @@ def scores_of(model: Model, truth: Targets, outcome: Outcome, source: str) -> Sc
     places[found.classes] = np.arange(size - 1)
     confusion = np.bincount(places[truth.values] * size + places[outcome.predictions], truth.weights, size**2)
     found.confusion = confusion.reshape(size, size)[:-1].tolist()
-    scores = outcome.scores
-    for number in [1] if scores.ndim == 1 else commonest(totals[: len(model.classes)], _MOST_CURVES):
-        if 0 < totals[number] < totals.sum():
-            own = scores if scores.ndim == 1 else scores[:, number]
-            found.curves.append(_curve(number, Ranking.of(truth.values == number, own, truth.weights)))
+    drawn = [1] if outcome.scores.ndim == 1 else commonest(totals[: len(model.classes)], _MOST_CURVES)
+    ranked = rankings(truth.values, outcome.scores, truth.weights, drawn)
+    found.curves = [_curve(number, ranking) for number, ranking in ranked.items()]
     return found
 
 

@@ -129,7 +129,9 @@ def _sums_by_class(graph: Graph, machines: Machines, kernel: str) -> str:
     counts = np.diff(coefficients.indptr)
     used = np.flatnonzero(counts)
     # The class that a vector's first and last machines share. If they are one machine, either of its classes will do.
-    first, last = (sides[coefficients.indices[at]] for at in (coefficients.indptr[used], coefficients.indptr[used + 1] - 1))
+    first, last = (
+        sides[coefficients.indices[at]] for at in (coefficients.indptr[used], coefficients.indptr[used + 1] - 1)
+    )
     classes = np.where((first[:, :1] == last).any(axis=1), first[:, 0], first[:, 1])
     parts, places = [], np.full((n_classes, n_classes), -1)
     for own in np.unique(classes).tolist():

@@ -58,13 +58,14 @@ def _fit(values: np.ndarray, positive: np.ndarray, weights: np.ndarray, targets:
     middle += values[0]
     for row in range(len(values)):
         variance += weights[row] * (values[row] - middle) ** 2
-    line = flat = 0.0, math.log(prior / (1 - prior))
-    if not (spread := math.sqrt(variance)) > 0:
+    flat = 0.0, math.log(prior / (1 - prior))
+    spread = math.sqrt(variance)
+    if not spread > 0:
         return flat
     for row in range(len(values)):
         values[row] = (values[row] - middle) / spread
 
-    least, step, taken = np.inf, (0.0, 0.0), 0
+    line, least, step, taken = flat, np.inf, (0.0, 0.0), 0
     while taken <= _MOST_STEPS:
         trial = line[0] + step[0], line[1] + step[1]
         if taken and not _SHORTEST_STEP < abs(step[0]) + abs(step[1]) < np.inf:
