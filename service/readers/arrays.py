@@ -12,6 +12,7 @@ from scipy import sparse
 
 from service.readers import limits
 from service.readers.contents import Contents, Hints, Reader, cells_of
+from service.readers.floats import Infinities, shortened_columns, shortest
 from service.readers.header import distinct_names
 from service.readers.numbers import LARGEST_EXACT_INTEGER
 from service.readers.source import Source, open_zip, refusing_damage
@@ -33,6 +34,8 @@ PAIRS = (
 )
 # What `scipy.sparse.save_npz` writes.
 SPARSE_MEMBERS = {"format", "shape", "data"}
+# NumPy's own limit would refuse a structured array of some 500 columns.
+LONGEST_HEADER = 2**18
 
 
 @dataclass
@@ -47,8 +50,12 @@ class _Stored:
     @classmethod
     def at(cls, file: IO[bytes]) -> "_Stored":
         npy = np.lib.format
-        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        stored = cls(file, *read_header(file))
+        version = npy.read_magic(file)
+        read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        stored = cls(file, *read_header(file, LONGEST_HEADER))
+        if version == (3, 0) and stored.dtype.names:
+            # This version differs from the second only in being UTF-8, and NumPy offers no reader for its header.
+            stored.dtype.names = tuple(name.encode("latin-1").decode() for name in stored.dtype.names)
         if stored.dtype.hasobject:
             raise InvalidData(
                 "The array holds Python objects, which are never loaded because that can run code. "
@@ -64,8 +71,10 @@ class _Stored:
 
 def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) -> Reader:
     exact: set[int] = set()
+    infinities = Infinities()
 
     def read() -> Iterator[Contents]:
+        infinities.start_pass()
         with source.seekable() as file, refusing_damage(f"{kind} file"), ExitStack() as stack:
             if kind == "npy":
                 rows, labels = _open_npy(file), None
@@ -78,9 +87,11 @@ def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) ->
             step, start = limits.rows_per_chunk(width), 0
             marks = repeat(None) if labels is None else map(_labels, _parts(labels, step))
             for part, mark in zip(_parts(rows, step), marks, strict=False):
-                table = _table(part, start, exact, hints if mark is None else None)
+                table = _table(part, start, exact, hints if mark is None else None, infinities)
                 # Lines mark a table as a file's, whose last column is the default target.
-                yield Contents(replace(table, lines=start + 1 + np.arange(table.n_rows)), mark)
+                yield Contents(
+                    replace(table, lines=start + 1 + np.arange(table.n_rows), guesses=infinities.guesses), mark
+                )
                 start += step
 
     return read
@@ -163,15 +174,17 @@ def _parts(array: Any, step: int) -> Iterator[Any]:
         yield (array.take(min(step, count - start)) if isinstance(array, _Stored) else array[start : start + step])
 
 
-def _table(part: Any, start: int, exact: set[int], hints: Hints | None) -> Table:
+def _table(part: Any, start: int, exact: set[int], hints: Hints | None, infinities: Infinities) -> Table:
     if sparse.issparse(part):
         _check_numbers(part.data, start, part)
         return Table(as_matrix(part))
     names = distinct_names(part.dtype.names) if part.dtype.names else None
     columns = [part[name] for name in part.dtype.names] if names else list(part.reshape(len(part), -1).T)
+    shortened = set()
     if hints is not None:
         exact.update(hints.text_columns(names, len(columns)))
-    if not names and not exact and part.dtype.kind in "bf":
+        shortened = shortened_columns(hints, names, len(columns))
+    if not names and not exact and part.dtype.kind in "bf" and not np.isinf(part).any():
         _check_numbers(part, start)
         return Table(np.array(part.reshape(len(part), -1), dtype=np.float64, order="C"))
     result = []
@@ -181,6 +194,9 @@ def _table(part: Any, start: int, exact: set[int], hints: Hints | None) -> Table
         if column.dtype.kind in "USM":
             result.append(_scalars(column))
         else:
+            if column.dtype.kind == "f":
+                column = infinities.emptied(names[at] if names else f"x{at}", column)
+                column = shortest(column) if at in shortened else column
             _check_numbers(column, start)
             result.append(_scalars(column) if at in exact else column.astype(np.float64))
     return Table(cells_of(result), names)

@@ -1,5 +1,6 @@
 """Binary floats that a text file would hold otherwise: infinities, and those of less than 64 bits."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from service.readers.contents import Hints
 from svm_core.table import Guess
+
+_LONG_FRACTION = re.compile(r"(?=.{7})-?[0-9]+\.[0-9]+(e-[0-9]+)?")
 
 
 class Infinities:
@@ -59,10 +62,9 @@ def shortest(numbers: np.ndarray) -> np.ndarray:
 
 def is_widened(text: str) -> bool:
     """Whether a category spells out a narrow float in full, so that `shortest` would no longer match it."""
-    try:
-        value = float(text)
-    except ValueError:
+    if not _LONG_FRACTION.fullmatch(text):
         return False
+    value = float(text)
     with np.errstate(over="ignore"):
         narrow = (np.array([value], kind) for kind in (np.float32, np.float16))
         return any(float(number[0]) == value != shortest(number)[0] for number in narrow)

@@ -16,6 +16,8 @@ HEADER_BYTES = 128
 MATRIX, COMPRESSED, UINT32 = 14, 15, 6
 DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 PLAIN_CLASSES = range(4, 16)
+# SciPy's name for the nameless bytes in which MATLAB keeps the contents of tables, strings and other objects.
+OBJECTS = "__function_workspace__"
 
 
 def variables(file: IO[bytes]) -> dict[str, bytes]:
@@ -39,6 +41,7 @@ def variables(file: IO[bytes]) -> dict[str, bytes]:
                 raise ValueError("unknown type of data")
             alone = header + struct.pack(f"{order}II", MATRIX, len(body)) + body
             found[whosmat(io.BytesIO(alone))[0][0]] = alone
+    found.pop(OBJECTS, None)
     if not found:
         raise InvalidData("The mat file holds no matrix. Take the rows out of any struct, cell or table.")
     return found

@@ -1,4 +1,4 @@
-"""What calamine does not tell about a sheet: its size before it is loaded, and cells that only seem empty."""
+"""What calamine does not tell about a sheet: its size before it is loaded, and formulas that were never calculated."""
 
 import re
 from pathlib import PurePosixPath
@@ -9,11 +9,19 @@ from service.readers import limits
 from svm_core.errors import InvalidData
 
 _FILLED = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)["'][^<>]*+(?<!/)>""")
-_CELL = rb'<c r="([A-Z]+)([0-9]+)"'
-_FORMULA = rb"(?:<f[^<>]*+(?<=/)>|<f[^<>]*+>[^<]*+</f>)"
-_ERROR = re.compile(_CELL + rb'[^<>]*? t="e"[^<>]*+>' + _FORMULA + rb"?<v>([^<]++)</v>")
-# Programs other than spreadsheets write a formula without its result.
-_UNCALCULATED = re.compile(_CELL + rb'(?![^<>]*t="str")[^<>]*+>' + _FORMULA + rb"(?:<v ?/>|<v></v>)?</c>")
+_FORMULA = re.compile(
+    rb"""c r=["']([A-Z]++)([0-9]++)["']([^<>]*+)>\s*+"""
+    rb"<(?:\w++:)?f\b([^<>]*+)(?:(?<=/)>|>[^<]*+</[^<>]*+>)\s*+"
+    rb"(?:<(?:\w++:)?v>([^<]*+))?"
+)
+_AREA = rb"""\bref=["']([A-Z]++)([0-9]++):([A-Z]++)([0-9]++)["']"""
+_MERGED = re.compile(rb"mergeCell\s++" + _AREA)
+# With these a writer asks the spreadsheet program to work out the results.
+_NOT_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)|calcOnSave=["'](0|false)""")
+
+# A row and a column, from 0; and the first and the last cell of a rectangle.
+Place = tuple[int, int]
+Area = tuple[Place, Place]
 
 
 def check_extent(archive: ZipFile) -> None:
@@ -32,16 +40,47 @@ def check_extent(archive: ZipFile) -> None:
             )
 
 
-def error_cells(archive: ZipFile, sheet: str) -> list[tuple[int, int, str]]:
-    """The row and column, from 1, and the text of each cell such as #DIV/0!."""
+def merged_and_uncalculated(archive: ZipFile, sheet: str) -> tuple[list[Area], list[Place]]:
+    """Calamine could give the merged cells, but would parse the whole sheet again for them."""
     xml = archive.read(_member(archive, sheet))
-    if b"</f>" in xml and (formula := _UNCALCULATED.search(xml)):
-        raise InvalidData(
-            f"Cell {(formula[1] + formula[2]).decode()} of sheet {sheet!r} holds a formula "
-            "but not its result. Open the workbook in a spreadsheet program and save it again."
-        )
-    errors = _ERROR.findall(xml) if b't="e"' in xml else []
-    return [(int(row), _column_number(letters), text.decode()) for letters, row, text in errors]
+    merged = [_area(found) for found in _MERGED.finditer(xml, xml.rfind(b"sheetData>"))]
+    if b"</f>" not in xml and b":f>" not in xml:
+        return merged, []
+    return merged, _uncalculated(xml, bool(_NOT_CALCULATED.search(archive.read("xl/workbook.xml"))))
+
+
+def _uncalculated(xml: bytes, may_hold_zeros: bool) -> list[Place]:
+    """openpyxl stores no result. XlsxWriter stores 0 unless it is given one, so a column of only zeros has none."""
+    places, zeros, calculated = [], [], set()
+    for letters, row, cell, formula, result in _FORMULA.findall(xml):
+        if not result and b"str" not in cell:
+            places.append(_place(letters, row))
+        elif result != b"0":
+            calculated.add(letters)
+        elif may_hold_zeros:
+            zeros.append((letters, row, formula))
+    for letters, row, formula in zeros:
+        if letters not in calculated:
+            places.append(place := _place(letters, row))
+            if b"array" in formula and (spread := re.search(_AREA, formula)):
+                last = min(_area(spread)[1][1], place[1] + limits.MOST_COLUMNS)
+                places += [(place[0], column) for column in range(place[1] + 1, last + 1)]
+    return places
+
+
+def _place(letters: bytes, row: bytes) -> Place:
+    return int(row) - 1, _column_number(letters) - 1
+
+
+def _area(found: re.Match[bytes]) -> Area:
+    return _place(found[1], found[2]), _place(found[3], found[4])
+
+
+def cell_name(row: int, column: int) -> str:
+    letters = ""
+    while column >= 0:
+        letters, column = chr(ord("A") + column % 26) + letters, column // 26 - 1
+    return f"{letters}{row + 1}"
 
 
 def _member(archive: ZipFile, sheet: str) -> str:

@@ -1,104 +1,108 @@
-"""xlsx workbooks. A sheet's cells are spelled as a CSV file would have them, and then read the same way."""
+"""Workbooks. A sheet's cells are spelled as a CSV file would have them, and then read the same way."""
 
 import datetime
-from collections.abc import Callable, Iterator
-from typing import IO, Any
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+import numpy as np
+from python_calamine import CellError
 
-from service.readers import limits, sheet_xml
+from service.readers import limits
 from service.readers.contents import Contents, Hints, Reader
 from service.readers.grid import Grid
-from service.readers.header import MOST_TITLE_ROWS, find_heading
+from service.readers.header import Heading, find_heading
+from service.readers.merged_cells import fill_down, join_header
 from service.readers.numbers import decimal_mark
 from service.readers.rows import Row, Rows
-from service.readers.source import Source, open_zip, refusing_damage
-from svm_core.errors import InvalidData, InvalidSetting
+from service.readers.sheet_xml import cell_name
+from service.readers.sheets import HEAD_ROWS, Sheet, is_filled, load_sheet
+from service.readers.source import Source
+from svm_core.errors import InvalidData
 from svm_core.params import FileOptions
+from svm_core.table import Table
 
-Sheet = list[list[Any]]
-HEAD_ROWS = 1000
+# Stands, with its cell's name, for a formula without a result. XML cannot hold this character.
+NO_RESULT = "\uffff"
 
 
-def workbook_reader(source: Source, options: FileOptions, hints: Hints) -> Reader:
-    with source.seekable() as file, refusing_damage("workbook"):
-        archive = open_zip(file)
-        sheet_xml.check_extent(archive)
-        file.seek(0)
-        sheets = _load(file, options.sheet)
-        name = _choose(sheets, hints)
-        sheet = [] if name is None else sheets[name]
-        for row, column, error in [] if name is None else sheet_xml.error_cells(archive, name):
-            sheet[row - 1][column - 1] = error
-
-    filled = [(line, cells) for line, cells in enumerate(sheet, 1) if any(map(_is_filled, cells))]
-    margin = min((next(at for at, c in enumerate(cells) if _is_filled(c)) for _, cells in filled), default=0)
+def workbook_reader(source: Source, kind: str, options: FileOptions, hints: Hints) -> Reader:
+    sheet = load_sheet(source, kind, options.sheet, hints)
+    _mark_uncalculated(sheet)
+    filled = [(line, cells) for line, cells in enumerate(sheet.cells, 1) if any(map(is_filled, cells))]
+    margin = min((next(at for at, c in enumerate(cells) if is_filled(c)) for _, cells in filled), default=0)
     typed = [(line, [c.strip() for c in cells if isinstance(c, str)]) for line, cells in filled[:HEAD_ROWS]]
     decimal = options.decimal or decimal_mark(typed, None)
 
     def spelled(rows: list[tuple[int, list[Any]]]) -> list[Row]:
         return [(line, [_spell(cell, decimal) for cell in cells[margin:]]) for line, cells in rows]
 
-    head = [row for row in filled if row[0] >= (options.header_line or 1)][:HEAD_ROWS]
-    heading = find_heading(spelled(head), options, hints)
+    def rows_from(first_line: int) -> list[Row]:
+        return spelled([row for row in filled if row[0] >= first_line][:HEAD_ROWS])
+
+    heading = find_heading(rows_from(options.header_line or 1), options, hints)
+    if heading.headers and (line := join_header(sheet, heading.headers[0][0])):
+        rows = spelled([(line, sheet.cells[line - 1])]) + rows_from(line + 1)
+        joined = find_heading(rows, options.model_copy(update={"header_line": line}), hints)
+        heading = replace(joined, titles=heading.titles)
+    _check_names(heading, sheet)
     body = [row for row in filled if row[0] > heading.last_line]
+    guesses = fill_down(sheet, {line for line, _ in body})
+    if options.all_rows and body:
+        body = list(enumerate(sheet.cells, 1))[heading.last_line : body[-1][0]]
     grid = Grid(heading, decimal, hints)
+    unreadable: dict[str, str] = {}
 
     def read() -> Iterator[Contents]:
         step = limits.rows_per_chunk(grid.width)
-        return grid.read(Rows.of(spelled(body[start : start + step])) for start in range(0, len(body), step))
+        for chunk in grid.read(Rows.of(spelled(body[start : start + step])) for start in range(0, len(body), step)):
+            table = _without_uncalculated(chunk.table, sheet, unreadable) if sheet.uncalculated else chunk.table
+            yield Contents(replace(table, guesses=table.guesses + guesses))
 
     return read
 
 
-def _load(file: IO[bytes], wanted: str | None) -> dict[str, Sheet]:
-    with CalamineWorkbook.from_filelike(file) as book:
-        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-        if wanted is not None:
-            names = [sheet.name for sheet in sheets if sheet.name.casefold() == wanted.casefold()]
-            if not names:
-                known = ", ".join(repr(sheet.name) for sheet in sheets)
-                raise InvalidSetting(f"The workbook has no sheet {wanted!r}. Set `sheet` to one of {known:.500}.")
-        return {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in names
-        }
+def _mark_uncalculated(sheet: Sheet) -> None:
+    """Calamine leaves out the rows and columns at the far ends that seem empty."""
+    if not sheet.uncalculated:
+        return
+    cells = sheet.cells
+    height, width = (max(places) + 1 for places in zip(*sheet.uncalculated, strict=True))
+    width = max(width, len(cells[0]))
+    limits.check_size(height, max(height, len(cells)) * width)
+    cells += [[] for _ in range(height - len(cells))]
+    for row in cells:
+        row += [""] * (width - len(row))
+    for at, column in sheet.uncalculated:
+        cells[at][column] = NO_RESULT + cell_name(at, column)
 
 
-def _choose(sheets: dict[str, Sheet], hints: Hints) -> str | None:
-    """The only sheet that holds a table, passing over empty sheets and smaller ones with notes."""
-    sizes = {name: sum(len(cells) - cells.count("") for cells in sheet) for name, sheet in sheets.items()}
-    names = [name for name in sheets if sizes[name]]
-
-    def has_expected_names(sheet: Sheet) -> bool:
-        rows = (cells for cells in sheet[:MOST_TITLE_ROWS] if _count_filled(cells) > 1)
-        return any(hints.matches([str(cell) for cell in cells]) for cells in rows)
-
-    def has_columns(sheet: Sheet) -> bool:
-        return sum(_count_filled(cells) > 1 for cells in sheet[:HEAD_ROWS]) > 1
-
-    def has_numbers(sheet: Sheet) -> bool:
-        return sum(any(type(cell) in (int, float) for cell in cells) for cells in sheet[:HEAD_ROWS]) > 1
-
-    names = [name for name in names if has_expected_names(sheets[name])] or names
-    test: Callable[[Sheet], bool]
-    for test in has_columns, has_numbers:
-        if names and test(sheets[max(names, key=sizes.__getitem__)]):
-            names = [name for name in names if test(sheets[name])]
-    if len(names) > 1:
-        raise InvalidData(
-            f"Several sheets hold a table: {', '.join(map(repr, names)):.500}. Set `sheet` to one of them."
-        )
-    return names[0] if names else None
+def _no_result(mark: str, sheet: Sheet) -> str:
+    return (
+        f"Cell {mark[1:]} of sheet {sheet.name!r} holds a formula but not its result. "
+        "Open the workbook in a spreadsheet program, recalculate it and save it again"
+    )
 
 
-def _is_filled(cell: Any) -> bool:
-    return not isinstance(cell, str) or bool(cell.strip())
+def _check_names(heading: Heading, sheet: Sheet) -> None:
+    for name in heading.names or ():
+        if name.startswith(NO_RESULT):
+            raise InvalidData(f"{_no_result(name, sheet)}.")
 
 
-def _count_filled(cells: list[Any]) -> int:
-    return sum(map(_is_filled, cells))
+def _without_uncalculated(table: Table, sheet: Sheet, known: dict[str, str]) -> Table:
+    """A column with such a formula is refused only if it is used. `known` remembers those of other chunks."""
+    if not isinstance(table.cells, tuple):
+        return table
+    columns, unreadable = list(table.cells), {}
+    for position, column in enumerate(columns):
+        name = table.name(position)
+        marks = (cell for cell in column if cell and cell[0] == NO_RESULT)
+        if name not in known and column.dtype == object and (mark := next(marks, None)):
+            known[name] = f"{_no_result(mark, sheet)}, or list the column {name!r:.60} in ignore."
+        if name in known:
+            columns[position], unreadable[position] = np.full(len(column), None), known[name]
+    return replace(table, cells=tuple(columns), unreadable=unreadable)
 
 
 def _spell(cell: Any, decimal: str) -> str:
@@ -108,4 +112,4 @@ def _spell(cell: Any, decimal: str) -> str:
         return str(cell).upper()
     if isinstance(cell, datetime.date | datetime.time):
         return cell.isoformat()
-    return str(cell).strip()
+    return cell.value if isinstance(cell, CellError) else str(cell).strip()

@@ -1,12 +1,14 @@
 """Rows and their labels, from a JSON request or from a file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 from service.readers import Contents, Hints
+from service.readers.floats import is_widened
 from service.schemas import LabelledRows
+from svm_core.features.categories import Categories
 from svm_core.model import Model
 from svm_core.params import FileOptions
 from svm_core.table import Table, table_from_rows
@@ -39,4 +41,18 @@ def from_json(rows: LabelledRows, options: FileOptions) -> Contents:
 def hints_for(model: Model, filename: str | None, verbatim: Iterable[str | None]) -> Hints:
     """For reading a file as the model's own was read, and some more columns just as they are spelled."""
     names = tuple(column.name for column in model.summary.columns[-MOST_EXPECTED_NAMES:])
-    return Hints(filename, frozenset({*model.text_columns, *filter(None, verbatim)}), names)
+    spelled = set(filter(None, verbatim))
+    widened = frozenset(_widened(model, with_numbers=bool(spelled)))
+    return Hints(filename, frozenset(model.text_columns | spelled), names, widened=widened)
+
+
+def _widened(model: Model, *, with_numbers: bool) -> Iterator[str]:
+    """The columns where the model knows a float32 by its exact value: numbers, and categories that were sent so."""
+    schema = model.schema
+    if with_numbers:
+        yield from (column.name for column in model.summary.columns if column.used and column.type == "number")
+    if schema.target is not None and (not model.classes or any(is_widened(str(label)) for label in model.classes)):
+        yield schema.name(schema.target)
+    for feature, encoder in model.features.encoders.items():
+        if isinstance(encoder, Categories) and any(map(is_widened, encoder.terms)):
+            yield schema.feature_name(feature)

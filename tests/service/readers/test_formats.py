@@ -47,7 +47,7 @@ def test_two_tables_in_a_workbook_need_a_name(read):
 def test_a_cell_with_an_error_or_no_result_is_not_taken_for_empty(read):
     assert rows_of(read(workbook(data=[*TABLE, ["#DIV/0!", "a"]])).table)[-1] == ["#DIV/0!", "a"]
     with pytest.raises(InvalidData, match="Cell A5 of sheet 'data' holds a formula"):
-        read(workbook(data=[*TABLE, ["=1+1", "a"]]))
+        read(workbook(data=[*TABLE, ["=1+1", "a"]])).table.column("size")
     assert read(workbook(data=TABLE, sums=[["=1+1"]])).table.n_rows == 3
 
 
@@ -146,31 +146,47 @@ def test_a_structured_array_has_names(read):
     assert (table.names, rows_of(table)) == (("f0", "f1", "f2"), [[1.5, "a", 2**60 + 1]])
 
 
+@pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
+def test_names_beyond_latin_1_in_npy(read):
+    table = read(saved(np.save, np.array([(1.5, 2)], [("長さ", "f8"), ("größe", "i4")]))).table
+    assert (table.names, rows_of(table)) == (("長さ", "größe"), [[1.5, 2]])
+
+
+def test_an_array_s_infinities_are_empty_and_its_float32_labels_short(read):
+    table = read(saved(np.save, np.array([[np.inf, 0.1], [2, 0.7]], np.float32)), Hints(last_as_text=True)).table
+    assert rows_of(table) == [[None, 0.1], [2, 0.7]]
+    assert [(guess.code, guess.column, guess.n_rows) for guess in table.guesses] == [("missing_marks", "x0", 1)]
+
+
+def test_the_bytes_in_which_matlab_keeps_objects_are_no_data(read):
+    # Such a variable has no name, which SciPy will not write.
+    named = saved(savemat, {"w": np.zeros((1, 64), np.uint8)})
+    nameless = named.replace(b"\1\0\1\0w\0\0\0", b"\1\0\0\0\0\0\0\0")
+    with pytest.raises(InvalidData, match="no matrix"):
+        read(nameless)
+    assert rows_of(read(saved(savemat, {"rows": X}) + nameless[128:]).table) == X.tolist()
+
+
 REFUSED = {
     "Python objects": saved(np.save, np.array([{}], object)),
     "Python objects, which": saved(np.savez, X=X, y=Y.astype(object)),
     r"shape \(2, 2, 2\)": saved(np.save, np.zeros((2, 2, 2))),
+    r"Row 1 holds 1e\+200": saved(np.save, np.array([[1], [1e200]])),
+    "a PNG picture": b"\x89PNG\r\n\x1a\n" + bytes(range(256)),
     "complex128": saved(np.save, X + 1j),
-    "Row 1 holds inf": saved(np.save, np.array([[1], [np.inf]])),
     "one label": saved(np.savez, X=X, y=Y[1:]),
     "'a', 'b'.*`sheet`": saved(np.savez, a=X, b=X),
     "no matrix.*struct": saved(savemat, {"X": {"a": 1}}),
     "version 7.3": b"MATLAB 7.3".ljust(124) + b"\0\2IM",
-    "'a' holds List": saved(pd.DataFrame({"a": [[1, 2]]}).to_parquet),
-    "'a' is inf in row 1": saved(pd.DataFrame({"a": [1, np.inf]}).to_parquet),
     "'2:x' on line 2": "1 1:1\n1 2:x\n",
     "'2:nan' on line 1": "1 2:nan\n",
     "'1:3' on line 1 repeats": "1 1:1 1:3\n",
     "'1,2' on line 1 is more than one label": "1,2 1:1\n",
     "line 2 begins the line": "1 1:1\n2:1\n",
     "line 2: expecting value": '{"a": 1}\n{"a": }\n',
-    "line 1: expected ','": '[{"a": 1}',
-    "expected 'the end'": '[{"a": 1}] 1',
+    "line 1: expecting ','": '[{"a": 1}',
+    "line 1: extra data": '[{"a": 1}] 1',
     "key 'a' is repeated": '{"a": 1, "a": 2}',
-    "'a' of the item on line 2 is nan": '{"a": 1}\n{"a": NaN}',
-    "'a' of the item on line 1 is inf": '{"a": 1e999}',
-    "several values": '{"a": [1, 2]}',
-    "surrogate": r'{"a": "\ud800"}',
     "line 2 has 1 cells": "[[1, 2],\n[1]]",
     "line 2 is not a record": '{"a": 1}\n[1]',
     "comment on line 1": '// mine\n[{"a": 1}]',

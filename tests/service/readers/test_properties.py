@@ -16,6 +16,9 @@ from sklearn.datasets import dump_svmlight_file
 from service.readers import Hints, limits
 from svm_core.errors import InvalidData
 from tests.service.readers.conftest import rows_of, saved
+from tests.service.readers.test_archives import zipped
+from tests.service.readers.test_arff import HEADER
+from tests.service.readers.test_workbooks import xls
 
 WRITERS = {
     "csv": lambda frame, file: frame.to_csv(file, index=False),
@@ -24,6 +27,8 @@ WRITERS = {
     "tsv": lambda frame, file: frame.to_csv(file, index=False, sep="\t", encoding="utf-16"),
     "xlsx": lambda frame, file: frame.to_excel(file, index=False),
     "parquet": lambda frame, file: frame.to_parquet(file, row_group_size=7),
+    "arrow": lambda frame, file: frame.to_feather(file, chunksize=7),
+    "json by column": lambda frame, file: frame.to_json(file),
     "json": lambda frame, file: frame.to_json(file, orient="records", indent=2),
     "jsonl": lambda frame, file: frame.to_json(file, orient="records", lines=True, force_ascii=False),
 }
@@ -77,6 +82,9 @@ def sound_file(form):
         "libsvm": lambda: saved(lambda file: dump_svmlight_file(rows, labels, file)),
         "whitespace": lambda: saved(np.savetxt, rows, fmt="%g"),
         "gzip": lambda: gzip.compress(sound_file("csv"), mtime=0),
+        "zip": lambda: zipped({"t.csv": sound_file("csv")}),
+        "xls": lambda: xls([["a", "b", "c"], *rows.tolist()]),
+        "arff": lambda: (HEADER + "1.5,2,'a b',01/02/2024,yes\n{0 4, 2 c}\n" * 9).encode(),
         "npy": lambda: saved(np.save, rows),
         "npz": lambda: saved(np.savez, X=rows, y=labels),
         "sparse npz": lambda: saved(sparse.save_npz, sparse.csr_array(rows)),
@@ -98,7 +106,8 @@ def broken(data, rng):
 
 @pytest.mark.parametrize("count", [15, pytest.param(1000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
-    "form", [*WRITERS, "libsvm", "whitespace", "gzip", "npy", "npz", "sparse npz", "mat", "sparse mat"]
+    "form",
+    [*WRITERS, "libsvm", "whitespace", "gzip", "zip", "xls", "arff", "npy", "npz", "sparse npz", "mat", "sparse mat"],
 )
 def test_a_broken_file_is_read_or_cleanly_refused(read, put, form, count):
     rng, data, folder = random.Random(form), sound_file(form), str(put("").parent)

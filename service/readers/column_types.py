@@ -1,0 +1,108 @@
+"""The types of Parquet and Arrow columns, brought down to numbers, booleans and the text that a CSV file has."""
+
+import re
+from uuid import UUID
+
+import orjson
+import polars as pl
+
+UUID_BYTES = 16
+MOST_DECIMAL_DIGITS = 38
+_OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)")
+_FIRST_YEAR = 1970
+_SECONDS_IN = {"D": 86400, "h": 3600, "H": 3600, "min": 60, "T": 60, "s": 1, "S": 1}
+_TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+# Polars cannot spell a date that is much further from 1970.
+_MOST_SECONDS = 250_000 * 365 * 86400
+
+
+class Unreadable(Exception):
+    """What is wrong with a column, and a remedy: the middle of a message."""
+
+
+def check_type(dtype: pl.DataType) -> None:
+    """Refuses what is not worth decoding."""
+    if isinstance(dtype, pl.Extension):
+        if dtype.ext_name() != "pandas.interval":
+            check_type(dtype.ext_storage())
+    elif dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise Unreadable(
+            f"holds {dtype.base_type()} values, but a cell is one number, date or string. "
+            "Spread them over several columns"
+        )
+    elif isinstance(dtype, pl.Decimal) and (dtype.precision or 0) > MOST_DECIMAL_DIGITS:
+        raise Unreadable(f"holds decimals of more than {MOST_DECIMAL_DIGITS} digits. Save them as strings or floats")
+
+
+def is_uuid(cells: pl.Series) -> bool:
+    """Polars gives a UUID as its bytes, with no word of its type."""
+    return cells.bin.size().drop_nulls().unique().to_list() == [UUID_BYTES]
+
+
+def as_plain(cells: pl.Series) -> pl.Series:
+    dtype = cells.dtype
+    if isinstance(dtype, pl.Extension):
+        return _from_extension(cells.ext.storage(), dtype.ext_name(), dtype.ext_metadata() or "{}")
+    if dtype == pl.Null:
+        return cells.cast(pl.Float64)
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        return cells
+    if dtype == pl.Binary:
+        return pl.Series([None if cell is None else _uuid(cell) for cell in cells.to_list()], dtype=pl.String)
+    if isinstance(dtype, pl.Datetime):
+        return _from_moments(cells, dtype)
+    if dtype == pl.Date:
+        _check_years(cells, 1 / _SECONDS_IN["D"])
+    if dtype.is_temporal():
+        return cells.dt.to_string("iso")
+    return cells.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def _uuid(cell: bytes) -> str:
+    if len(cell) != UUID_BYTES:
+        raise Unreadable("holds Binary values, but a cell is one number, date or string. Save them as strings")
+    return str(UUID(bytes=cell))
+
+
+def _from_moments(cells: pl.Series, dtype: pl.Datetime) -> pl.Series:
+    ticks, zone = _TICKS_PER_SECOND[dtype.time_unit], dtype.time_zone
+    _check_years(cells, ticks)
+    if offset := _OFFSET.fullmatch(zone or ""):
+        sign, hours, minutes = offset.groups()
+        local = cells.to_physical() + int(f"{sign}1") * (60 * int(hours) + int(minutes)) * 60 * ticks
+        return local.cast(pl.Datetime(dtype.time_unit)).dt.to_string("iso:strict") + f"{sign}{hours}:{minutes}"
+    try:
+        return cells.dt.to_string("iso:strict")
+    except pl.exceptions.PanicException:
+        raise Unreadable(f"is in the time zone {zone!r:.60}, which is unknown. Convert it to UTC") from None
+
+
+def _check_years(cells: pl.Series, ticks_per_second: float) -> None:
+    if (cells.to_physical().cast(pl.Float64).abs() > _MOST_SECONDS * ticks_per_second).any():
+        raise Unreadable("holds a date that is infinite, or beyond any calendar. Replace it with null")
+
+
+def _from_extension(stored: pl.Series, name: str, metadata: str) -> pl.Series:
+    if name == "pandas.period":
+        return _from_periods(stored, orjson.loads(metadata)["freq"])
+    if name == "pandas.interval":
+        closed = orjson.loads(metadata)["closed"]
+        left, right = (as_plain(stored.struct.field(end)).cast(pl.String) for end in ("left", "right"))
+        return "(["[closed in ("left", "both")] + left + ", " + right + ")]"[closed in ("right", "both")]
+    return as_plain(stored)
+
+
+def _from_periods(counts: pl.Series, frequency: str) -> pl.Series:
+    """pandas counts its periods from the first of 1970."""
+    unit = frequency.partition("-")[0]
+    if unit in ("Y", "A"):
+        return counts + _FIRST_YEAR
+    if unit in ("Q", "M"):
+        per_year, joint, digits = (4, "Q", 1) if unit == "Q" else (12, "-", 2)
+        part = (counts % per_year + 1).cast(pl.String).str.zfill(digits)
+        return (counts // per_year + _FIRST_YEAR).cast(pl.String) + joint + part
+    if unit == "D":
+        return as_plain(counts.cast(pl.Date))
+    if unit in _SECONDS_IN:
+        return as_plain((counts * _SECONDS_IN[unit] * _TICKS_PER_SECOND["ms"]).cast(pl.Datetime("ms")))
+    raise Unreadable(f"holds periods of the frequency {frequency!r:.20}. Make them dates with `dt.to_timestamp()`")
