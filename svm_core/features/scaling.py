@@ -8,13 +8,14 @@ from scipy import sparse
 
 from svm_core.errors import InvalidData
 from svm_core.kernels.spread import Spread
-from svm_core.matrix import Matrix, as_dense, as_matrix
+from svm_core.matrix import Matrix, as_dense, as_matrix, with_values
 from svm_core.params import NON_NEGATIVE_KERNELS
 
 # `auto` leaves the columns alone while the widest range is within this many times the lower quartile.
 _SIMILAR_RANGES = 10
 # Sparse rows that are wider and emptier than this keep their zeros: they are divided, but not shifted.
 _WIDE, _LEAST_DENSITY = 200, 0.1
+_PRODUCT_KERNELS = ("linear", "poly", "sigmoid")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Scaling:
         if self.method == "none":
             return cells
         if not isinstance(cells, np.ndarray) and not self.shifts:
-            return _with_values(cells, cells.data / self.spread[cells.indices])
+            return with_values(cells, cells.data / self.spread[cells.indices])
         scaled = as_dense(cells) - self.offset
         scaled /= self.spread
         # A value below the training minimum must not leave the kernel's domain.
@@ -62,10 +63,12 @@ class Scaling:
 def filled(cells: Matrix, mean: np.ndarray) -> Matrix:
     if isinstance(cells, np.ndarray):
         return np.where(np.isnan(cells), mean, cells)
-    return _with_values(cells, np.where(np.isnan(cells.data), mean[cells.indices], cells.data))
+    return with_values(cells, np.where(np.isnan(cells.data), mean[cells.indices], cells.data))
 
 
-def fit_scaling(cells: Matrix, weights: np.ndarray, method: str, kernel: str, *, mixed: bool) -> Scaling:
+def fit_scaling(
+    cells: Matrix, weights: np.ndarray, method: str, kernel: str, *, mixed: bool, novelty: bool = False
+) -> Scaling:
     """`mixed`: other features, of about size 1, will stand beside these."""
     if not weights.all():
         cells, weights = cells[weights > 0], weights[weights > 0]
@@ -81,7 +84,9 @@ def fit_scaling(cells: Matrix, weights: np.ndarray, method: str, kernel: str, *,
     ranges = highest - lowest
     # Not interpolated: a quarter of the way from 1 to a million would be "similar" to a million.
     alike = not ranges.any() or ranges.max() <= _SIMILAR_RANGES * np.quantile(ranges[ranges > 0], 0.25, method="lower")
-    if method == "auto":
+    if method == "auto" and novelty and kernel in _PRODUCT_KERNELS:
+        method = "none" if alike and not mixed else "maxabs"  # Centred rows cannot be parted from the origin.
+    elif method == "auto":
         method = _choose_method(cells, weights, kernel, lowest, highest, alike=alike, mixed=mixed)
     offset, spread = _offset_and_spread(cells, weights, method, lowest, highest)
     if method == "standard_except_flags":  # A rare flag, standardised, would outweigh the other columns.
@@ -165,9 +170,3 @@ def check_domain(cells: Matrix, kernel: str) -> None:
             f"but the {kernel} kernel takes no negative values. "
             "Use it on counts or histograms, or choose another kernel."
         )
-
-
-def _with_values(cells: Matrix, values: np.ndarray) -> Matrix:
-    matrix = sparse.csr_array((values, cells.indices, cells.indptr), shape=cells.shape, copy=True)
-    matrix.eliminate_zeros()
-    return matrix
