@@ -268,7 +268,7 @@ def test_beyond_loopback_the_first_start_makes_a_key_and_later_ones_keep_it(tmp_
 
 @pytest.mark.slow
 def test_without_auth_hosts_and_origins_are_still_checked(tmp_path):
-    settings = {"SVM_LISTEN_HOST": "0.0.0.0", "SVM_AUTH": "off", "SVM_ALLOWED_HOSTS": "svm.test, *.inner.test"}
+    settings = {"SVM_LISTEN_HOST": "0.0.0.0", "SVM_AUTH": "off", "SVM_ALLOWED_HOSTS": "svm.test, *.inner.test, 10.*"}
     with serve(tmp_path, env=settings, wait_until_ready=False) as server:
         for headers, status in (
             ({}, 200),
@@ -277,6 +277,8 @@ def test_without_auth_hosts_and_origins_are_still_checked(tmp_path):
             ({"Origin": "https://svm.test"}, 200),  # Through a proxy that rewrites Host.
             ({"Origin": "https://svm.test:3000"}, 403),
             ({"Host": "other.test"}, 403),
+            ({"Host": "10.1.2.3"}, 200),
+            ({"Host": "10.other.test"}, 403),
         ):
             assert server.client.get("/models", headers=headers).status_code == status, headers
     assert not (tmp_path / "api-key").exists()
