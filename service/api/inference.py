@@ -9,12 +9,14 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
+from service.api.accepting import JSON
 from service.api.bodies import header, read_body
+from service.api.predict import _LongResponse
 from service.operations import inference as operation
 from service.operations.service import Service
 from service.work.inference import messages
 from service.work.inference.exchange import JSON_LENGTH
-from service.work.inference.packing import ENCODINGS
+from service.work.inference.packing import ENCODINGS, Body
 
 Endpoint = Callable[[Request], Awaitable[BaseModel | Response]]
 
@@ -59,10 +61,11 @@ def add_routes(router: APIRouter, service: Service) -> None:
         body = await read_body(request, service.settings.max_body_bytes)
         encoding = header(request, b"content-encoding").decode("latin-1").strip().lower()
         json_length = header(request, JSON_LENGTH.lower().encode()).decode("latin-1").strip()
-        document, binary = await operation.infer(service, *_name_and_version(request), body, encoding, json_length)
-        if not binary:
-            return Response(document, media_type="application/json")
-        return Response(b"".join([document, *binary]), 200, {JSON_LENGTH: str(len(document))}, BINARY)
+        reply = await operation.infer(service, *_name_and_version(request), Body(body, encoding, json_length))
+        headers, media_type = ({JSON_LENGTH: str(reply.json_length)}, BINARY) if reply.json_length else ({}, JSON)
+        if len(reply.parts) == 1:
+            return Response(reply.parts[0], 200, headers, media_type)
+        return _LongResponse(reply.parts, headers, media_type, service.settings.upload_stall_seconds)
 
     _add(router, "GET", "/v2", server_metadata, messages.ServerMetadata)
     _add(router, "GET", "/v2/health/live", server_live, messages.ServerLiveness)

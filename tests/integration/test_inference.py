@@ -282,6 +282,33 @@ def test_a_large_request_gets_the_same_answers(client, three, binary):
     assert outputs_of(response) == expected(client, three, rows, ())
 
 
+@pytest.mark.parametrize("binary", [False, True])
+def test_many_rows_of_named_columns_get_the_same_answers(client, people, binary):
+    records = PEOPLE * 300
+    assert outputs_of(infer(client, people, columns(records), binary)) == expected(client, people, records)
+
+
+def test_a_small_request_for_a_huge_answer_is_refused_at_the_limit(client):
+    def ask(model, n_rows, **fields):
+        zeros = {"name": "x0", "datatype": "UINT8", "shape": [n_rows], "parameters": {"binary_data_size": n_rows}}
+        document = {"inputs": [zeros], **fields}
+        return send(client, model, document, bytes(n_rows), gzip.compress, {"Content-Encoding": "gzip"})
+
+    many = train(
+        client,
+        {"features": [[row // 3] for row in range(180)], "labels": np.arange(180) // 3, "task": "classification"},
+    )["id"]
+    wordy = train(client, {"features": [[0], [1]], "labels": ["a" * 1000, "b"]})["id"]
+    in_bytes = {"parameters": {"binary_data_output": True}}
+    for response in ask(many, 300_000), ask(many, 600_000, **in_bytes), ask(wordy, 300_000):
+        assert "SVM_MAX_ANSWER_BYTES" in refusal(response, 413)
+
+    long = outputs_of(ask(many, 5000, **in_bytes))  # It is sent in several parts.
+    one = expected(client, many, [[0]])
+    assert long["predictions"] == one["predictions"] * 5000
+    np.testing.assert_allclose(long["decision_values"], one["decision_values"] * 5000, atol=1e-9)
+
+
 @pytest.mark.parametrize(("encoding", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
 def test_a_compressed_body_is_unpacked_within_the_limit(client, tiny, encoding, pack):
     inputs, tail = in_binary([tensor([[4, 0]])])

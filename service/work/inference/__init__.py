@@ -1,5 +1,6 @@
 """The Open Inference Protocol: tensors in, tensors out.
 
+asked       the whole of a large request, in a child
 exchange    a request's JSON, and a model's reply to it
   inputs      tensors → table
   outputs     answer → tensors

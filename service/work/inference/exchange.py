@@ -7,12 +7,15 @@ from pydantic import ValidationError
 
 from service.errors import InvalidJson
 from service.schemas import PredictOptions
-from service.work.answers import as_json
+from service.work.answers import Answer, as_json
+from service.work.bounds import check_answer_size, check_question
 from service.work.documents import read_json
+from service.work.effort import MOST_TABLE_BYTES
 from service.work.inference import inputs, outputs, tensors
 from service.work.inference.messages import InferenceRequest, RequestParameters
-from service.work.predicting import Question, answer
+from service.work.predicting import Question, answer, answer_at_once
 from service.work.rows import with_spellings
+from service.work.writing import PART_BYTES
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.model import Model
 from svm_core.params import parse_settings
@@ -24,6 +27,11 @@ REMEDY = (
     f"If binary tensors follow it, give its length in the header {JSON_LENGTH}."
 )
 _NO_PARAMETERS = RequestParameters.model_validate({})
+# Enough for the names and settings around one tensor of numbers.
+MOST_QUOTES = 100
+
+# The fields that a reply starts with: `model_name` and `model_version`.
+Heading = dict[str, str]
 
 
 class Inquiry(NamedTuple):
@@ -40,8 +48,8 @@ class Inquiry(NamedTuple):
 
 
 class Reply(NamedTuple):
-    document: bytes
-    binary: list[bytes]
+    parts: list[bytes]
+    json_length: int | None  # If binary tensors follow the JSON.
 
 
 def split(body: bytes, json_length: str) -> tuple[bytes, memoryview]:
@@ -60,8 +68,29 @@ def read_inquiry(document: bytes) -> Inquiry:
     return read_json(document, _from_document, REMEDY, allow_nan=True)  # Triton's client writes NaN.
 
 
-def reply(model: Model, heading: dict[str, str], inquiry: Inquiry, binary: memoryview, n_threads: int = 1) -> Reply:
-    """In the shape of `messages.InferenceResponse`, which starts with the `heading`."""
+def is_light(document: bytes) -> bool:
+    """Whether it is short, or nearly all numbers. Strings and tensors are checked one by one, in Python."""
+    if len(document) <= MOST_TABLE_BYTES:
+        return True
+    start = 0
+    for _ in range(MOST_QUOTES):  # A search for one byte is many times quicker than a count.
+        start = document.find(b'"', start) + 1
+        if not start:
+            return True
+    return False
+
+
+def reply(
+    model: Model,
+    heading: Heading,
+    inquiry: Inquiry,
+    binary: memoryview,
+    most_bytes: int,
+    n_threads: int = 1,
+    *,
+    in_pieces: bool = False,
+) -> Reply:
+    """In the shape of `messages.InferenceResponse`."""
     request, given = inquiry.request, inquiry.request.parameters or _NO_PARAMETERS
     wanted, is_frame = outputs.chosen(model, request), given.content_type == "pd"
     table = inputs.table_for(model.schema, request.inputs, _all_arrays(inquiry, binary), is_frame)
@@ -70,27 +99,48 @@ def reply(model: Model, heading: dict[str, str], inquiry: Inquiry, binary: memor
         PredictOptions,
         {"include": include, "threshold": given.threshold, "decimal": given.decimal, "date_format": given.date_format},
     )
-    if table.n_rows:
-        result = answer(model, Question.about(with_spellings(table, options), options), False, n_threads)
-    else:
+    question = Question.about(with_spellings(table, options), options)
+    if not table.n_rows:
         model.schema.locate(table)  # A missing column is a mistake with no rows too.
         result = outputs.for_no_rows(model)
+    elif in_pieces:
+        _check_cost(model, question, wanted, most_bytes)
+        result = answer(model, question, False, n_threads)
+    else:
+        result = answer_at_once(model, question, False, n_threads)
+    echoed = {} if request.id is None else {"id": request.id}
+    return _written(heading | echoed, result, wanted, is_frame, most_bytes)
 
+
+def _check_cost(model: Model, question: Question, wanted: list[outputs.Output], most_bytes: int) -> None:
+    """A score takes fewer bytes in binary than `check_question` allows for."""
+    check_answer_size(question.table.n_rows * question.n_scores(model, False) * np.float64().itemsize, most_bytes)
+    in_json = tuple(output.name for output in wanted if not output.binary and output.name != "predictions")
+    options = question.options.model_copy(update={"include": in_json})
+    check_question(model, question._replace(options=options), False, most_bytes)
+
+
+def _written(heading: Heading, result: Answer, wanted: list[outputs.Output], is_frame: bool, most_bytes: int) -> Reply:
     parameters: dict[str, str]
     parameters = {name: as_json(result[name]).decode() for name in ("classes", "warnings") if name in result}
     if is_frame:
         parameters["content_type"] = "pd"
-    listed, parts = list[dict[str, Any]](), list[bytes]()
+    listed, binary = list[dict[str, Any]](), list[bytes]()
     for output in wanted:
         for name, shape, cells in outputs.tensors_of(output, result, is_frame):
+            if output.datatype == "BYTES":  # Rows share a long label until it is written.
+                check_answer_size(sum(map(len, cells)), most_bytes)
             listed.append({"name": name, "datatype": output.datatype, "shape": shape})
             if output.binary:
-                parts.append(tensors.as_bytes(cells, output.datatype))
-                listed[-1]["parameters"] = {"binary_data_size": len(parts[-1])}
+                binary.append(tensors.as_bytes(cells, output.datatype))
+                listed[-1]["parameters"] = {"binary_data_size": len(binary[-1])}
             else:
                 listed[-1]["data"] = cells
-    echoed = {} if request.id is None else {"id": request.id}
-    return Reply(as_json({**heading, **echoed, "parameters": parameters, "outputs": listed}), parts)
+    document = as_json({**heading, "parameters": parameters, "outputs": listed})
+    body = b"".join([document, *binary])
+    check_answer_size(len(body), most_bytes)
+    parts = [body[start : start + PART_BYTES] for start in range(0, len(body), PART_BYTES)]
+    return Reply(parts, len(document) if binary else None)
 
 
 def _from_document(document: dict[str, Any]) -> Inquiry:
@@ -104,7 +154,7 @@ def _from_document(document: dict[str, Any]) -> Inquiry:
         if tensor.binary_size is not None and tensor.data is not None:
             raise InvalidData(f"{tensors.named(tensor)} has both data and a binary_data_size. Remove one of them.")
         arrays.append(tensors.from_json(tensor) if tensor.binary_size is None else None)
-        tensor.data = None  # A child sends back the array alone.
+        tensor.data = None  # The array alone is held on to.
     return Inquiry(request, arrays)
 
 
