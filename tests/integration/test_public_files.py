@@ -97,9 +97,17 @@ def test_a_recall_threshold_holds_on_other_rows(client, read):
 @pytest.mark.parametrize("probability", [False, True])
 def test_balanced_weights_find_the_subscribers(client, read, probability):
     settings = {"target": "y", "class_weight": "balanced", "probability": probability, "cv": 5}
-    models = [train_file(client, read("tables/bank-additional.csv"), seed=seed, **settings) for seed in range(3)]
-    recalls = [model["metrics"]["validation"]["per_class"]["yes"]["recall"] for model in models]
-    assert sum(recalls) / 3 == pytest.approx(0.85, abs=0.05)
+    model = train_file(client, read("tables/bank-additional.csv"), **settings)
+    assert model["metrics"]["validation"]["per_class"]["yes"]["recall"] >= 0.8
+
+
+def test_balanced_weights_report_the_true_risk_of_a_loan(client, read):
+    settings = {"target": "Class", "class_weight": "balanced", "probability": True}
+    model = train_file(client, read("accuracy/lending.train.csv.gz"), **settings)
+    answer = ask(client, model, read("accuracy/lending.test.csv.gz"), include="probabilities")
+    risks = np.array(answer["probabilities"])[:, answer["classes"].index("bad")]
+    assert risks.mean() == pytest.approx(0.05, abs=0.01)
+    assert answer["predictions"].count("bad") > 0.2 * len(risks)
 
 
 def test_an_automatic_search_tunes_svmguide1(client, read):

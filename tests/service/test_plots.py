@@ -5,8 +5,10 @@ from xml.etree import ElementTree
 import numpy as np
 import orjson
 import pytest
+from matplotlib.axes import Axes
 from sklearn import metrics
 
+from service.errors import PlotNotFound
 from service.plots import evidence, kinds, plane
 from service.plots.drawing import draw
 from service.plots.kinds import PlotOptions
@@ -149,3 +151,34 @@ def test_labels_stay_text():
     assert shown | {"$a^$", "</text>&"} < set(words(model, found, "boundary"))
     assert shown < set(words(model, found, "confusion"))
     assert {"$a^$", "</text>&"} < set(words(model, found, "weights"))
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_a_model_without_support_vectors_keeps_no_row_for_plots_either(task):
+    labels, of_rows = (Y, "boundary") if task == "classification" else (X[:, 1].tolist(), "tube")
+    model, found = trained(X, labels, task=task, support_vectors=False)
+    assert found.sample.matrix.size == found.sample.targets.size == 0
+    assert not (found.scores and found.scores.pairs)
+    plots = kinds.available(model.summary, has_rows=True)
+    scored = ["confusion", "roc", "precision-recall"] * (task == "classification")
+    assert [plot.name for plot in plots] == [*scored, "weights", "convergence"]
+    assert plots[0].title in words(model, found, plots[0].name)
+    with pytest.raises(PlotNotFound, match="support_vectors false"):
+        words(model, found, of_rows)
+    given = trained(X, labels, task=task, kernel="linear")[1]
+    assert "keeps no support vectors" in " ".join(words(model, given, of_rows))
+
+
+def test_the_plane_of_a_model_without_support_vectors_is_the_whole_models():
+    (whole, found), (lean, _) = (trained(X3 + 7, Y3, kernel="linear", support_vectors=kept) for kept in (True, False))
+    positions = np.random.default_rng(0).normal(size=(20, 2))
+    values = [plane.projection(model, found.sample).outcome(positions).decision_values for model in (whole, lean)]
+    np.testing.assert_allclose(*values, atol=1e-9)
+
+
+def test_with_class_weights_the_boundary_is_where_the_label_changes(monkeypatch):
+    model, found = trained(X[:, :2].tolist(), Y, probability=True, class_weight={str(Y[1]): 4})
+    levels = []
+    monkeypatch.setattr(Axes, "contour", lambda self, xs, ys, heights, at, **look: levels.extend(at))
+    words(model, found, "boundary")
+    assert levels[0] == pytest.approx(0.2 if model.classes[1] == Y[1] else 0.8)

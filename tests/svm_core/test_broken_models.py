@@ -14,6 +14,7 @@ from svm_core.formats import native, portable
 from svm_core.table import Table
 from tests.svm_core.helpers import blobs, fit, table
 from tests.svm_core.test_released_files import FILES
+from tests.svm_core.write_model_files import table_for
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))]
 ODD_JSON = [
@@ -130,18 +131,24 @@ def works(files, rows=None):
 def sound_files():
     files = [(path.read_bytes(), json.loads(path.with_suffix(".json").read_bytes())["features"]) for path in FILES]
     rows, labels = blobs(12)
-    others = fit(rows, labels, solver="platt", threshold=0.1), fit(rows, task="novelty", kernel="laplacian")
-    return files + [(native.dumps(model), np.tile(rows, (2, 1))) for model in others]
+    others = [
+        fit(rows, labels, solver="platt", threshold=0.1),
+        fit(rows, task="novelty", kernel="laplacian"),
+        fit(rows, labels, kernel="linear", support_vectors=False, probability=True, class_weight={"1": 2}),
+    ]
+    released = [(data, table_for(native.loads(data), question)) for data, question in files]
+    return released, [(native.dumps(model), table(np.tile(rows, (2, 1)))) for model in others]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_our_file(seed):
     luck, outcomes = random.Random(seed), set()
-    for data, rows in sound_files() * 40:
+    released, others = sound_files()
+    for data, rows in luck.choices(released, k=160) + others * 40:
         manifest, arrays = opened(data)
         for _ in range(luck.choice([1, 1, 2])):
             break_json(manifest, luck) if luck.random() < 0.5 else break_array(arrays, luck)
-        outcomes.add(works([sealed(manifest, arrays)], table(rows)))
+        outcomes.add(works([sealed(manifest, arrays)], rows))
     assert outcomes == {True, False}
 
 

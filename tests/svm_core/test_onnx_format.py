@@ -58,6 +58,9 @@ def test_every_formulation_and_kernel(formulation, kernel):
         (3, {"probability": True, "multiclass": "ovr"}),
         (3, {"probability": True}),
         (9, {"probability": True}),
+        (2, {"probability": True, "class_weight": {"1": 5}}),
+        (3, {"probability": True, "class_weight": {"1": 5}}),
+        (3, {"probability": True, "class_weight": {"1": 5}, "multiclass": "ovr"}),
         (9, {}),
     ],
 )

@@ -9,7 +9,9 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
-from svm_core.errors import InvalidSetting
+from svm_core import estimators
+from svm_core.errors import CannotExport, InvalidSetting
+from svm_core.formats import native, portable
 from tests.svm_core.helpers import (
     blobs,
     cases,
@@ -86,6 +88,71 @@ def test_balanced_weights_keep_the_rare_class_in_the_labels():
     queries, truth = blobs(1000, distance=1.2, seed=1)
     model = fit(rows[kept], labels[kept], kernel="linear", class_weight="balanced", probability=True)
     assert np.mean(predict(model, queries[truth == 1])) > 0.7
+
+
+def rare_classes(n_classes, seed=0):
+    """One row in 20 is of each class but the first. Also returns each row's true chances."""
+    random, shares = np.random.default_rng(seed), np.r_[1 - 0.05 * (n_classes - 1), [0.05] * (n_classes - 1)]
+    labels, centres = random.choice(n_classes, 3000, p=shares), 1.2 * np.eye(n_classes)
+    rows = random.normal(size=(3000, n_classes)) + centres[labels]
+    chances = shares * np.exp(-((rows[:, None] - centres) ** 2).sum(axis=2) / 2)
+    return rows, labels, chances / chances.sum(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"1": 10}], ids=str)
+@pytest.mark.parametrize(("n_classes", "multiclass"), [(2, "ovo"), (3, "ovo"), (3, "ovr")])
+def test_class_weights_choose_the_label_and_leave_the_chances_true(n_classes, multiclass, class_weight):
+    (rows, labels, _), (queries, _, true_chances) = rare_classes(n_classes), rare_classes(n_classes, seed=1)
+    trained = fit(rows, labels, kernel="linear", probability=True, multiclass=multiclass, class_weight=class_weight)
+    model = native.loads(native.dumps(trained))
+
+    shares = probabilities(model, queries)
+
+    assert shares[:, 1].mean() == pytest.approx(0.05, abs=0.015)
+    assert np.abs(shares - true_chances)[:, 1].mean() < 0.02
+    weights = 1 / np.bincount(labels) if class_weight == "balanced" else np.array([1, 10, 1])[:n_classes]
+    assert predict(model, queries) == (shares * weights).argmax(axis=1).tolist()
+    assert predict(model, queries).count(1) > 3 * np.count_nonzero(shares.argmax(axis=1) == 1)
+
+
+def test_sample_weights_change_the_chances_where_class_weights_do_not():
+    rows, labels, _ = rare_classes(2)
+    model = fit(rows, labels, 1 + 3.0 * labels, kernel="linear", probability=True, class_weight="balanced")
+    mean = np.average(probabilities(model, rows)[:, 1], weights=1 + 3 * labels)
+    assert mean == pytest.approx(np.average(labels, weights=1 + 3 * labels), abs=0.01)
+
+
+def test_a_threshold_applies_to_the_true_chance_and_overrules_the_weights():
+    rows, labels, _ = rare_classes(2)
+    model = fit(rows, labels, kernel="linear", probability=True, class_weight="balanced", threshold=0.3)
+    assert predict(model, rows) == (probabilities(model, rows)[:, 1] >= 0.3).tolist()
+    assert np.mean(predict(model, rows)) < 0.1
+
+
+def test_libsvm_cannot_weigh_its_labels_and_says_so():
+    rows, labels = blobs(40)
+    with pytest.raises(CannotExport, match="largest class weight"):
+        portable.dumps(fit(rows, labels, probability=True, class_weight={"1": 4}), "libsvm")
+    for settings in {"class_weight": "balanced"}, {"class_weight": {"1": 4}, "threshold": 0.5}:
+        model = fit(rows, labels, probability=True, **settings)
+        assert predict(portable.loads(portable.dumps(model, "libsvm")), rows) == predict(model, rows)
+
+
+def test_the_weighted_estimator_gives_the_chances_of_scikit_learns():
+    (rows, labels, _), queries = rare_classes(2), rare_classes(2, seed=1)[0]
+    ours = estimators.SVC(class_weight="balanced", probability=True).fit(rows[:1500], labels[:1500])
+    theirs = CalibratedClassifierCV(SVC(class_weight="balanced"), ensemble=False).fit(rows[:1500], labels[:1500])
+    assert np.abs(ours.predict_proba(queries) - theirs.predict_proba(queries)).mean() < 0.01
+    assert np.mean(ours.predict(queries) == theirs.calibrated_classifiers_[0].estimator.predict(queries)) > 0.9
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_pairs_calibrated_in_batches_get_the_sigmoids_that_they_get_alone(loss):
+    random, labels = np.random.default_rng(0), np.repeat(np.arange(5), [3, 8, 20, 30, 240])
+    rows, weights = random.normal(size=(len(labels), 5)) + 2 * np.eye(5)[labels], random.integers(1, 4, len(labels))
+    settings = {"probability": True, "loss": loss, "tol": 1e-9, "class_weight": {"2": 2}}
+    batched, alone = (fit(rows, labels, weights, **settings, max_iter=limit) for limit in (None, 10**9))
+    np.testing.assert_allclose(probabilities(batched, rows), probabilities(alone, rows), atol=1e-6)
 
 
 def test_noise_gets_the_base_rate_however_well_it_is_memorised():
