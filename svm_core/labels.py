@@ -2,34 +2,73 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from svm_core.columns.cells import BOOLEANS, Coded, cell_number, plainly_spaced
+from svm_core.columns.likeness import commonest_spellings, joined_guess, spelling_key
+from svm_core.columns.marks import is_mark, is_spreadsheet_error
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.params import Label, Params
-from svm_core.table import MISSING, Table, spelled
+from svm_core.table import MISSING, Guess, Table, objects, spelled
 
 _KINDS = {bool: "true or false", int: "a number", float: "a number", str: "a string"}
+_REGIONS, _COUNTRY = {"EU", "SA", "AF", "OC", "EMEA", "APAC", "LATAM"}, re.compile("[A-Z]{2}")
+_MOST_MARKED = 0.2  # A mark that labels a larger share of the rows is a class.
 
 
 def label_text(label: Label) -> str:
     return label if isinstance(label, str) else json.dumps(label)
 
 
-def labels_of(column: np.ndarray, table: Table, *, verbatim: bool = False) -> list[Any]:
-    """Whole numbers become integers, and a file's text is trimmed. `verbatim`, even "NA" is a label."""
+def labels_of(column: np.ndarray, table: Table, classes: Sequence[Any] = (), *, verbatim: bool = False) -> list[Any]:
+    """None where there is none. Whole numbers become integers, and a file's text is trimmed.
+
+    `verbatim`, even "NA" is a label, as it is if it is among the known `classes`.
+    """
     if column.dtype.kind == "f":
-        return [int(label) if label.is_integer() and abs(label) < 2**63 else label for label in column.tolist()]
+        values, codes = np.unique(column, return_inverse=True)
+        meanings = [int(label) if label.is_integer() and abs(label) < 2**63 else label for label in values.tolist()]
+        return list(objects([label if label == label else None for label in meanings])[codes].tolist())
     labels: list[Any] = column.tolist()
     if table.lines is None:
         return labels
-    missing = {""} if verbatim else MISSING
-    trimmed = {text: plainly_spaced(text) for text in {label for label in labels if isinstance(label, str)}}
+    counts = Counter(label for label in labels if isinstance(label, str))
+    trimmed = {text: plainly_spaced(text) for text in counts}
+    missing = {""} if verbatim else _marks_among(counts, trimmed, table) - set(classes)
     meaning = {text: None if label in missing else label for text, label in trimmed.items()}
     return [meaning[label] if isinstance(label, str) else label for label in labels]
+
+
+def _marks_among(written: Counter[str], trimmed: dict[str, str], table: Table) -> set[str]:
+    """`NA` is North America beside `EU`. `None` is a class beside `Low`, and so is `-` beside `+`."""
+    counts = Counter[str]()
+    for text, count in written.items():
+        counts[trimmed[text]] += count
+    marks = {text for text in counts if text in MISSING or is_spreadsheet_error(text)}
+    doubtful = {text for text in counts if is_mark(text)} - marks
+    others = counts.keys() - marks - doubtful
+    if others & _REGIONS or (len(others) > 1 and all(map(_COUNTRY.fullmatch, others - {"NO", "OK"} or {""}))):
+        marks.discard("NA")
+    are_numbers = all(cell_number(text, table.decimal) is not None for text in others)
+    for text in doubtful if len(others) > 1 else ():
+        is_dash = not any(map(str.isalnum, text)) and all(any(map(str.isalnum, other)) for other in others)
+        if (are_numbers or is_dash) and counts[text] <= _MOST_MARKED * counts.total():
+            marks.add(text)
+    return marks
+
+
+def with_spellings_joined(labels: list[Any], column: str | None) -> tuple[list[Any], list[Guess]]:
+    """Each in its commonest spelling."""
+    counts = Counter(label for label in labels if isinstance(label, str))
+    usual = commonest_spellings(counts) or {}
+    if not (n_rows := sum(counts[text] for text, spelling in usual.items() if text != spelling)):
+        return labels, []
+    joined = [usual[label] if isinstance(label, str) else label for label in labels]
+    return joined, [joined_guess(usual, column, n_rows)]
 
 
 def as_numbers(labels: list[Any], decimal: str) -> list[Any]:
@@ -87,7 +126,7 @@ def number_like(classes: Sequence[Any], labels: list[Any], table: Table) -> np.n
     if any(_fault(label) for label in labels):
         classes_of(labels, table)
     coded = Coded.of(labels)
-    numbers = _find(classes, coded.values, table.decimal)
+    numbers = _find(classes, coded.values, table.decimal, loosely=table.is_file)
     loosely = {_loosely(label): label for label in classes}
     none_match = max(numbers) < 0
     for extra, code in enumerate([code for code, number in enumerate(numbers) if number < 0]):
@@ -102,11 +141,16 @@ def number_like(classes: Sequence[Any], labels: list[Any], table: Table) -> np.n
     return np.asarray(np.take(numbers, coded.codes))
 
 
-def _find(classes: Sequence[Any], labels: Sequence[Any], decimal: str = ".") -> list[int]:
-    """-1 for a label that is no class. Where the classes are numbers, 1, 1.0 and "+1" are the same."""
+def _find(classes: Sequence[Any], labels: Sequence[Any], decimal: str = ".", *, loosely: bool = True) -> list[int]:
+    """-1 for a label that is no class. Where the classes are numbers, 1, 1.0 and "+1" are the same.
+
+    `loosely`, so are the spellings of a word, unless the classes tell them apart.
+    """
     if isinstance(classes[0], str):
         by_text = {label: number for number, label in enumerate(classes)}
-        return [by_text.get(label_text(label), -1) for label in labels]
+        by_key = {spelling_key(label): number for number, label in enumerate(classes) if loosely}
+        by_key = by_key if len(by_key) == len(classes) else {}
+        return [by_text.get(text, by_key.get(spelling_key(text), -1)) for text in map(label_text, labels)]
     by_value = {label: number for number, label in enumerate(classes)}
     return [by_value.get(BOOLEANS.get(label_text(label).lower(), _as_number(label, decimal)), -1) for label in labels]
 

@@ -23,9 +23,13 @@ _AT_TRAINING = {
     "empty_cells": _AT_PREDICTION["empty_cells"],
     "unseen_category": f"Only the {MOST_CATEGORIES:,} commonest categories are used. Is this an id?",
 }
+_TO_USE_IT = "To use it, give it another type in types."
+# For each reason why a column is not used, its warning.
 _LEFT_OUT = {
-    "id": "It looks like an id or a name, and was left out. To use it, give it another type in types.",
-    "empty": "It has no values, and was left out.",
+    "id": ("id_column", f"It looks like an id or a name, and was left out. {_TO_USE_IT}"),
+    "row_number": ("id_column", f"It only numbers the rows, and was left out. {_TO_USE_IT}"),
+    "target_copy": ("target_copy", "It is a copy of the target, and was left out. To use it, give it a type in types."),
+    "empty": ("empty_column", "It has no values, and was left out."),
 }
 
 
@@ -41,11 +45,11 @@ def guess_notices(guesses: Iterable[Guess]) -> list[dict[str, Any]]:
 def training_notices(dataset: Dataset, oddities: Iterable[Oddity], predicted: np.ndarray) -> list[Notice]:
     schema = dataset.schema
     notices = [
-        Notice(code=f"{why}_column", column=schema.name(position), detail=_LEFT_OUT[why])
+        Notice(code=_LEFT_OUT[why][0], column=schema.name(position), detail=_LEFT_OUT[why][1])
         for position, why in sorted(schema.unused.items())
         if why in _LEFT_OUT
     ][:_MOST_NOTICES]
-    notices += [Notice(**notice) for notice in guess_notices(dataset.table.guesses) + _worded(oddities, _AT_TRAINING)]
+    notices += [Notice(**notice) for notice in guess_notices(dataset.guesses) + _worded(oddities, _AT_TRAINING)]
     if dataset.task == "classification" and not np.ptp(predicted):
         detail = "Every training row is given the same class. Try class_weight 'balanced', or search 'auto'."
         notices.append(Notice(code="one_class_predicted", detail=detail))

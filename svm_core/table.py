@@ -65,6 +65,10 @@ class Table:
     def n_columns(self) -> int:
         return len(self.cells) if isinstance(self.cells, tuple) else int(self.cells.shape[1])
 
+    @property
+    def is_file(self) -> bool:
+        return self.from_file or self.lines is not None
+
     def name(self, position: int) -> str:
         return f"x{position}" if self.names is None else self.names[position]
 

@@ -10,6 +10,7 @@ from service.forms import Form, Sent
 from service.readers import Hints, read_file
 from svm_core.columns import cells
 from svm_core.columns.detection import detect
+from svm_core.columns.survey import row_numbers
 from svm_core.errors import InvalidData
 from svm_core.params import ColumnType, FileOptions, Task
 from svm_core.table import Table, check_size
@@ -23,7 +24,7 @@ TARGET_NAMES = {"target", "label", "class", "y", "outcome", "species", "survived
 
 class ColumnPreview(BaseModel):
     name: str
-    type: ColumnType | None = Field(description="As detected; null if the column is empty.")
+    type: ColumnType | None = Field(description="As detected; null if the column is empty or cannot be read.")
     examples: list[str]
     n_distinct: int
     n_empty: int
@@ -53,8 +54,11 @@ def preview_file(sent: Sent) -> Preview:
 
 
 def _column(table: Table, position: int, alone: bool) -> ColumnPreview:
+    if position in table.unreadable:
+        name = table.name(position)
+        return ColumnPreview(name=name, type=None, examples=[], n_distinct=0, n_empty=0, task="classification")
     try:
-        kind = detect(table, position, alone=alone)
+        kind = "id" if not alone and row_numbers(table, [position]) else detect(table, position, alone=alone)
     except InvalidData:  # Training will name the cell, unless the column is retyped or left out first.
         kind = "category"
     column = table.column_at(position)

@@ -8,9 +8,15 @@ from datetime import UTC, datetime
 import numpy as np
 
 from svm_core.columns.cells import texts
+from svm_core.columns.marks import is_mark
+from svm_core.columns.spelling import plain_number
 from svm_core.errors import InvalidData
 from svm_core.table import Table, spelled
 
+SERIALS = 15_000, 60_000  # A spreadsheet's numbers for the days from 1941 to 2064.
+
+_SERIAL_OF_1970, _LAST_SERIAL = 25_569, 2_958_465
+_SECONDS = 3e8, 4.2e9  # Since 1970, in the years from 1979 to 2103.
 _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%y-%m-%d"
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_OF = {name[:end]: number for number, name in enumerate(_MONTHS.split(), 1) for end in (3, 4, None)}
@@ -35,6 +41,10 @@ _RESPELT = {
 def is_date(text: str, date_format: str | None) -> bool:
     formats = date_format, _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST
     return len(text) < 60 and not _VERSION.fullmatch(text) and any(_days(text, f) is not None for f in formats)
+
+
+def is_timestamp(number: float) -> bool:
+    return _SECONDS[0] <= number <= _SECONDS[1] or 1e11 <= abs(number) <= 1000 * _SECONDS[1]
 
 
 def find_format(table: Table, position: int) -> str | None:
@@ -63,7 +73,9 @@ def days(table: Table, position: int, date_format: str | None) -> np.ndarray:
     """NaN where a cell is empty."""
     cells = table.parsed(texts, position)
     date_format = date_format or find_format(table, position) or _DAY_FIRST
-    values = [_days(text, date_format) if text else math.nan for text in cells.values]
+    values = [_days(text, date_format) if text and not is_mark(text) else math.nan for text in cells.values]
+    if None in values:
+        values = [_counted(text, table) if day is None else day for text, day in zip(cells.values, values, strict=True)]
     if None in values:
         code = values.index(None)
         place = table.place(cells.first_row(code), position)
@@ -73,6 +85,15 @@ def days(table: Table, position: int, date_format: str | None) -> np.ndarray:
             "Write it like 2024-12-31, set date_format, or train with this column as a 'category' in types."
         )
     return np.asarray(np.array(values, np.float64)[cells.codes])
+
+
+def _counted(text: str, table: Table) -> float | None:
+    """A date that a spreadsheet or a program wrote as a number. One that may be a year is none."""
+    if (number := plain_number(text, ".") or plain_number(text, table.decimal)) is None:
+        return None
+    if is_timestamp(number):
+        return number / 86400 / (1 if _SECONDS[0] <= number <= _SECONDS[1] else 1000)
+    return number - _SERIAL_OF_1970 if 2200 < number < 100_000 or number // 1 == _LAST_SERIAL else None
 
 
 def _days(text: str, date_format: str | None) -> float | None:

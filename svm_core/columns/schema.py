@@ -1,20 +1,20 @@
 """The training table's columns: their types, which are features, and where to find those in other tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from svm_core.columns import cells, dates
-from svm_core.columns.detection import detect
 from svm_core.errors import InvalidData
-from svm_core.matrix import Matrix
-from svm_core.params import ColumnType, Params
+from svm_core.matrix import Matrix, as_dense, as_matrix, with_values
+from svm_core.params import ColumnType
 from svm_core.table import LARGEST_VALUE, Table, within_range
 
-_MOST_NAMED_COLUMNS = 200_000
+# How many numbers a cell of each type gives. A date gives its cycles too.
+_N_NUMBERS = {"date": 1, "pair": 2}
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,33 @@ class Schema:
     width: int
     target: int | None
     types: dict[int, ColumnType]  # Of those that are not numbers.
-    unused: dict[int, str]  # Why: "setting" (a target, weight, group or order), "ignore", "id" or "empty".
+    # Why: "setting" (a target, weight, group or order), "ignore", "id", "row_number", "target_copy" or "empty".
+    unused: dict[int, str]
     date_formats: dict[int, str | None]
     units: dict[int, str] = field(default_factory=dict)  # Of the numbers that were written with one.
     first_index: int | None = None  # Of column 0, if training was on LIBSVM text.
+    missing: list[str] = field(default_factory=list)  # The user's marks of an empty cell, in any column.
+    marks: dict[int, list[str]] = field(default_factory=dict)  # The marks and sentinels that training found.
+    verbatim: list[int] = field(default_factory=list)
+    # Each sentinel, and what is read in its place: a value just past the real ones, or None for an empty cell.
+    stand_ins: dict[int, list[list[float | None]]] = field(default_factory=dict)
+    # Of very wide sparse rows, the only columns that are used: those that occur, and the first one that does not.
+    occurring: np.ndarray | None = None
+    spare: int | None = None  # That one. It holds the length of what a later row has in all the others.
 
     @cached_property
     def used(self) -> np.ndarray:
-        return np.delete(np.arange(self.width), list(self.unused))
+        return np.delete(np.arange(self.width), list(self.unused)) if self.occurring is None else self.occurring
+
+    @property
+    def n_features(self) -> int:
+        """With those that never occur."""
+        return self.width - len(self.unused)
+
+    @property
+    def places(self) -> np.ndarray:
+        """Each used column's place among the `n_features`."""
+        return np.asarray(self.used - np.searchsorted(sorted(self.unused), self.used))
 
     @cached_property
     def feature_types(self) -> dict[int, ColumnType]:
@@ -42,9 +61,26 @@ class Schema:
 
     @cached_property
     def numeric(self) -> np.ndarray:
-        """The features that are numbers or dates."""
-        others = [feature for feature, kind in self.feature_types.items() if kind != "date"]
-        return np.delete(np.arange(len(self.used)), others)
+        """The feature behind each number. A pair is there twice."""
+        counts = np.ones(len(self.used), np.intp)
+        counts[list(self.feature_types)] = [_N_NUMBERS.get(kind, 0) for kind in self.feature_types.values()]
+        return np.repeat(np.arange(len(self.used)), counts)
+
+    @cached_property
+    def replacements(self) -> list[tuple[int, float, float]]:
+        """For each sentinel: its place among the numbers, its value, and what is read instead."""
+        numbered = self.used[self.numeric]
+        return [
+            (int(np.searchsorted(numbered, position)), float(value or 0), np.nan if instead is None else instead)
+            for position, pairs in self.stand_ins.items()
+            for value, instead in pairs
+        ]
+
+    def marked(self, table: Table) -> Table:
+        """With the marks of an empty cell that training was given."""
+        if table.missing.issuperset(self.missing):
+            return table
+        return replace(table, missing=table.missing.union(self.missing))
 
     def name(self, position: int) -> str:
         return f"x{position}" if self.names is None else self.names[position]
@@ -69,6 +105,8 @@ class Schema:
             return self.used
         if table.n_columns == len(self.used):
             return np.arange(table.n_columns)
+        if table.n_columns == self.n_features:
+            return self.places
         targets = [] if self.target is None else [self.target]
         settings = [position for position, why in self.unused.items() if why == "setting"]
         for absent in targets, settings:
@@ -79,38 +117,62 @@ class Schema:
             f"{self.width - len(targets)}. Send the same columns, in the same order or by name."
         )
 
-    def numbers(self, table: Table, positions: np.ndarray) -> Matrix:
-        """The `numeric` features of `table`, with NaN for an empty cell."""
-        if not isinstance(table.cells, tuple) and not self.feature_types:
-            matrix = table.cells
-            if table.first_index is not None:  # The indices that the file never uses are zeros.
-                before, after = max(0, -positions[0]), max(0, positions[-1] + 1 - table.n_columns)
-                layout = matrix.data, matrix.indices + int(before), matrix.indptr
-                matrix = sparse.csr_array(layout, shape=(table.n_rows, before + table.n_columns + after))
-                positions = positions + before
-            if matrix.shape[1] == len(positions) and (table.names is None or (np.diff(positions) > 0).all()):
-                return matrix
-            return matrix[:, positions].sorted_indices() if sparse.issparse(matrix) else matrix.take(positions, 1)
-        matrix = np.empty(
-            (len(self.numeric), table.n_rows)
-        ).T  # Writing across rows would miss the cache for each cell.
-        for column, feature in enumerate(self.numeric.tolist()):
-            if feature in self.feature_types:
-                matrix[:, column] = table.parsed(dates.days, positions[feature], self.date_format(feature, table))
-            else:
-                matrix[:, column] = self._numbers_at(table, positions[feature], feature)
-        return np.ascontiguousarray(matrix)
+    def numbers(self, table: Table, positions: np.ndarray, norm: int | None = None) -> Matrix:
+        """The `numeric` features of `table`, with NaN for an empty cell. `norm` is the kernel's, if it has one."""
+        matrix = self._written_numbers(table, positions)
+        if norm and self.spare is not None:
+            matrix = matrix + self._spare_lengths(table, positions, norm)
+        if self.stand_ins:
+            matrix = as_dense(matrix).copy()
+            for column, value, instead in self.replacements:
+                matrix[matrix[:, column] == value, column] = instead
+        return matrix
 
     def features_of(self, table: Table) -> Table:
         """A copy of the used columns, and of nothing else."""
         positions = self.locate(table)
         if not self.feature_types:
-            return Table(self.numbers(table, positions))
+            return Table(self._written_numbers(table, positions))
         columns = (
             table.column_at(position) if feature in self.feature_types else self._numbers_at(table, position, feature)
             for feature, position in enumerate(positions.tolist())
         )
         return Table(tuple(columns))
+
+    def _written_numbers(self, table: Table, positions: np.ndarray) -> Matrix:
+        if not isinstance(table.cells, tuple) and not self.feature_types and not table.unreadable:
+            matrix = _columns_at(table, positions)
+            if not table.missing:
+                return matrix
+            if sparse.issparse(matrix):
+                return with_values(matrix, cells.without_marked(matrix.data, table))
+            return cells.without_marked(matrix, table)
+        matrix = np.empty((len(self.numeric), table.n_rows)).T  # Writing across rows would miss the cache.
+        features = self.numeric.tolist()
+        for column, feature in enumerate(features):
+            if (kind := self.feature_types.get(feature)) is None:
+                matrix[:, column] = self._numbers_at(table, positions[feature], feature)
+            elif kind == "date":
+                matrix[:, column] = table.parsed(dates.days, positions[feature], self.date_format(feature, table))
+            else:
+                matrix[:, column] = table.parsed(cells.pairs, positions[feature])[:, self.half(column)]
+        return np.ascontiguousarray(matrix)
+
+    def half(self, column: int) -> int:
+        """Of a pair, which of its two numbers stands at this place among the numbers."""
+        return int(column > 0 and self.numeric[column - 1] == self.numeric[column])
+
+    def _spare_lengths(self, table: Table, positions: np.ndarray, norm: int) -> Matrix:
+        """A distance counts the columns that no training row had, too."""
+        rows, spare = sparse.coo_array(table.cells), int(np.searchsorted(self.used, self.spare or 0))
+        own = rows.col - (positions[0] - self.used[0])
+        unknown = ~np.isin(rows.col, positions) & (own >= 0) & (own < self.width) & ~np.isin(own, list(self.unused))
+        unknown &= table.first_index is not None or table.n_columns == self.width
+        counted = unknown | (rows.col == positions[spare])
+        lengths = np.bincount(rows.row[counted], np.abs(rows.data[counted]) ** norm, table.n_rows) ** (1 / norm)
+        lengths -= table.column_at(positions[spare])
+        layout = lengths, (np.arange(table.n_rows), np.full(table.n_rows, spare))
+        return as_matrix(sparse.csr_array(layout, shape=(table.n_rows, len(positions))))
 
     def _numbers_at(self, table: Table, position: int, feature: int) -> np.ndarray:
         return table.parsed(cells.numbers, position, self.units.get(int(self.used[feature]), ""))
@@ -130,46 +192,23 @@ class Schema:
         return self.names is None and in_order and table.find(self.feature_name(0)) is None
 
 
-def make_schema(table: Table, params: Params, target: int | None) -> Schema:
-    if (table.names is not None or isinstance(table.cells, tuple)) and table.n_columns > _MOST_NAMED_COLUMNS:
-        raise InvalidData(
-            f"The table has {table.n_columns:,} columns, and the limit is {_MOST_NAMED_COLUMNS:,}. "
-            "Send wider data as rows of numbers, LIBSVM text or npz."
-        )
-    for name in table.names or ():
-        table.find(name)  # Refuses a repeated name.
-    unused = {table.position(name, "ignore"): "ignore" for name in params.ignore}
-    for setting in "sample_weight", "group_by", "order_by":
-        if (name := getattr(params, setting)) is not None:
-            unused[table.position(name, setting)] = "setting"
-    if target is not None:
-        unused[target] = "setting"
-    types = {table.position(name, "types"): kind for name, kind in params.types.items()}
-    unused |= {position: "id" for position, kind in types.items() if kind == "id" and position not in unused}
-    detected = _detect(table, types, unused, params.kernel)
-    types = {position: kind for position, kind in (detected | types).items() if kind and kind != "number"}
-    unused = {position: kind or "empty" for position, kind in detected.items() if kind in ("id", None)} | unused
-    if len(unused) == table.n_columns:
-        raise InvalidData(
-            "No column is left to learn from: each is the target, ignored or empty. Add a column of features."
-        )
-    date_formats = {
-        position: table.date_format or dates.find_format(table, position)
-        for position, kind in types.items()
-        if kind == "date" and position not in unused
-    }
-    units = {
-        position: unit
-        for position in range(table.n_columns if isinstance(table.cells, tuple) else 0)
-        if position not in types and (position not in unused or (position == target and params.task == "regression"))
-        if (unit := table.parsed(cells.common_unit, position))
-    }
-    names = table.names and list(table.names)
-    schema = Schema(names, table.n_columns, target, types, unused, date_formats, units, table.first_index)
-    if params.kernel == "spectrum":
-        check_lone_string(schema)
-    check_range(schema.numbers(table, schema.used), table, schema.used[schema.numeric])
-    return schema
+def _columns_at(table: Table, positions: np.ndarray) -> Matrix:
+    matrix: Matrix = table.cells
+    takes_all = matrix.shape[1] == len(positions) and (table.first_index is None or positions[0] == 0)
+    if takes_all and table.names is None and (table.first_index is None or positions[-1] == len(positions) - 1):
+        return matrix
+    if takes_all and table.names is not None and (np.diff(positions) > 0).all():
+        return matrix
+    if not sparse.issparse(matrix):
+        return matrix.take(positions, 1)
+    if table.names is not None:
+        return matrix[:, positions].sorted_indices()
+    # The indices that LIBSVM text never uses are zeros, and scipy's own indexing would allocate for every one.
+    columns = np.searchsorted(positions, matrix.indices).clip(max=len(positions) - 1)
+    kept = positions[columns] == matrix.indices
+    starts = np.append(0, np.cumsum(kept))[matrix.indptr].astype(matrix.indptr.dtype)
+    layout = matrix.data[kept], columns[kept].astype(matrix.indices.dtype), starts
+    return sparse.csr_array(layout, shape=(table.n_rows, len(positions)))
 
 
 def check_lone_string(schema: Schema) -> None:
@@ -190,28 +229,3 @@ def check_range(matrix: Matrix, table: Table, positions: np.ndarray) -> None:
                 f"{matrix[rows[0], columns[0]]:g}. Replace it with a finite number, within "
                 f"±{LARGEST_VALUE:g}, or leave it empty."
             )
-
-
-def _detect(
-    table: Table, declared: dict[int, ColumnType], unused: dict[int, str], kernel: str
-) -> dict[int, ColumnType | None]:
-    if not isinstance(table.cells, tuple) and table.names is None:
-        if sparse.issparse(table.cells) or not np.isnan(table.cells[0]).any():
-            return {}
-        return dict.fromkeys(set(np.flatnonzero(np.isnan(table.cells).all(axis=0)).tolist()) - declared.keys())
-    found: dict[int, ColumnType | None] = {}
-    for position in sorted(set(range(table.n_columns)) - declared.keys()):
-        try:
-            found[position] = detect(table, position, alone=False)
-        except InvalidData:
-            if position not in unused:
-                raise
-    kinds = {position: kind for position, kind in (found | declared).items() if kind and position not in unused}
-    # Ids are left out only where something else remains.
-    features = [position for position, kind in kinds.items() if kind != "id"] or list(kinds)
-    for position in set(features) - declared.keys():
-        if len(features) == 1 and kernel == "spectrum" and table.column_at(position).dtype == object:
-            found[position] = "sequence"
-        elif len(features) == 1 or kinds[position] == "id":
-            found[position] = detect(table, position, alone=True)
-    return found

@@ -4,7 +4,6 @@ import re
 
 from svm_core.table import LARGEST_VALUE
 
-CLOCK = "hh:mm"  # The unit of a time of day, whose number is the hours since midnight.
 GROUPING = {".": "[,'’ \u00a0\u202f]", ",": "[.'’ \u00a0\u202f]"}
 # For both Python and Polars. Groups of two, before the last, are Indian: 12,34,567.
 SPELLING = {
@@ -21,8 +20,7 @@ _WITH_UNIT = re.compile(
     r"(?P<after>[%‰$£¥\u20a0-\u20bf℃℉°]"
     r"|(?![/^]\d)(?:°|[/^]\d*+|[^\W\d_]){1,12}[23.]?(?:\s[^\W\d_]{1,8}\.?)?)?(?(open)\))"
 )
-_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?([ap]m)?", re.IGNORECASE)
-_LONGEST = 50
+LONGEST_QUANTITY = 50
 
 
 def plain_number(text: str, decimal: str) -> float | None:
@@ -33,7 +31,7 @@ def plain_number(text: str, decimal: str) -> float | None:
 
 def split_unit(text: str) -> tuple[str, str]:
     """`($1,200)` gives `-1,200` and `$`, and `2 years` gives `2` and `year`. Other text has no unit."""
-    if len(text) > _LONGEST or not (parts := _WITH_UNIT.fullmatch(text)):
+    if len(text) > LONGEST_QUANTITY or not (parts := _WITH_UNIT.fullmatch(text)):
         return text, ""
     unit = (parts["before"] or "").strip() + (parts["after"] or "")
     number = "-" * bool(parts["open"]) + (parts["sign"] or "") + parts["number"]
@@ -42,9 +40,5 @@ def split_unit(text: str) -> tuple[str, str]:
 
 def quantity(text: str, decimal: str) -> tuple[float | None, str]:
     """The number, if it is one, and its unit."""
-    if clock := _CLOCK.fullmatch(text):
-        hours, minutes, seconds, half = clock.groups()
-        hour = int(hours) % 12 + 12 * (half.lower() == "pm") if half else int(hours)
-        return hour + int(minutes) / 60 + float(seconds or 0) / 3600, CLOCK
     number, unit = split_unit(text)
     return plain_number(number, decimal), unit

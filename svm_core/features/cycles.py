@@ -23,7 +23,7 @@ class Cycles(Encoder):
     @classmethod
     def fit(cls, source: Source, weights: np.ndarray) -> "Cycles":
         """With the cycles that the dates vary over, and go right round."""
-        times = source.table.parsed(days, *source[1:])[weights > 0]
+        times = _times(source)[weights > 0]
         times = np.unique(times[~np.isnan(times)])
         cycles = [
             name
@@ -34,8 +34,13 @@ class Cycles(Encoder):
         return cls([f"{cycle} ({wave})" for cycle in cycles for wave in ("cos", "sin")])
 
     def encode(self, source: Source) -> tuple[Matrix, dict[str, Any]]:
-        times = source.table.parsed(days, *source[1:])
+        times = _times(source)
         periods = np.array([_PERIODS[term.rsplit(" ", 1)[0]] for term in self.terms])
         turns = times[:, None] / periods - np.arange(len(periods)) % 2 / 4
         # From 0 to 1, which suits every kernel. An empty cell lies at the centre.
         return sparse.csr_array((1 + np.nan_to_num(np.cos(2 * np.pi * turns))) / 2), {}
+
+
+def _times(source: Source) -> np.ndarray:
+    times = source.table.parsed(days, source.position, source.date_format)
+    return np.where(np.isin(times, source.sentinels), np.nan, times) if source.sentinels else times

@@ -1,9 +1,11 @@
 """What every type of column but a plain number needs: a way to turn its cells into features."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from svm_core.matrix import Matrix
 from svm_core.table import Table
@@ -15,6 +17,7 @@ class Source(NamedTuple):
     table: Table
     position: int
     date_format: str | None = None
+    sentinels: tuple[Any, ...] = ()
 
 
 class Encoder(ABC):
@@ -37,3 +40,13 @@ class Encoder(ABC):
     def credit(self, cell: Any, contributions: dict[str, float]) -> dict[str, float]:
         """The contributions of one cell's terms, under readable terms."""
         return contributions
+
+
+@dataclass(frozen=True)
+class NoTerms(Encoder):
+    """For a pair, which is two numbers and nothing else."""
+
+    terms: list[str] = field(default_factory=list)
+
+    def encode(self, source: Source) -> tuple[Matrix, dict[str, Any]]:
+        return sparse.csr_array((source.table.n_rows, 0)), {}

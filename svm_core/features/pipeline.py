@@ -12,7 +12,7 @@ from svm_core.dataset import Dataset
 from svm_core.errors import InvalidData
 from svm_core.features.categories import Categories
 from svm_core.features.cycles import Cycles
-from svm_core.features.encoder import Encoder, Source
+from svm_core.features.encoder import Encoder, NoTerms, Source
 from svm_core.features.scaling import Scaling, filled, fit_scaling
 from svm_core.features.spectrum import Spectrum, have_one_length
 from svm_core.features.text import Text
@@ -24,6 +24,7 @@ from svm_core.table import Table
 _WIDE, _LONG = 2000, 250_000
 _MOST_DENSE_FEATURES = 256
 _MOST_ODD_COLUMNS = 20
+NORMS = {"rbf": 2, "laplacian": 1, "chi2": 1}  # Of the kernels that measure a distance.
 
 Oddity = tuple[str, str, int]  # A warning's code, its column, and how many rows earn it.
 
@@ -43,13 +44,14 @@ class Features:
     def apply(self, table: Table, oddities: list[Oddity] | None = None) -> Matrix:
         """Adds to `oddities` what is unlike the training rows."""
         schema, oddities = self.schema, [] if oddities is None else oddities
+        table = schema.marked(table)
         positions = schema.locate(table)
-        numbers = schema.numbers(table, positions)
+        numbers = schema.numbers(table, positions, NORMS.get(self.scaling.kernel))
         if not self.scaling.is_ordinary(numbers):
             check_range(numbers, table, positions[schema.numeric])
             for code, counts in self.scaling.oddities(numbers).items():
-                columns = np.flatnonzero(counts)[:_MOST_ODD_COLUMNS]
-                oddities += [(code, schema.feature_name(schema.numeric[at]), int(counts[at])) for at in columns]
+                odd = {schema.numeric[at]: int(counts[at]) for at in np.flatnonzero(counts)[:_MOST_ODD_COLUMNS]}
+                oddities += [(code, schema.feature_name(at), odd[at]) for at in odd if schema.used[at] != schema.spare]
             numbers = filled(numbers, self.scaling.mean)
         parts = [self.scaling.apply(numbers)]
         if not self.encoders:
@@ -65,7 +67,8 @@ class Features:
         if not self.counts_surplus or table.first_index is None:
             return None
         cells, positions = sparse.csr_array(table.cells), self.schema.locate(table)
-        outside = (cells.indices < positions[0]) | (cells.indices > positions[-1])
+        first = positions[0] - self.schema.used[0]
+        outside = (cells.indices < first) | (cells.indices >= first + self.schema.width)
         rows = np.repeat(np.arange(table.n_rows), np.diff(cells.indptr))[outside]
         return np.sqrt(np.bincount(rows, cells.data[outside] ** 2, table.n_rows)) if len(rows) else None
 
@@ -81,7 +84,9 @@ class Features:
         """The used column behind a column of the matrix and, unless it is a plain number, the term."""
         number = int(np.searchsorted(self.starts, column, side="right")) - 1
         if number < 0:
-            return int(self.schema.numeric[column]), None
+            feature = int(self.schema.numeric[column])
+            is_pair = self.schema.feature_types.get(feature) == "pair"
+            return feature, ("first", "second")[self.schema.half(column)] if is_pair else None
         feature = self._encoded[number]
         return feature, self.encoders[feature].terms[column - self.starts[number]]
 
@@ -104,7 +109,7 @@ class Features:
 def choose_kernel(dataset: Dataset, params: Params) -> str:
     if params.kernel != "auto":
         return params.kernel
-    kinds, n_columns = list(dataset.schema.feature_types.values()), len(dataset.schema.used)
+    kinds, n_columns = list(dataset.schema.feature_types.values()), dataset.schema.n_features
     if kinds == ["sequence"] and n_columns == 1 and params.scale in ("auto", "none") and params.degree:
         aligned = have_one_length(Source(dataset.table, int(dataset.schema.used[0])), dataset.targets.weights)
         return "linear" if aligned else "spectrum"
@@ -126,9 +131,12 @@ def fit_features(dataset: Dataset, params: Params) -> Features:
             encoders[feature] = Spectrum.fit(
                 source, weights, max(params.degree, 1), may_align=params.kernel != "spectrum"
             )
+        elif kind == "category":
+            encoders[feature] = Categories.fit(source, weights, verbatim=schema.used[feature] in schema.verbatim)
+        elif kind == "pair":
+            encoders[feature] = NoTerms()
         else:
-            fit = {"category": Categories.fit, "date": Cycles.fit, "text": Text.fit}[kind]
-            encoders[feature] = fit(source, weights)
+            encoders[feature] = (Cycles.fit if kind == "date" else Text.fit)(source, weights)
     numbers = schema.numbers(table, positions)
     scaling = fit_scaling(numbers, weights, params.scale, params.kernel, mixed=bool(encoders))
     features = Features(schema, scaling, encoders)
@@ -138,5 +146,7 @@ def fit_features(dataset: Dataset, params: Params) -> Features:
 
 
 def _source(schema: Schema, table: Table, positions: np.ndarray, feature: int) -> Source:
-    date_format = schema.date_format(feature, table) if schema.feature_types[feature] == "date" else None
-    return Source(table, int(positions[feature]), date_format)
+    if schema.feature_types[feature] != "date":
+        return Source(table, int(positions[feature]))
+    sentinels = tuple(value for value, _ in schema.stand_ins.get(int(schema.used[feature]), ()))
+    return Source(table, int(positions[feature]), schema.date_format(feature, table), sentinels)

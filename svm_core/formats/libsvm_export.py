@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from svm_core.columns.cells import marked_numbers
 from svm_core.columns.schema import Schema
 from svm_core.errors import CannotExport
 from svm_core.formats.libsvm_import import DROPPED, their_pairs
@@ -71,8 +72,10 @@ def dumps_ranges(model: Model) -> bytes:
     schema, scaling = model.schema, model.features.scaling
     offsets, spreads = _offsets(model), np.where(scaling.spread == DROPPED, 0, scaling.spread)
     # svm-scale drops an index whose ends are equal, as is right for a column that the model ignores.
-    indices = _indices(schema) if schema.first_index is None else np.arange(schema.width) + schema.first_index
+    first = schema.first_index
+    indices = np.arange(schema.n_features) + 1 if first is None else np.arange(schema.width) + first
     ends = np.zeros((len(indices), 2))
+    ends[~np.isin(indices - (first or 0), list(schema.unused)) | (first is None), 1] = 1  # Of those that never occur.
     ends[np.searchsorted(indices, _indices(schema))] = np.column_stack([offsets, offsets + spreads])
     return write_ranges(Ranges(np.array([0, 1]), indices, ends))
 
@@ -90,6 +93,9 @@ def _check_expressible(model: Model) -> None:
         name = schema.feature_name(feature)
         raise CannotExport(f"LIBSVM takes only numbers, and the column {name!r:.60} is of type {kind}. {remedy}.")
     reasons = {
+        "LIBSVM reads every number as it is, and this model takes some for empty cells (see verbatim and missing)": (
+            bool(schema.stand_ins or marked_numbers(schema.missing))
+        ),
         f"LIBSVM has no {machines.kernel.name} kernel": machines.kernel.name not in KERNELS,
         "LIBSVM votes one against one, and this model's multiclass is 'ovr'": (
             len(machines.b) > 1 and not machines.pairwise
@@ -128,7 +134,7 @@ def _labels(model: Model, number_classes: bool) -> list[int]:
 
 def _indices(schema: Schema) -> np.ndarray:
     """LIBSVM's index for each feature."""
-    return np.arange(len(schema.used)) + 1 if schema.first_index is None else schema.used + schema.first_index
+    return schema.places + 1 if schema.first_index is None else schema.used + schema.first_index
 
 
 def _unshiftable(model: Model) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.columns.schema import Schema
+from svm_core.columns.survey import occurring_columns
 from svm_core.describe import describe_foreign
 from svm_core.errors import InvalidModelFile, InvalidSetting
 from svm_core.features import Features
@@ -38,7 +39,7 @@ def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = 
     vectors = features.apply(table)
     rows = np.arange(table.n_rows)
     # Centring the linear kernel would need coefficients that sum to exactly 0.
-    centre = choose_centre(kernel, vectors, rows) if kernel.name == "rbf" and len(rows) else np.zeros(schema.width)
+    centre = choose_centre(kernel, vectors, rows) if kernel.name == "rbf" and len(rows) else np.zeros(vectors.shape[1])
     machines = Machines(kernel, centre, vectors, sparse.csr_array(text.coefficients), -text.rho, np.array([[-1, -1]]))
     targets = np.full(len(rows), np.nan) if task == "regression" else np.zeros(len(rows), np.intp)
     if text.labels:
@@ -58,24 +59,26 @@ def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = 
 
 
 def _schema(text: ModelText, ranges: Ranges | None, n_columns: int | None) -> Schema:
-    indices = np.concatenate([text.vectors.indices, ranges.indices if ranges else [], [1]])
+    indices = np.concatenate([text.vectors.indices, ranges.indices if ranges else [], [1]]).astype(np.int64)
     first = int(indices.min())
     width = int(indices.max()) + 1 - first
     if n_columns is not None and n_columns < width:
         raise InvalidSetting(f"n_columns is {n_columns:,}, but the model uses {width:,}. Raise it, or remove it.")
-    return Schema(None, n_columns or width, None, {}, {}, {}, first_index=first)
+    width = n_columns or width
+    return Schema(None, width, None, {}, {}, {}, first_index=first, **occurring_columns(indices - first, width, []))
 
 
 def _scaling(kernel: str, schema: Schema, ranges: Ranges | None) -> Scaling:
     """An empty cell is 0, as an absent index is. The training range is unknown, so no value is far outside it."""
-    offset, spread = np.zeros(schema.width), np.full(schema.width, DROPPED if ranges else 1.0)
+    width = len(schema.used)
+    offset, spread = np.zeros(width), np.full(width, DROPPED if ranges else 1.0)
     if ranges:
         varies = ranges.ends[:, 0] < ranges.ends[:, 1]
-        columns = ranges.indices[varies] - (schema.first_index or 0)
+        columns = np.searchsorted(schema.used, ranges.indices[varies] - (schema.first_index or 0))
         offset[columns], spread[columns] = _offset_and_spread(ranges.limits, ranges.ends[varies].T)
     method = "minmax" if offset.any() or (spread != 1).any() else "none"
-    highest = np.full(schema.width, LARGEST_VALUE)
-    return Scaling(kernel, method, offset, spread, np.zeros(schema.width), -highest, highest)
+    highest = np.full(width, LARGEST_VALUE)
+    return Scaling(kernel, method, offset, spread, np.zeros(width), -highest, highest)
 
 
 def _offset_and_spread(limits: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -88,18 +91,17 @@ def _offset_and_spread(limits: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray
 
 def _unscaled(vectors: Matrix, schema: Schema, scaling: Scaling) -> Matrix:
     """A model keeps its vectors in the user's units."""
-    first, n_rows = schema.first_index or 0, vectors.shape[0]
-    vectors = as_matrix(
-        sparse.csr_array((vectors.data, vectors.indices - first, vectors.indptr), (n_rows, schema.width))
-    )
+    first, n_rows, width = schema.first_index or 0, vectors.shape[0], len(schema.used)
+    columns = np.searchsorted(schema.used, vectors.indices - first).astype(vectors.indices.dtype)
+    vectors = as_matrix(sparse.csr_array((vectors.data, columns, vectors.indptr), (n_rows, width)))
     if (dropped := scaling.spread[vectors.indices] == DROPPED).any():
         raise InvalidModelFile(
-            f"The model uses index {vectors.indices[dropped.argmax()] + first}, for which the range file has no "
-            "range. Give the range file that its training rows were scaled with, or none."
+            f"The model uses index {schema.used[vectors.indices[dropped.argmax()]] + first}, for which the range "
+            "file has no range. Give the range file that its training rows were scaled with, or none."
         )
     vectors.data *= scaling.spread[vectors.indices]
-    if scaling.shifts or vectors.nnz >= 0.3 * n_rows * schema.width:
-        checks.check_filling(n_rows, schema.width, vectors.nnz)
+    if scaling.shifts or vectors.nnz >= 0.3 * n_rows * width:
+        checks.check_filling(n_rows, width, vectors.nnz)
         vectors = as_dense(vectors) + scaling.offset
     if not within_range(vectors):
         raise InvalidModelFile("The model's vectors lie far outside the range file's ranges. Give its own range file.")

@@ -6,15 +6,17 @@ import numpy as np
 import orjson
 from onnx import helper
 
+from svm_core.columns.cells import marked_numbers
 from svm_core.errors import CannotExport
 from svm_core.features import Features
+from svm_core.features.categories import Categories
+from svm_core.features.pipeline import NORMS
 from svm_core.formats.onnx_graph import ML_DOMAIN, Graph
 from svm_core.machines import Machines
 from svm_core.matrix import as_dense
 from svm_core.model import Model
 from svm_core.params import NON_NEGATIVE_KERNELS
 from svm_core.probabilities import LEAST_CHANCE
-from svm_core.table import MISSING
 
 ROWS = "rows"
 # Old enough for the runtimes in use.
@@ -70,7 +72,7 @@ def _check_expressible(model: Model) -> None:
 def _metadata(model: Model) -> dict[str, str]:
     schema = model.schema
     names: dict[str, Any] = {"classes": model.classes}
-    if len(schema.used) <= _MOST_NAMES:
+    if schema.n_features <= _MOST_NAMES and schema.occurring is None:
         names["features"] = list(map(schema.feature_name, schema.numeric))
         names["categories"] = list(map(schema.feature_name, schema.feature_types))
     return {key: orjson.dumps(listed).decode() for key, listed in names.items() if listed}
@@ -78,8 +80,8 @@ def _metadata(model: Model) -> dict[str, str]:
 
 def _features(graph: Graph, features: Features) -> str:
     scaling, parts = features.scaling, []
-    if n_numbers := len(scaling.mean):
-        numbers = graph.input("features", float, [ROWS, n_numbers])
+    if len(scaling.mean):
+        numbers = _numbers(graph, features)
         numbers = graph.Where(graph.IsNaN(numbers), scaling.mean, numbers)
         if scaling.method != "none":
             numbers = graph.Div(graph.Sub(numbers, scaling.offset), scaling.spread)
@@ -87,7 +89,8 @@ def _features(graph: Graph, features: Features) -> str:
     if features.encoders:
         cells = graph.input("categories", object, [ROWS, len(features.encoders)])
     for column, encoder in enumerate(features.encoders.values()):
-        known = _spellings(encoder.terms)
+        assert isinstance(encoder, Categories)
+        known = encoder.spellings() | dict.fromkeys(features.schema.missing, encoder.feature_of(""))
         found = graph.LabelEncoder(
             graph.Gather(cells, [column], axis=1),
             domain=ML_DOMAIN,
@@ -99,13 +102,26 @@ def _features(graph: Graph, features: Features) -> str:
     return graph.Concat(*parts, axis=1)
 
 
-def _spellings(terms: list[str]) -> dict[str, int]:
-    """Each category's number, under the ways in which programs print it."""
-    known: dict[str, int] = {}
-    for number, term in enumerate(terms):
-        others = sorted(MISSING) if not term else [term.title(), term.upper()] if term in ("true", "false") else []
-        known |= dict.fromkeys([term, *others, *[f"{term}.0"] * term.removeprefix("-").isdecimal()], number)
-    return known
+def _numbers(graph: Graph, features: Features) -> str:
+    """The input, as the schema reads it."""
+    schema, n_numbers = features.schema, len(features.scaling.mean)
+    numbers = given = graph.input("features", float, [ROWS, n_numbers + schema.n_features - len(schema.used)])
+    if schema.occurring is not None:
+        numbers = graph.Gather(given, schema.places, axis=1)
+        if norm := NORMS.get(features.scaling.kernel):
+            is_spare = schema.used == schema.spare
+            every, known = (
+                graph.ReduceSum(graph.Pow(graph.Abs(cells), float(norm)), [1])
+                for cells in (given, graph.Mul(numbers, 1.0 - is_spare))
+            )
+            numbers = graph.Where(is_spare, graph.Pow(graph.Abs(graph.Sub(every, known)), 1 / norm), numbers)
+    for mark in marked_numbers(schema.missing):
+        numbers = graph.Where(graph.Equal(numbers, mark), np.nan, numbers)
+    for column, value, instead in schema.replacements:
+        numbers = graph.Where(
+            graph.Equal(numbers, np.where(np.arange(n_numbers) == column, value, np.nan)), instead, numbers
+        )
+    return numbers
 
 
 def _is_linear(machines: Machines) -> bool:

@@ -1,7 +1,7 @@
 """Fitted features and support vectors, as JSON for a model file's manifest and as arrays beside it."""
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from svm_core.columns.schema import Schema
 from svm_core.features import Features
 from svm_core.features.categories import Categories
 from svm_core.features.cycles import Cycles
+from svm_core.features.encoder import NoTerms
 from svm_core.features.scaling import Scaling
 from svm_core.features.spectrum import Spectrum
 from svm_core.features.text import Text
@@ -18,7 +19,35 @@ from svm_core.table import Table, objects
 
 Arrays = dict[str, np.ndarray]
 
-_PARTS: dict[str, Any] = {part.__name__: part for part in (Schema, Scaling, Categories, Cycles, Spectrum, Text)}
+
+class _Part(NamedTuple):
+    """How the file holds one of our dataclasses. Its names are the format's, and no rename in Python changes them."""
+
+    kind: str
+    make: Any
+    attributes: dict[str, str]  # By the name in the file. One that a file lacks has the rule of the earlier formats.
+
+
+def _part(kind: str, make: Any, stored: str, **renamed: str) -> _Part:
+    """`renamed` gives the attribute, wherever Python has another name for it."""
+    return _Part(kind, make, {name: renamed.get(name, name) for name in stored.split()})
+
+
+_PARTS = (
+    _part(
+        "Schema",
+        Schema,
+        "names width target types unused date_formats units first_index "
+        "missing marks verbatim stand_ins occurring spare",
+    ),
+    _part("Scaling", Scaling, "kernel method offset spread mean low high"),
+    _part("Categories", Categories, "terms matching other_spellings"),
+    _part("Cycles", Cycles, "terms"),
+    _part("Pair", NoTerms, "terms"),
+    _part("Spectrum", Spectrum, "terms length aligned"),
+    _part("Text", Text, "terms idf"),
+)
+_BY_KIND, _BY_CLASS = {part.kind: part for part in _PARTS}, {part.make: part for part in _PARTS}
 _CSR = "data", "indices", "indptr"
 
 
@@ -62,14 +91,16 @@ def _storable(cell: Any) -> Any:
     return cell_text(cell) if isinstance(cell, int) and abs(cell) >= 2**63 else cell
 
 
-def _store(part: Any, prefix: str, arrays: Arrays) -> dict[str, Any]:
-    stored: dict[str, Any] = {"kind": type(part).__name__, "values": {}, "arrays": {}}
-    for field in fields(part):
-        if isinstance(value := getattr(part, field.name), np.ndarray):
-            stored["arrays"][field.name] = f"{prefix}.{field.name}"
-            arrays[f"{prefix}.{field.name}"] = value
+def _store(fitted: Any, prefix: str, arrays: Arrays) -> dict[str, Any]:
+    part = _BY_CLASS[type(fitted)]
+    assert len(part.attributes) == len(fields(fitted)), f"{part.kind} has a field that the format does not name"
+    stored: dict[str, Any] = {"kind": part.kind, "values": {}, "arrays": {}}
+    for name, attribute in part.attributes.items():
+        if isinstance(value := getattr(fitted, attribute), np.ndarray):
+            stored["arrays"][name] = f"{prefix}.{name}"
+            arrays[f"{prefix}.{name}"] = value
         else:
-            stored["values"][field.name] = value
+            stored["values"][name] = value
     return stored
 
 
@@ -79,6 +110,7 @@ def _load(stored: dict[str, Any], arrays: Arrays) -> Any:
         name: {int(at): item for at, item in value.items()} if isinstance(value, dict) else value
         for name, value in stored["values"].items()
     }
-    part = _PARTS[stored["kind"]](**values, **{name: arrays[key] for name, key in stored["arrays"].items()})
-    checks.check_types(part)
-    return part
+    part, values = _BY_KIND[stored["kind"]], values | {name: arrays[key] for name, key in stored["arrays"].items()}
+    fitted = part.make(**{part.attributes[name]: value for name, value in values.items()})
+    checks.check_types(fitted)
+    return fitted

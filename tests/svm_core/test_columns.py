@@ -134,7 +134,7 @@ def test_the_only_feature_is_no_id_and_types_overrule_detection():
         ),
         ([*(f"{row}.5 mm" for row in range(N - 1)), "4 cm"], r"'4 cm' is not a number in 'mm' \(row 59"),
         ([f"{'$€'[row % 3 // 2]}{row}" for row in range(N)], r"'€2' is not a number in '\$'"),
-        ([*map(str, range(N - 9)), *(f"{row}.5k" for row in range(9))], r"'0.5k' is not a number \(row 51"),
+        ([*map(str, range(N - 9)), *(f"{row}.5 kg" for row in range(9))], r"'0.5 kg' is not a number \(row 51"),
         ([f"{row},5" for row in range(N)], "'0,5' is not a number.*decimal"),
         (["01/02/2024", "03/04/2024"] * 30, r"'01/02/2024' \(row 0 \(line 2\).*ambiguous.*date_format"),
         ([*map(str, DAYS[1:]), "soon"], r"'soon' is not a date \(row 59"),
@@ -321,7 +321,9 @@ def test_a_files_labels_are_typed(cells, settings, classes):
 
 def test_a_missing_label_or_target_is_named():
     with pytest.raises(InvalidData, match=r"label in row 1 \(line 3\).*missing"):
-        dataset(file(x=[1, 2, 3], y=["a", "NA", "b"]), target="y")
+        dataset(file(x=[1, 2, 3], y=["a", "NA", "b"]), target="y", all_rows=True)
+    with pytest.raises(InvalidData, match="No row has a label in the column 'y'"):
+        dataset(file(x=[1, 2], y=["NA", None]), target="y")
     with pytest.raises(InvalidSetting, match="target is missing"):
         dataset(file(x=[1, 2], y=["a", "b"]))
 
@@ -331,8 +333,9 @@ def test_other_labelled_rows_keep_the_numbering(model):
         return labelled(model, file(Y=labels, job=["cook"] * 3, age=[30] * 3), None).targets.values.tolist()
 
     assert other("yes", "maybe", "no") == [1, 2, 0]
-    with pytest.raises(InvalidData, match=r"'yes\.' in row 1 .*another spelling of 'yes'"):
-        other("no", "yes.", "no")
+    assert other("No", "yes.", "YES") == [0, 1, 1]
+    with pytest.raises(InvalidData, match=r"'y_es' in row 1 .*another spelling of 'yes'"):
+        other("no", "y_es", "no")
     with pytest.raises(InvalidData, match=r"'1' in row 0 .*classes: 'no', 'yes'"):
         other("1", "0", "1")
 
@@ -409,6 +412,11 @@ CELLS = [
     "acgtacgt",
     "2024-01-31",
     "31/01/24",
+    "-",
+    "36:41",
+    "10-19",
+    "120/80",
+    "$1.2M",
     [],
 ]
 
@@ -421,10 +429,14 @@ CELLS = [
     task=st.sampled_from(["classification", "regression"]),
 )
 def test_any_cells_give_a_model_or_a_refusal(rows, types, kernel, task):
-    with suppress(SvmError):
+    try:
         model = fit(rows[:4], [0, 1, 0, 1], types=types, kernel=kernel, task=task, scale="auto")
-        copy = native.loads(native.dumps(model))
-        assert len(copy.support_vectors(0, 4)) == model.summary.n_support
+    except SvmError:
+        return
+    copy = native.loads(native.dumps(model))
+    assert len(copy.support_vectors(0, 4)) == model.summary.n_support
+    assert copy.predict(table(rows[:4]), ["explanations"]) == model.predict(table(rows[:4]), ["explanations"])
+    with suppress(InvalidData):  # The fifth row is new, and may not fit its columns' types.
         assert copy.predict(table(rows), ["explanations"]) == model.predict(table(rows), ["explanations"])
 
 

@@ -4,7 +4,6 @@ import pytest
 
 from service.readers import Hints, read_file
 from svm_core.dataset import labelled, make_dataset, text_columns
-from svm_core.errors import InvalidData
 from svm_core.params import Params
 from svm_core.selection import evaluate, select
 
@@ -36,10 +35,8 @@ def test_cross_validated_accuracy(shared_data, name, target, least):
     assert trained(shared_data / name, target=target, cv=5).summary.metrics["validation"]["accuracy"] >= least
 
 
-def test_adult_is_scored_once_its_labels_are_spelt_alike(shared_data):
+def test_adult_is_scored_though_its_test_labels_end_in_a_full_stop(shared_data):
     model = trained(shared_data / "tables/adult.data.gz")
     table = read_file(shared_data / "tables/adult.test.gz", Params(), Hints()).table
-    with pytest.raises(InvalidData, match="another spelling of '<=50K'"):
-        labelled(model, table, None)
-    labels = [label.strip(" .") for label in table.column("x14")]
-    assert evaluate(model, labelled(model, table, labels))["accuracy"] >= 0.85
+    assert table.column("x14")[0] == "<=50K."
+    assert evaluate(model, labelled(model, table, None))["accuracy"] >= 0.85
