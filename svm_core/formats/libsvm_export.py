@@ -134,7 +134,7 @@ def _labels(model: Model, number_classes: bool) -> list[int]:
 
 def _indices(schema: Schema) -> np.ndarray:
     """LIBSVM's index for each feature."""
-    return schema.places + 1 if schema.first_index is None else schema.used + schema.first_index
+    return np.asarray(schema.places + 1 if schema.first_index is None else schema.used + schema.first_index)
 
 
 def _unshiftable(model: Model) -> bool:

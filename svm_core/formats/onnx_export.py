@@ -149,7 +149,7 @@ def _sums_by_class(graph: Graph, machines: Machines, kernel: str) -> str:
         sides[coefficients.indices[at]] for at in (coefficients.indptr[used], coefficients.indptr[used + 1] - 1)
     )
     classes = np.where((first[:, :1] == last).any(axis=1), first[:, 0], first[:, 1])
-    parts, places = [], np.full((n_classes, n_classes), -1)
+    parts, places = list[str](), np.full((n_classes, n_classes), -1)
     for own in np.unique(classes).tolist():
         vectors = used[classes == own]
         entries, block = coefficients[vectors].tocoo(), np.zeros((len(vectors), n_classes))
