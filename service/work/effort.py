@@ -9,10 +9,11 @@ import orjson
 MOST_MATRIX_BYTES = 2**20
 MOST_MATRIX_ROWS = MOST_MATRIX_COLUMNS = 20_000
 # Any other table is read a cell at a time, in Python, and each column has a cost of its own.
-MOST_TABLE_BYTES = 2**13
-MOST_TABLE_CELLS, MOST_TABLE_COLUMNS = 2000, 200
+MOST_TABLE_BYTES = 2**16
+MOST_TABLE_CELLS, MOST_TABLE_COLUMNS = 10_000, 250
 # Training looks closely at every column.
 MOST_TRAINING_BYTES, MOST_TRAINING_COLUMNS = 2**15, 50
+MOST_TRAINING_TEXT_BYTES = 2**13
 MOST_SETTING_BYTES = 2**10
 
 
@@ -41,7 +42,7 @@ def is_light_question(body: bytes, rows: Any) -> bool:
 
 
 def is_light_table(rows: Any, most_columns: int = MOST_TABLE_COLUMNS) -> bool:
-    """Of parsed JSON, from a body of a few kilobytes. What is no table is soon refused."""
+    """Of parsed JSON, from a small body. What is no table is soon refused."""
     if not isinstance(rows, list) or not rows:
         return True
     width = len(rows[0]) if isinstance(rows[0], list | dict) else 1
@@ -61,7 +62,7 @@ def is_light_training(body: bytes) -> bool:
         return False
     # A search has each of its cells checked; rows to validate on are a second table.
     is_plain = few_settings and not document.get("search") and not isinstance(document.get("validation"), dict)
-    is_small = len(body) <= MOST_TABLE_BYTES or _starts_with_numbers(rows)
+    is_small = len(body) <= MOST_TRAINING_TEXT_BYTES or _starts_with_numbers(rows)
     return is_plain and is_small and is_light_table(rows, MOST_TRAINING_COLUMNS)
 
 
