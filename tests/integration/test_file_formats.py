@@ -115,7 +115,7 @@ def test_durations_are_the_numbers_of_their_csv(client, form):
     rows = [list(frame), *([wait.to_pytimedelta(), slow] for wait, slow in frame.to_numpy().tolist())]
     content = saved(frame.to_parquet) if form == "parquet" else workbook(data=rows)
     model = train_file(client, content, target="result", cv=5)
-    assert model["validation"]["metrics"]["accuracy"] >= 0.9
+    assert model["metrics"]["validation"]["accuracy"] >= 0.9
     assert answer(client, model, text)["decision_values"] == pytest.approx(
         answer(client, model, content)["decision_values"]
     )
