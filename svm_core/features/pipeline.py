@@ -138,7 +138,9 @@ def fit_features(dataset: Dataset, params: Params) -> Features:
         else:
             encoders[feature] = (Cycles.fit if kind == "date" else Text.fit)(source, weights)
     numbers = schema.numbers(table, positions)
-    scaling = fit_scaling(numbers, weights, params.scale, params.kernel, mixed=bool(encoders))
+    scaling = fit_scaling(
+        numbers, weights, params.scale, params.kernel, mixed=bool(encoders), novelty=params.task == "novelty"
+    )
     features = Features(schema, scaling, encoders)
     if not features.starts[-1]:
         raise InvalidData("The training rows hold no word to learn from. Send some text, or another column.")
