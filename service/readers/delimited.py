@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import chain, islice
 
 from service.readers import limits
@@ -9,7 +10,7 @@ from service.readers.contents import Hints, Reader
 from service.readers.grid import Grid
 from service.readers.header import MOST_TITLE_ROWS, find_heading, usual_width
 from service.readers.numbers import decimal_mark, is_absent, is_number
-from service.readers.rows import Row
+from service.readers.rows import Row, Rows
 from service.readers.source import Source
 from service.readers.splitting import WHITESPACE, split
 from service.readers.subheaders import ROWS_COMPARED
@@ -33,13 +34,13 @@ def delimited_reader(source: Source, options: FileOptions, hints: Hints) -> Read
     given = options.delimiter or (declared and declared[1])
     delimiter = _checked(given) if given else _find_delimiter(source, skipped, hints)
 
-    head, last_lines = _head(source, delimiter, skipped)
+    head, whole = _head(split(source.blocks(HEAD_CHARACTERS), delimiter, skipped))
     heading = find_heading(head, options, hints)
-    # A name may span lines, so ask where the header ends.
-    skipped = max(skipped, last_lines.get(heading.last_line, heading.last_line))
-    decimal = options.decimal or decimal_mark((row for row in head if row[0] > skipped), delimiter)
+    decimal = options.decimal or decimal_mark((row for row in head if row[0] > heading.last_line), delimiter)
     grid = Grid(heading, decimal, hints)
-    return lambda: grid.read(split(source.blocks(limits.CHUNK_CHARACTERS), delimiter, skipped), skipped)
+    if whole and source.path.stat().st_size <= limits.CHUNK_CHARACTERS:
+        return lambda: grid.read([whole])
+    return lambda: grid.read(split(source.blocks(limits.CHUNK_CHARACTERS), delimiter, skipped))
 
 
 def _checked(delimiter: str) -> str:
@@ -48,20 +49,20 @@ def _checked(delimiter: str) -> str:
     return DELIMITER_NAMES.get(delimiter.lower(), delimiter)
 
 
-def _head(source: Source, delimiter: str, skipped: int) -> tuple[list[Row], dict[int, int]]:
-    """Enough rows to pass any titles and to show the decimal mark; and for each one's line, the line where it ends."""
+def _head(blocks: Iterator[Rows]) -> tuple[list[Row], Rows | None]:
+    """Enough rows to pass any titles and to show the decimal mark; and the file's every row, if it is that short."""
     head: list[Row] = []
-    last_lines: dict[int, int] = {}
-    cells = size = 0
-    for rows in split(source.blocks(HEAD_CHARACTERS), delimiter, skipped):
+    parts: list[Rows] = []
+    cells = size = lines = 0
+    for rows in blocks:
         limits.check_width(int(rows.counts.max(initial=0)) - 1)  # The last may follow a trailing delimiter.
-        last_lines.update(zip(rows.lines.tolist(), rows.last_lines.tolist(), strict=True))
+        parts.append(rows)
         head += (row for row in rows.listed() if any(row[1]))
-        cells, size = cells + int(rows.counts.sum()), size + int(rows.cells.str.len_bytes().sum())
+        cells, size, lines = cells + len(rows.cells), size + rows.cells.estimated_size(), lines + len(rows)
         has_plenty = cells >= HEAD_CELLS and len(head) > 2 * MOST_TITLE_ROWS
-        if has_plenty or (size > 16 * HEAD_CHARACTERS and len(head) > 10) or len(last_lines) > HEAD_LINES:
-            break
-    return head, last_lines
+        if has_plenty or (size > 8 * HEAD_CHARACTERS and len(head) > MOST_TITLE_ROWS // 2) or lines > HEAD_LINES:
+            return head, None
+    return head, Rows.joined(parts) if parts else None
 
 
 def _find_delimiter(source: Source, skipped: int, hints: Hints) -> str:
@@ -82,18 +83,22 @@ def _find_delimiter(source: Source, skipped: int, hints: Hints) -> str:
     def rows_at(delimiter: str) -> list[list[str]]:
         return [cells for rows in split([text], delimiter) for _, cells in rows.listed() if any(cells)]
 
+    def evenness(delimiter: str) -> float:
+        if '"' in text or delimiter == WHITESPACE:
+            return _evenness(list(map(len, rows_at(delimiter))))
+        return _evenness([line.count(delimiter) + 1 for line in lines if line.strip(delimiter + " ")])
+
     # `1,5 2,5` has commas on every line, but only inside its numbers.
     last = lines[-1].split()
-    if len(last) > 1 and "\t" not in lines[-1] and all(map(is_number, last)) and _evenness(rows_at(WHITESPACE)):
+    if len(last) > 1 and "\t" not in lines[-1] and all(map(is_number, last)) and evenness(WHITESPACE):
         return WHITESPACE
     scores = {}
     for mark in DELIMITERS:
-        scores[mark] = _evenness(rows_at(mark)) if mark in text else 0
+        scores[mark] = evenness(mark) if mark in text else 0
         if scores[mark] == 1:
             return mark
     best = max(scores, key=scores.__getitem__)
-    words = rows_at(WHITESPACE)
-    if _evenness(words) > max(0.5, scores[best]) and _are_columns(words, hints):
+    if evenness(WHITESPACE) > max(0.5, scores[best]) and _are_columns(rows_at(WHITESPACE), hints):
         return WHITESPACE
     return best if scores[best] else NO_DELIMITER
 
@@ -104,9 +109,8 @@ def _names_columns(line: str, hints: Hints) -> bool:
     return len(cells) > 1 and hints.matches(cells) and all(cell == cell.lstrip() for cell in cells)
 
 
-def _evenness(rows: list[list[str]]) -> float:
+def _evenness(widths: list[int]) -> float:
     """The share of rows with the commonest number of cells; 0 if most rows below the titles have one."""
-    widths = [len(cells) for cells in rows]
     titles = next((at for at, width in enumerate(widths) if width > 1), len(widths))
     below = widths[titles:]
     if titles > min(MOST_TITLE_ROWS, len(below) + 1) or 2 * below.count(1) >= len(below):

@@ -7,7 +7,7 @@ import numpy as np
 
 from service.readers.contents import Contents, Hints
 from service.readers.header import Heading, distinct_names
-from service.readers.numbers import parse_numbers
+from service.readers.numbers import other_numbers, plain_numbers
 from service.readers.rows import Rows, stripped
 from service.readers.sifting import Sieve
 from service.readers.totals import Block, Totals
@@ -27,14 +27,14 @@ class Grid:
         self._sieve: Sieve | None = None
         self._guesses: tuple[Guess, ...] = ()
 
-    def read(self, blocks: Iterable[Rows], last_line: int | None = None) -> Iterator[Contents]:
-        """One pass over the rows below the heading, which ends on `last_line`."""
+    def read(self, blocks: Iterable[Rows]) -> Iterator[Contents]:
+        """One pass over the table's rows. They may begin with its heading."""
+        blocks = (replace(rows, numbers=plain_numbers(rows.cells, self._decimal)) for rows in blocks)
         if self._sieve is not None:
             for rows in self._sieve.again(blocks):
                 yield self._contents(self._parsed(rows))
             return
-        sieve = Sieve(self._heading, self._heading.last_line if last_line is None else last_line)
-        totals, held = Totals(self.width), None
+        sieve, totals, held = Sieve(self._heading), Totals(self.width), None
         for rows, is_last in sieve.sift(blocks):
             block = self._parsed(rows)
             if not self._heading.all_rows and (found := totals.find(block, is_last)).any():
@@ -50,12 +50,15 @@ class Grid:
             yield Contents(replace(held.table, guesses=self._guesses))
 
     def _parsed(self, rows: Rows) -> Block:
-        cells = rows.columns(np.arange(self.width)).fill_null("")
-        values, words = parse_numbers(cells, self._decimal, np.repeat(self._is_text, len(rows)))
-        is_text = self._is_text.copy()
-        is_text[words // len(rows)] = True
-        texts = stripped(rows.columns(np.flatnonzero(is_text))) if is_text.any() else cells.clear()
-        return Block(rows.lines, values.reshape(self.width, -1), is_text, texts)
+        places = np.arange(self.width)[:, None] + rows.starts
+        values, is_text = rows.numbers[places], self._is_text.copy()
+        unusual = np.flatnonzero(np.isnan(values) & ~is_text[:, None])
+        if len(unusual):
+            others, is_word = other_numbers(stripped(rows.cells.gather(places.ravel()[unusual])), self._decimal)
+            values.ravel()[unusual] = others
+            is_text[unusual[is_word] // len(rows)] = True
+        texts = stripped(rows.cells.gather(places[is_text].ravel())) if is_text.any() else rows.cells.clear()
+        return Block(rows.lines, values, is_text, texts)
 
     def _contents(self, block: Block) -> Contents:
         self._is_text = block.is_text
@@ -65,7 +68,9 @@ class Grid:
         names = None if self._names is None else tuple(self._names[column] for column in kept)
         cells: np.ndarray | tuple[np.ndarray, ...]
         if self._is_text.any():
-            texts = iter(block.texts.replace("", None).to_numpy(writable=True).reshape(-1, len(block.lines)))
+            objects = block.texts.to_numpy(writable=True).reshape(block.has_text.shape)
+            objects[~block.has_text] = None
+            texts = iter(objects)
             cells = tuple(next(texts) if self._is_text[column] else block.values[column].copy() for column in kept)
         else:
             cells = np.ascontiguousarray((block.values if len(kept) == self.width else block.values[kept]).T)

@@ -54,7 +54,9 @@ def find_heading(rows: Sequence[Row], options: FileOptions, hints: Hints) -> Hea
         header = _is_header(top, body, hints, line)
     top = top if header else written
     # Cells past the last one that is ever filled come from delimiters at the ends of the lines.
-    width = max(map(_reach, [top, *(cells for _, cells in rows[start:] if len(cells) == len(top))]))
+    width = _reach(top)
+    if width < len(top):
+        width = max(width, *(_reach(cells) for _, cells in rows[start:] if len(cells) == len(top)))
     if not header and hints.expects_no_header:
         width = max(width, min(len(top), 1 + max(int(name[1:][:9]) for name in hints.expected_names)))
     limits.check_width(width)
@@ -83,7 +85,10 @@ def distinct_names(names: Sequence[str]) -> tuple[str, ...]:
 
 
 def _reach(cells: list[str]) -> int:
-    return next((column + 1 for column in reversed(range(len(cells))) if cells[column]), 0)
+    reach = len(cells)
+    while reach and not cells[reach - 1]:
+        reach -= 1
+    return reach
 
 
 def _filled(cells: list[str]) -> int:
@@ -171,6 +176,8 @@ def _row_of_expected_names(rows: list[list[str]], width: int, hints: Hints) -> i
             # The target's name may be one of its values too.
             if not at or not any(is_number(cell) or cell in column for cell, column in _columns(cells, below[1:])):
                 scores[at] = hints.count_matches(cells), _reach(cells) <= width, _could_be_names(cells)
+                if scores[at] == (len(hints.expected_names), True, True):
+                    break
         n_wide += len(cells) == width and 2 * _filled(cells) > width
         if n_wide > MOST_WIDE_NOTES or (len(cells) == width > 2 and 2 * sum(map(is_number, cells)) >= width):
             break
@@ -180,12 +187,13 @@ def _row_of_expected_names(rows: list[list[str]], width: int, hints: Hints) -> i
 def _is_header(top: list[str], body: list[list[str]], hints: Hints, line: int) -> bool:
     if hints.matches(top):
         return True
-    repeats = any(cell in below for cell, below in _columns(top, body) if not is_number(cell))
-    over_numbers = _over_numbers(top, body)
+    others = [cells for cells in body if not _is_again(top, cells)]
+    repeats = _recurs(top, others)
+    over_numbers = _over_numbers(top, others)
     words = [cell for cell in over_numbers if not is_number(cell)]
     if words:
         # A few words among numbers may be names beside years, or a slip in a row of data.
-        if 2 * len(words) < len(over_numbers) or (repeats and top not in body):
+        if 2 * len(words) < len(over_numbers) or repeats:
             _refuse_doubt(line, f"it has {words[0]!r:.60} above numbers, but its other cells look like data")
         return True
     counted = [cell for cell in top if is_number(cell)]
@@ -193,13 +201,24 @@ def _is_header(top: list[str], body: list[list[str]], hints: Hints, line: int) -
         _refuse_doubt(line, "it counts 0, 1, 2, as the names of a data frame's columns do")
     if counted or hints.expects_no_header or max(map(len, top)) > LONGEST_LIKELY_NAME:
         return False
-    if _names_categories(top, body):
+    if _names_categories(top, others if len(top) > 1 else body):
         return True
     if not body:
         return not hints.expected_names and len(top) > 1
-    if not repeats and not hints.expected_names:
+    if not _recurs(top, body) and not hints.expected_names:
         _refuse_doubt(line, "it holds only words, like the lines below it")
     return False
+
+
+def _recurs(top: list[str], body: list[list[str]]) -> bool:
+    return any(cell in below for cell, below in _columns(top, body) if not is_number(cell))
+
+
+def _is_again(top: list[str], cells: list[str]) -> bool:
+    """Whether a row of words is the top one once more, in any order and letter case."""
+    if is_number(cells[0]) or is_number(cells[-1]):
+        return False
+    return sorted(filter(None, map(str.casefold, top))) == sorted(filter(None, map(str.casefold, cells)))
 
 
 def _columns(top: list[str], body: list[list[str]]) -> list[tuple[str, list[str]]]:
@@ -216,8 +235,8 @@ def _over_numbers(top: list[str], body: list[list[str]]) -> list[str]:
     """The top cells of the columns that hold numbers, but for marks such as `-` and the odd word."""
     found = []
     for cell, below in _columns(top, body):
-        others = [other for other in below if not is_number(other)]
-        count, n_words = len(below) - len(others), len(others) - sum(map(is_absent, others))
+        count = sum(map(is_number, below))
+        n_words = len(below) - count and len(below) - count - sum(map(is_absent, below))
         if (count > 4 * n_words or n_words == 1 < count) and not is_absent(cell):
             found.append(cell)
     return found

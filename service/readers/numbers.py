@@ -64,29 +64,26 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -
     return "," if commas > points else "."
 
 
-def parse_numbers(cells: pl.Series, decimal: str, is_text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's value, NaN if it is missing; and the places of the cells that have to stay text.
-
-    Of the cells that are known to stay text, only plain numbers get a value.
-    """
+def plain_numbers(cells: pl.Series, decimal: str) -> np.ndarray:
+    """NaN for the few that are padded, grouped, missing or words, or that may lose digits as a float."""
     plain = cells
     if decimal == ",":
         plain = cells.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
     values = _floats(plain)
     sizes = np.abs(values)
+    has_zero = cells.str.starts_with("0")
+    padded = (has_zero.fill_null(False) if has_zero.has_nulls() else has_zero).to_numpy() & (sizes >= 1)
+    values[(sizes >= LARGEST_EXACT_INTEGER) | padded] = np.nan
+    return values
 
-    # Most cells are done. The rest are padded, grouped, missing or words, or may lose digits as a float.
-    padded = cells.str.starts_with("0").to_numpy() & (sizes >= 1)
-    unusual = ~(sizes < LARGEST_EXACT_INTEGER) | padded
-    values[unusual] = np.nan
-    places = np.flatnonzero(unusual & ~is_text)
-    if not places.size:
-        return values, places
-    rest = cells.gather(places).str.strip_chars()
-    hopeful = np.flatnonzero(rest.str.contains(r"^[\d\s.,'’eE+−．，－＋-]+$").to_numpy())
+
+def other_numbers(cells: pl.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]:
+    """Of stripped cells that are not plain: each one's value, NaN if it is missing; and whether it has to stay text."""
+    values = np.full(len(cells), np.nan)
+    hopeful = np.flatnonzero(cells.str.contains(r"^[\d\s.,'’eE+−．，－＋-]+$").to_numpy())
     if hopeful.size:
-        values[places[hopeful]] = _parse_dressed(rest.gather(hopeful), decimal)
-    return values, places[np.isnan(values[places]) & ~rest.is_in(list(MISSING)).to_numpy()]
+        values[hopeful] = _parse_dressed(cells.gather(hopeful), decimal)
+    return values, np.isnan(values) & ~cells.is_in(list(MISSING)).to_numpy()
 
 
 def _parse_dressed(cells: pl.Series, decimal: str) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Rows of text in bulk. One series holds every cell, so the cost of a call is paid neither by row nor by column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
@@ -20,9 +20,11 @@ class Rows:
     counts: np.ndarray
     lines: np.ndarray
     last_lines: np.ndarray
+    # Once the decimal mark is known: each cell's value if it is a plain number, else NaN.
+    numbers: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @staticmethod
-    def of(rows: Sequence[Row]) -> "Rows":
+    def of(rows: Sequence[tuple[int, Sequence[str | None]]]) -> "Rows":
         """From rows that take a line each, as those of a sheet do."""
         cells = pl.Series(list(chain.from_iterable(cells for _, cells in rows)), dtype=pl.String)
         return Rows.packed(cells, np.array([len(cells) for _, cells in rows], int), np.array([n for n, _ in rows], int))
@@ -36,7 +38,9 @@ class Rows:
         if len(parts) == 1:
             return parts[0]
         offsets = np.cumsum([0, *(len(part.cells) for part in parts)])
-        fields = [(p.starts + at, p.counts, p.lines, p.last_lines) for p, at in zip(parts, offsets, strict=False)]
+        fields = [
+            (p.starts + at, p.counts, p.lines, p.last_lines, p.numbers) for p, at in zip(parts, offsets, strict=False)
+        ]
         cells = pl.concat([part.cells for part in parts], rechunk=True)
         return Rows(cells, *map(np.concatenate, zip(*fields, strict=True)))
 
@@ -44,21 +48,33 @@ class Rows:
         return len(self.lines)
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
-        return Rows(self.cells, self.starts[rows], self.counts[rows], self.lines[rows], self.last_lines[rows])
+        return Rows(
+            self.cells, self.starts[rows], self.counts[rows], self.lines[rows], self.last_lines[rows], self.numbers
+        )
 
     def listed(self) -> list[Row]:
         """With their cells stripped."""
-        cells = stripped(self.cells.gather(self._places(0))).to_list()
+        if not len(self):
+            return []
+        first, size = int(self.starts[0]), int(self.counts.sum())
+        are_adjacent = self.starts[-1] + self.counts[-1] - first == size
+        chosen = self.cells.slice(first, size) if are_adjacent else self.cells.gather(self._places(0))
+        cells = [cell.strip() if cell else "" for cell in chosen.to_list()]
         rows = zip(self.lines.tolist(), self.counts.cumsum().tolist(), self.counts.tolist(), strict=True)
         return [(line, cells[end - count : end]) for line, end, count in rows]
+
+    def without_numbers(self) -> np.ndarray:
+        """The places of the rows that have none in their first few cells: a quick way to rule out most data."""
+        places = np.arange(len(self))
+        for column in range(min(8, self.counts.max(initial=0))):
+            cells = self.starts[places] + np.minimum(column, self.counts[places] - 1)
+            if not len(places := places[np.isnan(self.numbers[cells])]):
+                break
+        return places
 
     def column(self, position: int) -> pl.Series:
         """Stripped. A row that is too short gives its last cell."""
         return stripped(self.cells.gather(self.starts + np.minimum(position, self.counts - 1)))
-
-    def columns(self, positions: np.ndarray) -> pl.Series:
-        """One column after another. Every row must reach them."""
-        return self.cells.gather((positions[:, None] + self.starts).ravel())
 
     def filled(self, first: int = 0) -> np.ndarray:
         """How many cells of each row are not empty, from that column on."""
@@ -66,13 +82,16 @@ class Rows:
         owners = np.repeat(np.arange(len(self)), np.maximum(self.counts - first, 0))
         return np.bincount(owners[is_filled], minlength=len(self))
 
-    def blank(self) -> np.ndarray:
-        """A lone "" is not blank: that is how programs write an empty cell in a file of one column."""
-        blank = (self.column(0) == "").to_numpy(writable=True)
-        if blank.any():
-            rows = self.take(blank)
-            quoted = (rows.counts == 1) & rows.cells.gather(rows.starts).eq_missing("").to_numpy()
-            blank[blank] = (rows.filled() == 0) & ~quoted
+    def blank(self, width: int) -> np.ndarray:
+        """In a table of one column, a lone "" is not blank: that is how programs write an empty cell."""
+        places = self.without_numbers()
+        if len(places):
+            firsts = self.cells.gather(self.starts[places])
+            is_empty = ~firsts.str.contains(r"\S").fill_null(False)
+            places = places[(is_empty & firsts.ne_missing("") if width == 1 else is_empty).to_numpy()]
+        blank = np.zeros(len(self), bool)
+        if len(places):
+            blank[places] = self.take(places).filled() == 0
         return blank
 
     def _places(self, first: int) -> np.ndarray:
@@ -82,4 +101,4 @@ class Rows:
 
 
 def stripped(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().fill_null("")
+    return (cells.fill_null("") if cells.has_nulls() else cells).str.strip_chars()

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from typing import NoReturn
 
 import numpy as np
-import polars as pl
 
 from service.readers.header import Heading
 from service.readers.numbers import is_number, is_word
@@ -23,13 +22,14 @@ KINDS = {"blank": "blank", "header": "another header", "totals": "totals or othe
 _NOTE = re.compile(
     r"[^\W\d_][^:/]{0,30}[:：](\s|$)|[(\[]?[\d,.]+ (rows?|records?|results?)\b|#\s|[*†‡©]|//|[-=_+]{3}|\[\d+\] ", re.I
 )
+_SOURCE = re.compile(r"(data )?(sources?|notes?|quelle|fuente) ?:", re.I)
 
 
 class Sieve:
     """One pass over a table's rows. It remembers what it skipped, to report that, and to do the same again."""
 
-    def __init__(self, heading: Heading, last_line: int) -> None:
-        self._heading, self._width, self._last_line = heading, heading.width, last_line
+    def __init__(self, heading: Heading) -> None:
+        self._heading, self._width, self._last_line = heading, heading.width, heading.last_line
         self._skipped: list[np.ndarray] = []
         self._counts = dict.fromkeys(KINDS, 0)
         self._first_lines: dict[str, list[int]] = {kind: [] for kind in KINDS}
@@ -37,7 +37,7 @@ class Sieve:
 
     def sift(self, blocks: Iterable[Rows]) -> Iterator[tuple[Rows, bool]]:
         """Rows that fit the table, and whether they are its last."""
-        for rows, is_last in _with_whole_footer(map(self._without_blanks, blocks)):
+        for rows, is_last in _with_whole_footer(_with_whole_notes(map(self._filled_body, blocks), self._width)):
             kept = np.ones(len(rows), bool)
             if not self._heading.all_rows:
                 headers = self._headers(rows)
@@ -53,7 +53,7 @@ class Sieve:
 
     def again(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
         skipped = np.sort(np.concatenate([*self._skipped, [np.iinfo(np.int64).max]]))
-        for rows in map(self._without_blanks, blocks):
+        for rows in map(self._filled_body, blocks):
             if (kept := skipped[np.searchsorted(skipped, rows.lines)] != rows.lines).any():
                 yield rows.take(kept)
 
@@ -77,11 +77,11 @@ class Sieve:
         self._counts[kind] += count
         self._first_lines[kind] = sorted(self._first_lines[kind] + np.sort(lines)[:LINES_SHOWN].tolist())[:LINES_SHOWN]
 
-    def _without_blanks(self, rows: Rows) -> Rows:
-        blank = rows.blank()
-        if self._width > 1:
-            single = np.flatnonzero((rows.counts == 1) & ~blank)
-            blank[single] = rows.take(single).filled() == 0 if len(single) else False
+    def _filled_body(self, rows: Rows) -> Rows:
+        if above := int(np.searchsorted(rows.lines, self._heading.last_line, "right")):
+            self._last_line = max(self._last_line, int(rows.last_lines[above - 1]))  # A name may span lines.
+            rows = rows.take(slice(above, None))
+        blank = rows.blank(self._width)
         if self._heading.all_rows:
             blank &= rows.counts < self._width
         return rows.take(~blank) if blank.any() else rows
@@ -102,14 +102,15 @@ class Sieve:
             names = [name.casefold() for name in header if name]
             if all(map(is_number, names)):
                 continue
-            places, spellings = np.arange(len(rows)), pl.Series([name.lower() for name in header if name]).implode()
+            places = np.arange(len(rows)) if any(map(is_number, names[:8])) else rows.without_numbers()
             for column in [column for column, name in enumerate(header) if name][:3]:
-                if len(places):
-                    places = places[rows.take(places).column(column).str.to_lowercase().is_in(spellings).to_numpy()]
-            for at, (other, cells) in zip(
-                places.tolist(), rows.take(places).listed() if len(places) else (), strict=True
-            ):
-                again = [cell.casefold() for cell in cells if cell]
+                if len(places) > ROWS_COMPARED:
+                    cells = rows.take(places).column(column)
+                    is_short = cells.str.len_bytes().to_numpy() <= 4 * max(map(len, names))
+                    spellings = [name.lower() for name in header if name]
+                    places = places[is_short][cells.filter(is_short).str.to_lowercase().is_in(spellings).to_numpy()]
+            for at, (other, row) in zip(places.tolist(), rows.take(places).listed(), strict=True):
+                again = [cell.casefold() for cell in row if cell]
                 if again == names:
                     found.add(at)
                 elif sorted(again) == sorted(names) and line == self._heading.headers[0][0]:
@@ -121,10 +122,10 @@ class Sieve:
 
     def _notes_above(self, rows: Rows, end: int, kept: np.ndarray) -> range:
         """The notes that end there: a footer, or the titles of the next of several joined files."""
-        if self._width == 1 and end and not _NOTE.match(rows.take(slice(end - 1, end)).column(0)[0]):
+        if not end or not kept[end - 1] or not np.isnan(rows.numbers[rows.starts[end - 1]]):
             return range(0)
-        last = rows.take(slice(max(end - 1, 0), end))
-        if not end or not kept[end - 1] or (last.counts[0] == self._width and last.filled()[0] > 2):
+        [(_, last)] = rows.take(slice(end - 1, end)).listed()
+        if not _NOTE.match(last[0]) and len(last) == self._width and (len(last) - last.count("") > 2 or all(last)):
             return range(0)
         start = max(0, end - MOST_FOOTER_ROWS - ROWS_COMPARED)
         near = rows.take(start + np.flatnonzero(kept[start:end]))
@@ -160,6 +161,8 @@ class Sieve:
         if is_misplaced and is_marked and not any(map(is_number, filled)):
             return True
         usually_filled = sorted(len(row) - row.count("") for row in above)[len(above) // 2]
+        if _SOURCE.match(text) and len(filled) < usually_filled and not is_usual:
+            return True
         if len(filled) > 2 or len(filled) >= usually_filled:
             return False
         if len(filled) == 2:
@@ -191,10 +194,29 @@ class Sieve:
         )
 
 
+def _with_whole_notes(blocks: Iterable[Rows], width: int) -> Iterator[Rows]:
+    """Joins two blocks if a note may lie where they meet, since it is told by the rows around it."""
+
+    def may_be_note(rows: Rows, at: int) -> bool:
+        start = int(rows.starts[at])
+        return bool(np.isnan(rows.numbers[start]) and (rows.counts[at] < width or not rows.cells[start + width - 1]))
+
+    held, is_joined = None, False
+    for rows in filter(len, blocks):
+        if held and not is_joined and (may_be_note(held, -1) or may_be_note(rows, 0)):
+            held, is_joined = Rows.joined([held, rows]), True
+            continue
+        if held:
+            yield held
+        held, is_joined = rows, False
+    if held:
+        yield held
+
+
 def _with_whole_footer(blocks: Iterable[Rows]) -> Iterator[tuple[Rows, bool]]:
     """The blocks, and whether each is the last. That one is long enough to hold a footer and some rows above."""
     waiting: deque[Rows] = deque()
-    for rows in filter(len, blocks):
+    for rows in blocks:
         waiting.append(rows)
         while sum(map(len, waiting)) - len(waiting[0]) > MOST_FOOTER_ROWS:
             yield waiting.popleft(), False

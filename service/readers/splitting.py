@@ -10,8 +10,8 @@ from service.readers.rows import Rows
 
 # As a delimiter, this stands for any run of spaces and tabs.
 WHITESPACE = " "
-# Marks where a row ends among the cells. No text holds it.
-_END = "\0"
+# With less text, and no quotes to heed, it takes longer to start Polars' reader than to do without.
+_FEWEST_CHARACTERS = 8192
 _INSIDE_QUOTES = r'(?:[^"]|"")*'
 _QUOTE, _NEWLINE = b'"\n'
 
@@ -24,7 +24,7 @@ def split(blocks: Iterable[str], delimiter: str, skipped: int = 0) -> Iterator[R
             *passed, block = block.split("\n", skipped)
             skipped -= len(passed)
         # Files that were joined keep their byte-order marks.
-        waiting += block.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+        waiting += block.removeprefix("\ufeff").replace("\n\ufeff", "\n") if "\ufeff" in block else block
         if len(waiting) <= 2 * reread:  # Or a quote that is never closed would take quadratic time.
             continue
         rows, is_open = _split(waiting, delimiter, line, may_go_on=reread <= limits.LONGEST_LINE)
@@ -41,13 +41,18 @@ def split(blocks: Iterable[str], delimiter: str, skipped: int = 0) -> Iterator[R
 
 def _split(text: str, delimiter: str, line: int, *, may_go_on: bool) -> tuple[Rows, bool]:
     """The rows, and whether the last one ends inside quotes."""
-    if delimiter == WHITESPACE:
+    if delimiter == WHITESPACE and not _has_single_spaces(text):
         return _at_spaces(text, line), False
+    if len(text) < _FEWEST_CHARACTERS and '"' not in text:
+        split_lines = [row.split(delimiter) for row in text.split("\n")[:-1]]
+        return Rows.of([(line + at, [cell or None for cell in cells]) for at, cells in enumerate(split_lines)]), False
     data = text.encode()
-    quotes = _standard_quotes(data, delimiter)
-    if quotes is not None and (may_go_on or quotes % 2 == 0):
-        is_open = quotes % 2 == 1
-        rows = _by_the_standard(data + b'"\n' * is_open, delimiter, line)
+    quotes = _places(data, _QUOTE)
+    is_open = len(quotes) % 2 == 1
+    if _follows_the_standard(data, quotes, delimiter) and (may_go_on or not is_open):
+        if is_open:
+            data, quotes = data + b'"\n', np.append(quotes, len(data))
+        rows = _by_the_standard(data, quotes, ord(delimiter), line)
     else:
         rows, is_open = _leniently([text], delimiter, line, may_go_on=may_go_on)
     if delimiter == "\t" and (pieces := _without_swallowed_rows(text, rows, is_open)):
@@ -55,31 +60,36 @@ def _split(text: str, delimiter: str, line: int, *, may_go_on: bool) -> tuple[Ro
     return rows, is_open
 
 
-def _standard_quotes(data: bytes, delimiter: str) -> int | None:
-    """How many quotes there are; None unless the text follows RFC 4180, which Polars takes on trust."""
-    if len(delimiter.encode()) > 1:
-        return None
-    if b'"' not in data:
-        return 0
+def _places(data: bytes, byte: int) -> np.ndarray:
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == byte if byte in data else ())
+
+
+def _follows_the_standard(data: bytes, quotes: np.ndarray, delimiter: str) -> bool:
+    """RFC 4180, which Polars takes on trust: outside each pair of quotes is a cell's edge, or another pair."""
     characters = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(characters == _QUOTE)
-    outside = np.concatenate([characters[quotes[::2] - 1], characters[quotes[1::2] + 1]])
-    return len(quotes) if ((outside == ord(delimiter)) | (outside == _NEWLINE) | (outside == _QUOTE)).all() else None
+    outside = characters[quotes[::2] - 1].tobytes() + characters[quotes[1::2] + 1].tobytes()
+    return len(delimiter.encode()) == 1 and not outside.translate(None, f'{delimiter}"\n'.encode())
 
 
-def _by_the_standard(data: bytes, delimiter: str, line: int) -> Rows:
+def _by_the_standard(data: bytes, quotes: np.ndarray, delimiter: int, line: int) -> Rows:
     """Polars reads each cell as a line of its own. So rows may be uneven, and a wide table costs no more."""
-    end = delimiter + _END + delimiter
+    line_ends = _places(data, _NEWLINE)
+    quotes_before = np.searchsorted(quotes, line_ends)
+    last_lines = np.flatnonzero(quotes_before % 2 == 0)
+    row_ends = line_ends[last_lines]
     # The first cell is ours, since Polars takes text that begins with `x^` for compressed.
-    marked = end[1:].encode() + data.replace(b"\n", end.encode())
-    frame = pl.read_csv(marked, has_header=False, separator="\n", eol_char=delimiter, schema={"cell": pl.String})
-    cells = frame.to_series().rechunk()
-    ends = cells.eq_missing(_END).arg_true().to_numpy().astype(np.int64)
-    lines = line + np.arange(len(ends))
-    if len(marked) - len(data) > 2 * len(ends):  # Some line ends are inside quotes.
-        cells = cells.str.replace_all(end, "\n", literal=True)
-        lines += _line_ends_until(cells)[ends]
-    return Rows(cells, ends[:-1] + 1, np.diff(ends) - 1, lines[:-1], lines[1:] - 1)
+    flat = np.frombuffer(bytearray(b'""%c' % delimiter) + data, np.uint8)
+    flat[3:][row_ends] = delimiter
+    frame = pl.read_csv(
+        flat.tobytes(), has_header=False, separator="\0", eol_char=chr(delimiter), schema={"cell": pl.String}
+    )
+    delimiters = np.flatnonzero(flat[3:] == delimiter)
+    ends = 2 + np.searchsorted(delimiters, row_ends)
+    if ends[-1] > len(frame):  # Some of them are inside quotes.
+        before = np.searchsorted(delimiters, quotes)
+        ends -= np.r_[0, np.cumsum(before[1::2] - before[::2])][quotes_before[last_lines] // 2]
+    starts, lines = np.append(1, ends[:-1]), np.append(0, last_lines[:-1] + 1)
+    return Rows(frame.to_series().rechunk(), starts, ends - starts, line + lines, line + last_lines)
 
 
 def _leniently(pieces: list[str], delimiter: str, line: int, *, may_go_on: bool) -> tuple[Rows, bool]:
@@ -94,12 +104,21 @@ def _leniently(pieces: list[str], delimiter: str, line: int, *, may_go_on: bool)
     ends_row = tokens.str.ends_with("\n")
     ends = 1 + ends_row.arg_true().to_numpy().astype(np.int64)
     cells = tokens.str.strip_suffix("\n").zip_with(ends_row, tokens.str.strip_suffix(delimiter))
-    starts, last_lines = np.r_[0, ends[:-1]], line - 1 + _line_ends_until(tokens)[ends - 1]
+    line_ends = tokens.str.count_matches("\n", literal=True).to_numpy().cumsum(dtype=np.int64)
+    starts, last_lines = np.r_[0, ends[:-1]], line - 1 + line_ends[ends - 1]
     return Rows(_unquoted(cells), starts, ends - starts, np.r_[line, last_lines[:-1] + 1], last_lines), is_open
 
 
+def _has_single_spaces(text: str) -> bool:
+    """Then a space is a delimiter like any other, which is quicker."""
+    if not text.isascii() or '"' in text or "\t" in text:
+        return False
+    is_space = np.frombuffer(text.encode(), np.uint8) <= ord(" ")
+    return not (is_space[0] or (is_space[1:] & is_space[:-1]).any())
+
+
 def _at_spaces(text: str, line: int) -> Rows:
-    lines = pl.Series(text.split("\n")[:-1], dtype=pl.String)
+    lines = pl.Series([text[:-1]], dtype=pl.String).str.split("\n").explode()
     rows = lines.str.extract_all(rf'"{_INSIDE_QUOTES}"(?:\s|$)|\S+' if '"' in text else r"\S+")
     cells = rows.explode(empty_as_null=True)
     cells = _unquoted(cells.str.strip_chars_end()) if '"' in text else cells
@@ -112,10 +131,6 @@ def _unquoted(cells: pl.Series) -> pl.Series:
     quoted = pl.when(cell.str.contains(f'^ *"{_INSIDE_QUOTES}" *$'))
     choice = quoted.then(inside.str.replace_all('""', '"', literal=True)).when(cell != "").then(cell)
     return cells.to_frame("cell").select(choice).to_series().rechunk()
-
-
-def _line_ends_until(cells: pl.Series) -> np.ndarray:
-    return cells.str.count_matches("\n", literal=True).fill_null(0).to_numpy().cumsum(dtype=np.int64)
 
 
 def _without_swallowed_rows(text: str, rows: Rows, is_open: bool) -> list[str]:

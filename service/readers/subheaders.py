@@ -32,7 +32,7 @@ def count_subheaders(names: list[str], body: list[list[str]]) -> int:
 def _may_be_subheader(names: list[str], cells: list[str]) -> bool:
     if _RULE.fullmatch("".join(cells)):
         return len(names) > 1 or len(cells[0]) > 2
-    return len(cells) >= len(names) and not any(map(is_number, cells))
+    return len(cells) >= len(names) and not any(cells[len(names) :]) and not any(map(is_number, cells))
 
 
 def _is_subheader(names: list[str], cells: list[str], columns: list[Counter[str]], n_rows: int) -> bool:
@@ -54,7 +54,11 @@ def _is_subheader(names: list[str], cells: list[str], columns: list[Counter[str]
         elif is_numeric:
             over_numbers.append(cell)
         elif size >= 10 and len(below) <= size / 3:
-            is_label = cell.endswith("?") or bool(_UNIT.fullmatch(cell)) or name.casefold() in cell.casefold().split()
+            is_label = (
+                cell.endswith(("?", "Response"))
+                or bool(_UNIT.fullmatch(cell))
+                or name.casefold() in cell.casefold().split()
+            )
             over_categories.append((cell, is_label or len(cell.split()) > 1 + max(len(v.split()) for v in below)))
         else:
             others += 1
@@ -62,5 +66,5 @@ def _is_subheader(names: list[str], cells: list[str], columns: list[Counter[str]
         is_unit = bool(_UNIT.fullmatch(over_numbers[0]))
         return len(over_numbers) + len(over_categories) > 1 or is_unit or (len(names) > 1 and not others)
     repeats = len({cell for cell, _ in over_categories}) < len(over_categories)
-    signs = gaps + 2 * repeats + sum(is_label for _, is_label in over_categories)
-    return bool(over_categories) and signs > 0 and signs + len(over_categories) > 2
+    signs = 2 * repeats + sum(is_label for _, is_label in over_categories)
+    return signs > 0 and signs + gaps + len(over_categories) > 2

@@ -81,6 +81,8 @@ class Totals:
     def find(self, block: Block, is_last: bool) -> np.ndarray:
         """Which rows are summaries."""
         is_first = not self._n_rows
+        if is_first and is_last and len(block.lines) == 1:
+            return np.zeros(1, bool)
         self._n_rows += len(block.lines)
         self._n_texts[block.is_text] += block.has_text.sum(axis=1)
         suspects = self._suspects(block)
@@ -152,7 +154,9 @@ class Totals:
         words = {suspects.labels[at] for row, at in places.items() if row >= start}
         is_list = sum(bool(re.match(_IS_ANY, word)) for word in words) > 1
         for row in range(start, n_rows):
-            if found[row]:
+            # Most tables end here: their last row does not hold half of any column's sum.
+            is_sum = np.abs(2 * block.values[:, row] - self._whole[1, :, 0]) <= ROUNDING * np.abs(self._whole[1, :, 0])
+            if found[row] or not (places or is_sum.any()):
                 continue
             values = block.values[:, row : row + 1]
             match = _Match(values, self._whole - _tally(block.values[:, row:][:, ~found[row:]]))

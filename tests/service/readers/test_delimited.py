@@ -1,9 +1,14 @@
 import bz2
+import csv
 import gzip
+import io
+import random
 
 import pytest
 
-from service.readers import Hints
+from service.readers import Hints, limits
+from service.readers.source import Source
+from service.readers.splitting import split
 from svm_core.errors import InvalidData, InvalidSetting
 from tests.service.readers.conftest import rows_of
 
@@ -161,3 +166,38 @@ def test_refuses_with_the_cause(read, data, message):
 def test_refuses_an_option_that_cannot_work(read, option):
     with pytest.raises(InvalidSetting, match=next(iter(option))):
         read(CLEAN, **option)
+
+
+@pytest.mark.parametrize("encoding", [None, "cp1252"])
+@pytest.mark.parametrize("start", [b"\x7fELF\2\1\1\0", b"\0\0\0\x18ftyp", b"\xfa\xfb"])
+def test_a_binary_file_is_not_told_to_set_an_encoding(read, start, encoding):
+    with pytest.raises(InvalidData, match="binary") as refusal:
+        read(start + random.Random(0).randbytes(3000), encoding=encoding)
+    assert "encoding" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_overrules_the_setting(read, encoding):
+    assert rows_of(read("a,b\n1,猫\n".encode(encoding), encoding="cp1252").table) == [[1, "猫"]]
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t", "|", "§"])
+@pytest.mark.parametrize("size", [40, 2**20])
+def test_cells_and_lines_are_those_of_pythons_csv_module(put, delimiter, size):
+    rng, pieces = random.Random(0), ["x^", "a", "猫", '"', "\n", delimiter, "1", "", "\\"]
+    rows = [["".join(rng.choices(pieces, k=rng.randrange(4))) for _ in range(rng.randint(2, 4))] for _ in range(150)]
+    if delimiter == "\t":  # A cell with as many tabs on each line is taken for rows with stray quotes.
+        rows = [row for row in rows if "\n" not in "".join(row) or "\t" not in "".join(row)]
+    file, expected = io.StringIO(), []
+    for row in rows:
+        expected.append((1 + file.getvalue().count("\n"), [cell.strip() for cell in row]))
+        csv.writer(file, delimiter=delimiter, lineterminator="\n").writerow(row)
+    blocks = split(Source(put(file.getvalue())).blocks(size), delimiter)
+    assert [row for block in blocks for row in block.listed()] == expected
+
+
+@pytest.mark.parametrize("first", ["x^2", '"never closed', '5" nail'])
+def test_an_odd_first_cell_changes_no_other_row(read, monkeypatch, first):
+    monkeypatch.setattr(limits, "CHUNK_CHARACTERS", 10_000)
+    table = read(f"{first},1\n" + "word,2\n" * 12_000, header=False).table
+    assert rows_of(table) == [[first, 1]] + [["word", 2]] * 12_000

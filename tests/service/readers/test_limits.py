@@ -69,3 +69,16 @@ def test_chunks_do_not_hold_the_file(put, monkeypatch, line):
         tracemalloc.stop()
     assert rows == 3000
     assert peak < len(text) / 2
+
+
+def test_libsvm_text_takes_memory_for_its_values_and_not_for_its_indices(put, small_chunks):
+    path = put("1 1:1\n0 49000000:1\n" * 20)
+    read_file(path, FileOptions(), Hints())  # Imports would count too.
+    tracemalloc.start()
+    try:
+        cells = read_file(path, FileOptions(), Hints()).table.cells
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (cells.shape, cells.nnz) == ((40, 49_000_000), 40)
+    assert peak < 1_000_000
