@@ -54,7 +54,7 @@ class Grid:
         values, is_text = rows.numbers[places], self._is_text.copy()
         unusual = np.flatnonzero(np.isnan(values) & ~is_text[:, None])
         if len(unusual):
-            others, is_word = other_numbers(stripped(rows.cells.gather(places.ravel()[unusual])), self._decimal)
+            others, is_word = other_numbers(rows.cells.gather(places.ravel()[unusual]), self._decimal)
             values.ravel()[unusual] = others
             is_text[unusual[is_word] // len(rows)] = True
         texts = stripped(rows.cells.gather(places[is_text].ravel())) if is_text.any() else rows.cells.clear()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from service.readers.rows import stripped
 from svm_core.columns.marks import is_mark
 from svm_core.columns.spelling import GROUPING, NUMBER, SPELLING, split_unit
 from svm_core.errors import InvalidData
@@ -64,6 +65,14 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -
     return "," if commas > points else "."
 
 
+def parse_numbers(cells: pl.Series, decimal: str, is_text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's value, NaN if it is missing; and the places of more cells that have to stay text."""
+    values = plain_numbers(cells, decimal)
+    places = np.flatnonzero(np.isnan(values) & ~is_text)
+    values[places], is_word = other_numbers(cells.gather(places), decimal)
+    return values, places[is_word]
+
+
 def plain_numbers(cells: pl.Series, decimal: str) -> np.ndarray:
     """NaN for the few that are padded, grouped, missing or words, or that may lose digits as a float."""
     plain = cells
@@ -78,8 +87,8 @@ def plain_numbers(cells: pl.Series, decimal: str) -> np.ndarray:
 
 
 def other_numbers(cells: pl.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]:
-    """Of stripped cells that are not plain: each one's value, NaN if it is missing; and whether it has to stay text."""
-    values = np.full(len(cells), np.nan)
+    """Of cells that are not plain: each one's value, NaN if it is missing; and whether it has to stay text."""
+    cells, values = stripped(cells), np.full(len(cells), np.nan)
     hopeful = np.flatnonzero(cells.str.contains(r"^[\d\s.,'’eE+−．，－＋-]+$").to_numpy())
     if hopeful.size:
         values[hopeful] = _parse_dressed(cells.gather(hopeful), decimal)
