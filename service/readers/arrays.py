@@ -187,11 +187,18 @@ def _table(part: Any, start: int, exact: set[int], hints: Hints | None, infiniti
     if not names and not exact and part.dtype.kind in "bf" and not np.isinf(part).any():
         _check_numbers(part, start)
         return Table(np.array(part.reshape(len(part), -1), dtype=np.float64, order="C"))
-    result = []
+    result, unreadable = [], {}
     for at, column in enumerate(columns):
+        if names and (column.ndim > 1 or column.dtype.kind in "cV"):
+            unreadable[at] = (
+                f"Column {names[at]!r:.60} holds several values in each cell. "
+                "Spread them over several columns, or list the column in ignore."
+            )
+            result.append(np.full(len(part), None))
+            continue
         if column.dtype.kind in "iu" and (np.abs(column.astype(float)) >= LARGEST_EXACT_INTEGER).any():
             exact.add(at)
-        if column.dtype.kind in "USM":
+        if column.dtype.kind in "USMm":
             result.append(_scalars(column))
         else:
             if column.dtype.kind == "f":
@@ -199,7 +206,7 @@ def _table(part: Any, start: int, exact: set[int], hints: Hints | None, infiniti
                 column = shortest(column) if at in shortened else column
             _check_numbers(column, start)
             result.append(_scalars(column) if at in exact else column.astype(np.float64))
-    return Table(cells_of(result), names)
+    return Table(cells_of(result), names, unreadable=unreadable)
 
 
 def _labels(part: Any) -> np.ndarray:
@@ -209,6 +216,9 @@ def _labels(part: Any) -> np.ndarray:
 
 def _scalars(column: np.ndarray) -> np.ndarray:
     """As JSON would have them, with None for an empty cell."""
+    if column.dtype.kind == "m":
+        seconds = (column / np.timedelta64(1, "s")).tolist()
+        return np.array(list(map(_duration, seconds)), object)
     if column.dtype.kind in "USM":
         texts = np.char.decode(column) if column.dtype.kind == "S" else column.astype(str)
         empty = ("", "NaT") if column.dtype.kind == "M" else ("",)
@@ -216,6 +226,12 @@ def _scalars(column: np.ndarray) -> np.ndarray:
         return np.array([None if text in empty else text for text in map(str.strip, texts.tolist())], object)
     _check_kind(column)
     return np.array([None if cell != cell else cell for cell in column.tolist()], dtype=object)
+
+
+def _duration(seconds: float) -> str | None:
+    """In ISO 8601, as a Parquet file's are given."""
+    digits = np.format_float_positional(abs(seconds), trim="-")
+    return None if math.isnan(seconds) else f"{'-' * (seconds < 0)}PT{digits}S"
 
 
 def _check_kind(values: np.ndarray) -> None:

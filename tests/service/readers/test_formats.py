@@ -146,6 +146,14 @@ def test_a_structured_array_has_names(read):
     assert (table.names, rows_of(table)) == (("f0", "f1", "f2"), [[1.5, "a", 2**60 + 1]])
 
 
+def test_a_structured_array_s_durations_are_read_and_its_lists_spoil_no_other_column(read):
+    rows = np.array([(2201500, [1, 2]), ("NaT", [3, 4])], [("wait", "m8[ms]"), ("pair", "f8", 2)])
+    table = read(saved(np.save, rows)).table
+    assert table.column("wait").tolist() == ["PT2201.5S", None]
+    with pytest.raises(InvalidData, match="'pair' holds several values"):
+        table.column("pair")
+
+
 @pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
 def test_names_beyond_latin_1_in_npy(read):
     table = read(saved(np.save, np.array([(1.5, 2)], [("長さ", "f8"), ("größe", "i4")]))).table
