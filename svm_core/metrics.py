@@ -34,7 +34,7 @@ def novelty_metrics(predicted: np.ndarray, weights: np.ndarray) -> dict[str, flo
 def novelty_report(truth: np.ndarray, predicted: np.ndarray, values: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
     """`truth` is 1 or -1, as `predicted` is. The task is to find the novel rows, so they are the positive ones."""
     report = class_report((truth < 0).astype(np.intp), (predicted < 0).astype(np.intp), -values, weights, ["1", "-1"])
-    del report["confusion_matrix"]  # Its order is that of a model's classes, and this one has none.
+    del report["confusion_matrix"], report["baseline"]  # Both are in terms of a model's classes, and this has none.
     return novelty_metrics(predicted, weights) | report
 
 

@@ -82,4 +82,4 @@ class Fitted:
 def _writable(part: Any) -> Any:
     if sparse.issparse(part):
         return part if part.data.flags.writeable else part.copy()
-    return np.require(part, requirements="WE") if isinstance(part, np.ndarray) else part
+    return np.require(part, None, ["W", "E"]) if isinstance(part, np.ndarray) else part

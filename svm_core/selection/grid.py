@@ -34,7 +34,7 @@ def expand(grid: dict[Any, list[Any]], params: Params) -> list[Candidate]:
         raise InvalidSetting(f"search has {size:,} cells, and the limit is {MOST_CELLS:,}. Give fewer values.")
     given = {name: getattr(params, name) for name in params.model_fields_set - {"search"}}
     # These can be long, and no cell bears on them, so they are not checked again for each.
-    listed = {name: given.pop(name) for name in ("ignore", "types", "class_weight") if name in given}
+    listed: dict[str, Any] = {name: given.pop(name) for name in ("ignore", "types", "class_weight") if name in given}
     found = []
     for values in product(*grid.values()):
         try:
