@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-EVERY_MIX = ("postgres", "s3", "postgres+s3")
+EVERY_MIX = ("postgres", "s3", "postgres+s3", "postgres+pgbouncer")
 LEASE_SECONDS = 5
 
 
@@ -74,6 +74,15 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    from tests.cluster.services import PgBouncer
+
+    with closing(PgBouncer()) as daemon:
+        daemon.set_up(postgres)
+        yield daemon
+
+
+@pytest.fixture(scope="session")
 def seaweed():
     from tests.cluster.services import Seaweed
 
@@ -91,6 +100,8 @@ def new_site(request):
         site = Site()
         if "postgres" in back_end:
             site.database_url = request.getfixturevalue("postgres").new_database()
+        if "pgbouncer" in back_end:
+            site.database_url = request.getfixturevalue("pgbouncer").before(site.database_url)
         if "s3" in back_end:
             site.seaweed = request.getfixturevalue("seaweed")
             site.storage_url = site.seaweed.new_prefix()

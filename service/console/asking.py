@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import orjson
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from service.work.documents import read_json
 from svm_core.errors import InvalidData
@@ -30,7 +30,7 @@ class Input(NamedTuple):
 class Filled(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    cells: list[str]
+    cells: list[str] = Field(max_length=10_000, fail_fast=True)
     address: str  # Of /predict, as the browser sees it: behind a proxy, the server cannot know.
 
 

@@ -35,7 +35,8 @@ async def train(service: Service, sent: Sent, idempotency_key: bytes = b"") -> M
     arrived = time.monotonic()  # The client's own timeout is running already.
     service.check_writable()
     await service.until_warm()
-    checked = await service.reader.read(check_training, sent, service.settings.max_training_seconds)
+    limits = (service.settings.max_training_seconds, service.runner.room_for_parsed())
+    checked = await service.reader.read(check_training, sent, *limits)
     retry = Retry(checksum(idempotency_key), await service.reader.read(fingerprint, sent)) if idempotency_key else None
     order = Order(checked.params, checked.tags, checked.promotion, retry)
     model_id, is_new = await asyncio.to_thread(service.store.enqueue, sent, order)

@@ -20,7 +20,6 @@ from service.operations.batches import Batches
 from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
-from service.storage.outages import SETTING
 from service.storage.site import Remote
 from service.storage.store import Store
 from service.work import dask_status
@@ -117,10 +116,7 @@ class Service:
 
     async def troubles(self) -> dict[str, str]:
         """What is wrong with each back end. Anybody may ask, so the causes are left to the log."""
-        troubles: dict[str, str] = {
-            outage.back_end: f"The {outage.back_end} at {SETTING[outage.back_end]} is unavailable. See the log."
-            for outage in self.store.outages()
-        }
+        troubles = self.store.troubles()
         if self._dask and (trouble := await self._dask.trouble()):
             troubles["dask"] = trouble
         return troubles

@@ -4,15 +4,25 @@ import io
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from service.errors import StorageFailed
+from service.errors import CannotStart, StorageFailed
 from service.forms import Sent
 from service.storage.copies import Copies
-from service.storage.files import MARKER, Files, ModelFile, checksum, describe_form, side_file, verified
-from service.storage.outages import missing_extra
+from service.storage.files import (
+    MARKER,
+    OWNER_MARKER,
+    Files,
+    ModelFile,
+    Origin,
+    checksum,
+    describe_form,
+    side_file,
+    verified,
+)
+from service.storage.outages import Outage, Refused, missing_extra
 
 
 class BucketFiles(Files):
@@ -36,7 +46,6 @@ class BucketFiles(Files):
                 with ZipFile(packed, "w") as archive:
                     for path in folder.iterdir():
                         archive.write(path, path.name)
-                packed.seek(0)
                 self._bucket.put(name, packed)
 
     def save_model(self, name: str, content: bytes, side_content: bytes | None = None) -> ModelFile:
@@ -54,6 +63,9 @@ class BucketFiles(Files):
         self._bucket.get(name, content)
         self._copies.keep(name, str(expected), verified(content.getvalue(), expected))
         return content.getvalue()
+
+    def has(self, name: str) -> bool:
+        return self._bucket.has(name)
 
     def local_path(self, name: str, expected: str | None) -> Path:
         content = self.read(name, expected)
@@ -75,12 +87,32 @@ class BucketFiles(Files):
 
     def discard(self, name: str) -> None:
         for part in {name, side_file(name)}:
-            with suppress(FileNotFoundError):
-                self._bucket.delete(part)
+            self._bucket.delete(part)
 
     def read_marker(self) -> str | None:
-        content = self._bucket.first_look(MARKER)
-        return None if content is None else content.decode(errors="replace").strip()
+        marker = self._bucket.first_look(MARKER)
+        return marker and marker.content.decode(errors="replace").strip()
 
     def write_marker(self, text: str) -> None:
-        self._bucket.put(MARKER, text.encode())
+        try:
+            self._bucket.put(MARKER, text.encode())
+        except Refused as refusal:
+            raise CannotStart(str(refusal)) from None
+
+    def origin(self) -> Origin:
+        if (marker := self._bucket.peek(MARKER)) is None:
+            raise Outage("store", f"its {MARKER} is gone")
+        return Origin(self.place, marker.written_at)
+
+    def read_owner(self) -> str | None:
+        marker = self._bucket.peek(OWNER_MARKER)
+        return marker and marker.content.decode(errors="replace")
+
+    def write_owner(self, text: str) -> None:
+        self._bucket.put_aside(OWNER_MARKER, text.encode())
+
+    def trouble(self) -> str | None:
+        return self._bucket.trouble()
+
+    def abandon(self, name: str) -> None:
+        self._bucket.abort_parts(name)

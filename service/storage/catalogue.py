@@ -129,7 +129,7 @@ class Catalogue:
         """With the fields that `model` omits. If it has become ready since, it is shown as it is now."""
         while True:
             with self._transaction() as db:
-                large = summaries.read_large(db, model.id)
+                large = summaries.read_large(db, model.id) if model.omitted else {}
                 status = lookup.find(db, model.id, models.c.status).status
             if (status == "ready") == (model.status == "ready"):
                 return summaries.whole_json(model, large)
@@ -222,20 +222,21 @@ class Catalogue:
             rows = db.execute(models.select().where(models.c.status == "training"))
             return [_job(row, row.owner, row.attempt) for row in rows]
 
-    # Each of these returns False, and changes nothing, if the model was deleted or the job taken over.
+    # Each of these returns False or None, and changes nothing, if the model was deleted or the job taken over.
 
     def report(self, job: Job, progress: float) -> bool:
         with self._transaction() as db:
             return _update(db, job, progress=progress)
 
-    def finish(self, job: Job, file: ModelFile, summary: dict[str, Any], alias: str | None) -> bool:
-        """The model becomes ready and takes its alias in one step."""
+    def finish(self, job: Job, file: ModelFile, summary: dict[str, Any], alias: str | None) -> str | None:
+        """The model becomes ready and takes its alias in one step. Returns the file that its record names."""
         short, large = summaries.split(summary)
         with self._exclusive() as db:
             if not _update(db, job, owner=None, upload=None, summary=short, **_ready(file)):
                 # An earlier try may have taken effect, although it reported a failure.
-                done = sa.select(models.c.attempt).where(models.c.id == job.model_id, models.c.status == "ready")
-                return bool(db.scalar(done) == job.attempt)
+                done = sa.select(models.c.file).where(models.c.id == job.model_id, models.c.attempt == job.attempt)
+                earlier: str | None = db.scalar(done)
+                return earlier
             self._ledger.record(db, file.file)
             self._ledger.release(db, job.upload)
             if alias and not aliases.take(db, alias, job.model_id, _position(db, job.model_id), "train"):
@@ -247,7 +248,7 @@ class Catalogue:
                 db.execute(models.update().where(models.c.id == job.model_id), {"summary": short})
             summaries.delete_large(db, job.model_id)
             summaries.write_large(db, job.model_id, large)
-        return True
+        return file.file
 
     def fail(self, job: Job, failure: Failure, *, worth_retrying: bool) -> bool:
         freed = {"retry_key": None} if worth_retrying else {}
@@ -325,7 +326,7 @@ def _job(row: Row, owner: str, attempt: int) -> Job:
 
 
 def _describe(row: Row, summary: dict[str, Any], names: list[str]) -> ListedModel:
-    created_at = row.created_at.replace(tzinfo=UTC)
+    summary, created_at = summaries.with_count(summary), row.created_at.replace(tzinfo=UTC)
     return ListedModel.model_validate({**row._mapping, **summary, "created_at": created_at, "aliases": names})
 
 

@@ -3,11 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from service.storage import tables
 from service.storage.outages import Pulse
+
+
+class Identity(NamedTuple):
+    """What a copy of a database's contents does not bring along."""
+
+    server: str  # Shared by standbys, and by copies of its disk.
+    database: str
+    schema: str = ""
+    run: str | None = None  # New at each start of the server.
+    addresses: tuple[str, ...] = ("",)
 
 
 class Database(ABC):
@@ -21,7 +32,14 @@ class Database(ABC):
         """It changes when any process deletes a model or changes an alias. It never waits."""
 
     @abstractmethod
+    def identity(self) -> Identity: ...
+
+    @abstractmethod
     def close(self) -> None: ...
+
+    def was_dropped(self, neighbour: Identity) -> bool:
+        """Whether another database of the same server is known to be gone."""
+        return False
 
     @contextmanager
     def exclusive(self) -> Iterator[sa.Connection]:

@@ -15,9 +15,10 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from service.errors import StorageFailed
 from service.forms import DataFile, Form, Sent
@@ -25,10 +26,15 @@ from service.storage.folder import open_privately
 from service.storage.outages import Pulse
 
 NAME = re.compile(r"[0-9a-f]{32}\.(?P<writer>[0-9a-f]{12})(-[0-9a-f]+)?\.(json|form|svm|plots)(\.partial)?")
+# A guest's tag comes between the writer and the random part: see `ownership`.
+TAG_LENGTH = 8
+TAG = re.compile(rf"-([0-9a-f]{{{TAG_LENGTH}}})[0-9a-f]{{8}}\.")
 # In a form's folder, beside its files.
 FORM_RECORD = "form.json"
 # Beside files whose catalogue is elsewhere.
-MARKER = "catalogue.id"
+MARKER, OWNER_MARKER = "catalogue.id", "catalogue.owner"
+# A write that timed out, and was repeated, may itself land this much later.
+LATE_WRITE_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +52,16 @@ class ModelFile:
         return cls(name, checksum(content), checksum(side_content) if side_content else None)
 
 
+class Origin(NamedTuple):
+    """What tells the stored files from a copy of them, wherever either is seen from: facts about their marker."""
+
+    name: str
+    written_at: float = 0
+
+    def is_that_of(self, other: "Origin") -> bool:
+        return self.name == other.name and abs(self.written_at - other.written_at) <= LATE_WRITE_SECONDS
+
+
 class Files:
     """In the data folder. `BucketFiles` keeps them in S3 instead."""
 
@@ -53,6 +69,7 @@ class Files:
 
     def __init__(self, data_dir: Path, server_id: str, read_only: bool) -> None:
         self.place = str(data_dir)
+        self.tag = ""
         self._root = data_dir
         self._server_id = server_id
         self._folders = [data_dir / "uploads", data_dir / "models"]
@@ -96,6 +113,9 @@ class Files:
         """An `OSError` if it is missing, or has another checksum."""
         return verified(self.path(name).read_bytes(), expected)
 
+    def has(self, name: str) -> bool:
+        return os.path.exists(self.path(name))
+
     def local_path(self, name: str, expected: str | None) -> Path:
         """For a child to read soon."""
         self.path(name).stat()
@@ -115,6 +135,29 @@ class Files:
 
     def write_marker(self, text: str) -> None:
         self._save(MARKER, text.encode())
+
+    def origin(self) -> Origin:
+        with self._writing():
+            return Origin(str(self.path(MARKER).stat().st_ino))
+
+    def read_owner(self) -> str | None:
+        with self._writing(), suppress(FileNotFoundError):
+            return self.path(OWNER_MARKER).read_text(errors="replace")
+        return None
+
+    def write_owner(self, text: str) -> None:
+        """Other servers may be writing it too, and a failure must leave the old one."""
+        partial = self.name_upload(uuid.uuid4().hex, b"") + ".partial"
+        with self._writing(partial):
+            self._write(partial, text.encode())
+            self._commit(self.path(partial), OWNER_MARKER)
+
+    def trouble(self) -> str | None:
+        """What a store that answers has been failing to do."""
+        return None
+
+    def abandon(self, name: str) -> None:
+        """Remove what a server that died had stored of this file, and `discard` does not see."""
 
     # These three are about the local folder, wherever the stored files are.
 
@@ -139,7 +182,7 @@ class Files:
                     yield f"{folder.name}/{name}", match["writer"]
 
     def _new_name(self, folder: str, model_id: str, suffix: str) -> str:
-        return f"{folder}/{model_id}.{self._server_id}-{secrets.token_hex(4)}.{suffix}"
+        return f"{folder}/{model_id}.{self._server_id}-{self.tag}{secrets.token_hex(4)}.{suffix}"
 
     def _save(self, name: str, content: bytes) -> None:
         """Once this returns, the whole file survives a power cut."""
@@ -185,6 +228,10 @@ def verified(content: bytes, expected: str | None) -> bytes:
 def side_file(model_file: str) -> str:
     """The name of the file that holds what a model's plots need. An upload's name stays as it is."""
     return re.sub(r"\.svm$", ".plots", model_file)
+
+
+def tag_of(name: str) -> str:
+    return match[1] if (match := TAG.search(name)) else ""
 
 
 def describe_form(form: Form) -> Path:

@@ -13,6 +13,9 @@ from service.storage.database import Database
 from service.storage.outages import Outage
 from service.storage.tables import loose_files
 
+# In place of a writer, for a file that is not ours to remove: see `ownership`.
+WITHHELD = "withheld"
+
 
 class Ledger:
     """For a folder, which needs none: there, a lock shows for certain whether a file's writer is gone."""
@@ -22,6 +25,9 @@ class Ledger:
 
     def strike(self, name: str) -> None:
         """The file has been removed."""
+
+    def withhold(self, name: str) -> None:
+        """The file is no orphan for as long as `WITHHELD` counts as alive."""
 
     def has_orphans(self, alive: Collection[str]) -> bool:
         return False
@@ -50,6 +56,10 @@ class BucketLedger(Ledger):
     def strike(self, name: str) -> None:
         with self._database.transaction() as db:
             db.execute(loose_files.delete().where(loose_files.c.name == name))
+
+    def withhold(self, name: str) -> None:
+        with self._database.transaction() as db:
+            db.execute(loose_files.update().where(loose_files.c.name == name).values(writer=WITHHELD))
 
     def has_orphans(self, alive: Collection[str]) -> bool:
         return not self._writers() <= set(alive)

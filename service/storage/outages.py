@@ -22,6 +22,17 @@ class Outage(StorageFailed):
         super().__init__(f"The {back_end} at {SETTING[back_end]} is unavailable ({self.cause}). Try again shortly.")
 
 
+class Refused(StorageFailed):
+    """The store answers, and would answer the same again. So a job fails of it."""
+
+    def __init__(self, action: str, cause: str) -> None:
+        self.cause = cause
+        super().__init__(
+            f"The store at {SETTING['store']} refused to {action} ({cause}). "
+            "Check the bucket's policy, quota and limits, then try again."
+        )
+
+
 class Pulse:
     """Repeats a check in a thread of its own, and remembers how the last one went."""
 

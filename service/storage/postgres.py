@@ -1,10 +1,11 @@
 """A catalogue in PostgreSQL, which any number of replicas share. Imported only if one is set."""
 
+import os
 import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import psycopg
@@ -13,7 +14,7 @@ from psycopg.abc import RV, PQGen
 
 from service.errors import CannotStart, ModelNotFound, StorageFailed
 from service.storage import migrations, tables
-from service.storage.database import Database
+from service.storage.database import Database, Identity
 from service.storage.outages import Outage, Pulse
 
 # How soon we learn what other replicas did, and that the database is back.
@@ -25,7 +26,15 @@ UPGRADE_SECONDS = 600
 CONNECTIONS = 4
 UPGRADE_LOCK = int.from_bytes(b"svm")
 # Waiting mends none of these. libpq gives no code for a failure to connect.
-REFUSAL = re.compile(r"password|does not exist|pg_hba|permission denied|invalid .*value")
+REFUSAL = re.compile(
+    r"password|authentication failed|does not exist|pg_hba|permission denied|not permitted to log in|invalid .*value"
+    r"|does not support SSL|SSL required|certificate|channel binding|no such (database|user)|startup parameter"
+)
+# For each transaction, since a pooler such as PgBouncer gives each to another session. The second has the server give
+# up too, or those that we left waiting for a lock would use up its connections.
+TIME_LIMITS = (
+    f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'; SET LOCAL lock_timeout = '{SILENCE_SECONDS}s'"
+)
 PASSING = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError)
 
 
@@ -33,6 +42,7 @@ class _Connection(psycopg.Connection[Any]):
     """Gives up on a silent server. Keep-alives would not: the kernel answers them for a process that hangs."""
 
     patience: float = SILENCE_SECONDS
+    failovers = 0  # How many had been seen when it was made.
 
     def wait(self, gen: PQGen[RV], *args: Any, **options: Any) -> RV:
         return super().wait(self._while_heard(gen), *args, **options)
@@ -55,14 +65,20 @@ class _Connection(psycopg.Connection[Any]):
 class Postgres(Database):
     def __init__(self, url: str, read_only: bool) -> None:
         try:
-            psycopg.conninfo.conninfo_to_dict(url)
+            options = psycopg.conninfo.conninfo_to_dict(url)
         except psycopg.Error:  # Its message may quote the password.
             raise CannotStart(
                 "SVM_DATABASE_URL has an unknown option, or a % that is not written as %25. "
                 "Write it as postgresql://user:password@host/database."
             ) from None
         self._url, self._read_only = url, read_only
-        self._engine = self._pool(CONNECTIONS, pool_pre_ping=True)
+        self._addresses = _addresses(options)
+        # Of several hosts, libpq would take the first that answers, even a standby.
+        has_chosen = "target_session_attrs" in options or "PGTARGETSESSIONATTRS" in os.environ
+        needs_primary = len(self._addresses) > 1 and not (read_only or has_chosen)
+        self._options: dict[str, Any] = {"target_session_attrs": "read-write"} if needs_primary else {}
+        self._failovers = 0
+        self._engine = self._pool(CONNECTIONS)
         self._pulse_engine = self._pool(1)  # No crowd of requests can keep a lease from being renewed.
         self.pulse: Pulse = Pulse("database", self._beat, PULSE_SECONDS)
         self.with_each_beat: Callable[[sa.Connection], None] = lambda db: None
@@ -105,6 +121,20 @@ class Postgres(Database):
     def revision(self) -> int:
         return self._changes
 
+    def identity(self) -> Identity:
+        with self.transaction() as db:
+            database, schema, run, may_ask = db.exec_driver_sql(
+                "SELECT oid, current_schema(), extract(epoch FROM pg_postmaster_start_time()),"
+                " has_function_privilege('pg_control_system()', 'EXECUTE')"
+                " FROM pg_database WHERE datname = current_database()"
+            ).one()
+            server = db.scalar(sa.text("SELECT system_identifier FROM pg_control_system()")) if may_ask else ""
+        return Identity(str(server), str(database), str(schema), str(run), self._addresses)
+
+    def was_dropped(self, neighbour: Identity) -> bool:
+        with self.transaction() as db:
+            return neighbour.database not in db.scalars(sa.text("SELECT oid::text FROM pg_database")).all()
+
     def close(self) -> None:
         self.pulse.stop()
         self._engine.dispose()
@@ -141,7 +171,13 @@ class Postgres(Database):
     @contextmanager
     def _begin(self, engine: sa.Engine) -> Iterator[sa.Connection]:
         try:
-            with engine.begin() as db:
+            with ExitStack() as stack:
+                try:
+                    db = _start(engine, stack)
+                except sa.exc.DBAPIError as error:
+                    if not error.connection_invalidated or engine is self._pulse_engine:
+                        raise
+                    db = _start(engine, stack)  # That connection had been lost while it lay in the pool.
                 yield db
         except sa.exc.TimeoutError:
             raise Outage("database", "every connection is busy") from None
@@ -151,8 +187,8 @@ class Postgres(Database):
                 raise Outage("database", cause) from None
             raise StorageFailed(f"The database at SVM_DATABASE_URL failed: {cause}. Mend it, then try again.") from None
 
-    def _pool(self, size: int, **options: object) -> sa.Engine:
-        return sa.create_engine(
+    def _pool(self, size: int) -> sa.Engine:
+        engine = sa.create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
             pool_size=size,
@@ -161,8 +197,23 @@ class Postgres(Database):
             isolation_level="READ COMMITTED",
             use_native_hstore=False,
             hide_parameters=True,
-            **options,
         )
+        sa.event.listen(engine, "handle_error", self._notice_failover)
+        sa.event.listen(engine, "checkout", self._check_age)
+        return engine
+
+    def _notice_failover(self, context: sa.engine.ExceptionContext) -> None:
+        """A former primary keeps its connections, and only new ones find its successor.
+
+        This one is closed in mid-transaction, so a pooler drops its own connection to that server too.
+        """
+        if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction) and not self._read_only:
+            context.is_disconnect = True
+            self._failovers += 1
+
+    def _check_age(self, connection: _Connection, *_: object) -> None:
+        if connection.failovers != self._failovers:
+            raise sa.exc.DisconnectionError
 
     def _connect(self) -> _Connection:
         connection = _Connection.connect(
@@ -170,15 +221,28 @@ class Postgres(Database):
             connect_timeout=SILENCE_SECONDS,
             fallback_application_name="svm-service",
             client_encoding="utf8",
-            prepare_threshold=None,
+            prepare_threshold=None,  # A prepared statement belongs to a session.
+            **self._options,
         )
-        # The last has the server give up too, or those that we left waiting for a lock would use up its connections.
-        connection.execute(
-            f"SET idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'; SET lock_timeout = '{SILENCE_SECONDS}s'"
-        )
-        connection.commit()
+        connection.failovers = self._failovers
         connection.read_only = self._read_only or None
         return connection
+
+
+def _start(engine: sa.Engine, stack: ExitStack) -> sa.Connection:
+    """Begin a transaction, which ends with `stack`."""
+    with ExitStack() as on_failure:
+        db = on_failure.enter_context(engine.begin())
+        db.exec_driver_sql(TIME_LIMITS)
+        stack.push(on_failure.pop_all())
+        return db
+
+
+def _addresses(options: dict[str, Any]) -> tuple[str, ...]:
+    """Each host and port that libpq may try."""
+    hosts = (options.get("host") or options.get("hostaddr") or os.environ.get("PGHOST", "")).split(",")
+    ports = (options.get("port") or os.environ.get("PGPORT", "")).split(",")
+    return tuple(sorted(f"{host}:{ports[at % len(ports)] or 5432}" for at, host in enumerate(hosts)))
 
 
 def _number(db: sa.Connection) -> int:

@@ -17,6 +17,7 @@ from service.storage.files import MARKER, Files
 from service.storage.leases import Leases
 from service.storage.ledger import BucketLedger, Ledger
 from service.storage.outages import missing_extra
+from service.storage.ownership import MarkedOwnership, Ownership
 from service.storage.roster import Roster
 from service.storage.sqlite import Sqlite
 
@@ -71,6 +72,7 @@ class Site:
         self._check_folder()
         self.database: Database = self._postgres or Sqlite(None if read_only else self._catalogue_path)
         self.ledger = BucketLedger(self.database) if remote.storage_url else Ledger()
+        self.ownership = MarkedOwnership(self.database, self.files) if remote and not read_only else Ownership()
         if not read_only:
             self.locks.join()
             self.reserve.fill()
@@ -84,6 +86,7 @@ class Site:
             pairing.pair(self.database, self.files, self._read_only)
         else:
             pairing.check_unpaired(self.database)
+        self.ownership.check()
         if isinstance(self.roster, Leases) and not self._read_only:
             self.roster.join()
         for pulse in filter(None, (self.database.pulse, self.files.pulse)):

@@ -1,5 +1,6 @@
 """The SQLite file that holds the catalogue."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 
 from service.errors import CannotStart, StorageFailed
 from service.storage import migrations, tables
-from service.storage.database import Database
+from service.storage.database import Database, Identity
 
 LOCK_SECONDS = 30
 # Above any stored model's position, and below the largest cursor.
@@ -33,6 +34,7 @@ class Sqlite(Database):
         """Without a path, it is in memory."""
         if path and not path.exists():
             path.touch(mode=0o600)
+        self._path = path
         # One connection, at which our threads queue: that is faster than SQLite's sleeping on a locked file.
         self._turn = threading.Lock()
         self._engine = sa.create_engine(
@@ -58,6 +60,10 @@ class Sqlite(Database):
     def revision(self) -> int | None:
         """Up to the moment, or None during a commit."""
         return self._watcher.revision() if self._watcher else 0
+
+    def identity(self) -> Identity:
+        assert self._path is not None
+        return Identity(str(os.statvfs(self._path).f_fsid), str(self._path.stat().st_ino))
 
     def lay_over(self, path: Path) -> None:
         """Show the catalogue at `path`, which is only ever read, beneath what this one holds in memory."""

@@ -5,10 +5,12 @@ step can leave an orphan file, which `sweep` finds, but never a record without i
 """
 
 import logging
+import time
 import uuid
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,8 @@ from service.storage.aliases import Aliases
 from service.storage.catalogue import Catalogue, Job, Order
 from service.storage.files import ModelFile, side_file
 from service.storage.given import Given, read_given
-from service.storage.outages import Outage, Pulse
+from service.storage.ledger import WITHHELD
+from service.storage.outages import SETTING, Outage, Pulse, Refused
 from service.storage.roster import RollCall
 from service.storage.site import LOCAL, Remote, Site
 from svm_core.errors import InvalidModelFile, SvmError
@@ -27,8 +30,17 @@ from svm_core.errors import InvalidModelFile, SvmError
 # The same request may well succeed after one of these.
 PASSING_FAILURES = (InternalError, ModelDamaged, OutOfMemory, ProcessDied, StorageFailed)
 REOPEN_SECONDS = 1.0
+# How long a finished job may hold its trainer while a store that answers its checks fails to take the model.
+STORING_SECONDS = 300
 
 log = logging.getLogger(__name__)
+
+
+@dataclass
+class Outcome:
+    """The files that a model's record names after a change, if a commit that succeeded has told us."""
+
+    named: set[str] | None = None
 
 
 class Store:
@@ -54,6 +66,8 @@ class Store:
         # The models whose files could not be tidied away, for want of an answer.
         self._untidy: deque[tuple[str, set[str]]] = deque()
         self._logged_cause: str | None = None  # Of the last removal, if it failed.
+        self._is_withholding = False
+        self._unstored_since: dict[str, float] = {}
         self._opener = Pulse("database" if remote.database_url else "store", self._open, REOPEN_SECONDS)
         cannot = f"Cannot {'read the' if read_only else 'keep'} data in {data_dir.absolute()}"
         try:
@@ -94,6 +108,18 @@ class Store:
         pulses = (self.site.database.pulse, self.files.pulse) if self._is_open else (self._opener,)
         return [outage for pulse in pulses if pulse and (outage := pulse.outage)]
 
+    def troubles(self) -> dict[str, str]:
+        """What is wrong with each back end, as last seen. Anybody may ask, so the causes are left to the log."""
+        troubles: dict[str, str] = {}
+        if self._is_withholding and self.site.ownership.is_guest:
+            troubles["store"] = "Deleted models' files stay, as another copy of the database owns them. See the log."
+        if trouble := self.files.trouble():
+            troubles["store"] = f"The store at {SETTING['store']} {trouble}. See the log."
+        for outage in self.outages():
+            name = outage.back_end
+            troubles[name] = f"The {name} at {SETTING[name]} is unavailable. See the log."
+        return troubles
+
     def require_all(self) -> None:
         for outage in self.outages():
             raise Outage(outage.back_end, outage.cause)
@@ -104,15 +130,17 @@ class Store:
             return earlier, False
         model_id = uuid.uuid4().hex
         upload = self.files.name_upload(model_id, sent)
-        with self.writing(model_id, upload):
+        with self.writing(model_id, upload) as outcome:
             self.files.save_upload(upload, sent)
             recorded = self.catalogue.add(model_id, upload, order)
+            outcome.named = {upload} if recorded == model_id else set()
         return recorded, recorded == model_id
 
     def adopt(self, content: bytes, summary: dict[str, Any], tags: Tags, alias: str | None) -> str:
         model_id = uuid.uuid4().hex
-        with self.writing(model_id, name := self.files.name_model(model_id)):
+        with self.writing(model_id, name := self.files.name_model(model_id)) as outcome:
             self.catalogue.add_imported(model_id, self.files.save_model(name, content), summary, tags, alias)
+            outcome.named = {name}
         return model_id
 
     def claim(self, passed_over: Collection[str] = ()) -> Job | None:
@@ -129,8 +157,11 @@ class Store:
         side_content: bytes | None = None,
         alias: str | None = None,
     ) -> bool:
-        with self.writing(job.model_id, name := self.files.name_model(job.model_id), job.upload):
-            return self.catalogue.finish(job, self.files.save_model(name, content, side_content), summary, alias)
+        name = self.files.name_model(job.model_id)
+        with self._with_patience(job.model_id), self.writing(job.model_id, name, job.upload) as outcome:
+            recorded = self.catalogue.finish(job, self.files.save_model(name, content, side_content), summary, alias)
+            outcome.named = {recorded} if recorded else None
+        return bool(recorded)
 
     def paths(self, model_id: str) -> tuple[Path, Path | None]:
         """A ready model's file, and its side file if it has one, for a child to read soon."""
@@ -142,10 +173,17 @@ class Store:
                 beside = self.files.local_path(side_file(file), found.side_checksum)
         return path, beside
 
+    def has_side_file(self, model_id: str) -> bool:
+        """Its owner may have deleted it."""
+        found = self.catalogue.locate(model_id)
+        name = side_file(found.ready_file())
+        return bool(found.side_checksum) and self.files.has(name)
+
     def fail(self, job: Job, error: SvmError) -> None:
         failure, passing = Failure(code=error.code, detail=str(error)), isinstance(error, PASSING_FAILURES)
-        with self._tidying(job.model_id, job.upload):
-            self._reserve.backing(lambda: self.catalogue.fail(job, failure, worth_retrying=passing))
+        with self._tidying(job.model_id, job.upload) as outcome:
+            if self._reserve.backing(lambda: self.catalogue.fail(job, failure, worth_retrying=passing)):
+                outcome.named = set()
         self._reserve.fill()
 
     def requeue(self, job: Job, *, count_attempt: bool) -> None:
@@ -154,8 +192,9 @@ class Store:
     def delete(self, name: str) -> str:
         """Returns the model's id."""
         found = self.catalogue.locate(name)
-        with self._tidying(found.id, found.upload, found.file):
+        with self._tidying(found.id, found.upload, found.file) as outcome:
             deleted = self._reserve.backing(lambda: self.catalogue.delete(name))
+            outcome.named = set() if deleted.id == found.id else None
         if deleted.file and deleted.file != found.file:  # It has become ready since we looked.
             self._tidy(deleted.id, {deleted.file})
         self.site.copies.drop([deleted.id])
@@ -178,7 +217,11 @@ class Store:
 
     def has_leftovers(self, roll: RollCall) -> bool:
         """Whether a sweep is due."""
-        return bool(roll.newly_dead or self._untidy) or self.site.ledger.has_orphans(roll.alive)
+        was_guest = self.site.ownership.is_guest
+        with suppress(Outage):
+            self.site.ownership.check()
+        has_inherited = was_guest and not self.site.ownership.is_guest
+        return bool(roll.newly_dead or self._untidy or has_inherited) or self.site.ledger.has_orphans(self._alive(roll))
 
     def sweep(self) -> None:
         """Remove the files that no record names or ever will. After an outage, `has_leftovers` asks for it again."""
@@ -188,20 +231,20 @@ class Store:
             for _ in range(len(self._untidy)):
                 if not self._tidy(*self._untidy.popleft()):
                     break  # The rest would most likely fail too, and another sweep is due at once.
-            for name in self.site.ledger.condemn_orphans(lambda: self.roster.call_roll().alive):
-                self._discard(name)
+            for name in self.site.ledger.condemn_orphans(lambda: self._alive(self.roster.call_roll())):
+                self._discard(name, may_be_unfinished=True)
 
     def close(self) -> None:
         self._opener.stop()
         self.site.close()
 
     @contextmanager
-    def writing(self, model_id: str, name: str, replaced: str | None = None) -> Iterator[None]:
+    def writing(self, model_id: str, name: str, replaced: str | None = None) -> Iterator[Outcome]:
         """Around saving a new file and recording it."""
         self.require_all()
-        with self._tidying(model_id, name, replaced):
+        with self._tidying(model_id, name, replaced) as outcome:
             self.site.ledger.enter(name, self.roster.own_id)
-            yield
+            yield outcome
 
     @contextmanager
     def reading(self, name: str) -> Iterator[None]:
@@ -262,33 +305,58 @@ class Store:
         alive = self.site.locks.call_roll().alive
         if left := [name for name, writer in files if writer not in alive]:
             recorded = self.catalogue.file_names()
-            self.files.remove(*set(left) - recorded - set(map(side_file, recorded)))
+            for name in set(left) - recorded - set(map(side_file, recorded)):
+                if name.endswith(".partial") or self.site.ownership.may_sweep(name):
+                    self.files.remove(name)
+
+    def _alive(self, roll: RollCall) -> set[str]:
+        return roll.alive | {WITHHELD} if self.site.ownership.is_guest else roll.alive
 
     @contextmanager
-    def _tidying(self, model_id: str, *names: str | None) -> Iterator[None]:
+    def _with_patience(self, model_id: str) -> Iterator[None]:
+        """Around each try at storing a model. Only an outage of the whole store is waited out for ever."""
+        since = self._unstored_since.pop(model_id, time.monotonic())
         try:
             yield
-        finally:
-            self._tidy(model_id, set(filter(None, names)))
+        except Outage as outage:
+            if outage.back_end == "store" and not self.outages():
+                if time.monotonic() - since > STORING_SECONDS:
+                    raise Refused("take the model", outage.cause) from None
+                self._unstored_since[model_id] = since
+            raise
 
-    def _tidy(self, model_id: str, names: set[str]) -> bool:
+    @contextmanager
+    def _tidying(self, model_id: str, *names: str | None) -> Iterator[Outcome]:
+        outcome = Outcome()
+        try:
+            yield outcome
+        finally:
+            self._tidy(model_id, set(filter(None, names)), outcome.named)
+
+    def _tidy(self, model_id: str, names: set[str], named: set[str] | None = None) -> bool:
         """Remove those files that the model's record does not name. False if that is left for later.
 
-        We ask, since a commit that reports a failure may have taken effect. Without an answer they stay, for `sweep`.
+        Unless told which it names we ask, since a commit that reports a failure may have taken effect.
+        Without an answer they stay, for `sweep`.
         """
         try:
-            for name in names - self.catalogue.file_names(model_id):
+            for name in names - (self.catalogue.file_names(model_id) if named is None else named):
                 self._discard(name)
         except StorageFailed:
             self._untidy.append((model_id, names))
             return False
         return True
 
-    def _discard(self, name: str) -> None:
+    def _discard(self, name: str, may_be_unfinished: bool = False) -> None:
+        if not self.site.ownership.may_remove(name):
+            self._is_withholding = True
+            self.site.ledger.withhold(name)
+            return
+        if may_be_unfinished:
+            self.files.abandon(name)
         try:
             self.files.discard(name)
         except Outage as outage:
-            # A store that refuses only this looks healthy, while it keeps training data that should be gone.
             if self._logged_cause != outage.cause:
                 log.warning("Could not remove %s from %s (%s); will try again.", name, self.files.place, outage.cause)
             self._logged_cause = outage.cause

@@ -39,6 +39,7 @@ class Split(NamedTuple):
 
 def split(summary: dict[str, Any]) -> Split:
     """The largest parts go first, until the rest fits."""
+    summary = with_count(summary)
     encoded = {name: _encode(value) for name, value in summary.items()}
     excess = sum(map(len, encoded.values())) - MOST_SUMMARY_BYTES
     if excess <= 0:
@@ -51,6 +52,11 @@ def split(summary: dict[str, Any]) -> Split:
             omitted.append(path)
     names = sorted(".".join(path) for path in omitted)
     return Split(short | {"omitted": names}, {path[0]: encoded[path[0]] for path in omitted})
+
+
+def with_count(summary: dict[str, Any]) -> dict[str, Any]:
+    """Those of the first format list every machine, and do not count them."""
+    return {"n_machines": len(machines)} | summary if (machines := summary.get("machines")) else summary
 
 
 def shorten(summary: dict[str, Any]) -> dict[str, Any]:

@@ -110,6 +110,9 @@ pairing = sa.Table(
     sa.Column("place", sa.String),  # Where the files first were, once the marker is there.
 )
 
+# At most one row, in seconds since 1970: see `ownership`.
+tenure = sa.Table("tenure", metadata, sa.Column("held_at", sa.Double, nullable=False))
+
 # In seconds on the database's clock: see `leases`.
 leases = sa.Table(
     "leases",

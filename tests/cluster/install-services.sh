@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what the cluster tests start, unless it is there: Debian's PostgreSQL, and conda-forge's SeaweedFS into $1.
+# Installs what the cluster tests start, unless it is there: Debian's PostgreSQL and PgBouncer, and
+# conda-forge's SeaweedFS into $1.
 set -euo pipefail
 
 if ! hash initdb 2>/dev/null && ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
@@ -14,6 +15,15 @@ if ! hash initdb 2>/dev/null && ! compgen -G '/usr/lib/postgresql/*/bin/initdb' 
     echo 'create_main_cluster = false' >/etc/postgresql-common/createcluster.d/svm-tests.conf
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq postgresql
     rm /etc/postgresql-common/createcluster.d/svm-tests.conf
+fi
+
+if ! hash pgbouncer 2>/dev/null && [[ ! -x /usr/sbin/pgbouncer ]]; then
+    if [[ $EUID != 0 ]] || ! hash apt-get 2>/dev/null; then
+        echo "The cluster tests need PgBouncer. On Debian: sudo apt-get install pgbouncer" >&2
+        exit 1
+    fi
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq pgbouncer
 fi
 
 if ! hash weed 2>/dev/null && [[ ! -x $1/bin/weed ]]; then

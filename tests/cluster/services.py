@@ -1,4 +1,4 @@
-"""A real PostgreSQL and a real SeaweedFS, on loopback, which tests may kill, freeze and start again."""
+"""Real PostgreSQL, PgBouncer and SeaweedFS, on loopback, which tests may kill, freeze and start again."""
 
 import json
 import os
@@ -48,6 +48,12 @@ class Daemon:
         self.folder = Path(tempfile.mkdtemp(prefix="svm-test-"))
         self.process, self.command, self.options = None, [], {}
 
+    def avoid_root(self):
+        """As which PostgreSQL and PgBouncer refuse to run."""
+        if os.geteuid() == 0:
+            self.options = {"user": "nobody", "extra_groups": []}
+            shutil.chown(self.folder, "nobody")
+
     def start(self):
         log = self.folder / "log"
         with log.open("a") as output:
@@ -96,16 +102,17 @@ class Daemon:
 
 
 class Postgres(Daemon):
-    def set_up(self):
+    def set_up(self, standby_of=None):
         [self.port], programs = free_ports(1), _postgres_programs()
         (self.folder / "password").write_text(PASSWORD)
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            self.options = {"user": "nobody", "extra_groups": []}
-            shutil.chown(self.folder, "nobody")
+        self.avoid_root()
         # Most databases sort by a language's rules, and not by code point as SQLite does.
         locale = ["--locale=C.UTF-8", "--locale-provider=icu", "--icu-locale=en-US"]
         account = ["--username=svm", "--pwfile=password", "--auth=scram-sha-256"]
         initdb = [programs / "initdb", "--pgdata=data", "--no-sync", *locale, *account]
+        if standby_of:
+            copying = ["--pgdata=data", "--no-sync", "--checkpoint=fast", "--write-recovery-conf"]
+            initdb = [programs / "pg_basebackup", *copying, "--dbname", standby_of.url("postgres")]
         subprocess.run(initdb, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.options)
         # Tests kill processes, and cut no power. Shared memory in files is removed with the folder.
         settings = ["--fsync=off", "--dynamic_shared_memory_type=mmap", "--unix_socket_directories="]
@@ -114,6 +121,9 @@ class Postgres(Daemon):
 
     def url(self, database):
         return f"postgresql://svm:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def promote(self):
+        query(self.url("postgres"), "SELECT pg_promote()")
 
     def new_database(self, copy_of=None):
         name = f"svm_{uuid.uuid4().hex}"
@@ -129,6 +139,31 @@ class Postgres(Daemon):
             self.process.send_signal(signal.SIGQUIT)  # Killed, it would leave a shared memory segment behind.
             self.process.wait()
         super().close()
+
+
+class PgBouncer(Daemon):
+    """It pools by transaction, and gives each the session that has waited longest."""
+
+    def set_up(self, postgres):
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        assert program, "PgBouncer is not installed. `make test-cluster` installs it."
+        [self.port], self._behind = free_ports(1), postgres
+        self.avoid_root()
+        (self.folder / "users").write_text(f'"svm" "{PASSWORD}"')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\nserver_round_robin = 1\n"
+        )
+        self.command = [program, "pgbouncer.ini"]
+        self.start()
+
+    def before(self, url):
+        return url.replace(f":{self._behind.port}/", f":{self.port}/")
+
+    def answers(self):
+        with suppress(psycopg.OperationalError):
+            return query(self.before(self._behind.url("postgres")), "SELECT 1")
 
 
 class Seaweed(Daemon):
@@ -177,6 +212,15 @@ class Seaweed(Daemon):
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=BUCKET, Prefix=prefix)
         names = (found["Key"].removeprefix(prefix) for page in pages for found in page.get("Contents", ()))
         return sorted(name for name in names if name.startswith(("models/", "uploads/")) and not name.endswith("/"))
+
+    def copy(self, url):
+        """Everything under a prefix, to a new one."""
+        other = self.new_prefix()
+        for found in self.client.list_objects_v2(Bucket=BUCKET, Prefix=_key(url, ""))["Contents"]:
+            if not found["Key"].endswith("/"):
+                content = self.client.get_object(Bucket=BUCKET, Key=found["Key"])["Body"].read()
+                self.write(other, found["Key"].removeprefix(_key(url, "")), content)
+        return other
 
     def write(self, url, name, content):
         self.client.put_object(Bucket=BUCKET, Key=_key(url, name), Body=content)

@@ -69,7 +69,7 @@ def test_large_summaries_of_the_first_format_are_listed_in_brief_and_kept_whole(
     if site.database_url:
         with closing(open_store()) as store:
             store.adopt(b"model", {}, {}, "live")
-        query("DROP TABLE large_fields; UPDATE alembic_version SET version_num = '1'")
+        query("DROP TABLE large_fields, tenure; UPDATE alembic_version SET version_num = '1'")
     else:
         shutil.copytree(FOLDERS[0], tmp_path, dirs_exist_ok=True)
     query(f"UPDATE models SET summary = '{json.dumps(LARGE)}' WHERE status = 'ready'")

@@ -1,4 +1,4 @@
-"""The large fields of each summary move out of the model's record."""
+"""The large fields of each summary move out of the model's record, and `ownership` gets its table."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.Column("name", sa.String, primary_key=True),
         sa.Column("json", sa.LargeBinary, nullable=False),
     )
+    op.create_table("tenure", sa.Column("held_at", sa.Double, nullable=False))
     db = op.get_bind()
     is_long = sa.func.length(models.c.summary) > summaries.MOST_SUMMARY_BYTES
     for model_id in db.scalars(sa.select(models.c.id).where(is_long)).all():  # One in memory at a time.
