@@ -55,6 +55,7 @@ class Table:
     guesses: tuple[Guess, ...] = ()  # About the whole file, so every chunk has the same.
     # The columns that a reader did not decode, by position: why not, and the remedy. Their cells are all empty.
     unreadable: Mapping[int, str] = field(default_factory=dict)
+    starts_unnamed: bool = False  # Whether the header gave the first column no name.
     categories: frozenset[int] = frozenset()  # The columns that the file itself declares to be categories.
 
     @property

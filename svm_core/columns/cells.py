@@ -98,10 +98,10 @@ def common_unit(table: Table, position: int) -> str:
 
 
 def plain_values(table: Table, position: int) -> np.ndarray | None:
-    """Of a column of objects, NaN where a cell is empty; or None if any cell is no plain number."""
+    """NaN where a cell is empty; or None if any cell is no plain number."""
     column = table.column_at(position)
-    if set(map(type, column)) <= {float, int, bool, type(None)}:
-        return column.astype(np.float64)
+    if column.dtype != object or set(map(type, column)) <= {float, int, bool, type(None)}:
+        return column.astype(np.float64, copy=False)
     cells, values = table.parsed(distinct, position), []
     for cell in cells.values:
         if (value := cell_number(cell, table.decimal)) is None:

@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 
+from svm_core.columns.cells import plain_values, texts
+from svm_core.columns.dates import is_date
 from svm_core.params import ColumnType
 from svm_core.table import Table
 
@@ -21,10 +23,11 @@ _NUMBERED = re.compile(
 _ROW_NUMBERS = re.compile(r"|#|index|idx|row|rownames?|unnamed: \d+(?:\.\d+)?|\.\.\.1|level_0|_c0")
 # These may rise by one in each row, and still be what was measured.
 _MEASURED = re.compile(
-    r"(?:age|altitude|angle|concentration|day|degree|depth|distance|dose|epoch|height|hour|length|level|mass|minute"
+    r"(?:age|altitude|angle|concentration|date|day|degree|depth|distance|dose|epoch|height|hour|length|level|mass|minute"
     r"|month|percentile|pressure|price|quarter|rank|score|second|size|speed|temp|temperature|time|voltage|week|weight"
     r"|width|year)s?"
 )
+_LONGEST_NAME = 6  # Words.
 _YEARS = 1500, 2200
 
 
@@ -71,26 +74,29 @@ def may_count_rows(first_rows: np.ndarray) -> np.ndarray:
 
 
 def counts_rows(table: Table, position: int, column: np.ndarray) -> bool:
-    """Whether it numbers the rows, even if they have since been shuffled, filtered or put end to end."""
-    unnamed = _is_unnamed(table, position)
-    if len(column) < (3 if unnamed else ENOUGH_ROWS) or (column != np.floor(column)).any():
+    """Whether it numbers the rows, even if they have since been filtered, or shuffled if it comes first."""
+    if len(column) < ENOUGH_ROWS or (column != np.floor(column)).any():
         return False
-    if unnamed and np.mean(np.diff(column) == 1) > 0.8:
-        return True
-    steps = np.diff(np.sort(column))
-    if unnamed:
-        return bool(np.mean(steps > 0) > 0.5 and len(column) >= ENOUGH_ROWS)
     if any(map(_MEASURED.fullmatch, words_in(table.name(position)))):
         return False
     if _YEARS[0] <= column.min() and column.max() <= _YEARS[1]:
         return False
-    # Measurements that lay this close together would often be equal.
-    follows_the_rows = not np.ptp(column - table.as_sent(np.arange(len(column))))
-    return bool(follows_the_rows or (steps.all() and np.mean(steps == 1) >= 0.5))
+    if not np.ptp(column - table.as_sent(np.arange(len(column)))):
+        return True
+    # Measurements that lay this close together would often be equal. Ranks would not, but they come in no order.
+    steps = np.diff(np.sort(column) if position == 0 else column)
+    return bool(((steps > 0).all() or (steps < 0).all()) and np.mean(np.abs(steps) == 1) >= 0.5)
 
 
-def _is_unnamed(table: Table, position: int) -> bool:
-    """A reader calls a column with an empty header after its place."""
-    if table.names is None or position:
+def is_index(table: Table) -> bool:
+    """Whether the first column is the index that pandas or R writes: it has no name, and tells the rows apart."""
+    if not table.starts_unnamed:
         return False
-    return table.names[0] == "x0" and table.is_file and not {"x1", "x2"} & set(table.names)
+    cells = table.parsed(texts, 0)
+    if any(is_date(text, table.date_format) or len(text.split()) > _LONGEST_NAME for text in cells.values[:10]):
+        return False
+    column = table.parsed(plain_values, 0)
+    if column is not None and (column != np.floor(column)).any():
+        return len(cells.values) == table.n_rows
+    # Frames that were put end to end count their rows more than once.
+    return len(cells.values) > 0.5 * table.n_rows or (column is not None and np.mean(np.diff(column) == 1) > 0.5)

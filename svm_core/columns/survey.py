@@ -7,7 +7,7 @@ from scipy import sparse
 
 from svm_core.columns import cells, dates, gaps, leaks
 from svm_core.columns.detection import detect
-from svm_core.columns.identifiers import ENOUGH_ROWS, counts_rows, may_count_rows
+from svm_core.columns.identifiers import ENOUGH_ROWS, counts_rows, is_index, may_count_rows
 from svm_core.columns.likeness import commonest_spellings, joined_guess
 from svm_core.columns.schema import Schema, check_lone_string, check_range
 from svm_core.errors import InvalidData
@@ -108,11 +108,10 @@ def _not_features(
 def row_numbers(table: Table, positions: list[int]) -> list[int]:
     if sparse.issparse(table.cells):
         return []
-    named = [table.find(guess.column or "") for guess in table.guesses if guess.code == "row_names"]
     if isinstance(table.cells, np.ndarray) and table.names is None:
         likely = may_count_rows(table.cells[:ENOUGH_ROWS])
         positions = [position for position in positions if likely[position]]
-    return [at for at in positions if at in named or _counts_rows(table, at)]
+    return [at for at in positions if (at == 0 and is_index(table)) or _counts_rows(table, at)]
 
 
 def _counts_rows(table: Table, position: int) -> bool:

@@ -86,13 +86,15 @@ def value(model, cell, name="c"):
         ("", range(N)),
         ("", [*range(N // 2), *range(N // 2)]),
         ("", np.cumsum(np.arange(N) % 7 + 1)),
+        ("", [f"Car model {row}" for row in range(N)]),
+        ("k", np.argsort(SIGNAL)),
         ("obs", range(1, N + 1)),
         ("ticket", range(5000, 5000 + N)),
         ("n", range(N, 0, -1)),
         ("X", [row + row // 9 for row in range(N)]),
         ("Unnamed: 0.1", [f"{row}.0" for row in range(N)]),
     ],
-    ids=["pandas", "joined", "filtered", "named", "late", "falling", "gappy", "floats"],
+    ids=["pandas", "joined", "filtered", "names", "shuffled", "named", "late", "falling", "gappy", "floats"],
 )
 def test_a_row_counter_is_left_out(trained, name, cells):
     model = trained({name: cells, "noise": NOISE, "other": OTHER, "result": SORTED})
@@ -117,7 +119,7 @@ def test_a_row_counter_is_left_out_without_a_header_and_types_brings_it_back(tra
         ("count", np.sort((SIGNAL * 200).astype(int))),
         ("built", range(1850, 1850 + N)),
         ("temperature", range(N)),
-        ("x0", np.sort(SIGNAL).round(4)),
+        ("x0", np.sort((SIGNAL * 5000).astype(int))),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -125,6 +127,10 @@ def test_a_sorted_measurement_or_a_year_is_kept(trained, name, cells):
     model = trained(beside_noise(cells, name, SORTED))
     assert model.summary.columns[0].used
     assert score(model) > 0.9
+
+
+def test_a_rank_is_kept(trained):
+    assert score(trained({"noise": NOISE, "wealth": np.argsort(np.argsort(SIGNAL)), "result": SIDES})) > 0.9
 
 
 @pytest.mark.parametrize("name", ["result ", "RESULT", "verdict"])
@@ -307,6 +313,7 @@ def test_both_numbers_of_a_pair_count(trained, form):
         [f"{2000 + row % 16}-{row % 16 + 1:02}" for row in range(N)],
         [f"{2000 + row % 16}/{2001 + row % 16}" for row in range(N)],
         ["rotary", *(str((3, 4, 5, 6, 8, 12)[row % 6]) for row in range(N - 1))],
+        [f"{row // 4}{'A' * (row // 4 == 30)}" for row in range(N)],
         [f"{row % 4}-{row % 3}" for row in range(N)],
         ["1" if row % 3 else "" for row in range(N)],
     ],
