@@ -39,7 +39,8 @@ def inputs(model: Model) -> list[Input]:
     columns = _used_columns(model)
     if len(columns) != len(model.schema.used) or len(columns) > MOST_INPUTS:
         return []
-    vectors: list[Any] = [one.vector for one in model.support_vectors(0, N_CANDIDATES)] or [[None] * len(columns)]
+    candidates = model.support_vectors(0, N_CANDIDATES) if model.summary.keeps_support else []
+    vectors: list[Any] = [one.vector for one in candidates] or [[None] * len(columns)]
     rows = [list(map(_spelled, [vector] if isinstance(vector, str) else vector)) for vector in vectors]
     # Rows with empty cells are hard to classify, so they are often support vectors, and they make poor examples.
     cells = min(rows, key=lambda row: row.count(""))

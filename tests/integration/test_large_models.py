@@ -51,3 +51,10 @@ def test_a_large_model_is_listed_in_brief_and_shown_whole(client, field):
 def test_an_ordinary_model_is_listed_whole(client):
     trained = train(client, TINY | {"tags": {"ordinary": True}})
     assert client.get("/models?tag=ordinary").json()["items"] == [trained]
+
+
+def test_a_model_that_keeps_no_rows_has_its_page_and_its_form(client):
+    page = client.get(f"/console/models/{train(client, TINY | {'support_vectors': False})['id']}")
+    assert page.status_code == 200
+    assert "Fill in a row" in page.text
+    assert "which the model does not keep" in page.text
