@@ -24,6 +24,11 @@ from svm_core.summary import Notice
 
 IDS_IN_A_QUERY = 5000
 MOST_PAGE_BYTES = 4 * 2**20
+LISTED_BYTES = (
+    sa.func.length(models.c.summary)
+    + sa.func.length(models.c.tags)
+    + sa.func.coalesce(sa.func.length(models.c.error), 0)
+)
 # A queue with this many places free is not counted again for this long, except by `add`.
 AMPLE_PLACES, AMPLE_SECONDS = 100, 1.0
 
@@ -152,8 +157,7 @@ class Catalogue:
 
     def page(self, status: Status | None, tags: Sequence[str], before: int | None, limit: int) -> Page[ListedModel]:
         """It ends before `limit` if it would be large, as many long tags can make it."""
-        size = sum(sa.func.coalesce(sa.func.length(models.c[name]), 0) for name in ("summary", "tags", "error"))
-        query = sa.select(models.c.position, size).order_by(models.c.position.desc()).limit(limit + 1)
+        query = sa.select(models.c.position, LISTED_BYTES).order_by(models.c.position.desc()).limit(limit + 1)
         if status is not None:
             query = query.where(models.c.status == status)
         if before is not None:

@@ -71,6 +71,7 @@ def write_large(db: sa.Connection, model_id: str, large: dict[str, bytes]) -> No
 
 def read_large(db: sa.Connection, model_id: str, names: Collection[str] | None = None) -> dict[str, bytes]:
     query = sa.select(large_fields.c.name, large_fields.c.json).where(large_fields.c.model_id == model_id)
+    query = query.order_by(large_fields.c.name)
     rows = db.execute(query if names is None else query.where(large_fields.c.name.in_(names)))
     return {row.name: row.json for row in rows}
 

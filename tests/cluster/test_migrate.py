@@ -27,7 +27,7 @@ def back_end():
 
 def fill(store):
     """Jobs of every status, among them one that a deleted model has taken an alias from, and one that comes after."""
-    store.finish(claimed_job(store), b"first", {"n_rows": 4}, b"for plots", "live")
+    store.finish(claimed_job(store), b"first", {"n_rows": 4, "b": [0.5] * 9000}, b"for plots", "live")
     store.fail(claimed_job(store), ProcessDied("no"))
     claimed_job(store)
     deleted = store.adopt(b"deleted", {}, {}, "live")
@@ -43,7 +43,7 @@ def contents(store):
     models = store.catalogue.page(None, (), None, 100).items
     aliases = [store.aliases.get(alias.alias) for alias in store.aliases.page(None, 100).items]
     files = [[path and path.read_bytes() for path in store.paths(one.id)] for one in models if one.status == "ready"]
-    return [one.model_dump_json().replace('"training"', '"queued"') for one in models], aliases, files
+    return [store.catalogue.whole_json(one).replace(b'"training"', b'"queued"') for one in models], aliases, files
 
 
 def snapshot(folder):
