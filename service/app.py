@@ -58,6 +58,8 @@ class App(FastAPI):
 
     def openapi(self) -> dict[str, Any]:
         """Add the schemas that routes refer to but FastAPI never handles."""
+        if self.openapi_schema:
+            return self.openapi_schema
         _, definitions = models_json_schema(
             [(schema, "validation") for schema in (TrainRequest, PredictRequest, EvaluateRequest, Problem)],
             ref_template="#/components/schemas/{model}",

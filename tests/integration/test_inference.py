@@ -10,7 +10,7 @@ import zlib
 import numpy as np
 import pytest
 
-from tests.integration.helpers import TINY, blobs, endless_job, predict, submit, train
+from tests.integration.helpers import TINY, blobs, endless_job, predict, submit, train, train_file
 
 LENGTH = "Inference-Header-Content-Length"
 WHOLE = {
@@ -286,6 +286,15 @@ def test_a_large_request_gets_the_same_answers(client, three, binary):
 def test_many_rows_of_named_columns_get_the_same_answers(client, people, binary):
     records = PEOPLE * 300
     assert outputs_of(infer(client, people, columns(records), binary)) == expected(client, people, records)
+
+
+def test_a_very_wide_sparse_model_takes_the_matrix_that_it_declares(client):
+    model = train_file(client, b"1 1:1\n0 200000:1\n")["id"]
+    (declared,) = client.get(f"/v2/models/{model}").json()["inputs"]
+    rows = np.zeros((2, 200_000), int)
+    rows[0, 0] = rows[1, -1] = 1
+    assert declared["shape"] == [-1, 200_000]
+    assert outputs_of(infer(client, model, [tensor(rows.tolist(), "UINT8")], binary=True))["predictions"] == [1, 0]
 
 
 def test_a_small_request_for_a_huge_answer_is_refused_at_the_limit(client):

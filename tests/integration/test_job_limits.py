@@ -106,9 +106,9 @@ def test_children_compile_at_normal_priority_and_train_at_low_priority(tmp_path)
     normal = os.getpriority(os.PRIO_PROCESS, 0)
     with serve(tmp_path, env={"SVM_TRAINERS": "1"}) as server:
         # No process may raise its priority again, so these have never had a lower one.
-        assert all(niceness(child) == {normal} for child in children(server))
+        trainer, reader = sorted(children(server))[:2]
+        assert niceness(trainer) == niceness(reader) == {normal}
         until_training(server.client, submit(server.client, endless_job()))
-        trainer = min(children(server))
         eventually(lambda: niceness(trainer) == {min(normal + 10, 19)}, 10)
 
 

@@ -16,16 +16,15 @@ from svm_core.table import Table, spelled
 
 def described(schema: Schema) -> list[TensorMetadata]:
     """One input for each column that the model uses; but one matrix for numbers that are unnamed or many."""
-    width = len(schema.used)
-    if not schema.feature_types and (schema.names is None or width > MOST_LISTED):
-        return [TensorMetadata(name="features", datatype="FP64", shape=[-1, width])]
+    if not schema.feature_types and (schema.names is None or len(schema.used) > MOST_LISTED):
+        return [TensorMetadata(name="features", datatype="FP64", shape=[-1, schema.n_features])]
     return [
         TensorMetadata(
             name=schema.feature_name(feature),
             datatype="BYTES" if feature in schema.feature_types else "FP64",
             shape=[-1, 1],
         )
-        for feature in range(width)
+        for feature in range(len(schema.used))
     ]
 
 
@@ -59,10 +58,10 @@ def table_for(schema: Schema, inputs: Sequence[InputTensor], arrays: Sequence[np
     first = arrays[0]
     if len(arrays) > 1 or (first.shape[1] == 1 and (is_frame or _is_column(schema, inputs[0].name))):
         sent = Table(tuple(array[:, 0] for array in arrays), [tensor.name for tensor in inputs])
-    elif first.shape[1] == 1 and len(schema.used) > 1:
+    elif first.shape[1] == 1 and schema.n_features > 1:
         raise InvalidData(
-            f"{named(inputs[0])} of shape {inputs[0].shape} is one column, but the model takes {len(schema.used):,}. "
-            f"Give it the shape [rows, {len(schema.used)}], even for one row, or send one input for each column."
+            f"{named(inputs[0])} of shape {inputs[0].shape} is one column, but the model takes {schema.n_features:,}. "
+            f"Give it the shape [rows, {schema.n_features}], even for one row, or send one input for each column."
         )
     elif first.dtype != object and not schema.feature_types:
         return Table(_numbers(first))
