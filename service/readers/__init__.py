@@ -2,10 +2,12 @@
 
 formats        picks the reader from the content
   delimited      splitting → rows → header, subheaders → grid (sifting, totals)
-  workbook       sheet_xml; rows → header → grid
-  records        json_items
+  workbook       sheets (sheet_xml), merged_cells; rows → header → grid
+  records        json_items, json_frames
+  columnar       column_types
   arrays         matlab
-  libsvm, parquet
+  libsvm, arff
+  archive        picks a zip's member
 source         bytes and lines, decompressed and decoded, within `limits`
 """
 

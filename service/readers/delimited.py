@@ -58,7 +58,7 @@ def _head(blocks: Iterator[Rows]) -> tuple[list[Row], Rows | None]:
         limits.check_width(int(rows.counts.max(initial=0)) - 1)  # The last may follow a trailing delimiter.
         parts.append(rows)
         head += (row for row in rows.listed() if any(row[1]))
-        cells, size, lines = cells + len(rows.cells), size + rows.cells.estimated_size(), lines + len(rows)
+        cells, size, lines = cells + len(rows.cells), size + int(rows.cells.estimated_size()), lines + len(rows)
         has_plenty = cells >= HEAD_CELLS and len(head) > 2 * MOST_TITLE_ROWS
         if has_plenty or (size > 8 * HEAD_CHARACTERS and len(head) > MOST_TITLE_ROWS // 2) or lines > HEAD_LINES:
             return head, None

@@ -34,7 +34,7 @@ class Grid:
             for rows in self._sieve.again(blocks):
                 yield self._contents(self._parsed(rows))
             return
-        sieve, totals, held = Sieve(self._heading), Totals(self.width), None
+        sieve, totals, held = Sieve(self._heading), Totals(self.width, self._decimal), None
         for rows, is_last in sieve.sift(blocks):
             block = self._parsed(rows)
             if not self._heading.all_rows and (found := totals.find(block, is_last)).any():

@@ -47,6 +47,8 @@ def find_heading(rows: Sequence[Row], options: FileOptions, hints: Hints) -> Hea
     if not rows:
         return Heading(None, 1, 0)
     sample = [cells for _, cells in rows[: MOST_TITLE_ROWS + ROWS_COMPARED]]
+    if marks := set(options.missing):
+        sample = [["?" if cell in marks and not is_number(cell) else cell for cell in cells] for cells in sample]
     start = 0 if options.header_line else _count_titles(sample, header, hints)
     (line, written), body = rows[start], sample[start + 1 :]
     top = written if header is False else _aligned(written, body)
@@ -113,7 +115,8 @@ def _aligned(top: list[str], body: list[list[str]]) -> list[str]:
 
 
 def _could_be_names(cells: list[str]) -> bool:
-    return all(cells[1 : _reach(cells)]) and len(set(filter(None, cells))) == _filled(cells) and not _is_prose(cells)
+    are_distinct = all(cells[1 : _reach(cells)]) and len(set(filter(None, cells))) == _filled(cells)
+    return are_distinct and not _is_prose(cells) and not any(map(is_number, cells[:ROWS_COMPARED]))
 
 
 def _is_prose(cells: list[str]) -> bool:
@@ -179,7 +182,7 @@ def _row_of_expected_names(rows: list[list[str]], width: int, hints: Hints) -> i
                 if scores[at] == (len(hints.expected_names), True, True):
                     break
         n_wide += len(cells) == width and 2 * _filled(cells) > width
-        if n_wide > MOST_WIDE_NOTES or (len(cells) == width > 2 and 2 * sum(map(is_number, cells)) >= width):
+        if n_wide > MOST_WIDE_NOTES or (len(cells) == width and is_number(cells[0])):
             break
     return max(scores, key=scores.__getitem__, default=None)
 
@@ -201,7 +204,7 @@ def _is_header(top: list[str], body: list[list[str]], hints: Hints, line: int) -
         _refuse_doubt(line, "it counts 0, 1, 2, as the names of a data frame's columns do")
     if counted or hints.expects_no_header or max(map(len, top)) > LONGEST_LIKELY_NAME:
         return False
-    if _names_categories(top, others if len(top) > 1 else body):
+    if _names_categories(top, others[count_subheaders(top, others) :] if len(top) > 1 else body):
         return True
     if not body:
         return not hints.expected_names and len(top) > 1

@@ -15,14 +15,15 @@ from svm_core.errors import InvalidData
 from svm_core.table import Guess
 
 MOST_FOOTER_ROWS = 30
+# Looking for notes above a repeated header is slow, and a log may repeat its header for every row.
+MOST_JOINS_IN_A_BLOCK = 500
 ROWS_COMPARED = 20
 LINES_SHOWN = 5
 KINDS = {"blank": "blank", "header": "another header", "totals": "totals or other summaries", "notes": "notes"}
-# `Source: …`, `(160 rows)`, `160 rows selected.`, a comment, a footnote, a rule.
-_NOTE = re.compile(
-    r"[^\W\d_][^:/]{0,30}[:：](\s|$)|[(\[]?[\d,.]+ (rows?|records?|results?)\b|#\s|[*†‡©]|//|[-=_+]{3}|\[\d+\] ", re.I
-)
+# `Source: …`, a comment, a footnote, a rule.
+_NOTE = re.compile(r"[^\W\d_][^:/]{0,30}[:：](\s|$)|#\s|[*†‡©]|//|[-=_+]{3}|\[\d+\] ", re.I)
 _SOURCE = re.compile(r"(data )?(sources?|notes?|quelle|fuente) ?:", re.I)
+_ROW_COUNT = re.compile(r"[(\[]?[\d,.]+ (rows?|records?|results?)\b", re.I)
 
 
 class Sieve:
@@ -43,7 +44,8 @@ class Sieve:
                 headers = self._headers(rows)
                 kept[headers] = False
                 self.skip("header", rows.lines[headers])
-                notes = [at for end in [*headers, *[len(rows)] * is_last] for at in self._notes_above(rows, end, kept)]
+                ends = [*headers[:MOST_JOINS_IN_A_BLOCK], *[len(rows)] * is_last]
+                notes = [at for end in ends for at in self._notes_above(rows, end, kept)]
                 kept[notes] = False
                 self.skip("notes", rows.lines[notes])
             self._skip_or_refuse_uneven(rows, kept)
@@ -122,10 +124,12 @@ class Sieve:
 
     def _notes_above(self, rows: Rows, end: int, kept: np.ndarray) -> range:
         """The notes that end there: a footer, or the titles of the next of several joined files."""
-        if not end or not kept[end - 1] or not np.isnan(rows.numbers[rows.starts[end - 1]]):
+        if not end or not kept[end - 1]:
+            return range(0)
+        if rows.counts[end - 1] == self._width and not np.isnan(rows.numbers[rows.starts[end - 1]]):
             return range(0)
         [(_, last)] = rows.take(slice(end - 1, end)).listed()
-        if not _NOTE.match(last[0]) and len(last) == self._width and (len(last) - last.count("") > 2 or all(last)):
+        if not _is_marked(last) and len(last) == self._width and (len(last) - last.count("") > 2 or all(last)):
             return range(0)
         start = max(0, end - MOST_FOOTER_ROWS - ROWS_COMPARED)
         near = rows.take(start + np.flatnonzero(kept[start:end]))
@@ -148,8 +152,8 @@ class Sieve:
             return False
         text, column = filled[0], min(cells.index(filled[0]), self._width - 1)
         others = [row[column] for row in above if row[column]]
-        is_marked, is_prose = bool(_NOTE.match(text)), len(text.split()) > 2 or len(text.encode()) > 2 * len(text) > 12
-        is_usual = sum(bool(_NOTE.match(cell)) if is_marked else " " in cell for cell in others) > len(others) / 2
+        is_marked, is_prose = _is_marked(filled), len(text.split()) > 2 or len(text.encode()) > 2 * len(text) > 12
+        is_usual = sum(_is_marked([cell]) if is_marked else " " in cell for cell in others) > len(others) / 2
         if text in others or not (is_marked or is_word(text)):
             return False
         is_misplaced = sum(not is_word(cell) for cell in others) > len(others) / 2
@@ -192,6 +196,10 @@ class Sieve:
             f"column{'s' * (self._width > 1)}; the line begins {cells[0]!r:.40}. Correct or remove it, "
             "quote any cell that holds the delimiter, or set `delimiter`."
         )
+
+
+def _is_marked(cells: list[str]) -> bool:
+    return bool(_NOTE.match(cells[0]) or _ROW_COUNT.match(" ".join(cells[:2])))
 
 
 def _with_whole_notes(blocks: Iterable[Rows], width: int) -> Iterator[Rows]:

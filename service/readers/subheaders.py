@@ -66,5 +66,5 @@ def _is_subheader(names: list[str], cells: list[str], columns: list[Counter[str]
         is_unit = bool(_UNIT.fullmatch(over_numbers[0]))
         return len(over_numbers) + len(over_categories) > 1 or is_unit or (len(names) > 1 and not others)
     repeats = len({cell for cell, _ in over_categories}) < len(over_categories)
-    signs = 2 * repeats + sum(is_label for _, is_label in over_categories)
+    signs = 2 * repeats + sum(is_label + cell.endswith("?") for cell, is_label in over_categories)
     return signs > 0 and signs + gaps + len(over_categories) > 2

@@ -1,13 +1,13 @@
 """Rows that sum up other rows. A word alone proves nothing, since a company may be called Total."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from service.readers.numbers import is_word
+from service.readers.numbers import is_word, other_numbers
 
 _TOTAL = (
     "(?:grand |sub[- ]?|sous[- ])?tota(?:ls?|les?|ux|al)|sums?|(?:gesamt|zwischen)?summe|(?:ins)?gesamt|suma|soma|somme"
@@ -21,7 +21,7 @@ _MENTIONS = rf"(?i)^(?:[^\n]{{0,40}} )?[*(=]*(?:{_ANY}|all|overall)(?:[ :.*)：]
 _IS_TOTAL, _IS_MEAN, _IS_ANY = (rf"(?i)^[*(= ]*(?:{words})[ :.*)：]*$" for words in (_TOTAL, _MEAN, _ANY))
 # Beside its word, a summary holds only numbers, perhaps with a unit, and dashes.
 _AMOUNT = r"^(?:[-–—]*|[-+(]?[^\w\s]?\s?[0-9][0-9.,'\s]*[^0-9]{0,4})$"
-_BEGINS_WITH_DIGIT = r"^[-+]?[0-9]"
+_IS_NEVER_A_NAME = r"(?i)^\W*(?:grand |sub[- ]?)totals?\W*$"
 
 MOST_LABEL_COLUMNS = 3
 MOST_SUMMARIES_BELOW = 12
@@ -54,6 +54,11 @@ class Block:
     def has_text(self) -> np.ndarray:
         return self.texts.str.len_bytes().to_numpy().reshape(-1, len(self.lines)) > 0
 
+    @cached_property
+    def has_digits(self) -> np.ndarray:
+        """Whether each cell of text begins as a number or a date does."""
+        return self.texts.str.contains("^[-+]?[0-9]").to_numpy().reshape(-1, len(self.lines))
+
 
 @dataclass(frozen=True)
 class _Suspects:
@@ -72,7 +77,8 @@ class _Suspects:
 class Totals:
     """Follows a table from its top. Its tallies hold each column's count, sum and sum of squares."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, decimal: str) -> None:
+        self._decimal = decimal
         self._whole, self._group = np.zeros((2, 3, width, 1))
         self._n_rows, self._n_texts = 0, np.zeros(width)
         # Words such as Total that have turned out to be ordinary values.
@@ -86,6 +92,8 @@ class Totals:
         self._n_rows += len(block.lines)
         self._n_texts[block.is_text] += block.has_text.sum(axis=1)
         suspects = self._suspects(block)
+        if is_first and is_last and len(suspects.rows):
+            block = self._with_amounts(block)
         found = np.zeros(len(block.lines), bool)
         found[suspects.rows] = self._subtotals(block, suspects)
         if is_last:
@@ -94,6 +102,13 @@ class Totals:
             first = block.values[:, :1]
             found[0] = _Match(first, self._whole - _tally(first)).is_beyond_doubt[0]
         return found
+
+    def _with_amounts(self, block: Block) -> Block:
+        """With the values of cells such as `$1,200`. A long table is spared that work."""
+        amounts = block.texts.str.extract(r"^[^\w\s-]?\s?(-?[0-9](?:[0-9.,'\s]*[0-9])?)[^0-9]{0,4}$")
+        values = block.values.copy()
+        values[block.is_text] = other_numbers(amounts, self._decimal)[0].reshape(block.has_text.shape)
+        return replace(block, values=np.where(np.isnan(block.values), values, block.values))
 
     def _suspects(self, block: Block) -> _Suspects:
         n_rows, n_columns = len(block.lines), len(block.has_text)
@@ -111,11 +126,11 @@ class Totals:
         is_label = np.arange(n_columns)[:, None] == columns
         has_words = ~(is_label | cells.str.contains(_AMOUNT).to_numpy().reshape(n_columns, -1)).all(axis=0)
         is_empty = cells.str.contains("^[-–—]*$").to_numpy().reshape(n_columns, -1)
-        gaps = (is_empty & is_usual[:, None]).sum(axis=0)
-        for column in np.unique(columns[columns >= 0]):
-            others = block.has_text[column] & (label_columns != column)
-            if block.text(column).str.contains(_BEGINS_WITH_DIGIT).to_numpy()[others].sum() > USUALLY * others.sum():
-                gaps[columns == column] += 2
+        others = block.has_text & (label_columns < 0)
+        n_digits = (block.has_digits & others).sum(axis=1, keepdims=True)
+        is_lacking = ~is_label & is_usual[:, None] & (is_empty | (n_digits == 0) & others.any())
+        is_misplaced = is_label & (n_digits > USUALLY * others.sum(axis=1, keepdims=True))
+        gaps = is_lacking.sum(axis=0) + 2 * is_misplaced.sum(axis=0)
         return _Suspects(rows, labels, np.where(has_words, 0, gaps))
 
     def _subtotals(self, block: Block, suspects: _Suspects) -> np.ndarray:
@@ -141,6 +156,7 @@ class Totals:
         stands_out = (values**2 > groups[2]).any(axis=0) | (suspects.gaps > 1)
         found |= is_bare & ~is_value & suspects.are(_IS_TOTAL) & stands_out
         found |= is_bare & ~is_value & suspects.are(f"(?i)(?:^| )(?:{_MEAN})") & match.is_mean
+        found |= suspects.are(_IS_NEVER_A_NAME)
         self._whole += _tally(values[:, ~found])
         return found
 
@@ -149,7 +165,7 @@ class Totals:
         n_rows = len(found)
         places = {row: at for at, row in enumerate(suspects.rows.tolist()) if row >= n_rows - MOST_SUMMARIES_BELOW}
         start = n_rows - 1
-        while start in places and start:
+        while start and (start in places or (places and start > min(places) and _has_misplaced_word(block, start))):
             start -= 1
         words = {suspects.labels[at] for row, at in places.items() if row >= start}
         is_list = sum(bool(re.match(_IS_ANY, word)) for word in words) > 1
@@ -163,6 +179,7 @@ class Totals:
             label, gaps = (suspects.labels[places[row]], suspects.gaps[places[row]]) if row in places else ("", 0)
             if not label:
                 found[row] = match.is_beyond_doubt[0] and (gaps > 0 or _has_new_text(block, row))
+                found[row] |= row > start and found[row - 1] and _has_misplaced_word(block, row)
             elif (suspects.labels.filter(~found[suspects.rows]) == label).sum() > 1 and not gaps:
                 found[row] = match.is_beyond_doubt[0]
             elif re.match(_IS_ANY, label):
@@ -204,6 +221,12 @@ def _tally(values: np.ndarray, starts: np.ndarray | None = None) -> np.ndarray:
             ..., None
         ]
     return np.array([np.add.reduceat(part, starts, axis=1, dtype=float) for part in (is_number, numbers, numbers**2)])
+
+
+def _has_misplaced_word(block: Block, row: int) -> bool:
+    """Whether the row has a word in a column of numbers or dates."""
+    columns = np.flatnonzero(block.has_digits.sum(axis=1) > USUALLY * block.has_text.sum(axis=1))
+    return any(is_word(block.text(column)[row]) for column in columns[:MOST_LABEL_COLUMNS].tolist())
 
 
 def _has_new_text(block: Block, row: int) -> bool:

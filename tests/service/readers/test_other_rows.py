@@ -54,6 +54,7 @@ EXTRAS = {
     "rule": ([["----"] * 5, *ROWS], 1),
     "header again": ([*A, NAMES, *B], 1),
     "header again in capitals": ([*A, [name.upper() for name in NAMES], *B], 1),
+    "header above every row": ([*(row for data in ROWS for row in (NAMES, data))][1:], 59),
     "both headers again": ([QUESTIONS, *A, NAMES, QUESTIONS, *B], 3),
     "title and header again": ([*A, ["Sales: second half"], NAMES, *B], 2),
     "blank": ([*A, [], padded(), *B], 2),
@@ -142,6 +143,23 @@ def test_a_total_leaves_its_column_numeric(read):
     assert table.cells.tolist() == rows
 
 
+@pytest.mark.parametrize(
+    ("row", "footer"),
+    [
+        ('firm{0},"${2:,}"', 'Total,"${:,}"'),
+        ("{2},{3}", "Mean,3\nSD,1\nN,60"),
+        ("firm{0},{4}", "Total,60"),
+        ("firm{0},{2}", "Grand total,5"),
+        ("{2} {3}", "(60 rows)"),
+    ],
+)
+def test_a_table_of_two_columns_loses_its_footer(read, row, footer):
+    lines = [row.format(n, "", 100 * cells[2], *cells[3:]) for n, cells in enumerate(ROWS)]
+    data = "\n".join(["a b" if " " in row else "a,b", *lines, footer.format(sum(100 * cells[2] for cells in ROWS))])
+    table = read(data, header=True).table
+    assert (table.n_rows, guesses(table)) == (60, {"skipped_rows": 1 + footer.count("\n")})
+
+
 def test_a_survey_of_categories_loses_its_second_header(read):
     rows = [[5000 + n, row[1], row[4]] for n, row in enumerate(ROWS)]
     table = read(text([["id", "city", "result"], ["", "Response", "Response"], *rows]), TARGET).table
@@ -192,6 +210,7 @@ NOTES = {
     "wider": [["Exported", "Monday", "by Ann", "for the board", "euros", "draft", "v2"]],
     "one cell short": [["Exported on Monday by Ann", "for the board", "do not pass on", "figures are in euros"]],
     "with a date": [["Exported", "2024-01-31", "by", "Ann", "draft"]],
+    "with numbers": [["Exported", 2024, 1, 31, 60]],
     "groups": [["Firm", "Firm", "Money", "Money", "Outcome"]],
     "title and note": [["result"], ["Exported: Monday", "by Ann", "for the board", "euros", "draft"]],
 }
