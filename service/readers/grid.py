@@ -74,7 +74,9 @@ class Grid:
             cells = tuple(next(texts) if self._is_text[column] else block.values[column].copy() for column in kept)
         else:
             cells = np.ascontiguousarray((block.values if len(kept) == self.width else block.values[kept]).T)
-        return Contents(Table(cells, names, block.lines, decimal=self._decimal, guesses=self._guesses))
+        unnamed = bool(self._heading.names and len(kept) and not self._heading.names[kept[0]])
+        table = Table(cells, names, block.lines, decimal=self._decimal, guesses=self._guesses, starts_unnamed=unnamed)
+        return Contents(table)
 
     def _heading_guesses(self) -> Iterator[Guess]:
         if titles := self._heading.titles:

@@ -87,7 +87,7 @@ class Source:
             if end:
                 yield unfinished + piece[:end]
             unfinished = piece[end:] if end else unfinished + piece
-        if unfinished:
+        if unfinished := unfinished.rstrip("\x1a"):  # DOS ends a file with Ctrl-Z.
             yield unfinished + "\n"
 
     def lines(self, size: int) -> Iterator[list[str]]:

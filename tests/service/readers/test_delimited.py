@@ -22,6 +22,7 @@ SAVED_FORMS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
+    "ctrl-z": CLEAN.rstrip() + "\x1a",
     "utf-8 bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-32": CLEAN.encode("utf-32"),
