@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from svm_core import explain, metrics
 from svm_core.columns.listing import list_columns
@@ -20,7 +21,7 @@ from svm_core.targets import Targets
 from svm_core.training.fit import Fit
 
 _MOST_WEIGHTS = 250_000  # In `w`: about 5 MB of JSON.
-_MOST_AT_ONCE = 1 << 24  # Weights that are worked out in one product.
+_MOST_AT_ONCE = 1 << 24  # Dense weights that are worked out in one product.
 
 
 def describe(
@@ -119,7 +120,7 @@ def _geometry(params: Params, features: Features, machines: Machines) -> dict[st
         geometry["w"] = (as_dense(machines.w_of(slice(count))) / spreads).tolist()
         geometry["feature_names"] = [explain.feature_name(features, *features.origin(at)) for at in range(width)]
     if params.task == "classification":
-        size = max(1, _MOST_AT_ONCE // width)
+        size = MOST_LISTED if sparse.issparse(machines.vectors) else max(1, _MOST_AT_ONCE // width)
         runs = (machines.w_of(slice(at, min(at + size, count))) for at in range(0, count, size))
         norms = np.sqrt(np.concatenate([(w * w).sum(axis=1) for w in runs])).tolist()
         geometry["margin_width"] = [2 / norm if norm else None for norm in norms]

@@ -23,7 +23,7 @@ _MOST_CELLS = 1 << 21  # In the arrays that one thread makes for a span of rows.
 _FEWEST_SPLIT = 16
 # More machines than this are evaluated a run at a time, of about so many values, which stay in cache.
 _MOST_AT_ONCE, _RUN_CELLS = 8192, 1 << 16
-_ALL = slice(None)
+_ALL, _NOTHING = slice(None), np.empty(0)
 _SPAN_ROWS, _FEWEST_SPAN_ROWS = 64, 8
 _WORK_TO_COUPLE = 100  # Multiply-adds that a pair of classes adds to a row's probabilities.
 
@@ -130,7 +130,11 @@ class Machines:
 
     def values(self, rows: Matrix, n_threads: int = 1) -> np.ndarray:
         """rows × machines."""
-        return self._map_values(lambda runs: [self._joined(runs)], rows, n_threads, 0, joins=True)[0]
+
+        def finish(runs: Runs) -> list[np.ndarray]:
+            return [self._collected(runs, votes=False, values=True)[1]]
+
+        return self._map_values(finish, rows, n_threads, 0, joins=True)[0]
 
     def predict(
         self, rows: Matrix, task: Task, n_threads: int = 1, threshold: float | None = None, first_row: int = 0
@@ -156,12 +160,12 @@ class Machines:
     def value_runs(self, rows: Matrix, first_row: int = 0) -> Runs:
         """For a few dozen rows, the values of one run of machines after another."""
         if len(self.b) > _MOST_AT_ONCE and (self.folds or len(self.b) > self.vectors.shape[0]):
-            return ((run, self._plus_b(sums, run, first_row)) for run, sums in self._sums_by_run(rows))
+            return ((run, _plus_b(sums, self.b[run], first_row)) for run, sums in self._sums_by_run(rows))
         if self.folds:
             sums = (shifted(rows, self.centre) @ self.w.T).T
         else:
             sums = self._matrix.project(rows, self.coefficients)
-        return ((_ALL, self._plus_b(sums, _ALL, first_row)),)
+        return ((_ALL, _plus_b(sums, self.b, first_row)),)
 
     def _sums_by_run(self, rows: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
         size = max(1, _RUN_CELLS // max(rows.shape[0], 1))
@@ -184,57 +188,58 @@ class Machines:
         starts, vectors = (array.astype(np.int32, copy=False) for array in (columns.indptr, columns.indices))
         return sparse.eye_array(columns.shape[0], format="csr"), (starts, vectors, columns.data)
 
-    def _plus_b(self, sums: np.ndarray, run: slice, first_row: int) -> np.ndarray:
-        values = np.ascontiguousarray(sums)
-        if (row := _add_intercepts(values, self.b[run])) >= 0:
-            raise InvalidData(
-                f"The kernel overflows on row {first_row + row}, far outside the training data. Check its values."
-            )
-        return values
-
-    def _map_values(self, finish: Finish, rows: Matrix, n_threads: int, first_row: int, joins: bool) -> list[Any]:
+    def _map_values(
+        self, finish: Finish, rows: Matrix, n_threads: int, first_row: int, joins: bool
+    ) -> list[np.ndarray]:
         """`finish` makes some arrays of results × rows, a span of rows at a time. If it `joins` runs, of fewer rows."""
-
-        def results_of(some: Matrix, start: int) -> list[np.ndarray]:
-            return [np.ascontiguousarray(results.T) for results in finish(self.value_runs(some, first_row + start))]
-
         n_rows, grain = rows.shape[0], _FEWEST_SPAN_ROWS if joins and len(self.b) > _MOST_AT_ONCE else _SPAN_ROWS
-        if n_rows <= min(grain, _FEWEST_SPLIT):
-            return results_of(rows, 0)
+        if n_rows <= _FEWEST_SPLIT and n_rows <= grain:
+            return self._span_results(finish, rows, first_row)
         cells_per_row = len(self.b) + rows.size // n_rows
         most_work = self.work_per_row * max(grain, _MOST_CELLS // cells_per_row)
         parts = spans(n_rows, self.work_per_row + 4 * cells_per_row, n_threads, most_work, grain)
         with serial_blas():
-            results = map_threads(lambda span: results_of(rows[span], span.start), parts, n_threads)
+            results = map_threads(
+                lambda span: self._span_results(finish, rows[span], first_row + span.start), parts, n_threads
+            )
         return [np.concatenate(spanned) for spanned in zip(*results, strict=True)]
 
-    def _joined(self, runs: Runs) -> np.ndarray:
-        """machines × rows."""
-        by_row = np.empty(0)
-        for run, values in runs:
-            if run is _ALL:
-                return values
-            by_row = by_row if run.start else np.empty((values.shape[1], len(self.b)))
-            by_row[:, run] = values.T
-        return by_row.T
+    def _span_results(self, finish: Finish, rows: Matrix, first_row: int) -> list[np.ndarray]:
+        return [np.ascontiguousarray(results.T) for results in finish(self.value_runs(rows, first_row))]
 
     def _scores(self, runs: Runs) -> list[np.ndarray]:
-        if self.sigmoids is None:
-            return [self._votes(runs) if self.pairwise else self._joined(runs)]
-        values = self._joined(runs := list(runs))
-        return [self._votes(runs) if self.pairwise else values, class_probabilities(values, self.sigmoids, self.sides)]
+        votes, values = self._collected(runs, self.pairwise, not self.pairwise or self.sigmoids is not None)
+        scores = votes if self.pairwise else values
+        return [scores] if self.sigmoids is None else [scores, class_probabilities(values, self.sigmoids, self.sides)]
 
-    def _votes(self, runs: Runs) -> np.ndarray:
-        tallies = np.empty(0)
-        for run, values in runs:
-            tallies = tallies if run.start else np.zeros((2, self.sides[-1, 1] + 1, values.shape[1]))
-            _count_votes(values, self.sides[run], tallies)
-        scores: np.ndarray = tallies[0]
-        _break_ties(scores, tallies[1])
+    def _collected(self, runs: Runs, votes: bool, values: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The votes, classes × rows, and the values, machines × rows. What is not asked for is empty."""
+        tallies = joined = _NOTHING
+        for run, found in runs:
+            if votes:
+                tallies = tallies if run.start else np.zeros((2, self.sides[-1, 1] + 1, found.shape[1]))
+                _count_votes(found, self.sides[run], tallies, run is _ALL or run.stop >= len(self.b))
+            if values and run is _ALL:
+                joined = found
+            elif values:  # Each row's values lie together, as coupling reads them.
+                joined = joined if run.start else np.empty((len(self.b), found.shape[1]), order="F")
+                joined[run] = found
+        return self._ranked(tallies[0]) if votes else _NOTHING, joined
+
+    def _ranked(self, scores: np.ndarray) -> np.ndarray:
         if self.ranks is None:
             return scores
         votes = np.round(scores)
         return np.asarray(votes + (scores - votes - self.ranks[:, None]) / len(self.ranks))
+
+
+def _plus_b(sums: np.ndarray, b: np.ndarray, first_row: int) -> np.ndarray:
+    values = np.ascontiguousarray(sums)
+    if (row := _add_intercepts(values, b)) >= 0:
+        raise InvalidData(
+            f"The kernel overflows on row {first_row + row}, far outside the training data. Check its values."
+        )
+    return values
 
 
 @jit
@@ -267,7 +272,7 @@ def _add_intercepts(values: np.ndarray, b: np.ndarray) -> int:
 
 
 @jit
-def _count_votes(values: np.ndarray, sides: np.ndarray, tallies: np.ndarray) -> None:
+def _count_votes(values: np.ndarray, sides: np.ndarray, tallies: np.ndarray, is_last_run: bool) -> None:
     """Adds to each class's votes, and to the sum of its values."""
     for machine in range(len(values)):
         for side in range(2):
@@ -276,11 +281,8 @@ def _count_votes(values: np.ndarray, sides: np.ndarray, tallies: np.ndarray) -> 
             for row in range(values.shape[1]):
                 own_votes[row] += (values[machine, row] > 0) == side
                 own_sums[row] += (2.0 * side - 1.0) * values[machine, row]
-
-
-@jit
-def _break_ties(votes: np.ndarray, sums: np.ndarray) -> None:
-    for own in range(len(votes)):
-        for row in range(votes.shape[1]):
+    votes, sums = tallies[0], tallies[1]
+    for own in range(len(votes) if is_last_run else 0):
+        for row in range(values.shape[1]):
             # Within ±⅓: the values decide a tie, and nothing else.
             votes[own, row] += sums[own, row] / (3 * (abs(sums[own, row]) + 1))

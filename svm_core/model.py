@@ -166,7 +166,7 @@ class Model:
             rows = list(zip(*(column.tolist() for column in cells), strict=True))
         elif not sparse.issparse(cells):
             rows = cells.tolist()
-        elif cells.shape[1] <= MOST_LISTED:
+        elif self.schema.n_features <= MOST_LISTED:
             rows = cells.toarray().tolist()
         else:
             return [
@@ -202,7 +202,7 @@ class Model:
 
     def _page_length(self, start: int, stop: int) -> int:
         table, n_machines = self.support.table, len(self.machines.b)
-        if sparse.issparse(cells := table.cells) and table.n_columns > MOST_LISTED:
+        if sparse.issparse(cells := table.cells) and self.schema.n_features > MOST_LISTED:
             sizes = 2.0 * np.diff(cells.indptr[start : stop + 1])  # type: ignore[union-attr]
         else:
             stop = min(stop, start + 1 + _MOST_ON_A_PAGE // table.n_columns)

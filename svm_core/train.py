@@ -26,6 +26,7 @@ from svm_core.training.fit import DEFAULT_EPSILON, Fit, Reuse, fit_machines
 
 _MOST_WEIGHTS = 50_000_000  # Of a model without support vectors: 400 MB.
 _WORK_BETWEEN_CHECKS, _FEWEST_IN_A_RUN = 10**10, 256  # Multiply-adds and rows, for each thread.
+_SCORES_IN_A_RUN = 1 << 19  # Rows × classes, likewise.
 
 
 def train(
@@ -91,7 +92,8 @@ def predict(machines: Machines, rows: Matrix, params: Params, monitor: Monitor, 
 
 def _outcomes(machines: Machines, rows: Matrix, params: Params, monitor: Monitor, n_threads: int) -> Iterator[Outcome]:
     """For runs of rows, between which the work can be cancelled."""
-    run = max(_FEWEST_IN_A_RUN, _WORK_BETWEEN_CHECKS // machines.work_per_row) * n_threads
+    most = min(_WORK_BETWEEN_CHECKS // machines.work_per_row, _SCORES_IN_A_RUN // max(1, machines.sides[-1, 1]))
+    run = max(_FEWEST_IN_A_RUN, int(most)) * n_threads
     if rows.shape[0] <= run:
         yield machines.predict(rows, params.task, n_threads)
         return

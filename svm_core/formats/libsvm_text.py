@@ -1,9 +1,10 @@
 """The text of LIBSVM's model file and of svm-scale's range file, read and written in their own terms."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO, TextIOWrapper
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from svm_core.kernels.formulas import Kernel
 from svm_core.matrix import Matrix
 from svm_core.params import Task
 from svm_core.table import LARGEST_VALUE
+from svm_core.targets import MOST_CLASSES
 
 # A model takes memory for every index up to its highest, however short its file.
 MOST_INDEX = 5_000_000
@@ -78,7 +80,8 @@ def write_model(text: ModelText) -> bytes:
     if text.probabilities is not None:
         header["probA"], header["probB"] = map(_spaced, text.probabilities.tolist())
     header["nr_sv"] = _spaced(text.counts)
-    return _joined([*(f"{key} {value}" for key, value in header.items() if value != ""), "SV", *_vector_lines(text)])
+    lines = [f"{key} {value}" for key, value in header.items() if value != ""]
+    return _joined(chain(lines, ["SV"], _vector_lines(text)))
 
 
 def _vector_lines(text: ModelText) -> Iterator[str]:
@@ -90,15 +93,17 @@ def _vector_lines(text: ModelText) -> Iterator[str]:
 
 def write_ranges(ranges: Ranges) -> bytes:
     listed = zip(ranges.indices.tolist(), *ranges.ends.T.tolist(), strict=True)
-    return _joined(["x", _spaced(ranges.limits.tolist()), *map(_spaced, listed)])
+    return _joined(chain(["x", _spaced(ranges.limits.tolist())], map(_spaced, listed)))
 
 
 def _spaced(values: Sequence[Any]) -> str:
     return " ".join(map(str, values))
 
 
-def _joined(lines: list[str]) -> bytes:
-    return ("\n".join(lines) + "\n").encode()
+def _joined(lines: Iterable[str]) -> bytes:
+    file = BytesIO()  # Holds the text once, where joining a list would hold it three times.
+    file.writelines(f"{line}\n".encode() for line in lines)
+    return file.getvalue()
 
 
 @dataclass(frozen=True)
@@ -167,7 +172,11 @@ def read_model(data: bytes) -> ModelText:
             break
     svm_type, kernel = header.choice("svm_type", list(TASKS)), _read_kernel(header)
     classifies = TASKS[svm_type] == "classification"
-    (n_classes,) = header.wholes("nr_class", least=2, most=2**16 if classifies else 2)
+    (n_classes,) = header.wholes("nr_class", least=2, most=2**31 - 1 if classifies else 2)
+    if n_classes > MOST_CLASSES:
+        raise InvalidModelFile(
+            f"The LIBSVM model has {n_classes:,} classes, and the limit is {MOST_CLASSES:,}. Train it on fewer."
+        )
     n_pairs, (total,) = n_classes * (n_classes - 1) // 2, header.wholes("total_sv")
     rho, labels, counts, probabilities = header.numbers("rho", n_pairs), [], [], None
     if classifies:

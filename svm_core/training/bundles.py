@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from svm_core.compiled.jit import jit
 from svm_core.solvers.certificate import Solution, Status
 from svm_core.training.distinct import Distinct, share_out
 from svm_core.training.trainer import Machine
@@ -28,7 +29,7 @@ class Alphas(NamedTuple):
 
 
 class Bundle(NamedTuple):
-    """Some machines of a model. Their coefficients lie end to end, `sizes` of them for each."""
+    """Some machines of a model, in their order. Their coefficients lie end to end, `sizes` of them for each."""
 
     numbers: np.ndarray
     reports: np.ndarray
@@ -74,7 +75,8 @@ class Bundler:
         for at, (number, machine) in enumerate(machines.items()):
             solution = machine.solution
             if at in shown or (room > 0 and len(solution.trace)):
-                bundle.solutions[number] = replace(solution, beta=np.empty(0), gradient=None) if number else solution
+                is_large = len(machines) > _MOST_HISTORIES
+                bundle.solutions[number] = replace(solution, beta=np.empty(0), gradient=None) if is_large else solution
             room -= len(solution.trace)
         return bundle
 
@@ -95,27 +97,63 @@ class Bundler:
 
 def slowest(reports: np.ndarray) -> list[int]:
     """The places of the few machines that took the most steps."""
+    if len(reports) <= _MOST_HISTORIES:
+        return list(range(len(reports)))
     return sorted(np.argsort(-reports["steps"], kind="stable")[:_MOST_HISTORIES].tolist())
 
 
 def gather(bundles: Sequence[Bundle], n_rows: int) -> Gathered:
     """All of a model's machines, in their order."""
+    whole = bundles[0] if len(bundles) == 1 else _joined(bundles)
+    ends = np.zeros(n_rows + 1, np.int32)
+    owners, values, at_bound = (np.empty_like(each) for each in (whole.rows, whole.coefficients, whole.at_bound))
+    _sort_by_row(whole.sizes, whole.rows, whole.coefficients, whole.at_bound, ends, owners, values, at_bound)
+    support = np.flatnonzero(ends[1:] != ends[:-1])
+    starts = np.zeros(len(support) + 1, np.int32)
+    starts[1:] = ends[support + 1]
+    coefficients = sparse.csr_array((values, owners, starts), (len(support), len(whole.sizes)))
+    return Gathered(support, coefficients, at_bound, whole.reports, whole.sigmoids, whole.solutions)
+
+
+def _joined(bundles: Sequence[Bundle]) -> Bundle:
     count = sum(len(bundle.numbers) for bundle in bundles)
-    reports, starts = np.empty(count, REPORT), np.zeros(count + 1, np.int32)
+    reports, sizes = np.empty(count, REPORT), np.empty(count, np.intp)
     sigmoids = None if bundles[0].sigmoids is None else np.empty((count, 2))
     for bundle in bundles:
-        reports[bundle.numbers], starts[bundle.numbers + 1] = bundle.reports, bundle.sizes
+        reports[bundle.numbers], sizes[bundle.numbers] = bundle.reports, bundle.sizes
         if sigmoids is not None:
             sigmoids[bundle.numbers] = bundle.sigmoids
-    np.cumsum(starts, out=starts)
-    rows, values, at_bound = (np.empty(starts[-1], dtype) for dtype in (np.int32, np.float64, np.bool_))
+    ends = np.cumsum(sizes)
+    rows, values, at_bound = (np.empty(ends[-1], dtype) for dtype in (np.int32, np.float64, np.bool_))
     for bundle in bundles:
-        shifts = starts[bundle.numbers + 1] - np.cumsum(bundle.sizes)
+        shifts = ends[bundle.numbers] - np.cumsum(bundle.sizes)
         places = np.arange(len(bundle.rows)) + np.repeat(shifts, bundle.sizes)
         rows[places], values[places], at_bound[places] = bundle.rows, bundle.coefficients, bundle.at_bound
-    at_bound = sparse.csc_array((at_bound, rows, starts), (n_rows, count)).tocsr().data
-    by_row = sparse.csc_array((values, rows, starts), (n_rows, count)).tocsr()
-    support = np.flatnonzero(np.diff(by_row.indptr))
-    layout = by_row.data, by_row.indices, np.append(by_row.indptr[support], starts[-1])
     solutions = {number: solution for bundle in bundles for number, solution in bundle.solutions.items()}
-    return Gathered(support, sparse.csr_array(layout, (len(support), count)), at_bound, reports, sigmoids, solutions)
+    return Bundle(np.arange(count), reports, sigmoids, sizes, rows, values, at_bound, solutions)
+
+
+@jit
+def _sort_by_row(
+    sizes: np.ndarray,
+    rows: np.ndarray,
+    coefficients: np.ndarray,
+    flags: np.ndarray,
+    ends: np.ndarray,
+    owners: np.ndarray,
+    sorted_coefficients: np.ndarray,
+    sorted_flags: np.ndarray,
+) -> None:
+    """A counting sort. Row r's entries come to lie from `ends[r]` to `ends[r + 1]`, in the machines' order."""
+    for row in rows:
+        ends[row + 1] += 1
+    total = 0
+    for row in range(1, len(ends)):
+        ends[row], total = total, total + ends[row]
+    first = 0
+    for machine in range(len(sizes)):
+        for entry in range(first, first + sizes[machine]):
+            place = ends[rows[entry] + 1]
+            owners[place], sorted_coefficients[place], sorted_flags[place] = machine, coefficients[entry], flags[entry]
+            ends[rows[entry] + 1] += 1
+        first += sizes[machine]

@@ -23,11 +23,10 @@ _BUNDLE_ROWS, _BUNDLE_SIZES = 1 << 20, (64, 4096)
 
 
 def choose_sides(n_classes: int, multiclass: str) -> np.ndarray:
-    if n_classes == 2:
-        return np.array([[0, 1]])
-    if multiclass == "ovr":
-        return np.column_stack([np.full(n_classes, -1), np.arange(n_classes)])
-    return np.column_stack(np.triu_indices(n_classes, 1))
+    classes = np.arange(n_classes)
+    if multiclass == "ovr" and n_classes > 2:
+        return np.column_stack([np.full(n_classes, -1), classes])
+    return np.array((classes[:, None] < classes).nonzero()).T.copy()
 
 
 @dataclass
@@ -101,6 +100,8 @@ class Classifiers:
             )
 
     def _unfinished(self, numbers: range) -> np.ndarray:
+        if not self.parts.bundles:
+            return np.arange(numbers.start, numbers.stop)
         left = np.ones(len(self.sides), np.bool_)
         for bundle in self.parts.bundles:
             left[bundle.numbers] = False
@@ -131,10 +132,13 @@ class Classifiers:
         reports = np.zeros(len(numbers), REPORT)
         reports["b"], reports["gap"] = found.levels, found.gaps
         reports["objective"], reports["steps"] = found.objectives, found.steps
-        batch, theirs = batch.only(solved)
-        alphas = Alphas(batch.sizes, batch.rows, found.beta[theirs], self._costs[batch.rows], np.ones(len(batch.sizes)))
-        self._monitor.part(share_of_each * len(batch.sizes))(1.0)
-        return self._bundler.of_alphas(numbers[solved], reports[solved], sigmoids, alphas)
+        beta = found.beta
+        if not solved.all():
+            batch, theirs = batch.only(solved)
+            numbers, reports, beta = numbers[solved], reports[solved], beta[theirs]
+        self._monitor.part(share_of_each * len(numbers))(1.0)
+        alphas = Alphas(batch.sizes, batch.rows, beta, self._costs[batch.rows], np.ones(len(numbers)))
+        return self._bundler.of_alphas(numbers, reports, sigmoids, alphas)
 
     def _limits(self, share: float) -> Limits:
         return self._trainer.limits(self._n_threads, self._monitor.part(share))

@@ -18,6 +18,7 @@ class Pairs(NamedTuple):
     rows: np.ndarray
     signs: np.ndarray
     sizes: np.ndarray
+    starts: np.ndarray
 
     @classmethod
     def of(cls, class_starts: np.ndarray, sides: np.ndarray) -> "Pairs":
@@ -25,16 +26,13 @@ class Pairs(NamedTuple):
         sizes = np.diff(class_starts)[classes]
         ends = np.cumsum(sizes)
         rows = np.arange(ends[-1]) + np.repeat(class_starts[classes] - (ends - sizes), sizes)
-        return cls(rows, np.repeat(np.tile([-1.0, 1.0], len(sides)), sizes), sizes[::2] + sizes[1::2])
-
-    @property
-    def starts(self) -> np.ndarray:
-        return np.append(0, np.cumsum(self.sizes))
+        signs = np.repeat(np.tile([-1.0, 1.0], len(sides)), sizes)
+        return cls(rows, signs, sizes[::2] + sizes[1::2], np.append(0, ends[1::2]))
 
     def only(self, chosen: np.ndarray) -> tuple["Pairs", np.ndarray]:
         """The chosen pairs, and which of the rows are theirs."""
-        theirs = np.repeat(chosen, self.sizes)
-        return Pairs(self.rows[theirs], self.signs[theirs], self.sizes[chosen]), theirs
+        theirs, sizes = np.repeat(chosen, self.sizes), self.sizes[chosen]
+        return Pairs(self.rows[theirs], self.signs[theirs], sizes, np.append(0, np.cumsum(sizes))), theirs
 
 
 def batches(class_starts: np.ndarray, sides: np.ndarray) -> list[np.ndarray]:
