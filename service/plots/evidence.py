@@ -58,7 +58,7 @@ def of_training(model: Model, dataset: Dataset) -> Evidence:
     scores = scores_of(model, *model.held_out, "held-out rows") if model.held_out else None
     sample, n_rows = _sample(model, dataset)
     if not model.summary.keeps_support:  # No training row is to be kept here either, nor its target.
-        scores = (scores or scores_on(model, sample, TRAINING)) if model.classes else None
+        scores = (scores or scores_on(model, sample.affordable(model), TRAINING)) if model.classes else None
         sample = Sample(np.empty((0, sample.matrix.shape[1])), sample.targets[:0], sample.weights[:0])
     return Evidence(sample, n_rows, TRAINING, scores, model.histories)
 

@@ -91,7 +91,7 @@ def _curves(
 def _scores(canvas: Canvas) -> tuple[Scores, str]:
     evidence, model = canvas.evidence, canvas.model
     assert evidence
-    scores = evidence.scores or scores_on(model, evidence.sample, TRAINING)
+    scores = evidence.scores or scores_on(model, evidence.sample.affordable(model), TRAINING)
     if scores.source != TRAINING:
         return scores, f"On {scores.caption}."
     lead = "On" if scores.n_rows == evidence.n_rows else "Estimated from"

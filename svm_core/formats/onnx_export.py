@@ -22,6 +22,7 @@ ROWS = "rows"
 # Old enough for the runtimes in use.
 _IR_VERSION, _OPSETS = 8, {"": 17, ML_DOMAIN: 2}
 _MOST_CELLS = 100_000_000  # An ONNX file ends at 2 GiB.
+_MOST_ADDED = 25_000_000  # So that a small model cannot ask for gigabytes.
 _MOST_NAMES = 100_000
 
 
@@ -66,6 +67,12 @@ def _check_expressible(model: Model) -> None:
         raise CannotExport(
             f"ONNX stores every 0, so this model would take {cells:,} numbers, and the limit is {_MOST_CELLS:,}. "
             "Export it as libsvm, or use the native format."
+        )
+    own = machines.vectors.size + machines.coefficients.nnz if machines.stored_w is None else machines.stored_w.size
+    if cells - own > _MOST_ADDED:
+        raise CannotExport(
+            f"ONNX stores every 0, so it would add {cells - own:,} numbers to this model's own, and the limit is "
+            f"{_MOST_ADDED:,}. Export it as libsvm, or use the native format."
         )
 
 

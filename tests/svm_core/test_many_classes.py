@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from svm_core import probabilities as coupling
-from svm_core.errors import InvalidData
+from svm_core.errors import CannotExport, InvalidData, InvalidModelFile
 from svm_core.formats import native, portable
 from svm_core.table import Table
 from tests.svm_core.helpers import blobs, decide, fit, probabilities, table
@@ -119,6 +119,17 @@ def test_exports_grow_with_the_coefficients_and_agree():
     imported = portable.loads(portable.dumps(model, "libsvm"))
     np.testing.assert_allclose(imported.machines.values(queries), model.machines.values(queries), atol=1e-9)
     assert len(imported.summary.machines) == 100
+
+
+def test_an_export_that_would_be_nearly_all_zeros_is_refused():
+    rows = sparse.hstack([sparse.eye_array(2000)] * 10, "csr")
+    with pytest.raises(CannotExport, match="limit is 25,000,000"):
+        portable.dumps(fit(rows, [0, 1] * 1000), "onnx")
+
+
+def test_a_libsvm_model_of_more_classes_than_training_takes_is_refused_by_its_header():
+    with pytest.raises(InvalidModelFile, match="9,000 classes, and the limit is 1,000"):
+        portable.loads(b"svm_type c_svc\nkernel_type linear\nnr_class 9000\n")
 
 
 def test_an_overflow_names_the_row_of_the_whole_file():
