@@ -100,4 +100,5 @@ UNTUNED = [
 SEARCH = [RBF["spambase"], svc("three-classes", Generated(2_000, 20, classes=3), gamma=1 / 20)]
 TINY = svc("fit of 100 rows", Generated(100, 10), C=1, gamma=1 / 10)
 ALL_COVTYPE = replace(RBF["covtype"], name="covtype-all", data=Dense("covtype", "standard"))
+MANY_CLASSES = svc("1,000 classes", Generated(3000, 24, classes=1000))
 LONG_LINEAR = linear("linear-long", Generated(2_000_000, 50), C=1)

@@ -70,6 +70,7 @@ SUITES = {
     "memory": Suite(
         "Peak memory of large fits",
         each(scale.memory_rows, [cases.ALL_COVTYPE], megabytes=3000)
+        | each(scale.memory_rows, [cases.MANY_CLASSES], megabytes=500)
         | each(scale.memory_rows, [cases.LONG_LINEAR], times_data=3),
     ),
     "threads": Suite(
