@@ -73,6 +73,8 @@ Threshold = Annotated[
     Field(description="Two classes: the probability, or else the decision value, from which a row is positive."),
 ]
 
+KEEP = Field(max_length=MOST_KEPT, fail_fast=True, description="Columns to return verbatim, such as an id. `*` is all.")
+
 TRAIN_EXAMPLE: dict[str, Any] = {
     "features": [[0, 0], [1, 0], [3, 0], [4, 1]],
     "labels": ["a", "a", "b", "b"],
@@ -123,14 +125,7 @@ class TrainRequest(TrainSettings, LabelledRows):
 
 class PredictOptions(FileOptions):
     include: tuple[Extra, ...] = Field((), max_length=100, description="What to return beside the predictions.")
-    keep: Annotated[tuple[ColumnName, ...], BeforeValidator(_listed, json_schema_input_type=tuple[ColumnName, ...])] = (
-        Field(
-            (),
-            max_length=MOST_KEPT,
-            fail_fast=True,
-            description="Columns to return verbatim, such as an id. `*` is all.",
-        )
-    )
+    keep: Annotated[tuple[ColumnName, ...], KEEP, BeforeValidator(_listed)] = ()
     threshold: Threshold = None
     top: int = Field(10, ge=1, le=1000, description="How many contributions an explanation lists.")
 
@@ -144,6 +139,9 @@ class PredictRequest(PredictSettings):
 
     model_config = ConfigDict(json_schema_extra={"examples": [PREDICT_EXAMPLE]})
 
+    keep: Annotated[
+        tuple[ColumnName, ...], KEEP, BeforeValidator(_listed, json_schema_input_type=list[ColumnName] | ColumnName)
+    ] = ()
     features: Rows
 
 

@@ -14,7 +14,7 @@ from starlette.types import Scope
 
 from service import errors
 from service.schemas import Problem
-from svm_core.errors import InvalidSetting, SvmError
+from svm_core.errors import InvalidSetting, NoSupportVectors, SvmError
 
 MEDIA_TYPE = "application/problem+json"
 NO_ROUTE = "route_not_found"
@@ -43,7 +43,7 @@ STATUS = {
     errors.ModelNotReady.code: 409,
     errors.ModelInUse.code: 409,
     errors.NoTrace.code: 409,
-    "no_support_vectors": 409,
+    NoSupportVectors.code: 409,
     errors.ModelDamaged.code: 409,
     errors.BodyTooLarge.code: 413,
     errors.AnswerTooLarge.code: 413,

@@ -47,7 +47,7 @@ def plot(
         raise InvalidSetting(f"-o {output} names no format. End it with .svg or .png.")
     check_output(output, model, *filter(None, [data]))
     options, trained = parse_settings(PlotOptions, {"x": x, "y": y, "theme": theme}), load_model(model)
-    kinds.check_name(name, trained.summary, data is not None)
+    kinds.check_name(name, trained.summary, data is not None, given=data is not None)
     with display.progress("Drawing"):
         found = _evidence(trained, name, data, flags) if data else None
         picture = draw(trained, found, name, format, options)

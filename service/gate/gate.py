@@ -25,9 +25,11 @@ from service.jobs.departures import CLIENT
 from service.logs import REQUEST_ID
 from service.settings import Settings
 from service.tally import Tally
-from svm_core.errors import SvmError
+from svm_core.errors import InvalidSetting, SvmError
 
 SANE_ID = re.compile(rb"[\w.:=/+-]{1,128}")
+# Checking them takes the square of their number.
+MOST_QUERY_FIELDS = 1000
 _SMALL_DIGITS = len(str(SMALL_BYTES))
 _ALL = Right.ALL
 
@@ -70,6 +72,8 @@ class Gate:
                 app = redirection
             else:
                 self._admit(scope, headers, route)
+                if len(query := scope["query_string"]) > MOST_QUERY_FIELDS:
+                    _check_query(query)
                 if (accept := headers.get(b"accept", b"")) not in ANYTHING and route.writes:
                     check_acceptable(accept, route.writes)
         except SvmError as error:
@@ -133,3 +137,10 @@ class Gate:
             if ERROR_CODE in scope:
                 fields["code"] = scope[ERROR_CODE]
             log.log(logging.WARNING if status >= 500 else logging.INFO, "Request", extra=fields)
+
+
+def _check_query(query: bytes) -> None:
+    if query.count(b"&") >= MOST_QUERY_FIELDS:
+        raise InvalidSetting(
+            f"The query has more than the limit of {MOST_QUERY_FIELDS:,} fields. Send a list as JSON text."
+        )

@@ -10,6 +10,8 @@ import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import is_dataclass
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from service.errors import ProcessDied
@@ -86,6 +88,19 @@ async def _reply(ask: Ask, question: tuple[object, ...]) -> tuple[str, Any]:
         return "error", error
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, item: Any) -> Any:
+        """A model in use gains cached values while it is being sent, so send a copy of its parts, without those."""
+        kind = type(item)
+        if not (is_dataclass(kind) or kind.__module__.startswith("scipy.sparse")):
+            return NotImplemented
+        make, arguments, state, *rest = item.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        if isinstance(state, dict):
+            parts = state.copy().items()
+            state = {name: part for name, part in parts if not isinstance(getattr(kind, name, None), cached_property)}
+        return make, arguments, state, *rest
+
+
 class _Process:
     """Messages are pickled straight to the socket. That copies no large body, and lets go of the GIL every 64 kB."""
 
@@ -105,7 +120,7 @@ class _Process:
 
     def exchange(self, message: object, on_progress: OnProgress | None) -> tuple[str, Any]:
         try:
-            pickle.dump(message, self._outgoing, pickle.HIGHEST_PROTOCOL)
+            _Pickler(self._outgoing, pickle.HIGHEST_PROTOCOL).dump(message)
             self._outgoing.flush()
             kind, value = pickle.load(self._incoming)
             while kind == "progress" and on_progress is not None:

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
 from service.errors import ClientGone
+from svm_core.errors import SvmError
 
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
 
@@ -26,9 +27,10 @@ async def while_client_waits() -> AsyncIterator[None]:
     deadline, loop = asyncio.timeout(None), asyncio.get_running_loop()
 
     async def watch() -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        deadline.reschedule(loop.time())
+        with suppress(SvmError):  # A body that the route has no use for may stall.
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            deadline.reschedule(loop.time())
 
     beginning = loop.call_later(GRACE_SECONDS, lambda: watching.append(loop.create_task(watch())))
     try:

@@ -3,6 +3,8 @@
 from functools import partial
 
 from service.forms import Sent, size_of
+from service.jobs.memory import require_room
+from service.jobs.reader import LARGE_BYTES
 from service.operations import models
 from service.operations.service import Service
 from service.schemas import ModelInfo
@@ -16,6 +18,8 @@ async def export(service: Service, model: Model, format: Format, number_classes:
     write = partial(portable.dumps, model, format, number_classes=number_classes)
     # Our own file is only copied and hashed, which is less work than sending the model to a child.
     if format == "native":
+        if model.nbytes > LARGE_BYTES:
+            require_room(model.nbytes)
         return await service.in_thread(write)
     return await service.reader.call(write, size=model.nbytes)
 

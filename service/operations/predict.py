@@ -12,6 +12,7 @@ from service.operations.service import Service
 from service.work import asked
 from service.work.answers import Answer, as_csv, as_json
 from service.work.bounds import check_answer_size, check_may_see, work_for
+from service.work.evaluating import read_light_exam, score
 from service.work.predicting import Question, answer_at_once, longest_label, read_light_question
 from service.work.writing import Written
 from svm_core.model import Model
@@ -20,7 +21,7 @@ _NO_OPTIONS = {"model_id", "features"}
 # The most cells that the serving process writes one by one, and what a row's explanation counts as.
 MOST_CELLS_WRITTEN, CELLS_TO_EXPLAIN = 5000, 100
 MOST_LETTERS_WRITTEN = 2**21
-FEW_ROWS = 16
+FEW_ROWS, FEW_CLASSES = 16, 100
 # For the choice of a child: a byte of body takes about as long as this many multiply-adds, or so many times longer.
 WORK_OF_A_BYTE, TIMES_TO_EXPLAIN = 1000, 30
 
@@ -65,7 +66,11 @@ async def predict_one(service: Service, body: bytes) -> Answer:
 
 
 async def evaluate(service: Service, name: str, sent: Sent) -> dict[str, Any]:
-    await service.named_model(name)  # A wrong name does not wait its turn.
+    model = await service.ready_model(name)
+    if isinstance(sent, bytes) and len(model.classes) <= FEW_CLASSES and (exam := read_light_exam(sent)):
+        table = exam.contents.table
+        if suits_a_thread(model, table.n_rows, len(sent), is_matrix=not isinstance(table.cells, tuple)):
+            return await service.in_thread(score, model, exam, service.cores)
     return await service.reader.call(asked.evaluate, name, sent, size=size_of(sent), with_models=True)
 
 

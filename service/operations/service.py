@@ -23,6 +23,7 @@ from service.settings import Settings
 from service.storage.site import Remote
 from service.storage.store import Store
 from service.work import dask_status
+from service.work.asked import YOUNG_OBJECTS
 from service.work.lent import Loan
 from service.work.training import check_training
 from svm_core.errors import SvmError
@@ -35,8 +36,6 @@ HOLD_SECONDS = 3.0
 CONCURRENT_LARGE_PREDICTIONS = 8
 # A child keeps models up to one part in so many of the cache's size, and always the latest.
 LENT_SHARE = 4
-# Above what a burst of requests holds at once, which would otherwise set off collections that find nothing.
-YOUNG_OBJECTS = 10_000
 # Made only as needed. Calls that wait on a silent back end must leave some for predictions.
 THREADS_BESIDE_BACK_ENDS = 256
 

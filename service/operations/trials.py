@@ -2,7 +2,8 @@
 
 from service.forms import Sent, size_of
 from service.operations.service import Service
-from service.work.playground import Drawing, draw, read_scene
+from service.work.playground import Drawing
+from service.work.plotting import draw_scene
 from service.work.previewing import Preview, preview_file
 
 
@@ -13,4 +14,4 @@ async def preview(service: Service, sent: Sent) -> Preview:
 
 async def play(service: Service, body: bytes) -> Drawing:
     await service.until_warm()
-    return await service.quick.call(draw, read_scene(body))
+    return await service.quick.call(draw_scene, body)

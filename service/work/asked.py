@@ -1,5 +1,6 @@
 """A request's whole work, from its body to its answer, as a child does it. Only the answer goes back."""
 
+import gc
 from typing import Any
 
 import orjson
@@ -18,12 +19,17 @@ from service.work.writing import Written, write
 from svm_core.parallel import available_cores
 from svm_core.warmup import warm_up_prediction
 
+# Above what a burst of requests holds at once, which would otherwise set off collections that find nothing.
+YOUNG_OBJECTS = 10_000
+
 
 def warm_up_reader() -> None:
     warm_up_reading()
     check_training(orjson.dumps(TRAIN_EXAMPLE), 1)
     warm_up_prediction()
     available_cores()
+    gc.freeze()  # Or each full collection would search all that the libraries have loaded.
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 def predict(

@@ -1,9 +1,12 @@
 """Whether a JSON request is light enough for the event loop. Its shape tells, and its size alone does not."""
 
+from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
 import orjson
+
+from service.work.documents import Checked, read_json
 
 # A few milliseconds of parsing, if it is a matrix of numbers.
 MOST_MATRIX_BYTES = 2**20
@@ -32,8 +35,14 @@ def holds_a_matrix(body: bytes) -> bool:
     return is_closed and is_plain and len(body) - end <= MOST_SETTING_BYTES
 
 
-def is_light_question(body: bytes, rows: Any) -> bool:
-    """`rows` are its `features`, parsed."""
+def read_if_light(body: bytes, check: Callable[[dict[str, Any]], Checked]) -> Checked | None:
+    """As `read_json`, for rows to predict. None, and soon, if they would hold up the event loop."""
+    if len(body) > MOST_TABLE_BYTES and not holds_a_matrix(body):
+        return None
+    return read_json(body, lambda document: check(document) if _is_light(body, document.get("features")) else None)
+
+
+def _is_light(body: bytes, rows: Any) -> bool:
     if len(body) <= MOST_TABLE_BYTES and is_light_table(rows):
         return True
     if not (isinstance(rows, list) and rows and isinstance(rows[0], list)):

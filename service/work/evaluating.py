@@ -9,6 +9,7 @@ from service.forms import Form, Sent
 from service.readers import Contents, Hints, read_file
 from service.schemas import EvaluateRequest, EvaluateSettings
 from service.work.documents import read_json
+from service.work.effort import read_if_light
 from service.work.pieces import pieces
 from service.work.rows import from_json, hints_for
 from svm_core.dataset import labelled
@@ -39,12 +40,16 @@ def read_exam(sent: Sent, hints: Hints) -> Exam:
     return Exam(settings, read_file(sent.file.path, settings, hints))
 
 
+def read_light_exam(body: bytes) -> Exam | None:
+    return read_if_light(body, _from_document)
+
+
 def score(model: Model, exam: Exam, n_threads: int) -> dict[str, Any]:
     settings, contents = exam.settings, exam.contents
     dataset = labelled(model, contents.table, contents.labels, settings.sample_weight, settings.target)
     outcome = _outcome(model, dataset.table, n_threads, settings.threshold)
     metrics = report(model.task, outcome, dataset.targets, model.classes)
-    warnings = guess_notices(getattr(dataset, "guesses", dataset.table.guesses))
+    warnings = guess_notices(dataset.guesses)
     return metrics | {"warnings": warnings} if warnings else metrics
 
 

@@ -1,6 +1,7 @@
 """The columns that an answer gives back as they were sent."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import orjson
@@ -17,6 +18,7 @@ EVERY_COLUMN = "*"
 class Kept(NamedTuple):
     positions: dict[str, int]  # By the name that each has in the answer.
     left_out: tuple[Guess, ...] = ()
+    takes_nested_cells: bool = False
     # A JSON request's own rows: in a matrix, whole numbers have become floats.
     sent_rows: list[list[Any]] | None = None
 
@@ -37,7 +39,7 @@ class Kept(NamedTuple):
             Guess("column_not_kept", f"keep leaves this column out. {why}", table.name(position))
             for position, why in table.unreadable.items()
         )
-        return cls(dict(zip(told_apart(list(map(table.name, readable))), readable, strict=True)), left_out)
+        return cls(dict(zip(told_apart(list(map(table.name, readable))), readable, strict=True)), left_out, True)
 
     def cells(self, rows: slice, piece: Table) -> dict[str, list[Any]]:
         positions = list(self.positions.values())
@@ -49,17 +51,19 @@ class Kept(NamedTuple):
         else:
             columns = as_dense(piece.cells[:, positions]).T.tolist()
         return {
-            name: [cell if type(cell) is str else _writable(cell, name) for cell in cells]
+            name: [cell if type(cell) is str else self._writable(cell, name) for cell in cells]
             for name, cells in zip(self.positions, columns, strict=True)
         }
 
+    def _writable(self, cell: Any, column: str) -> Any:
+        if isinstance(cell, list | dict):
+            if self.takes_nested_cells:
+                with suppress(orjson.JSONEncodeError):  # It nests too deeply.
+                    return orjson.Fragment(orjson.dumps(cell))
+            raise InvalidData(f"A cell of {column!r:.60} is {spelled(cell)}. keep takes columns of single values.")
+        if isinstance(cell, int) and abs(cell) >= 2**63:  # Too long for orjson.
+            return orjson.Fragment(str(cell))
+        return None if cell != cell else cell
+
 
 NOTHING_KEPT = Kept({})
-
-
-def _writable(cell: Any, column: str) -> Any:
-    if isinstance(cell, list | dict):
-        raise InvalidData(f"A cell of {column!r:.60} is {spelled(cell)}. keep takes columns of single values.")
-    if isinstance(cell, int) and abs(cell) >= 2**63:  # Too long for orjson.
-        return orjson.Fragment(str(cell))
-    return None if cell != cell else cell

@@ -20,6 +20,7 @@ ROW_BYTES, FEATURE_BYTES, CLASS_BYTES, CHARACTER_BYTES = 200, 32, 32, 100
 DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER = 256, 4
 # As `Model.predict` has them: the columns of numbers that one code is given for, and the warnings in all.
 MOST_NUMERIC_COLUMNS_WARNED, MOST_WARNINGS = 20, 100
+WORDY = ("text", "sequence")
 
 
 def pieces(model: Model, table: Table, answer_bytes: int = 0) -> Iterator[tuple[slice, Table]]:
@@ -69,7 +70,7 @@ class Warnings:
     def _place(self, warning: dict[str, Any], codes: list[str]) -> tuple[bool, int, int]:
         name = warning["column"] or ""
         position = self._positions.get(name, -1) if self._schema.names else int(name[1:] or -1)
-        if self._schema.types.get(position, "date") != "date":
+        if self._schema.types.get(position) in ("category", *WORDY):
             return True, position, 0
         return False, codes.index(warning["code"]), position
 
@@ -99,7 +100,7 @@ def _width(model: Model, table: Table) -> int:
 def _characters(model: Model, table: Table) -> np.ndarray:
     """For each row, in its texts and sequences."""
     lengths = np.zeros(table.n_rows, np.int64)
-    wordy = [feature for feature, kind in model.schema.feature_types.items() if kind in ("text", "sequence")]
+    wordy = [feature for feature, kind in model.schema.feature_types.items() if kind in WORDY]
     for position in model.schema.locate(table)[wordy].tolist() if wordy else ():
         lengths += [len(cell) if isinstance(cell, str) else 0 for cell in table.column_at(position).tolist()]
     return lengths

@@ -1,4 +1,4 @@
-"""A stored model, drawn."""
+"""A stored model or the playground's scene, drawn."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +8,7 @@ from safetensors import SafetensorError
 from service.errors import ModelDamaged
 from service.plots import evidence
 from service.plots.kinds import Format, PlotOptions
+from service.work import playground
 from svm_core.errors import InvalidModelFile
 from svm_core.formats import native
 from svm_core.model import Model
@@ -17,6 +18,10 @@ def draw_stored(file: Path, side_file: Path | None, name: str, format: Format, o
     from service.plots.drawing import draw  # Only a process that draws pays for matplotlib.
 
     return draw(*_load(file, side_file), name, format, options)
+
+
+def draw_scene(body: bytes) -> playground.Drawing:
+    return playground.draw(playground.read_scene(body))
 
 
 @lru_cache(1)  # A page asks for one model's plots in a row.

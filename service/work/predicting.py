@@ -10,7 +10,7 @@ from service.readers import Hints
 from service.schemas import PredictOptions, PredictRequest
 from service.work.answers import Answer
 from service.work.documents import read_json
-from service.work.effort import MOST_TABLE_BYTES, holds_a_matrix, is_light_question
+from service.work.effort import read_if_light
 from service.work.kept import EVERY_COLUMN, NOTHING_KEPT, Kept
 from service.work.pieces import Warnings, pieces
 from service.work.rows import hints_for, table_from_json
@@ -64,12 +64,7 @@ def read_question(body: bytes) -> tuple[str, Question]:
 
 
 def read_light_question(body: bytes) -> tuple[str, Question] | None:
-    """None, and soon, if reading it would hold up the event loop."""
-    if len(body) > MOST_TABLE_BYTES and not holds_a_matrix(body):
-        return None
-    return read_json(
-        body, lambda document: _from_document(document) if is_light_question(body, document.get("features")) else None
-    )
+    return read_if_light(body, _from_document)
 
 
 def question_hints(model: Model, filename: str | None, options: PredictOptions) -> Hints:
