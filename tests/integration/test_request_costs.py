@@ -21,6 +21,7 @@ from tests.integration.helpers import (
     post,
     predict,
     problem_detail,
+    signal_children,
     train,
     upload,
 )
@@ -96,24 +97,18 @@ def test_no_costly_request_is_worked_on_by_the_serving_process_or_after_its_clie
         eventually(lambda: len(children(server)) >= 5)
         before = children(server)
 
-        def stop_all():
-            for pid in children(server):
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGSTOP)
-
         with stopped(before), ExitStack() as clients:
             for request in requests:
                 clients.enter_context(sent(server, *request))
             for _ in range(50):
-                stop_all()
+                signal_children(server, signal.SIGSTOP)
                 assert client.get("/health/ready").status_code == 200
                 assert predict(client, model_id, [[0, 0]])["predictions"] == ["a"]
             assert not n_departures(server)
             clients.close()
             eventually(lambda: n_departures(server) == len(requests), timeout=30)
             eventually(lambda: before - children(server), timeout=30)
-            for pid in children(server):
-                os.kill(pid, signal.SIGCONT)
+            signal_children(server, signal.SIGCONT)
 
         assert [model["id"] for model in client.get("/models").json()["items"]] == [model_id]
         assert ask(client, {"id": model_id}, b"0,0\n")["predictions"] == ["a"]
@@ -131,8 +126,8 @@ def test_a_small_file_does_not_wait_for_large_ones(tmp_path):
         reader = sorted(map(psutil.Process, children(server)), key=lambda one: (one.create_time(), one.pid))[1]
         with ThreadPoolExecutor() as threads, stopped([reader.pid]):
             held = threads.submit(ask, server.client, model, large)
-            eventually(lambda: list(server.data_dir.glob("uploads/*/file")))
-            eventually(lambda: [file for file in server.data_dir.glob("uploads/*/file") if file.stat().st_size])
+            eventually(lambda: len(large) in [file.stat().st_size for file in server.data_dir.glob("uploads/*/file")])
+            server.client.get("/health/live")
 
             assert ask(server.client, model, b"4,0\n")["predictions"] == ["b"]
             assert not held.done()

@@ -47,7 +47,7 @@ def model(request):
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 50_000)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 20_000)
 
 
 def question(rows, **options):
