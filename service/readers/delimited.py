@@ -34,13 +34,16 @@ def delimited_reader(source: Source, options: FileOptions, hints: Hints) -> Read
     given = options.delimiter or (declared and declared[1])
     delimiter = _checked(given) if given else _find_delimiter(source, skipped, hints)
 
-    head, whole = _head(split(source.blocks(HEAD_CHARACTERS), delimiter, skipped))
+    def blocks() -> Iterator[Rows]:
+        return split(source.blocks(limits.CHUNK_CHARACTERS), delimiter, skipped)
+
+    # The first pass goes on from the blocks that showed the heading.
+    rest = blocks()
+    head, seen = _head(rest)
     heading = find_heading(head, options, hints)
     decimal = options.decimal or decimal_mark((row for row in head if row[0] > heading.last_line), delimiter)
-    grid = Grid(heading, decimal, hints)
-    if whole and source.path.stat().st_size <= limits.CHUNK_CHARACTERS:
-        return lambda: grid.read([whole])
-    return lambda: grid.read(split(source.blocks(limits.CHUNK_CHARACTERS), delimiter, skipped))
+    grid, first_pass = Grid(heading, decimal, hints), [chain(seen, rest)]
+    return lambda: grid.read(first_pass.pop() if first_pass else blocks())
 
 
 def _checked(delimiter: str) -> str:
@@ -49,20 +52,25 @@ def _checked(delimiter: str) -> str:
     return DELIMITER_NAMES.get(delimiter.lower(), delimiter)
 
 
-def _head(blocks: Iterator[Rows]) -> tuple[list[Row], Rows | None]:
-    """Enough rows to pass any titles and to show the decimal mark; and the file's every row, if it is that short."""
+def _head(blocks: Iterator[Rows]) -> tuple[list[Row], Iterator[Rows]]:
+    """Enough rows to pass any titles and to show the decimal mark; and the blocks that were taken for them."""
     head: list[Row] = []
-    parts: list[Rows] = []
+    seen: list[Rows] = []
     cells = size = lines = 0
     for rows in blocks:
         limits.check_width(int(rows.counts.max(initial=0)) - 1)  # The last may follow a trailing delimiter.
-        parts.append(rows)
-        head += (row for row in rows.listed() if any(row[1]))
-        cells, size, lines = cells + len(rows.cells), size + int(rows.cells.estimated_size()), lines + len(rows)
-        has_plenty = cells >= HEAD_CELLS and len(head) > 2 * MOST_TITLE_ROWS
-        if has_plenty or (size > 8 * HEAD_CHARACTERS and len(head) > MOST_TITLE_ROWS // 2) or lines > HEAD_LINES:
-            return head, None
-    return head, Rows.joined(parts) if parts else None
+        seen.append(rows)
+        step = max(1, HEAD_CELLS // 4 * len(rows) // len(rows.cells))
+        for start in range(0, len(rows), step):
+            part = rows.take(slice(start, start + step))
+            head += [row for row in part.listed() if any(row[1])]
+            cells, lines = cells + int(part.counts.sum()), lines + len(part)
+            is_enough = len(head) > (MOST_TITLE_ROWS // 2 if cells > 4 * HEAD_CELLS else 2 * MOST_TITLE_ROWS)
+            if (cells >= HEAD_CELLS and is_enough) or lines > HEAD_LINES:
+                return head, iter(seen)
+        if (size := size + int(rows.cells.estimated_size())) > 16 * HEAD_CHARACTERS and len(head) > 10:
+            break
+    return head, iter(seen)
 
 
 def _find_delimiter(source: Source, skipped: int, hints: Hints) -> str:

@@ -13,6 +13,8 @@ from service.readers.sifting import Sieve
 from service.readers.totals import Block, Totals
 from svm_core.table import Guess, Table
 
+FEW_ROWS = 20
+
 
 class Grid:
     """A column is numeric until some chunk shows otherwise. Without a name, it is absent until filled."""
@@ -52,11 +54,13 @@ class Grid:
     def _parsed(self, rows: Rows) -> Block:
         places = np.arange(self.width)[:, None] + rows.starts
         values, is_text = rows.numbers[places], self._is_text.copy()
-        unusual = np.flatnonzero(np.isnan(values) & ~is_text[:, None])
-        if len(unusual):
-            others, is_word = other_numbers(rows.cells.gather(places.ravel()[unusual]), self._decimal)
-            values.ravel()[unusual] = others
-            is_text[unusual[is_word] // len(rows)] = True
+        is_unusual = np.isnan(values)
+        # A few cells show most columns of text, and spare the rest of them a closer look.
+        for stop in (FEW_ROWS, None) if len(rows) > 10 * FEW_ROWS else (None,):
+            columns, at = np.nonzero(is_unusual[:, :stop] & ~is_text[:, None])
+            if len(at):
+                values[columns, at], is_word = other_numbers(rows.cells.gather(places[columns, at]), self._decimal)
+                is_text[columns[is_word]] = True
         texts = stripped(rows.cells.gather(places[is_text].ravel())) if is_text.any() else rows.cells.clear()
         return Block(rows.lines, values, is_text, texts)
 

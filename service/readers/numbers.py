@@ -13,6 +13,7 @@ from svm_core.errors import InvalidData
 from svm_core.table import LARGEST_VALUE, MISSING
 
 LARGEST_EXACT_INTEGER = 2**53
+_AMPLE_PROOF = 1000
 _WITH_POINT, _WITH_COMMA = NUMBER["."], NUMBER[","]
 _BEGINS_WITH_NUMBER = re.compile(r"[-+−(]?[^\w\s]?[.,]?\d")
 
@@ -39,7 +40,7 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -
     points = commas = 0
     doubtful: dict[str, tuple[int, str]] = {}
     for line, cells in rows:
-        if points and delimiter == ",":
+        if (points and delimiter == ",") or (max(points, commas) > _AMPLE_PROOF and not min(points, commas)):
             break
         for cell in cells:
             if "," in cell or "." in cell:
@@ -89,10 +90,14 @@ def plain_numbers(cells: pl.Series, decimal: str) -> np.ndarray:
 def other_numbers(cells: pl.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]:
     """Of cells that are not plain: each one's value, NaN if it is missing; and whether it has to stay text."""
     cells, values = stripped(cells), np.full(len(cells), np.nan)
-    hopeful = np.flatnonzero(cells.str.contains(r"^[\d\s.,'’eE+−．，－＋-]+$").to_numpy())
-    if hopeful.size:
-        values[hopeful] = _parse_dressed(cells.gather(hopeful), decimal)
-    return values, np.isnan(values) & ~cells.is_in(list(MISSING)).to_numpy()
+    is_filled = ~cells.is_in(list(MISSING)).to_numpy()
+    if is_filled.any():
+        values = plain_numbers(cells, decimal)
+    if (rest := np.flatnonzero(is_filled & np.isnan(values))).size:
+        hopeful = rest[cells.gather(rest).str.contains(r"^[\d\s.,'’eE+−．，－＋-]+$").to_numpy()]
+        if hopeful.size:
+            values[hopeful] = _parse_dressed(cells.gather(hopeful), decimal)
+    return values, is_filled & np.isnan(values)
 
 
 def _parse_dressed(cells: pl.Series, decimal: str) -> np.ndarray:

@@ -16,8 +16,8 @@ _TOTAL = (
 _MEAN = "mean|average|avg|moyenne|mittelwert|durchschnitt|promedio|m[eé]dia|среднее|平均值?"
 _STATISTIC = r"median|min(?:imum)?|max(?:imum)?|count|variance|sd|std|std?\.? ?dev|standard deviation"
 _ANY = f"{_TOTAL}|{_MEAN}|{_STATISTIC}"
-# For both Python and Polars. The first also finds `Lyon total` and `Total (EUR)`.
-_MENTIONS = rf"(?i)^(?:[^\n]{{0,40}} )?[*(=]*(?:{_ANY}|all|overall)(?:[ :.*)：][^\n]{{0,30}})?$"
+# The first also finds `Lyon total` and `Total (EUR)`.
+_MENTIONS = rf"(?i)^(?:(?:[^ ]+ ){{0,3}}[*(=]*(?:{_ANY})|all|overall)(?:[ :.*)：]+[^ ]*){{0,2}}$"
 _IS_TOTAL, _IS_MEAN, _IS_ANY = (rf"(?i)^[*(= ]*(?:{words})[ :.*)：]*$" for words in (_TOTAL, _MEAN, _ANY))
 # Beside its word, a summary holds only numbers, perhaps with a unit, and dashes.
 _AMOUNT = r"^(?:[-–—]*|[-+(]?[^\w\s]?\s?[0-9][0-9.,'\s]*[^0-9]{0,4})$"
@@ -92,7 +92,7 @@ class Totals:
         self._n_rows += len(block.lines)
         self._n_texts[block.is_text] += block.has_text.sum(axis=1)
         suspects = self._suspects(block)
-        if is_first and is_last and len(suspects.rows):
+        if is_first and is_last and len(suspects.rows) and (suspects.gaps.any() or suspects.are(_IS_TOTAL).any()):
             block = self._with_amounts(block)
         found = np.zeros(len(block.lines), bool)
         found[suspects.rows] = self._subtotals(block, suspects)
