@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.integration.helpers import train_file, upload
+from tests.integration.helpers import ask, train_file
 
 RANDOM = random.Random(0)
 POINTS = [(round(RANDOM.gauss(0, 1), 2), round(RANDOM.gauss(0, 1), 2)) for _ in range(160)]
@@ -36,7 +36,7 @@ def test_trains_and_predicts_as_the_clean_file_does(client, clean, form):
     assert (model["classes"], model["b"]) == (["fail", "pass"], pytest.approx(clean["b"]))
     assert code in [warning["code"] for warning in model["warnings"]]
 
-    expected = upload(client, f"/predict/{clean['model_id']}", as_file([HEADER, *LINES])).json()
-    answer = upload(client, f"/predict/{model['model_id']}", as_file(lines)).json()
+    expected = ask(client, clean, as_file([HEADER, *LINES]))
+    answer = ask(client, model, as_file(lines))
     assert answer["predictions"] == expected["predictions"]
     assert len(answer["predictions"]) == 160
