@@ -1,6 +1,6 @@
 """A fit in scikit-learn's layouts and signs. Each is made on first use, so `fit` does not wait for it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -18,12 +18,6 @@ class Fitted:
     machines: Machines
     rows: np.ndarray  # Of X, for each of the machines' vectors.
     classes: np.ndarray  # The class number of each; 0 if there are no classes.
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # joblib's mmap_mode gives read-only arrays, for which every compiled loop would be compiled again.
-        machines = state["machines"]
-        arrays = {field.name: _writable(getattr(machines, field.name)) for field in fields(machines)}
-        vars(self).update(state, machines=replace(machines, **arrays))
 
     @property
     def pairwise(self) -> bool:
@@ -77,9 +71,3 @@ class Fitted:
         if type(self.space) is not Space or not sparse.issparse(self.machines.vectors):
             return table
         return (sparse.csr_array if get_config()["sparse_interface"] == "sparray" else sparse.csr_matrix)(table)
-
-
-def _writable(part: Any) -> Any:
-    if sparse.issparse(part):
-        return part if part.data.flags.writeable else part.copy()
-    return np.require(part, None, ["W", "E"]) if isinstance(part, np.ndarray) else part

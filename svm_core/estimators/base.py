@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from svm_core.errors import InvalidSetting
-from svm_core.estimators import inputs
+from svm_core.estimators import inputs, pickles
 from svm_core.estimators.attributes import Fitted
 from svm_core.estimators.spaces import space_for
 from svm_core.machines import Machines, Outcome
@@ -103,6 +103,13 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         if self._fitted().space.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self._fitted().coef
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return state | {"_state": pickles.as_plain(self._state)} if "_state" in state else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state | {"_state": pickles.restored(state["_state"])} if "_state" in state else state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)
