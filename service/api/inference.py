@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from service.api.accepting import JSON
 from service.api.bodies import header, read_body
-from service.api.predict import _LongResponse
+from service.api.predict import LongResponse
 from service.operations import inference as operation
 from service.operations.service import Service
 from service.work.inference import messages
@@ -65,7 +65,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
         headers, media_type = ({JSON_LENGTH: str(reply.json_length)}, BINARY) if reply.json_length else ({}, JSON)
         if len(reply.parts) == 1:
             return Response(reply.parts[0], 200, headers, media_type)
-        return _LongResponse(reply.parts, headers, media_type, service.settings.upload_stall_seconds)
+        return LongResponse(reply.parts, headers, media_type, service.settings.upload_stall_seconds)
 
     _add(router, "GET", "/v2", server_metadata, messages.ServerMetadata)
     _add(router, "GET", "/v2/health/live", server_live, messages.ServerLiveness)

@@ -32,7 +32,7 @@ class _JsonResponse(Response):
         self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
 
 
-class _LongResponse(Response):
+class LongResponse(Response):
     """Each part is let go of once it is sent, and all of them if the client stops reading."""
 
     def __init__(self, parts: list[bytes], headers: dict[str, str], media_type: str, patience: float) -> None:
@@ -66,7 +66,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
         if isinstance(written, bytes):
             return _JsonResponse(written)
         headers, media_type = (_csv_headers(written), CSV) if wants_csv else ({}, JSON)
-        return _LongResponse(written.parts, headers, media_type, service.settings.upload_stall_seconds)
+        return LongResponse(written.parts, headers, media_type, service.settings.upload_stall_seconds)
 
     router.add_api_route(
         "/predict",

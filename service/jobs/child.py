@@ -1,4 +1,4 @@
-"""The server's handle on a child process, which does slow work at low priority and can be killed."""
+"""The server's handle on a child process, which does slow work and can be killed."""
 
 import asyncio
 import os
@@ -31,6 +31,7 @@ class Child:
 
     def __init__(self, role: str = "", allowance: Allowance | None = None) -> None:
         self._allowance = allowance
+        self._gives_way = role == "trainer"  # A client is waiting for any other child.
         self._process = _started_early.pop(role, None)
         self._turn = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, "child")
@@ -56,7 +57,7 @@ class Child:
                 self.kill()
                 self._process = _Process()
             process = self._process
-            if not compiles:
+            if self._gives_way and not compiles:
                 process.give_way()
 
             def exchange(message: object) -> Awaitable[tuple[str, Any]]:

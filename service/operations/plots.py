@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from pathlib import Path
 from typing import TypeVar
 
 from service.errors import ModelDamaged, ModelNotFound
@@ -18,30 +17,29 @@ Result = TypeVar("Result")
 
 
 async def available(service: Service, name: str) -> list[PlotInfo]:
-    async def list_kinds(model: Model, file: Path, side_file: Path | None) -> list[PlotInfo]:
-        return kinds.available(model.summary, side_file is not None)
+    async def list_kinds(model_id: str, model: Model) -> list[PlotInfo]:
+        return kinds.available(model.summary, await asyncio.to_thread(service.store.has_side_file, model_id))
 
-    return await _with_files(service, name, list_kinds)
+    return await _with_model(service, name, list_kinds)
 
 
 async def draw(service: Service, name: str, plot: str, format: Format, options: PlotOptions) -> bytes:
-    async def draw_in_child(model: Model, file: Path, side_file: Path | None) -> bytes:
+    async def draw_in_child(model_id: str, model: Model) -> bytes:
+        file, side_file = await asyncio.to_thread(service.store.paths, model_id)
         kinds.check_name(plot, model.summary, side_file is not None)
         # matplotlib does not load without a folder to write to, so say plainly if there is none.
         with temporary_folder() if service.settings.read_only else nullcontext():
             return await service.quick.call(draw_stored, file, side_file, plot, format, options)
 
-    return await _with_files(service, name, draw_in_child)
+    return await _with_model(service, name, draw_in_child)
 
 
-async def _with_files(
-    service: Service, name: str, use: Callable[[Model, Path, Path | None], Awaitable[Result]]
-) -> Result:
+async def _with_model(service: Service, name: str, use: Callable[[str, Model], Awaitable[Result]]) -> Result:
     """Starts again if an alias moves on and its old model is deleted meanwhile."""
     model_id, model = await service.named_model(name)
     while True:
         try:
-            return await use(model, *await asyncio.to_thread(service.store.paths, model_id))
+            return await use(model_id, model)
         except (ModelDamaged, ModelNotFound):
             missed, (model_id, model) = model_id, await service.named_model(name)
             if model_id == missed:

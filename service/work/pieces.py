@@ -58,21 +58,20 @@ class Warnings:
     def listed(self) -> list[dict[str, Any]]:
         """A piece names only its first few columns, so only the counts of the first few are whole."""
         listed, seen = list(self._about_the_file), Counter[str]()
-        codes = list(dict.fromkeys(code for code, _ in self._about_rows))
-        for (is_encoded, *_), warning in sorted(
-            ((self._place(warning, codes), warning) for warning in self._about_rows.values()), key=lambda pair: pair[0]
-        ):
+        for warning in sorted(self._about_rows.values(), key=self._place):
+            is_encoded = self._place(warning)[0]
             seen[warning["code"]] += not is_encoded
             if is_encoded or seen[warning["code"]] <= MOST_NUMERIC_COLUMNS_WARNED:
                 listed.append(warning)
         return listed[:MOST_WARNINGS]
 
-    def _place(self, warning: dict[str, Any], codes: list[str]) -> tuple[bool, int, int]:
+    def _place(self, warning: dict[str, Any]) -> tuple[bool, str, int]:
+        """Numbers come first, code by code, and then the other columns."""
         name = warning["column"] or ""
         position = self._positions.get(name, -1) if self._schema.names else int(name[1:] or -1)
         if self._schema.types.get(position) in ("category", *WORDY):
-            return True, position, 0
-        return False, codes.index(warning["code"]), position
+            return True, "", position
+        return False, warning["code"], position
 
     @cached_property
     def _positions(self) -> dict[str, int]:
