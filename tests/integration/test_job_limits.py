@@ -110,6 +110,7 @@ def test_children_compile_at_normal_priority_and_train_at_low_priority(tmp_path)
         assert niceness(trainer) == niceness(reader) == {normal}
         until_training(server.client, submit(server.client, endless_job()))
         eventually(lambda: niceness(trainer) == {min(normal + 10, 19)}, 10)
+        assert niceness(reader) == {normal}  # It has read that job.
 
 
 def test_a_job_keeps_no_more_kernel_rows_than_its_memory_allows(tmp_path):
