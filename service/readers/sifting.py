@@ -156,7 +156,7 @@ class Sieve:
         is_usual = sum(_is_marked([cell]) if is_marked else " " in cell for cell in others) > len(others) / 2
         if text in others or not (is_marked or is_word(text)):
             return False
-        is_misplaced = sum(not is_word(cell) for cell in others) > len(others) / 2
+        is_misplaced = sum(not is_word(cell) for cell in others) > 2 * len(others) / 3
         if len(cells) < self._width or any(cells[self._width :]):
             if is_marked and not is_usual:
                 return True
@@ -171,7 +171,11 @@ class Sieve:
             return False
         if len(filled) == 2:
             return usually_filled > 3 and column == 0 and (is_apart or is_marked) and (is_misplaced or not is_usual)
-        return is_misplaced or is_apart or ((is_marked or is_prose) and not is_usual)
+        # A lone id or name is a row with empty cells.
+        is_remark = (
+            is_apart or (is_misplaced and text.replace(" ", "").isalpha()) or ((is_marked or is_prose) and not is_usual)
+        )
+        return is_remark and (column == 0 or is_marked or (is_prose and is_misplaced))
 
     def _skip_or_refuse_uneven(self, rows: Rows, kept: np.ndarray) -> None:
         uneven = kept & (rows.counts != self._width)

@@ -119,9 +119,15 @@ def _has_single_spaces(text: str) -> bool:
 
 def _at_spaces(text: str, line: int) -> Rows:
     lines = pl.Series([text[:-1]], dtype=pl.String).str.split("\n").explode()
-    rows = lines.str.extract_all(rf'"{_INSIDE_QUOTES}"(?:\s|$)|\S+' if '"' in text else r"\S+")
+    # R, which writes most such files, puts a backslash before a quote inside quotes.
+    rows = lines.str.extract_all(r'"(?:\\"|[^"]|"")*"(?:\s|$)|\S+' if '"' in text else r"\S+")
     cells = rows.explode(empty_as_null=True)
-    cells = _unquoted(cells.str.strip_chars_end()) if '"' in text else cells
+    if '"' in text:
+        cells = cells.str.strip_chars_end()
+        is_quoted = cells.str.starts_with('"') & cells.str.ends_with('"')
+        cells = _unquoted(
+            (cells.str.head(-1).str.replace_all('\\"', '""', literal=True) + '"').zip_with(is_quoted, cells)
+        )
     return Rows.packed(cells, np.maximum(rows.list.len().to_numpy().astype(np.int64), 1), line + np.arange(len(lines)))
 
 

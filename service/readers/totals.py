@@ -180,8 +180,8 @@ class Totals:
             if not label:
                 found[row] = match.is_beyond_doubt[0] and (gaps > 0 or _has_new_text(block, row))
                 found[row] |= row > start and found[row - 1] and _has_misplaced_word(block, row)
-            elif (suspects.labels.filter(~found[suspects.rows]) == label).sum() > 1 and not gaps:
-                found[row] = match.is_beyond_doubt[0]
+            elif (suspects.labels.filter(~found[suspects.rows]) == label).sum() > 1:
+                found[row] = match.is_beyond_doubt[0] or (gaps > 0 and (match.is_sum[0] or match.is_mean[0]))
             elif re.match(_IS_ANY, label):
                 is_mean = re.match(_IS_MEAN, label) and (gaps > 0 or match.is_mean[0])
                 found[row] = match.is_sum[0] or is_mean or gaps > 1 or (is_list and (gaps > 0 or found[start:].any()))

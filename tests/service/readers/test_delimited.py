@@ -72,6 +72,11 @@ def test_quoted_cells_span_lines_and_chunks(read, small_chunks):
     assert table.lines.tolist() == [3, 44, 85]
 
 
+def test_r_escapes_a_quote_with_a_backslash(read):
+    table = read('"text" "size"\n"1" "say \\"hi\\" now" 2\n\n"2" "C:\\" 3\n').table
+    assert rows_of(table) == [[1, 'say "hi" now', 2], [2, "C:\\", 3]]
+
+
 def test_stray_quotes_swallow_no_row(read):
     texts = ['"Keep it', "plain", 'ends"', '"Hi" he said', '5" nail', '"never closed']
     table = read("".join(f"ham\t{text}\n" for text in texts)).table
