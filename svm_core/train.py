@@ -43,7 +43,7 @@ def train(
     features, oddities = fit_features(dataset, params), list[Oddity]()
     matrix = features.apply(dataset.table, oddities)
     _check_weights(len(dataset.classes), matrix.shape[1], params)
-    fit = fit_matrix(matrix, dataset.targets, params, monitor, n_threads)
+    fit = fit_matrix(matrix, dataset.targets, params, monitor, n_threads, n_absent=features.n_absent)
     return model_of(fit, dataset, params, features, matrix, oddities, time.perf_counter() - started, monitor, n_threads)
 
 
@@ -160,17 +160,29 @@ def _histories(fit: Fit, params: Params) -> Histories:
 
 
 def fit_matrix(
-    matrix: Matrix, targets: Targets, params: Params, monitor: Monitor, n_threads: int, reuse: Reuse | None = None
+    matrix: Matrix,
+    targets: Targets,
+    params: Params,
+    monitor: Monitor,
+    n_threads: int,
+    reuse: Reuse | None = None,
+    n_absent: int = 0,
 ) -> Fit:
     """Regress on the standardised target, so C and tol suit any units; the machine answers in the user's."""
     if not params.scales_target:
-        return fit_machines(matrix, targets, params, monitor, n_threads, reuse=reuse)
+        return fit_machines(matrix, targets, params, monitor, n_threads, reuse=reuse, n_absent=n_absent)
     mean, deviation = map(float, mean_and_deviation(targets.values, targets.weights))
     unit = deviation if deviation > 1e-100 else 1.0
     epsilon = DEFAULT_EPSILON * unit if params.epsilon is None else params.epsilon
     params = params.model_copy(update={"epsilon": epsilon / unit})
     fit = fit_machines(
-        matrix, replace(targets, values=(targets.values - mean) / unit), params, monitor, n_threads, reuse=reuse
+        matrix,
+        replace(targets, values=(targets.values - mean) / unit),
+        params,
+        monitor,
+        n_threads,
+        reuse=reuse,
+        n_absent=n_absent,
     )
     machines = replace(fit.machines, coefficients=fit.machines.coefficients * unit, b=fit.machines.b * unit + mean)
     return replace(fit, machines=machines, epsilon=epsilon if params.nu is None else fit.epsilon * unit)

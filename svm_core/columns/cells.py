@@ -23,6 +23,7 @@ from svm_core.table import MISSING, Table, spelled
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
+_NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")  # As accounts and ledgers write them.
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
 _INVISIBLE = re.compile("[\u200b\ufeff]")
 _SPACES = re.compile("  +")
@@ -188,6 +189,8 @@ def cell_number(cell: Any, decimal: str = ".", unit: str = "") -> float | None:
         return math.nan if cell is None else float(cell)
     if (number := plain_number(text := plainly_spaced(cell), decimal)) is not None:
         return number
+    if (owed := _NEGATIVE.fullmatch(text)) and (number := plain_number(owed[1] or owed[2], decimal)) is not None:
+        return -number
     if unit and (number := amount(text, decimal, unit)) is not None:
         return number
     return math.nan if text in MISSING or is_mark(text) else BOOLEANS.get(text.lower())

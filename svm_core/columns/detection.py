@@ -24,7 +24,7 @@ _FEW_VALUES, _MANY_VALUES = 10, 50
 _MOST_COUNTS = 20  # A column with no more different whole numbers may as well be categories.
 _WORD = re.compile(f"[{UNSPACED}]{{1,2}}|[^\\s|;{UNSPACED}]+")
 _DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?-?(\d{1,3}([.,'\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£)]?|\d+(:\d\d)+")
-_CODE = re.compile(r"[A-Za-z]{1,3}\d+|\d+[A-Za-z]")
+_CODE = re.compile(r"[A-Za-z]{1,3}\d+|\d+[A-Za-f]")
 _PADDED_CODE = re.compile(r"0\d{4,}")
 _DATE_HEADER = re.compile(
     r"(?<!to )\b(?:[a-z]*(?<!up)(?<!candi)(?<!vali)date|datetime|datum|fecha|dob|birthday|timestamp|deadline|expiry"
@@ -132,7 +132,7 @@ def _are_spoilt_numbers(counts: dict[str, int], decimal: str) -> bool:
     words = [text for text in others if not _DRESSED_NUMBER.fullmatch(text)]
     if words and len(counts) <= min(_MOST_COUNTS, total / 4) and all(map(str.isdecimal, counts.keys() - others)):
         return False
-    codes = [text for text in words if _CODE.fullmatch(text) and not units.is_measure(quantity(text, decimal)[1])]
+    codes = list(filter(_CODE.fullmatch, words))
     recurring = len(counts) <= total / 2 or len(codes) > 2
     if recurring and sum(map(counts.__getitem__, codes)) > 1 and all(map(str.isdecimal, counts.keys() - others)):
         return False  # A slip is made once, and family 136A comes again.

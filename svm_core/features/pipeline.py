@@ -41,6 +41,11 @@ class Features:
         """Where each encoder's features start in the matrix, and lastly its width."""
         return np.cumsum([len(self.schema.numeric), *(len(encoder.terms) for encoder in self.encoders.values())])
 
+    @property
+    def n_absent(self) -> int:
+        """The sparse columns that never occur. The matrix lacks them, but they count towards a default gamma."""
+        return self.schema.n_features - len(self.schema.used)
+
     def apply(self, table: Table, oddities: list[Oddity] | None = None) -> Matrix:
         """Adds to `oddities` what is unlike the training rows."""
         schema, oddities = self.schema, [] if oddities is None else oddities

@@ -31,10 +31,10 @@ class Spread(NamedTuple):
         )
         return cls(variances, np.where(flags, means - lowest, 0))
 
-    @property
-    def centred_variance(self) -> float:
+    def centred_variance(self, n_columns: int) -> float:
         """Of all cells together, once each flag is moved to 0 and 1, and each other column to a mean of 0."""
-        return float(self.variances.mean() + self.flag_shares.var())
+        mean_square = (self.variances.sum() + np.square(self.flag_shares).sum()) / n_columns
+        return float(mean_square - (self.flag_shares.sum() / n_columns) ** 2)
 
 
 @jit

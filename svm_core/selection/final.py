@@ -55,7 +55,7 @@ class _Plan:
         params, oddities = params.model_copy(update={"kernel": choose_kernel(dataset, params)}), list[Oddity]()
         with serial_blas():
             features = fit_features(dataset, params)
-            layout = lay_out(features.apply(dataset.table, oddities), dataset.targets, params)
+            layout = lay_out(features.apply(dataset.table, oddities), dataset.targets, params, features.n_absent)
         return cls(params, features, layout, oddities)
 
     def prepared(self, dataset: Dataset) -> tuple[Matrix, Reuse]:

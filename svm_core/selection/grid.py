@@ -8,8 +8,7 @@ from svm_core.dataset import Dataset
 from svm_core.errors import InvalidSetting
 from svm_core.features import choose_kernel, fit_features
 from svm_core.params import KERNELS_WITH_GAMMA, Params, parse_settings
-from svm_core.training.distinct import merge_repeats
-from svm_core.training.fit import make_kernel
+from svm_core.training.fit import lay_out
 
 MOST_CELLS = 2000
 _AUTO_C = [0.1, 1.0, 10.0, 100.0, 1000.0]
@@ -60,7 +59,7 @@ def _auto_grid(dataset: Dataset, params: Params) -> dict[str, list[Any]]:
     elif "C" not in params.model_fields_set:
         grid["C"] = _AUTO_C if has_gamma else _AUTO_LINEAR_C
     if has_gamma and params.gamma == "scale" and params.sigma is None:
-        matrix, targets = fit_features(dataset, params).apply(dataset.table), dataset.targets
-        usual = make_kernel(params, matrix, merge_repeats(matrix, targets.values, targets.weights)).gamma
+        features = fit_features(dataset, params)
+        usual = lay_out(features.apply(dataset.table), dataset.targets, params, features.n_absent).kernel.gamma
         grid["gamma"] = [float(f"{usual * factor:.3g}") for factor in _AUTO_GAMMA_FACTORS]
     return grid

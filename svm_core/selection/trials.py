@@ -37,6 +37,7 @@ class _Trial(NamedTuple):
     training: Matrix
     targets: Targets
     held_out: Matrix
+    n_absent: int
 
 
 @dataclass
@@ -57,7 +58,12 @@ class _Trials:
         assert training
         assert held_out
         features = fit_features(training, params)
-        trial = _Trial(features.apply(training.table), with_groups(training).targets, features.apply(held_out.table))
+        trial = _Trial(
+            features.apply(training.table),
+            with_groups(training).targets,
+            features.apply(held_out.table),
+            features.n_absent,
+        )
         if self.keep:
             self._kept[key] = trial
         return trial
@@ -135,6 +141,7 @@ def _outcome(
     training: Matrix,
     targets: Targets,
     held_out: Matrix,
+    n_absent: int,
     params: Params,
     monitor: Monitor,
     n_threads: int,
@@ -147,7 +154,7 @@ def _outcome(
         targets = replace(
             class_targets(targets.classes, targets.values, targets.weights, factors), groups=targets.groups
         )
-    machines = fit_matrix(training, targets, params, monitor, n_threads, reuse).machines
+    machines = fit_matrix(training, targets, params, monitor, n_threads, reuse, n_absent).machines
     outcome = predict(machines, held_out, params, monitor, n_threads)
     return outcome if len(present) == n_classes else _widened(outcome, present, n_classes, params)
 

@@ -37,13 +37,13 @@ def merge_repeats(matrix: Matrix, targets: np.ndarray, weights: np.ndarray) -> D
     return Distinct(order, np.append(starts, len(order)), rows, targets[rows], np.add.reduceat(weights[order], starts))
 
 
-def variance(matrix: Matrix, distinct: Distinct) -> float:
+def variance(matrix: Matrix, distinct: Distinct, n_columns: int) -> float:
     """Of all the matrix's cells together, each row counted by its weight."""
     # Measuring from a typical cell keeps the squares from cancelling.
     origin = float(matrix[distinct.rows[0], 0])
     moments = np.empty((2, len(distinct.rows)))
-    _row_moments(flat_rows(matrix), distinct.rows, matrix.shape[1], origin, moments)
-    mean, mean_square = moments @ (distinct.weights / distinct.weights.sum()) / matrix.shape[1]
+    _row_moments(flat_rows(matrix), distinct.rows, n_columns, origin, moments)
+    mean, mean_square = moments @ (distinct.weights / distinct.weights.sum()) / n_columns
     return max(float(mean_square - mean * mean), 0.0)
 
 

@@ -68,12 +68,14 @@ def fit_machines(
     keep_unconverged: bool = False,
     reuse: Reuse | None = None,
     parts: Parts | None = None,
+    n_absent: int = 0,
 ) -> Fit:
     """`matrix` is used as it is: the `scale` setting and the spectrum kernel's counting come before."""
     with serial_blas():
         cost, monitor = float(params.C), monitor.share(1)  # A share, which can be abandoned alone.
         reuse = reuse or Reuse(cost)
-        distinct, kernel, centre = reuse.layout = reuse.layout or lay_out(matrix, targets, params, kernel_function)
+        reuse.layout = reuse.layout or lay_out(matrix, targets, params, n_absent, kernel_function)
+        distinct, kernel, centre = reuse.layout
         trainer = make_trainer(matrix, targets, params, reuse, keep_unconverged)
         if kernel_function:
             n_threads = 1  # The user's code may not be safe in threads.
@@ -100,10 +102,14 @@ def fit_machines(
 
 
 def lay_out(
-    matrix: Matrix, targets: Targets, params: Params, function: Callable[[Matrix, Matrix], np.ndarray] | None = None
+    matrix: Matrix,
+    targets: Targets,
+    params: Params,
+    n_absent: int,
+    function: Callable[[Matrix, Matrix], np.ndarray] | None = None,
 ) -> Layout:
     distinct = merge_repeats(matrix, targets.values, targets.weights)
-    kernel = Kernel("function", function=function) if function else make_kernel(params, matrix, distinct)
+    kernel = Kernel("function", function=function) if function else make_kernel(params, matrix, distinct, n_absent)
     centre = choose_centre(kernel, matrix, distinct.rows)
     if params.task == "novelty" and kernel.name == "linear":
         centre[:] = 0  # One class is separated from the origin, so the origin must stay.
@@ -124,25 +130,29 @@ def make_trainer(
     return Trainer(params, solver, reuse.matrices, distinct.weights, keep_unconverged, reuse.solved)
 
 
-def make_kernel(params: Params, matrix: Matrix, distinct: Distinct) -> Kernel:
+def make_kernel(params: Params, matrix: Matrix, distinct: Distinct, n_absent: int) -> Kernel:
+    """`n_absent` more columns of zeros count as if `matrix` had them."""
+    n_columns = matrix.shape[1] + n_absent
     if params.kernel not in KERNELS_WITH_GAMMA:
         return Kernel("intersection" if params.kernel == "intersection" else "linear")
     if params.sigma is not None:
         gamma = min(max(0.5 / params.sigma**2, 1e-100), 1e100)
     elif params.gamma == "scale":
         # Laplacian and chi-square distances grow with the spread itself, the others with its square.
-        spread = _variance(params, matrix, distinct) ** (0.5 if params.kernel in ("laplacian", "chi2") else 1)
-        gamma = min(max(1 / (matrix.shape[1] * spread), 1e-100), 1e100) if spread else 1.0
+        spread = _variance(params, matrix, distinct, n_columns) ** (
+            0.5 if params.kernel in ("laplacian", "chi2") else 1
+        )
+        gamma = min(max(1 / (n_columns * spread), 1e-100), 1e100) if spread else 1.0
     else:
-        gamma = 1 / matrix.shape[1] if params.gamma == "auto" else params.gamma
+        gamma = 1 / n_columns if params.gamma == "auto" else params.gamma
     return Kernel(params.kernel, gamma, params.degree, params.coef0)
 
 
-def _variance(params: Params, matrix: Matrix, distinct: Distinct) -> float:
+def _variance(params: Params, matrix: Matrix, distinct: Distinct, n_columns: int) -> float:
     """scikit-learn's is that of all cells together, which grows as the columns' means move apart.
 
     Distances do not. `auto` may leave columns where they are, so it measures them as if it had centred them.
     """
     if params.scale == "auto" and params.kernel in ("rbf", "laplacian"):
-        return Spread.of(matrix, distinct.rows, distinct.weights).centred_variance
-    return variance(matrix, distinct)
+        return Spread.of(matrix, distinct.rows, distinct.weights).centred_variance(n_columns)
+    return variance(matrix, distinct, n_columns)

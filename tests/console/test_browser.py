@@ -61,7 +61,7 @@ def test_from_a_file_to_predictions_and_then_deletion(page, client):
     model = trained(page, client)
     expect(page.locator(".verdict")).to_contain_text("rows that it had not seen")
     expect(page.locator(".bar.muted")).to_contain_text("33.3%")
-    expect(page.locator(".warnings").first).to_contain_text("looks like an id")
+    expect(page.locator(".warnings").first).to_contain_text("only numbers the rows")
 
     page.get_by_label("weight", exact=True).fill("60")
     page.get_by_label("width", exact=True).fill("4.6")

@@ -269,6 +269,8 @@ SPELT_NUMBERS = {
     "decades": [f"{s // 310 * 10} to {s // 310 * 10 + 9}" if s < 5000 else "160+" for s in SECONDS],
     "intervals": [f"({second // 310}, {second // 310 + 1}]" for second in SECONDS],
     "heights": [f"{4 + second // 100 // 12}'{second // 100 % 12}\"" for second in SECONDS],
+    "balance": [f"{(s - 3000) / 7:.2f}" if s > 3000 else f"({(3000 - s) / 7:.2f})" for s in SECONDS],
+    "ledger": [f"{abs(second - 3000) / 7:.2f}{'-' * (second < 3000)}" for second in SECONDS],
     "Reynolds number": [7 * second for second in SECONDS],
 }
 
@@ -285,6 +287,7 @@ def test_a_number_in_any_dress_is_used_as_one(trained, name):
         ("race", ["90:00", "1:30:00", "PT1H30M", "1h 30m", "0 days 01:30:00", 90]),
         ("days", ["36:30", "36:30:00", "1 day, 12:30:00", "P1DT12H30M", 36.5]),
         ("money", ["$1.2M", "$1200K", "$1,200,000", 1.2e6]),
+        ("balance", ["(92.53)", "92.53-", -92.53]),
         ("bands", ["10-14", "10 to 14", "10–14", 12]),
     ],
 )
