@@ -20,6 +20,7 @@ ROW_BYTES, FEATURE_BYTES, CLASS_BYTES, CHARACTER_BYTES = 200, 32, 32, 100
 DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER = 256, 4
 # As `Model.predict` has them: the columns of numbers that one code is given for, and the warnings in all.
 MOST_NUMERIC_COLUMNS_WARNED, MOST_WARNINGS = 20, 100
+CODES_IN_A_COLUMN = {"unseen_category": 0, "empty_cells": 1}
 WORDY = ("text", "sequence")
 
 
@@ -65,13 +66,13 @@ class Warnings:
                 listed.append(warning)
         return listed[:MOST_WARNINGS]
 
-    def _place(self, warning: dict[str, Any]) -> tuple[bool, str, int]:
-        """Numbers come first, code by code, and then the other columns."""
-        name = warning["column"] or ""
+    def _place(self, warning: dict[str, Any]) -> tuple[bool, str, int, int]:
+        """Numbers come first, code by code, and then the other columns, one by one."""
+        name, code = warning["column"] or "", warning["code"]
         position = self._positions.get(name, -1) if self._schema.names else int(name[1:] or -1)
         if self._schema.types.get(position) in ("category", *WORDY):
-            return True, "", position
-        return False, warning["code"], position
+            return True, "", position, CODES_IN_A_COLUMN.get(code, len(CODES_IN_A_COLUMN))
+        return False, code, position, 0
 
     @cached_property
     def _positions(self) -> dict[str, int]:

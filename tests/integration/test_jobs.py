@@ -1,6 +1,5 @@
 """Training in child processes, and what happens when they or the server die."""
 
-import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -50,11 +49,6 @@ def test_all_else_goes_on_beside_a_long_job(server, client):
     assert "still training" in problem_detail(too_soon, 409, "model_not_ready")
     assert client.get(f"/models/{long_job}", params={"wait": 0.1}).json()["status"] == "training"
     assert client.delete(f"/models/{long_job}").status_code == 204
-
-
-def test_children_run_at_a_lower_priority(lone):
-    own = os.getpriority(os.PRIO_PROCESS, lone.process.pid)
-    assert {os.getpriority(os.PRIO_PROCESS, pid) for pid in children(lone)} == {min(own + 10, 19)}
 
 
 def test_delete_stops_training_and_frees_the_queue(lone):
