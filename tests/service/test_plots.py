@@ -145,7 +145,7 @@ def test_a_long_history_is_thinned_evenly():
 
 def test_labels_stay_text():
     labels = ["<script>", "=1+1", "$x^$", "_猫", "a\x01b"]
-    records = [{"$a^$": row % 5, "</text>&": row} for row in range(20)]
+    records = [{"$a^$": row % 5, "</text>&": row * row % 11} for row in range(20)]
     model, found = trained(records, labels * 4, kernel="linear")
     shown = {*labels[:4], "a b"}
     assert shown | {"$a^$", "</text>&"} < set(words(model, found, "boundary"))
