@@ -1,13 +1,15 @@
 """Whether a JSON request is light enough for the event loop. Its shape tells, and its size alone does not."""
 
 from collections.abc import Callable
-from itertools import chain
+from contextlib import suppress
 from typing import Any
 
 import orjson
 
 from service.work.documents import Checked, read_json
 
+# Too few for any shape to matter, so the commonest request is spared the checks.
+ALWAYS_LIGHT_BYTES = 2**10
 # A few milliseconds of parsing, if it is a matrix of numbers.
 MOST_MATRIX_BYTES = 2**20
 MOST_MATRIX_ROWS = MOST_MATRIX_COLUMNS = 20_000
@@ -37,6 +39,8 @@ def holds_a_matrix(body: bytes) -> bool:
 
 def read_if_light(body: bytes, check: Callable[[dict[str, Any]], Checked]) -> Checked | None:
     """As `read_json`, for rows to predict. None, and soon, if they would hold up the event loop."""
+    if len(body) <= ALWAYS_LIGHT_BYTES:
+        return read_json(body, check)
     if len(body) > MOST_TABLE_BYTES and not holds_a_matrix(body):
         return None
     return read_json(body, lambda document: check(document) if _is_light(body, document.get("features")) else None)
@@ -56,7 +60,8 @@ def is_light_table(rows: Any, most_columns: int = MOST_TABLE_COLUMNS) -> bool:
         return True
     width = len(rows[0]) if isinstance(rows[0], list | dict) else 1
     if len(rows) > 1 and isinstance(rows[0], dict):  # Each key of any record makes a column.
-        width = len(set(chain.from_iterable(row for row in rows if isinstance(row, dict))))
+        with suppress(TypeError):  # Not all are records.
+            width = len(set().union(*rows))
     return width <= most_columns and len(rows) * width <= MOST_TABLE_CELLS
 
 

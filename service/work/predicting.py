@@ -74,7 +74,7 @@ def question_hints(model: Model, filename: str | None, options: PredictOptions) 
 def answer_at_once(model: Model, question: Question, with_scores: bool, n_threads: int = 1) -> Answer:
     """For a request's few rows. In the shape of `schemas.Prediction`, with arrays left as they are."""
     options, table, kept = question
-    extras = question.extras(model, with_scores)
+    extras = question.extras(model, with_scores) if with_scores or options.include else ()
     result = model.predict(table, extras, n_threads, threshold=options.threshold, top=options.top)
     if options.keep:
         result["kept"] = kept.cells(slice(None), table)
