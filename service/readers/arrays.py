@@ -109,7 +109,8 @@ def _open_npz(file: IO[bytes], wanted: str | None, streamed: bool, stack: ExitSt
     names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
     if set(names) >= SPARSE_MEMBERS:
         file.seek(0)
-        return sparse.load_npz(file), None
+        matrix = sparse.load_npz(file)
+        return matrix, _Stored.at(stack.enter_context(archive.open("y.npy"))) if "y" in names else None
     rows, labels = (
         name and _Stored.at(stack.enter_context(archive.open(f"{name}.npy"))) for name in _choose(names, wanted)
     )
