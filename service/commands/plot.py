@@ -61,6 +61,8 @@ def _evidence(model: Model, name: str, data: Path, flags: dict[str, Any]) -> evi
     with data_file(data) as file:
         exam = read_exam(Form(as_fields(flags), file), exam_hints(model))
     table, labels, settings = exam.contents.table, exam.contents.labels, exam.settings
+    if model.task == "novelty":  # LIBSVM text always has labels, and no plot of novelty shows them.
+        labels = None
     dataset = labelled(model, table, labels, settings.sample_weight, settings.target)
     found = evidence.of_other_rows(model, dataset, f"rows of {file.name or 'the input'}", available_cores())
     if name != "convergence":

@@ -129,7 +129,8 @@ def test_a_libsvm_model_works_on_every_route(client, foreign):
     assert (model["n_rows"], model["metrics"], model["params"]["C"]) == (None, {}, None)
     answer = ask(client, model, as_text(ROWS), include=["decision_values", "explanations"])
     assert len(answer["explanations"]) == len(ROWS)
-    assert client.post(f"{path}/evaluate", content=as_text(ROWS, LABELS)).json()["n_rows"] == len(ROWS)
+    labels = np.where(LABELS, 1, -1) if model["task"] == "novelty" else LABELS
+    assert client.post(f"{path}/evaluate", content=as_text(ROWS, labels)).json()["n_rows"] == len(ROWS)
     vectors = client.get(f"{path}/support-vectors").json()["items"]
     assert len(vectors) == model["n_support"]
     assert all(np.isclose(ROWS, one["vector"], 1e-4, 1e-4 * np.ptp(ROWS, 0)).all(axis=1).any() for one in vectors)
