@@ -27,7 +27,7 @@ BAD_REQUESTS = {
     "no labels": ('{"features": [[1], [2]]}', "invalid_data", "labels"),
     "few labels": (tiny(labels=["a", "b"]), "invalid_data", "labels"),
     "mixed labels": (tiny(labels=["a", "a", 1, "b"]), "invalid_data", "row 2"),
-    "missing label": (tiny(labels=["a", "a", None, "b"]), "invalid_data", "row 2"),
+    "missing label": (tiny(labels=["a", "a", None, "b"], all_rows=True), "invalid_data", "row 2"),
     "NaN label": (tiny(labels=[0, 0, float("nan"), 1]), "invalid_data", "row 2"),
     "one class": (tiny(labels=["a"] * 4), "invalid_data", "class"),
     "negative weight": (tiny(sample_weight=[1, 1, -1, 1]), "invalid_data", "row 2"),
