@@ -15,12 +15,12 @@ from benchmarks.data import Array, Generated, as_csv
 from benchmarks.measure import clocked, in_child, timed
 from benchmarks.results import Entry, Row
 from benchmarks.servers import SVM, our_server, output_of
-from svm_core.dataset import labelled, make_dataset
-from svm_core.model import Model
-from svm_core.parallel import available_cores
+from svm_core.data.dataset import labelled, make_dataset
+from svm_core.data.table import Table, table_from_rows
+from svm_core.model.trained import Model
 from svm_core.params import Params, parse_settings
+from svm_core.runtime.threads import available_cores
 from svm_core.selection import evaluate, select
-from svm_core.table import Table, table_from_rows
 
 COLUMNS, WORDS, VOCABULARY = 20, 30, 20_000
 TRAININGS: dict[str, dict[str, Any]] = {

@@ -101,10 +101,6 @@ class NoTrace(SvmError):
     code = "no_trace"
 
 
-class PlotNotFound(SvmError):
-    code = "plot_not_found"
-
-
 class ModelDamaged(SvmError):
     code = "model_damaged"
 
@@ -129,10 +125,6 @@ class OutOfMemory(SvmError):
 
 class MemoryLimitReached(SvmError):
     code = "memory_limit_reached"
-
-
-class StorageFailed(SvmError):
-    code = "storage_failed"
 
 
 class InternalError(SvmError):

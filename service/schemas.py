@@ -16,8 +16,8 @@ from pydantic import (
     create_model,
 )
 
+from svm_core.model.summary import Label, Notice, Summary
 from svm_core.params import ColumnName, Extra, FileOptions, Number, Params, Share, refuse_booleans
-from svm_core.summary import Label, Notice, Summary
 
 MAX_WAIT_SECONDS = 3600
 MOST_MOVES_SHOWN = 100

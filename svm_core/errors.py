@@ -7,6 +7,8 @@ SvmError
 ├── InvalidModelFile
 ├── CannotExport
 ├── NoSupportVectors
+├── PlotNotFound
+├── StorageFailed
 └── NotConverged
     └── TimeLimitReached
 """
@@ -48,3 +50,11 @@ class NotConverged(SvmError, RuntimeError):
 
 class TimeLimitReached(NotConverged):
     code = "time_limit_reached"
+
+
+class PlotNotFound(SvmError):
+    code = "plot_not_found"
+
+
+class StorageFailed(SvmError):
+    code = "storage_failed"

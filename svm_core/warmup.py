@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svm_core.dataset import make_dataset
+from svm_core.data.dataset import make_dataset
+from svm_core.data.table import Table
+from svm_core.fitting.classifiers import choose_sides
+from svm_core.fitting.models import train
 from svm_core.formats import native
 from svm_core.kernels.formulas import Kernel
-from svm_core.machines import Machines
+from svm_core.model.machines import Machines
 from svm_core.params import Params
-from svm_core.table import Table
-from svm_core.train import train
-from svm_core.training.classifiers import choose_sides
 
 _NARROW, _WIDE, _MANY_CLASSES = 2, 200, 130
 

@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from service import logs
 from service.errors import InternalError, OutOfMemory
 from service.jobs.imports import import_for_good
+from service.monitoring import logs
 from svm_core.errors import SvmError
 
 PROGRESS_SECONDS = 0.1

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from service.jobs.child import Child
-from service.work.dask_status import trouble_at
+from service.work.dask.status import trouble_at
 from svm_core.errors import SvmError
 
 FRESH_SECONDS = 2.0

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from service.errors import ProcessDied
-from service.storage.catalogue import Job
+from service.storage.catalogue.records import Job
 from service.storage.store import Store
 
 # The job itself may be the killer, so it cannot come back for ever. It is less often to blame for a server.

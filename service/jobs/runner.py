@@ -8,18 +8,18 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TypeVar
 
-from service.errors import InternalError, ProcessDied, StorageFailed, traceback_for_log
+from service.errors import InternalError, ProcessDied, traceback_for_log
 from service.jobs import recovery
 from service.jobs.budget import Budget
 from service.jobs.child import Child
 from service.jobs.supervision import Supervisor
 from service.settings import Settings
-from service.storage.catalogue import Job, with_warning
+from service.storage.catalogue.records import Job, with_warning
 from service.storage.outages import Outage
 from service.storage.store import Store
 from service.work.fitting import Trained
 from service.work.promotion import objection
-from svm_core.errors import SvmError
+from svm_core.errors import StorageFailed, SvmError
 from svm_core.warmup import warm_up
 
 Result = TypeVar("Result")

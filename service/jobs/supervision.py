@@ -4,15 +4,14 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-from service.errors import StorageFailed
 from service.jobs import memory
 from service.jobs.budget import Budget
 from service.jobs.child import Child
 from service.settings import Settings
-from service.storage.catalogue import Job
+from service.storage.catalogue.records import Job
 from service.storage.store import Store
 from service.work.fitting import Trained, train_upload
-from svm_core.errors import TimeLimitReached
+from svm_core.errors import StorageFailed, TimeLimitReached
 
 # Also how soon we notice that the model was deleted.
 REPORT_SECONDS = 0.25

@@ -6,9 +6,9 @@ from contextlib import suppress
 import numpy as np
 
 from service.work.answers import Answer
+from svm_core.data.table import Table
 from svm_core.errors import SvmError
-from svm_core.model import Model
-from svm_core.table import Table
+from svm_core.model.trained import Model
 
 _Waiting = list[tuple[np.ndarray, "asyncio.Future[Answer | None]"]]
 

@@ -5,11 +5,12 @@ import time
 from collections import OrderedDict
 from contextlib import suppress
 
-from service.errors import ModelDamaged, ModelNotFound, StorageFailed
-from service.storage.lookup import Whereabouts
+from service.errors import ModelDamaged, ModelNotFound
+from service.storage.catalogue.lookup import Whereabouts
 from service.storage.store import Store
+from svm_core.errors import StorageFailed
 from svm_core.formats import native
-from svm_core.model import Model
+from svm_core.model.trained import Model
 
 FOLLOW_SECONDS = 0.1
 # Even if nothing seems to have changed, for copies that were fetched as their model was deleted.

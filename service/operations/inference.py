@@ -9,12 +9,12 @@ from service.operations.pacing import is_quick, suits_a_thread
 from service.operations.predict import FEW_ROWS, MOST_LETTERS_WRITTEN, WORK_OF_A_BYTE
 from service.operations.service import Service
 from service.work.effort import MOST_MATRIX_BYTES
-from service.work.inference import asked, inputs, outputs
-from service.work.inference.exchange import Inquiry, Reply, is_light, read_inquiry, reply, split
-from service.work.inference.messages import ModelMetadata
-from service.work.inference.packing import Body
 from service.work.predicting import longest_label
-from svm_core.model import Model
+from service.work.v2 import asked, inputs, outputs
+from service.work.v2.exchange import Inquiry, Reply, is_light, read_inquiry, reply, split
+from service.work.v2.messages import ModelMetadata
+from service.work.v2.packing import Body
+from svm_core.model.trained import Model
 
 # For the choice of a child, before a compressed body is unpacked.
 USUAL_EXPANSION = 10

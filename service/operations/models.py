@@ -11,16 +11,16 @@ from service.forms import Sent
 from service.jobs.runner import POLL_SECONDS
 from service.operations.service import Service
 from service.schemas import ALIAS_RULE, Item, ModelInfo, Page, Status, Tags, is_alias
-from service.storage.catalogue import Order, Retry
-from service.storage.files import checksum
+from service.storage.catalogue.records import Order, Retry
+from service.storage.catalogue.summaries import ListedModel
+from service.storage.files.local import checksum
 from service.storage.outages import Outage
-from service.storage.summaries import ListedModel
 from service.work.fingerprint import fingerprint
 from service.work.training import check_training
 from svm_core.errors import InvalidSetting
 from svm_core.formats import native
-from svm_core.model import Model
-from svm_core.summary import SupportVector, TraceStep
+from svm_core.model.summary import SupportVector, TraceStep
+from svm_core.model.trained import Model
 
 
 async def check_room(service: Service, idempotency_key: bytes = b"") -> None:

@@ -1,7 +1,7 @@
 """Where a prediction is done: on the event loop if that is sooner than leaving it, in a thread, or in a child."""
 
 from service.work.effort import MOST_TABLE_BYTES
-from svm_core.model import Model
+from svm_core.model.trained import Model
 
 # In multiply-adds, of which a core does about 10¹⁰ a second.
 INLINE_WORK = 2 * 10**7

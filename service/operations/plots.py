@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from service.errors import ModelDamaged, ModelNotFound
 from service.operations.service import Service
-from service.plots import kinds
-from service.plots.kinds import Format, PlotInfo, PlotOptions
-from service.storage.files import temporary_folder
+from service.storage.files.local import temporary_folder
 from service.work.plotting import draw_stored
-from svm_core.model import Model
+from svm_core.model.trained import Model
+from svm_core.plots import kinds
+from svm_core.plots.kinds import Format, PlotInfo, PlotOptions
 
 Result = TypeVar("Result")
 

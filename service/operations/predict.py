@@ -15,7 +15,7 @@ from service.work.bounds import check_answer_size, check_may_see, work_for
 from service.work.evaluating import read_light_exam, score
 from service.work.predicting import Question, answer_at_once, longest_label, read_light_question
 from service.work.writing import Written
-from svm_core.model import Model
+from svm_core.model.trained import Model
 
 _NO_OPTIONS = {"model_id", "features"}
 # The most cells that the serving process writes one by one, and what a row's explanation counts as.

@@ -22,13 +22,13 @@ from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
 from service.storage.site import Remote
 from service.storage.store import Store
-from service.work import dask_status
 from service.work.asked import YOUNG_OBJECTS
+from service.work.dask import status
 from service.work.lent import Loan
 from service.work.training import check_training
 from svm_core.errors import SvmError
-from svm_core.model import Model
-from svm_core.parallel import available_cores
+from svm_core.model.trained import Model
+from svm_core.runtime.threads import available_cores
 from svm_core.warmup import warm_up, warm_up_prediction
 
 # Longer than a warm start, shorter than clients' usual timeouts.
@@ -43,7 +43,7 @@ THREADS_BESIDE_BACK_ENDS = 256
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        if settings.dask_scheduler and (missing := dask_status.missing_extra()):
+        if settings.dask_scheduler and (missing := status.missing_extra()):
             raise CannotStart(missing)
         self.store = Store(
             settings.data_dir,

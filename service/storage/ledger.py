@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection
 
 import sqlalchemy as sa
 
-from service.storage.database import Database
+from service.storage.catalogue.database import Database
+from service.storage.catalogue.tables import loose_files
 from service.storage.outages import Outage
-from service.storage.tables import loose_files
 
 # In place of a writer, for a file that is not ours to remove: see `ownership`.
 WITHHELD = "withheld"

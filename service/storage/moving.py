@@ -11,16 +11,17 @@ from typing import Any
 import sqlalchemy as sa
 
 from service.errors import CannotStart
-from service.storage import folder, pairing
-from service.storage.bucket_files import BucketFiles
-from service.storage.catalogue import filter_rows
-from service.storage.copies import Copies
-from service.storage.database import count_change
-from service.storage.files import Files, load_upload, side_file
-from service.storage.roster import Roster
-from service.storage.sqlite import Sqlite
+from service.storage import pairing
+from service.storage.catalogue.database import count_change
+from service.storage.catalogue.records import filter_rows
+from service.storage.catalogue.sqlite import Sqlite
+from service.storage.catalogue.tables import alias_moves, aliases, arrivals, large_fields, models, tag_filters
+from service.storage.files import folder
+from service.storage.files.bucket import BucketFiles
+from service.storage.files.copies import Copies
+from service.storage.files.local import Files, load_upload, side_file
+from service.storage.liveness.locks import Roster
 from service.storage.store import Store
-from service.storage.tables import alias_moves, aliases, arrivals, large_fields, models, tag_filters
 
 Record = dict[str, Any]
 

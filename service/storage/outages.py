@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Literal
 
-from service.errors import CannotStart, StorageFailed, traceback_for_log
+from service.errors import CannotStart, traceback_for_log
+from svm_core.errors import StorageFailed
 
 BackEnd = Literal["database", "store"]
 

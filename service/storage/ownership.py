@@ -12,10 +12,10 @@ from contextlib import suppress
 import sqlalchemy as sa
 from pydantic import BaseModel, ValidationError
 
-from service.errors import StorageFailed
-from service.storage.database import Database, Identity
-from service.storage.files import OWNER_MARKER, TAG_LENGTH, Files, Origin, checksum, tag_of
-from service.storage.tables import tenure
+from service.storage.catalogue.database import Database, Identity
+from service.storage.catalogue.tables import tenure
+from service.storage.files.local import OWNER_MARKER, TAG_LENGTH, Files, Origin, checksum, tag_of
+from svm_core.errors import StorageFailed
 
 CHECK_SECONDS = 5
 # The owner notes the time in its database this often, and the time before that in the marker. A copy of its disk

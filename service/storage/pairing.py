@@ -8,9 +8,9 @@ import uuid
 import sqlalchemy as sa
 
 from service.errors import CannotStart
-from service.storage.database import Database
-from service.storage.files import MARKER, Files
-from service.storage.tables import models, pairing
+from service.storage.catalogue.database import Database
+from service.storage.catalogue.tables import models, pairing
+from service.storage.files.local import MARKER, Files
 
 
 def check_unpaired(database: Database) -> None:

@@ -9,20 +9,21 @@ from typing import TYPE_CHECKING
 
 from service.errors import CannotStart
 from service.settings import Settings
-from service.storage import folder, pairing
-from service.storage.bucket_files import BucketFiles
-from service.storage.copies import Copies
-from service.storage.database import Database
-from service.storage.files import MARKER, Files
-from service.storage.leases import Leases
+from service.storage import pairing
+from service.storage.catalogue.database import Database
+from service.storage.catalogue.sqlite import Sqlite
+from service.storage.files import folder
+from service.storage.files.bucket import BucketFiles
+from service.storage.files.copies import Copies
+from service.storage.files.local import MARKER, Files
 from service.storage.ledger import BucketLedger, Ledger
+from service.storage.liveness.leases import Leases
+from service.storage.liveness.locks import Roster
 from service.storage.outages import missing_extra
 from service.storage.ownership import MarkedOwnership, Ownership
-from service.storage.roster import Roster
-from service.storage.sqlite import Sqlite
 
 if TYPE_CHECKING:
-    from service.storage.postgres import Postgres
+    from service.storage.catalogue.postgres import Postgres
 
 log = logging.getLogger(__name__)
 
@@ -152,7 +153,7 @@ class Site:
 
 def _postgres(url: str, read_only: bool) -> "Postgres":
     try:
-        from service.storage.postgres import Postgres
+        from service.storage.catalogue.postgres import Postgres
     except ImportError:
         raise missing_extra("database", "postgres") from None
     return Postgres(url, read_only)

@@ -14,18 +14,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from service.errors import CannotStart, InternalError, ModelDamaged, OutOfMemory, ProcessDied, StorageFailed
+from service.errors import CannotStart, InternalError, ModelDamaged, OutOfMemory, ProcessDied
 from service.forms import Sent
 from service.schemas import AliasInfo, Failure, Tags
-from service.storage.aliases import Aliases
-from service.storage.catalogue import Catalogue, Job, Order
-from service.storage.files import ModelFile, side_file
-from service.storage.given import Given, read_given
+from service.storage.catalogue.aliases import Aliases
+from service.storage.catalogue.records import Catalogue, Job, Order
+from service.storage.files.given import Given, read_given
+from service.storage.files.local import ModelFile, side_file
 from service.storage.ledger import WITHHELD
+from service.storage.liveness.locks import RollCall
 from service.storage.outages import SETTING, Outage, Pulse, Refused
-from service.storage.roster import RollCall
 from service.storage.site import LOCAL, Remote, Site
-from svm_core.errors import InvalidModelFile, SvmError
+from svm_core.errors import InvalidModelFile, StorageFailed, SvmError
 
 # The same request may well succeed after one of these.
 PASSING_FAILURES = (InternalError, ModelDamaged, OutOfMemory, ProcessDied, StorageFailed)

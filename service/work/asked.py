@@ -6,7 +6,6 @@ from typing import Any
 import orjson
 
 from service.forms import Form, Sent
-from service.readers import read_file
 from service.schemas import TRAIN_EXAMPLE, PredictSettings
 from service.work.answers import Answer
 from service.work.bounds import check_exam, check_may_see, check_question
@@ -16,7 +15,8 @@ from service.work.predicting import Question, answer_at_once, answer_pieces, que
 from service.work.rows import warm_up_reading
 from service.work.training import check_training
 from service.work.writing import Written, write
-from svm_core.parallel import available_cores
+from svm_core.data.readers import read_file
+from svm_core.runtime.threads import available_cores
 from svm_core.warmup import warm_up_prediction
 
 # Above what a burst of requests holds at once, which would otherwise set off collections that find nothing.

@@ -2,7 +2,7 @@
 
 from service.errors import AnswerTooLarge, KeyNotAllowed, TooMuchWork
 from service.work.predicting import Question
-from svm_core.model import Model
+from svm_core.model.trained import Model
 
 # In multiply-adds: about an hour of one core, as training may take.
 MOST_WORK = 4 * 10**13

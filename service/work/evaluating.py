@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from service.forms import Form, Sent
-from service.readers import Contents, Hints, read_file
 from service.schemas import EvaluateRequest, EvaluateSettings
 from service.work.documents import read_json
 from service.work.effort import read_if_light
 from service.work.pieces import pieces
 from service.work.rows import from_json, hints_for
-from svm_core.dataset import labelled
-from svm_core.machines import Outcome
-from svm_core.model import Model
-from svm_core.notices import guess_notices
+from svm_core.data.dataset import labelled
+from svm_core.data.readers import Contents, Hints, read_file
+from svm_core.data.table import Table
+from svm_core.model.machines import Outcome
+from svm_core.model.notices import guess_notices
+from svm_core.model.trained import Model
 from svm_core.params import parse_settings
 from svm_core.selection.scoring import report
-from svm_core.table import Table
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from service.errors import ClusterUnavailable, StorageFailed
-from service.plots import evidence
-from service.storage.files import load_upload
-from service.work.dask_status import missing_extra
+from service.errors import ClusterUnavailable
+from service.storage.files.local import load_upload
+from service.work.dask.status import missing_extra
 from service.work.training import Training, read_training
+from svm_core.errors import StorageFailed
 from svm_core.formats import native
-from svm_core.model import Model
+from svm_core.model.trained import Model
+from svm_core.plots import evidence
 from svm_core.selection import select
-from svm_core.solvers.products import limit_kept_rows
+from svm_core.solvers.smo.products import limit_kept_rows
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def _read_stored(upload: Path, max_seconds: float) -> Training:
 def _run_on_dask(training: Training, scheduler: str, on_progress: Callable[[float], None]) -> Model:
     if missing := missing_extra():
         raise ClusterUnavailable(missing)
-    from service.work.dask_workers import DaskWorkers
+    from service.work.dask.workers import DaskWorkers
 
     with DaskWorkers(scheduler) as workers:
         return select(

@@ -8,9 +8,9 @@ import orjson
 
 from service.schemas import MOST_KEPT
 from service.work.answers import told_apart
+from svm_core.data.matrix import as_dense
+from svm_core.data.table import Guess, Table, spelled
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.matrix import as_dense
-from svm_core.table import Guess, Table, spelled
 
 EVERY_COLUMN = "*"
 

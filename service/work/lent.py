@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from svm_core.model import Model
+from svm_core.model.trained import Model
 
 
 class Loan(NamedTuple):

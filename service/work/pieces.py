@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from service.work.answers import Answer
-from svm_core.model import Model
-from svm_core.table import Table
+from svm_core.data.table import Table
+from svm_core.model.trained import Model
 
 PIECE_BYTES = 2**27
 # About what each takes while its piece is predicted, copies included.

@@ -6,16 +6,16 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from service.errors import ModelDamaged
-from service.plots import evidence
-from service.plots.kinds import Format, PlotOptions
 from service.work import playground
 from svm_core.errors import InvalidModelFile
 from svm_core.formats import native
-from svm_core.model import Model
+from svm_core.model.trained import Model
+from svm_core.plots import evidence
+from svm_core.plots.kinds import Format, PlotOptions
 
 
 def draw_stored(file: Path, side_file: Path | None, name: str, format: Format, options: PlotOptions) -> bytes:
-    from service.plots.drawing import draw  # Only a process that draws pays for matplotlib.
+    from svm_core.plots.drawing import draw  # Only a process that draws pays for matplotlib.
 
     return draw(*_load(file, side_file), name, format, options)
 

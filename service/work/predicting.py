@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from service.readers import Hints
 from service.schemas import PredictOptions, PredictRequest
 from service.work.answers import Answer
 from service.work.documents import read_json
@@ -14,10 +13,11 @@ from service.work.effort import read_if_light
 from service.work.kept import EVERY_COLUMN, NOTHING_KEPT, Kept
 from service.work.pieces import Warnings, pieces
 from service.work.rows import hints_for, table_from_json
-from svm_core.model import Model
-from svm_core.notices import guess_notices
+from svm_core.data.readers import Hints
+from svm_core.data.table import Table
+from svm_core.model.notices import guess_notices
+from svm_core.model.trained import Model
 from svm_core.params import parse_settings
-from svm_core.table import Table
 
 # About what each takes in memory on its way into an answer.
 CELL_BYTES, CONTRIBUTION_BYTES, LETTER_BYTES = 100, 600, 4

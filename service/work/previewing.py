@@ -7,13 +7,13 @@ from pydantic import BaseModel, Field
 
 from service.errors import InvalidForm
 from service.forms import Form, Sent
-from service.readers import Hints, read_file
-from svm_core.columns import cells
-from svm_core.columns.detection import detect
-from svm_core.columns.survey import row_numbers
+from svm_core.data.columns import cells
+from svm_core.data.columns.detection import detect
+from svm_core.data.columns.survey import row_numbers
+from svm_core.data.readers import Hints, read_file
+from svm_core.data.table import Table, check_size
 from svm_core.errors import InvalidData
 from svm_core.params import ColumnType, FileOptions, Task
-from svm_core.table import Table, check_size
 
 # Of a wider table both ends are shown, since a target is usually at one of them.
 MOST_AT_EACH_END = 100

@@ -4,9 +4,9 @@ from typing import Any
 
 from service.schemas import Promotion, TrainSettings
 from svm_core.errors import InvalidSetting
+from svm_core.model.summary import Notice
 from svm_core.params import Params
 from svm_core.selection.scoring import LOWER_IS_BETTER, metric_name
-from svm_core.summary import Notice
 
 
 def plan(settings: TrainSettings, params: Params, has_validation_rows: bool) -> Promotion | None:

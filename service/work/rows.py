@@ -5,13 +5,13 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from service.readers import Contents, Hints
-from service.readers.floats import is_widened
 from service.schemas import LabelledRows
+from svm_core.data.readers import Contents, Hints
+from svm_core.data.readers.floats import is_widened
+from svm_core.data.table import Table, table_from_rows
 from svm_core.features.categories import Categories
-from svm_core.model import Model
+from svm_core.model.trained import Model
 from svm_core.params import FileOptions
-from svm_core.table import Table, table_from_rows
 
 # Enough to find a header by.
 MOST_EXPECTED_NAMES = 1000
@@ -19,7 +19,7 @@ MOST_EXPECTED_NAMES = 1000
 
 def warm_up_reading() -> None:
     """The readers import their libraries on first use."""
-    import_module("service.readers.delimited")
+    import_module("svm_core.data.readers.delimited")
 
 
 def table_from_json(features: Any, options: FileOptions) -> Table:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from service.forms import Form, Sent
-from service.readers import Contents, Hints, read_file
 from service.schemas import LabelledRows, Promotion, Tags, TrainRequest, TrainSettings
 from service.work.documents import read_json
 from service.work.promotion import plan
 from service.work.rows import from_json
-from svm_core.dataset import Dataset, labelled, make_dataset, text_columns
+from svm_core.data.dataset import Dataset, labelled, make_dataset, text_columns
+from svm_core.data.readers import Contents, Hints, read_file
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.model import Model
+from svm_core.model.trained import Model
 from svm_core.params import Params, parse_settings
 from svm_core.selection import check_selection, select
 

@@ -7,7 +7,7 @@ from service.work.answers import Answer, as_csv, as_json
 from service.work.bounds import check_answer_size
 from service.work.pieces import Warnings
 from service.work.predicting import NOT_BY_ROW
-from svm_core.model import Model
+from svm_core.model.trained import Model
 
 PART_BYTES, JOINED_BYTES = 2**20, 2**15
 

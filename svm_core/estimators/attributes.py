@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import get_config
 
 from svm_core.estimators.spaces import Space
-from svm_core.machines import Machines
+from svm_core.model.machines import Machines
 
 
 @dataclass(frozen=True)

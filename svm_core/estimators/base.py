@@ -10,17 +10,17 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
+from svm_core.data.matrix import Matrix
+from svm_core.data.targets import Targets
 from svm_core.errors import InvalidSetting
 from svm_core.estimators import inputs, pickles
 from svm_core.estimators.attributes import Fitted
 from svm_core.estimators.spaces import space_for
-from svm_core.machines import Machines, Outcome
-from svm_core.matrix import Matrix
-from svm_core.monitor import Monitor, Report
-from svm_core.parallel import available_cores
+from svm_core.fitting.machines import fit_machines
+from svm_core.model.machines import Machines, Outcome
 from svm_core.params import Params, Task, parse_settings
-from svm_core.targets import Targets
-from svm_core.training.fit import fit_machines
+from svm_core.runtime.progress import Monitor, Report
+from svm_core.runtime.threads import available_cores
 
 _SETTINGS = frozenset(Params.model_fields)
 

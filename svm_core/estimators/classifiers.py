@@ -11,11 +11,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
+from svm_core.data.targets import Targets, class_targets
 from svm_core.errors import InvalidSetting
 from svm_core.estimators import inputs
 from svm_core.estimators.base import BaseSVM
 from svm_core.params import Task
-from svm_core.targets import Targets, class_targets
 
 _OFF = (False, "deprecated")  # The second is what scikit-learn's `get_params` gives by default.
 

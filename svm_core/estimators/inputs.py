@@ -7,10 +7,10 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
+from svm_core.data.matrix import Matrix, as_matrix
+from svm_core.data.table import LARGEST_VALUE, Table, within_range
+from svm_core.data.targets import check_weights
 from svm_core.errors import InvalidData
-from svm_core.matrix import Matrix, as_matrix
-from svm_core.table import LARGEST_VALUE, Table, within_range
-from svm_core.targets import check_weights
 
 
 def numbers(estimator: Any, X: Any, *, fitting: bool) -> Matrix:

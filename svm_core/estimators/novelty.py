@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from svm_core.data.targets import Targets
 from svm_core.estimators.base import BaseSVM
-from svm_core.monitor import Report
 from svm_core.params import Task
-from svm_core.targets import Targets
+from svm_core.runtime.progress import Report
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

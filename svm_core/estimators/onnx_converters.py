@@ -14,8 +14,8 @@ from svm_core.estimators.classifiers import SVC, BaseSVC, NuSVC
 from svm_core.estimators.novelty import OneClassSVM
 from svm_core.estimators.regressors import SVR, NuSVR
 from svm_core.estimators.spaces import Space
-from svm_core.formats import onnx_export
-from svm_core.formats.onnx_graph import Graph
+from svm_core.formats.onnx import exporting as onnx_export
+from svm_core.formats.onnx.graph import Graph
 
 _OPSET = 13  # The oldest that has `onnx_export`'s operators as it writes them.
 _CLASSIFIER_OPTIONS = {

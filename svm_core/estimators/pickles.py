@@ -5,6 +5,7 @@ The first release pickled the objects themselves. Its pickles load only while th
 and `features.spectrum.Spectrum`. `as_plain` reads no more of them than their attributes.
 """
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from svm_core.estimators.attributes import Fitted
 from svm_core.estimators.spaces import CallableSpace, StringSpace, space_for
 from svm_core.features.spectrum import Spectrum
 from svm_core.kernels.formulas import Kernel
-from svm_core.machines import Machines
+from svm_core.model.machines import Machines
+
+sys.modules["svm_core.machines"] = sys.modules[Machines.__module__]
 
 
 def as_plain(fitted: Fitted) -> dict[str, Any]:

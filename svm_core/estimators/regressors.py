@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from svm_core.data.targets import Targets
 from svm_core.estimators import inputs
 from svm_core.estimators.base import BaseSVM
 from svm_core.params import Task
-from svm_core.targets import Targets
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -11,15 +11,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
+from svm_core.data.matrix import Matrix, as_dense
 from svm_core.errors import InvalidData
 from svm_core.estimators import inputs
 from svm_core.features.encoder import Source
 from svm_core.features.scaling import check_domain
 from svm_core.features.spectrum import Spectrum
+from svm_core.fitting.machines import Fit
 from svm_core.kernels.formulas import Kernel
-from svm_core.machines import Machines
-from svm_core.matrix import Matrix, as_dense
-from svm_core.training.fit import Fit
+from svm_core.model.machines import Machines
 
 KernelFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
 

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from svm_core.columns.cells import texts
-from svm_core.columns.likeness import commonest_spellings, spelling_key
+from svm_core.data.columns.cells import texts
+from svm_core.data.columns.likeness import commonest_spellings, spelling_key
+from svm_core.data.matrix import Matrix
+from svm_core.data.table import MISSING
 from svm_core.features.encoder import Encoder, Source
-from svm_core.matrix import Matrix
-from svm_core.table import MISSING
 
 MOST_CATEGORIES = 10_000
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svm_core.columns.dates import days
+from svm_core.data.columns.dates import days
+from svm_core.data.matrix import Matrix
 from svm_core.features.encoder import Encoder, Source
-from svm_core.matrix import Matrix
 
 _PERIODS = {"time of day": 1.0, "day of week": 7.0, "time of year": 365.2425}
 # Dates that are never closer than this stand for whole months or years.

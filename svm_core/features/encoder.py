@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from svm_core.matrix import Matrix
-from svm_core.table import Table
+from svm_core.data.matrix import Matrix
+from svm_core.data.table import Table
 
 
 class Source(NamedTuple):

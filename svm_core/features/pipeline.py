@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svm_core.columns.schema import Schema, check_lone_string, check_range
-from svm_core.dataset import Dataset
+from svm_core.data.columns.schema import Schema, check_lone_string, check_range
+from svm_core.data.dataset import Dataset
+from svm_core.data.matrix import Matrix, as_dense
+from svm_core.data.table import Table
 from svm_core.errors import InvalidData
 from svm_core.features.categories import Categories
 from svm_core.features.cycles import Cycles
@@ -16,9 +18,7 @@ from svm_core.features.encoder import Encoder, NoTerms, Source
 from svm_core.features.scaling import Scaling, filled, fit_scaling
 from svm_core.features.spectrum import Spectrum, have_one_length
 from svm_core.features.text import Text
-from svm_core.matrix import Matrix, as_dense
 from svm_core.params import Params
-from svm_core.table import Table
 
 # Beyond these, `auto` takes the linear kernel.
 _WIDE, _LONG = 2000, 250_000

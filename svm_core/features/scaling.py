@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from svm_core.data.matrix import Matrix, as_dense, as_matrix, with_values
 from svm_core.errors import InvalidData
 from svm_core.kernels.spread import Spread
-from svm_core.matrix import Matrix, as_dense, as_matrix, with_values
 from svm_core.params import NON_NEGATIVE_KERNELS
 
 # `auto` leaves the columns alone while the widest range is within this many times the lower quartile.

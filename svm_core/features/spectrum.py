@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svm_core.columns.cells import cell_text, distinct, texts
+from svm_core.data.columns.cells import cell_text, distinct, texts
+from svm_core.data.matrix import Matrix
+from svm_core.data.table import Table
 from svm_core.features.encoder import Encoder, Source
 from svm_core.features.terms import Counts
-from svm_core.matrix import Matrix
-from svm_core.table import Table
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from itertools import count, repeat
 import numpy as np
 from scipy import sparse
 
-from svm_core.matrix import Matrix
+from svm_core.data.matrix import Matrix
 
 
 @dataclass(frozen=True)

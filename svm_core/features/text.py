@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svm_core.columns.cells import cell_text, texts
-from svm_core.columns.detection import UNSPACED
+from svm_core.data.columns.cells import cell_text, texts
+from svm_core.data.columns.detection import UNSPACED
+from svm_core.data.matrix import Matrix
+from svm_core.data.table import Table
 from svm_core.features.encoder import Encoder, Source
 from svm_core.features.terms import Counts
 from svm_core.features.words import words_of
-from svm_core.matrix import Matrix
-from svm_core.table import Table
 
 _MOST_TERMS = 300_000
 _RUN = "\0"  # Starts a run of letters. It is in no word, and sorts before them all.

@@ -9,7 +9,7 @@ from email.errors import MessageError
 from email.header import decode_header, make_header
 from email.message import Message
 
-from svm_core.columns.detection import UNSPACED
+from svm_core.data.columns.detection import UNSPACED
 
 _MAIL_HEADERS = re.compile(r"(From .*\n)?([!-9;-~]++:.*+\n([ \t].*+\n)*+){2}")
 _NAMES_A_SENDER = re.compile(r"^(from|subject|received):", re.IGNORECASE | re.MULTILINE)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from svm_core.compiled.exponential import exp2
-from svm_core.compiled.jit import inlined
-from svm_core.compiled.lanes import Lanes, where_greater
+from svm_core.runtime.compiled.exponential import exp2
+from svm_core.runtime.compiled.jit import inlined
+from svm_core.runtime.compiled.lanes import Lanes, where_greater
 
 LOG2_E = math.log2(math.e)
 PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, CHI_SQUARE, MINIMUM = range(5)

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svm_core.compiled.scratch import scratch, whole_lanes
+from svm_core.data.matrix import FlatRows, Matrix, flat_rows
 from svm_core.kernels import panels
 from svm_core.kernels.formulas import Formula
 from svm_core.kernels.panels import Panels
 from svm_core.kernels.points import Points, sum_squares
-from svm_core.matrix import FlatRows, Matrix, flat_rows
+from svm_core.runtime.compiled.scratch import scratch, whole_lanes
 
 TILE_SIDE = 512
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from svm_core.compiled.jit import jit
+from svm_core.data.matrix import sample_of
 from svm_core.kernels.points import Points
-from svm_core.matrix import sample_of
+from svm_core.runtime.compiled.jit import jit
 
 _SAMPLE = 256
 _POWER_STEPS = 4

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svm_core.compiled.jit import inlined, jit
-from svm_core.compiled.lanes import Lanes, filled, lane_count, load, store
 from svm_core.kernels.formulas import MINIMUM, PRODUCT, Formula, apply_shape, direct_term
 from svm_core.kernels.points import Points, compress, sum_squares
+from svm_core.runtime.compiled.jit import inlined, jit
+from svm_core.runtime.compiled.lanes import Lanes, filled, lane_count, load, store
 
 # Sources that are summed in the points' own precision before the sum moves to float64.
 RUN = 32

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from svm_core.compiled.scratch import aligned, scratch, whole_lanes
+from svm_core.data.matrix import Matrix
 from svm_core.kernels import panels
 from svm_core.kernels.formulas import EXPONENTIAL, MINIMUM, PRODUCT
 from svm_core.kernels.matrices import TILE_SIDE, Block, KernelMatrix, places_of, scratch_panels
 from svm_core.kernels.neighbourhoods import neighbourhoods
 from svm_core.kernels.panels import Panels
 from svm_core.kernels.points import Lift, Points
-from svm_core.matrix import Matrix
+from svm_core.runtime.compiled.scratch import aligned, scratch, whole_lanes
 
 _FEW = 16  # Queries too few to fill a panel.
 # A lazy block keeps all its rows in panels, at a slot for each column.

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from svm_core.compiled.jit import jit, jit_reduction
+from svm_core.data.matrix import Matrix, as_dense, flat_rows, sample_of, shifted
 from svm_core.kernels.formulas import PRODUCT, SQUARED_DIFFERENCE, Formula, Kernel
-from svm_core.matrix import Matrix, as_dense, flat_rows, sample_of, shifted
+from svm_core.runtime.compiled.jit import jit, jit_reduction
 
 _MEDIAN_SAMPLE, _WIDE = 101, 1024
 

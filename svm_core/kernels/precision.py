@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from svm_core.data.matrix import Matrix, as_dense, sample_of, shifted
 from svm_core.errors import InvalidData
 from svm_core.kernels import panels
 from svm_core.kernels.formulas import EXPONENTIAL, POWER, PRODUCT, SQUARED_DIFFERENCE, Formula, Kernel
 from svm_core.kernels.matrices import FunctionMatrix, KernelMatrix, LinearMatrix
 from svm_core.kernels.point_matrices import BlasMatrix, PanelMatrix, PointMatrix
 from svm_core.kernels.points import Lift
-from svm_core.matrix import Matrix, as_dense, sample_of, shifted
 
 _ROUNDING_32, _ROUNDING_64 = 2.0**-24, 2.0**-53
 # Beyond this squared norm of a lifted point, float32 keeps under two digits of the exponent.

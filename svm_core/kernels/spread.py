@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svm_core.compiled.jit import jit
-from svm_core.matrix import FlatRows, Matrix, as_dense, flat_rows
+from svm_core.data.matrix import FlatRows, Matrix, as_dense, flat_rows
+from svm_core.runtime.compiled.jit import jit
 
 
 class Spread(NamedTuple):

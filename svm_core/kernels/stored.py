@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from svm_core.compiled.scratch import aligned, whole_lanes
 from svm_core.kernels.matrices import Block, KernelMatrix, places_of, stored_block
+from svm_core.runtime.compiled.scratch import aligned, whole_lanes
 
 MOST_ROWS = 4096
 

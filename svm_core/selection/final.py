@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svm_core.dataset import Dataset
+from svm_core.data.dataset import Dataset
+from svm_core.data.matrix import Matrix
 from svm_core.features import Features, choose_kernel, fit_features
 from svm_core.features.pipeline import Oddity
-from svm_core.machines import Outcome
-from svm_core.matrix import Matrix
-from svm_core.model import Model
-from svm_core.monitor import Monitor
-from svm_core.parallel import serial_blas
+from svm_core.fitting.calibration import FOLDS
+from svm_core.fitting.classifiers import Classifiers, Parts, choose_sides
+from svm_core.fitting.machines import Layout, Reuse, fit_machines, lay_out, make_trainer
+from svm_core.fitting.models import model_of, predict, train
+from svm_core.model.machines import Outcome
+from svm_core.model.trained import Model
 from svm_core.params import Params
+from svm_core.runtime.progress import Monitor
+from svm_core.runtime.threads import serial_blas
 from svm_core.selection.trials import Rows, with_groups
 from svm_core.selection.workers import Workers, run_one
-from svm_core.train import model_of, predict, train
-from svm_core.training.calibration import FOLDS
-from svm_core.training.classifiers import Classifiers, Parts, choose_sides
-from svm_core.training.fit import Layout, Reuse, fit_machines, lay_out, make_trainer
 
 Final = tuple[Model, Outcome | None]  # With its outcome on the validation rows.
 

@@ -4,11 +4,11 @@ import math
 from itertools import product
 from typing import Any, NamedTuple
 
-from svm_core.dataset import Dataset
+from svm_core.data.dataset import Dataset
 from svm_core.errors import InvalidSetting
 from svm_core.features import choose_kernel, fit_features
+from svm_core.fitting.machines import lay_out
 from svm_core.params import KERNELS_WITH_GAMMA, Params, parse_settings
-from svm_core.training.fit import lay_out
 
 MOST_CELLS = 2000
 _AUTO_C = [0.1, 1.0, 10.0, 100.0, 1000.0]

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from svm_core import metrics
-from svm_core.dataset import Dataset, label_text
+from svm_core.data.dataset import Dataset, label_text
+from svm_core.data.targets import Targets
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.machines import Outcome
-from svm_core.model import Model
+from svm_core.model.machines import Outcome
+from svm_core.model.trained import Model
 from svm_core.params import Params, Task
-from svm_core.targets import Targets
+from svm_core.tasks import metrics
 
 LOWER_IS_BETTER = ("rmse", "mae")
 

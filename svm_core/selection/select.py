@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from svm_core.dataset import Dataset
+from svm_core.data.dataset import Dataset
+from svm_core.data.targets import Targets
 from svm_core.errors import InvalidSetting, SvmError
-from svm_core.machines import Outcome
-from svm_core.model import Model
-from svm_core.monitor import Monitor, Report
-from svm_core.parallel import available_cores
+from svm_core.model.machines import Outcome
+from svm_core.model.summary import Summary
+from svm_core.model.trained import Model
 from svm_core.params import Params
+from svm_core.runtime.progress import Monitor, Report
+from svm_core.runtime.threads import available_cores
 from svm_core.selection import grid, scoring
 from svm_core.selection.final import fit_final
 from svm_core.selection.splits import Split, make_splits
 from svm_core.selection.trials import Result, Rows, run_trials
 from svm_core.selection.workers import Threads, Workers
-from svm_core.summary import Summary
-from svm_core.targets import Targets
 
 
 def check_selection(dataset: Dataset, params: Params, validation: Dataset | None = None) -> None:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svm_core import folds
-from svm_core.dataset import Dataset
+from svm_core.data import folds
+from svm_core.data.dataset import Dataset
 from svm_core.errors import InvalidSetting
 from svm_core.params import Params
 

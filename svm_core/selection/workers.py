@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from svm_core.monitor import Monitor
-from svm_core.parallel import map_threads, serial_blas
+from svm_core.runtime.progress import Monitor
+from svm_core.runtime.threads import map_threads, serial_blas
 
 Result = TypeVar("Result")
 

@@ -12,9 +12,9 @@ from functools import partial
 
 import numpy as np
 
-from svm_core.compiled.jit import jit_reduction
-from svm_core.monitor import Report
-from svm_core.problems import Dual
+from svm_core.runtime.compiled.jit import jit_reduction
+from svm_core.runtime.progress import Report
+from svm_core.solvers.dual import Dual
 
 # These loops end sooner than another thread could take the GIL and hand it back.
 _brief = partial(jit_reduction, nogil=False)

@@ -7,10 +7,11 @@ import numpy as np
 from svm_core.kernels.matrices import LinearMatrix
 from svm_core.kernels.precision import Precisions
 from svm_core.params import Params
-from svm_core.problems import Dual
 from svm_core.solvers.certificate import Limits, Solution
+from svm_core.solvers.dual import Dual
 
 _FEW_CLASSES = 10
+_MODULES = {"smo": "smo.blocks", "newton": "linear", "platt": "textbook.platt", "simplified": "textbook.simplified"}
 
 
 def choose_solver(params: Params, matrices: Precisions, n_classes: int) -> str:
@@ -30,5 +31,5 @@ def choose_solver(params: Params, matrices: Precisions, n_classes: int) -> str:
 
 
 def solve(solver: str, dual: Dual, matrices: Precisions, limits: Limits) -> Solution:
-    solution: Solution = import_module(f"svm_core.solvers.{solver}").solve(dual, matrices, limits)
+    solution: Solution = import_module(f"svm_core.solvers.{_MODULES[solver]}").solve(dual, matrices, limits)
     return solution

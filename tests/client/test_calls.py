@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import svm_client
-from service.api.problems import STATUS
+from service.http.problems import STATUS
 from service.schemas import ModelInfo as ServersModelInfo
 from service.schemas import Prediction as ServersPrediction
 from svm_client import ModelInfo, Prediction, SvmError

@@ -10,10 +10,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from service.errors import CannotStart, StorageFailed
+from service.errors import CannotStart
 from service.jobs import recovery
-from service.storage.catalogue import Order
+from service.storage.catalogue.records import Order
 from service.storage.outages import Outage
+from svm_core.errors import StorageFailed
 from tests.cluster.services import BUCKET, aws_environment
 from tests.integration.helpers import TINY, post, problem_detail, train
 from tests.integration.server import serve
@@ -133,7 +134,7 @@ def test_no_parts_stay_after_a_refusal_or_a_death(gateway, open_store, site, sea
         return seaweed.client.list_multipart_uploads(Bucket=BUCKET).get("Uploads", [])
 
     gateway.rule, store = refusing("PUT", "partNumber=2", 403, "AccessDenied"), open_store()
-    monkeypatch.setattr("service.storage.s3.PART_BYTES", 4)
+    monkeypatch.setattr("service.storage.files.s3.PART_BYTES", 4)
     with pytest.raises(StorageFailed, match="AccessDenied"):
         store.adopt(b"a model", {}, {}, None)
     assert unfinished() == []

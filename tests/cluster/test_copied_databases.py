@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from service.jobs import recovery
-from service.storage.catalogue import Order
+from service.storage.catalogue.records import Order
 from tests.cluster.services import Postgres, query
 from tests.cluster.test_postgres import END_OTHERS
 

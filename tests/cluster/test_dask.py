@@ -19,14 +19,14 @@ from benchmarks.contenders import Run
 from benchmarks.data import Generated
 from service.errors import ClusterUnavailable
 from service.jobs.dask_probe import DaskProbe
-from service.work import dask_status
-from service.work.dask_workers import DaskWorkers
-from svm_core.dataset import make_dataset
+from service.work.dask import status
+from service.work.dask.workers import DaskWorkers
+from svm_core.data.dataset import make_dataset
+from svm_core.data.table import Table
 from svm_core.errors import InvalidSetting, TimeLimitReached
-from svm_core.monitor import Monitor
 from svm_core.params import Params, parse_settings
+from svm_core.runtime.progress import Monitor
 from svm_core.selection import select
-from svm_core.table import Table
 from tests.cluster.dask_processes import dask_cluster, is_clean, on_workers, restart_scheduler, solving
 from tests.integration import helpers
 from tests.integration.server import eventually, serve
@@ -147,7 +147,7 @@ def test_a_job_goes_on_when_the_worker_chosen_for_its_data_has_just_gone(cluster
         monkeypatch.undo()
         return "tcp://127.0.0.1:0"
 
-    monkeypatch.setattr("service.work.dask_session.Session._choose_home", gone)
+    monkeypatch.setattr("service.work.dask.session.Session._choose_home", gone)
     dataset, params = job()
 
     assert_same(on_dask(cluster.address, dataset, params), dataset, params)
@@ -264,7 +264,7 @@ def test_a_job_waits_for_its_cluster_within_its_time_limit():
         assert "does not answer" in refusal()
         waiting = pool.submit(on_dask, cluster.address, *job())
         cluster.start_scheduler()
-        cluster.add_worker("--preload", "service.work.dask_task")
+        cluster.add_worker("--preload", "service.work.dask.task")
         assert_same(waiting.result(), *job())
         assert asyncio.run(trouble()) == ""
 
@@ -277,7 +277,7 @@ def test_a_misspelt_address_is_refused_at_once():
 def test_a_web_servers_port_is_not_taken_for_a_lack_of_memory(tmp_path):
     with serve(tmp_path) as web:
         address = web.url.replace("http", "tcp")
-        assert "not a Dask scheduler" in dask_status.trouble_at(address)
+        assert "not a Dask scheduler" in status.trouble_at(address)
         with pytest.raises(ClusterUnavailable, match="not a Dask scheduler"):
             on_dask(address, *job(time_limit=20))
 
@@ -309,9 +309,9 @@ def test_compiling_does_not_count_against_the_time_limit(tmp_path):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    assert dask_status.missing_extra() is None
+    assert status.missing_extra() is None
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert ".[dask]" in dask_status.missing_extra()
+    assert ".[dask]" in status.missing_extra()
 
 
 def test_the_server_does_not_import_dask():

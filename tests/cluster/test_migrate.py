@@ -8,8 +8,8 @@ import pytest
 
 from service.errors import CannotStart, ProcessDied
 from service.forms import DataFile, Form
-from service.storage.catalogue import Order, Retry
-from service.storage.files import load_upload
+from service.storage.catalogue.records import Order, Retry
+from service.storage.files.local import load_upload
 from service.storage.moving import move, read_source
 from service.storage.site import Remote
 from service.storage.store import Store

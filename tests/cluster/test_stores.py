@@ -8,14 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 import orjson
 import pytest
 
-from service.errors import CannotStart, StorageFailed
+from service.errors import CannotStart
 from service.jobs import recovery, runner
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
-from service.storage.bucket_files import BucketFiles
-from service.storage.catalogue import Order
+from service.storage.catalogue.postgres import IDLE_SECONDS
+from service.storage.catalogue.records import Order
+from service.storage.files.bucket import BucketFiles
 from service.storage.outages import Outage
-from service.storage.postgres import IDLE_SECONDS
+from svm_core.errors import StorageFailed
 from tests.cluster.services import PASSWORD, aws_environment, free_ports, query
 from tests.integration.server import eventually
 from tests.service.test_runner import SameProcess

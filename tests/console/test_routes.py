@@ -13,9 +13,9 @@ from sklearn.datasets import make_moons
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
+from svm_core.data.table import table_from_rows
 from svm_core.formats import native
 from svm_core.params import Params
-from svm_core.table import table_from_rows
 from tests.integration.helpers import EXAMPLES, TINY, endless_job, everything_stored, problem_detail, submit, train
 
 POINTS, SIDES = make_moons(40, noise=0.2, random_state=0)

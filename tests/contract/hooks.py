@@ -6,7 +6,7 @@ import random
 
 import schemathesis
 
-from service.plots.kinds import KINDS
+from svm_core.plots.kinds import KINDS
 from tests.contract.samples import LIBSVM_MODEL, N_SPARES, SAMPLES
 
 SCENE = {"features": [[0.1, 0.2], [0.8, 0.7]], "labels": ["A", "B"]}

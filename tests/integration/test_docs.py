@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import get_args
 
 from service import errors
-from service.api.problems import STATUS
+from service.http.problems import STATUS
 from service.schemas import ModelInfo, Prediction
 from service.settings import Settings
 from svm_core import errors as core_errors
+from svm_core.model.summary import SupportVector
 from svm_core.params import Extra, Params
-from svm_core.summary import SupportVector
 
 DOCS = Path(__file__).parents[2] / "docs"
 API = (DOCS / "api.md").read_text()

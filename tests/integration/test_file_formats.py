@@ -10,10 +10,10 @@ import pytest
 from pyarrow import parquet
 
 from tests.integration.helpers import predict, train, train_file, upload
-from tests.service.readers.conftest import saved, workbook
-from tests.service.readers.test_archives import zipped
-from tests.service.readers.test_columnar import write_stream
-from tests.service.readers.test_workbooks import xls, xlsx
+from tests.svm_core.readers.conftest import saved, workbook
+from tests.svm_core.readers.test_archives import zipped
+from tests.svm_core.readers.test_columnar import write_stream
+from tests.svm_core.readers.test_workbooks import xls, xlsx
 
 RANDOM = np.random.default_rng(0)
 FRAME = pd.DataFrame({"width": RANDOM.normal(size=60).round(2), "grade": RANDOM.choice(["p", "q", "r"], 60)})

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from service.storage.summaries import MOST_SUMMARY_BYTES
+from service.storage.catalogue.summaries import MOST_SUMMARY_BYTES
 from svm_core.formats import native
 from tests.integration.helpers import TINY, train, upload
 from tests.integration.server import serve

@@ -8,7 +8,7 @@ import subprocess
 import httpx
 import pytest
 
-from service.plots.kinds import KINDS
+from svm_core.plots.kinds import KINDS
 from tests.integration.helpers import EXAMPLES, TINY, children, predict, problem_detail, train
 from tests.integration.server import SVM
 

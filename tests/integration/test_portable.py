@@ -11,8 +11,8 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from service.plots.kinds import KINDS
 from svm_core.formats import native
+from svm_core.plots.kinds import KINDS
 from tests.integration.helpers import FRUIT, ask, svm, train, train_file
 from tests.integration.server import SVM, serve
 from tests.libsvm_tools import Tools, as_text

@@ -18,11 +18,12 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
-from service.errors import ModelNotFound, StorageFailed
+from service.errors import ModelNotFound
 from service.forms import DataFile, Form
 from service.schemas import Promotion
-from service.storage.catalogue import Order, Retry
+from service.storage.catalogue.records import Order, Retry
 from service.storage.store import Store
+from svm_core.errors import StorageFailed
 
 SYSTEM_CALLS = {"open", "write", "fsync", "replace", "mkdir", "unlink", "rmdir"}
 SQLITE_CALLS = {"execute", "executemany", "commit"}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from service.operations.batches import Batches
-from svm_core.table import Table
+from svm_core.data.table import Table
 from tests.svm_core.helpers import blobs, fit
 
 ROWS, LABELS = blobs(90, n_classes=3)

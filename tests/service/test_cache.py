@@ -7,7 +7,7 @@ import pytest
 from service.errors import ModelDamaged
 from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
-from service.storage.catalogue import Order
+from service.storage.catalogue.records import Order
 from service.storage.outages import Outage
 from service.work.fitting import train_upload
 from tests.back_ends import EVERY_MIX

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from service.errors import ModelInUse, ModelNotFound, ProcessDied, QueueFull
-from service.storage.catalogue import Order, Retry
+from service.storage.catalogue.records import Order, Retry
 from svm_core.errors import InvalidData
 from tests.back_ends import EVERY_MIX
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from service.jobs import recovery
-from service.storage.catalogue import Order
-from service.storage.files import load_upload
+from service.storage.catalogue.records import Order
+from service.storage.files.local import load_upload
 from service.storage.store import Store
 from tests.service.faulty_run import content_of
 

@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from service.storage import folder
+from service.storage.files import folder
 
 
 def mode(path):

@@ -8,7 +8,7 @@ import pytest
 
 from service.errors import CannotStart, ModelNotFound
 from service.schemas import TRAIN_EXAMPLE
-from service.storage.files import checksum
+from service.storage.files.local import checksum
 from service.work.training import read_training
 from svm_core.formats import native
 from tests.back_ends import EVERY_MIX

@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from service.logs import JsonFormatter, TextFormatter
+from service.monitoring.logs import JsonFormatter, TextFormatter
 
 CELL = "a private cell"
 

@@ -15,7 +15,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from service.errors import CannotStart
-from service.storage import migrations, tables
+from service.storage.catalogue import migrations, tables
 from tests.service.test_summaries import LARGE, whole
 
 FOLDERS = sorted((Path(__file__).parents[1] / "data_folders").glob("format-*"))

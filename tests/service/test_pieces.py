@@ -8,19 +8,19 @@ import orjson
 import pytest
 
 from service.errors import AnswerTooLarge, TooMuchWork
-from service.readers import Contents
 from service.schemas import EvaluateSettings, PredictOptions
 from service.work import bounds, pieces
 from service.work.answers import as_csv, as_json, told_apart
 from service.work.evaluating import Exam, score
 from service.work.predicting import Question, answer, answer_at_once, answer_pieces
 from service.work.writing import write
-from svm_core.dataset import labelled, make_dataset
+from svm_core.data.dataset import labelled, make_dataset
+from svm_core.data.readers import Contents
+from svm_core.data.table import table_from_rows
 from svm_core.errors import InvalidData
+from svm_core.fitting.models import train
 from svm_core.params import Params
 from svm_core.selection import evaluate
-from svm_core.table import table_from_rows
-from svm_core.train import train
 
 LABELS = ["p", "q", "r"] * 20
 

@@ -8,15 +8,15 @@ import pytest
 from matplotlib.axes import Axes
 from sklearn import metrics
 
-from service.errors import PlotNotFound
-from service.plots import evidence, kinds, plane
-from service.plots.drawing import draw
-from service.plots.kinds import PlotOptions
 from service.work.training import read_training
+from svm_core.data.matrix import as_matrix
+from svm_core.data.table import Table
+from svm_core.errors import PlotNotFound
 from svm_core.formats import native
-from svm_core.matrix import as_matrix
+from svm_core.plots import evidence, kinds, plane
+from svm_core.plots.drawing import draw
+from svm_core.plots.kinds import PlotOptions
 from svm_core.solvers.certificate import History
-from svm_core.table import Table
 from tests.integration.helpers import blobs
 
 X, Y = blobs(90)

@@ -8,7 +8,7 @@ import pytest
 from service.jobs import runner
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
-from service.storage.catalogue import Order
+from service.storage.catalogue.records import Order
 from service.storage.outages import Outage
 
 

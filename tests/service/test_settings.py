@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from service.errors import CannotStart
-from service.keys import with_keys
+from service.server.keys import with_keys
 from service.settings import load_settings, misspelt_variables
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from service.errors import CannotStart, ModelNotFound
 from service.jobs import recovery
-from service.storage.catalogue import Order
+from service.storage.catalogue.records import Order
 from tests.back_ends import EVERY_MIX
 
 pytestmark = pytest.mark.back_ends(*EVERY_MIX)

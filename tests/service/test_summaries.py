@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.storage import catalogue, summaries
-from service.storage.catalogue import Order
-from service.storage.tables import large_fields
+from service.storage.catalogue import records as catalogue
+from service.storage.catalogue import summaries
+from service.storage.catalogue.records import Order
+from service.storage.catalogue.tables import large_fields
 
 pytestmark = pytest.mark.back_ends("postgres")
 

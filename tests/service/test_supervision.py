@@ -4,7 +4,7 @@ import pytest
 
 from service.jobs import supervision
 from service.settings import Settings
-from service.storage.catalogue import Order
+from service.storage.catalogue.records import Order
 from svm_core.errors import TimeLimitReached
 
 

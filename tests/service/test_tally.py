@@ -4,7 +4,7 @@ import tempfile
 import pytest
 
 from service.errors import CannotStart
-from service.tally import Tally, shared_memory
+from service.monitoring.counters import Tally, shared_memory
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from functools import cache
 
 import pytest
 
-from service.worker import DRAIN_SECONDS
+from service.server.worker import DRAIN_SECONDS
 from tests.integration.server import serve
 from tests.setup.deployment import DOCKERFILE, MANUAL, SERVICES, program, unknown_settings
 from tests.setup.readme import CHECKOUT

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from service.jobs.budget import Budget
+from service.server.worker import DRAIN_SECONDS
 from service.settings import Settings
-from service.worker import DRAIN_SECONDS
 from tests.integration.server import serve
 from tests.setup.deployment import DOCKERFILE, MANUAL, unknown_settings
 from tests.setup.readme import CHECKOUT

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from svm_core.dataset import make_dataset
-from svm_core.matrix import as_matrix
+from svm_core.data.dataset import make_dataset
+from svm_core.data.matrix import as_matrix
+from svm_core.data.table import Table, table_from_rows
+from svm_core.fitting.models import train
 from svm_core.params import Params, parse_settings
-from svm_core.table import Table, table_from_rows
-from svm_core.train import train
 from tests.svm_core import oracles
 
 SOLVERS = ["smo", "newton", "platt", "simplified"]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from service.work.playground import Scene, draw
-from svm_core.formats import native, portable
+from svm_core.formats import files, native
 from tests.svm_core import oracles
 from tests.svm_core.helpers import FORMULATIONS, KERNELS, blobs, decide, fit, predict, problem
 
@@ -43,7 +43,7 @@ def assert_every_batch_gives(expected, model, queries):
 
 def test_a_vector_whose_coefficient_is_zero_counts_for_nothing():
     header = "svm_type c_svc\nkernel_type rbf\ngamma 0.5\nnr_class 2\ntotal_sv 3\nrho 0\nlabel 1 -1\nnr_sv 2 1\n"
-    model = portable.loads(f"{header}SV\n0 1:-3 2:3\n1 1:1\n-1 1:-1\n".encode())
+    model = files.loads(f"{header}SV\n0 1:-3 2:3\n1 1:1\n-1 1:-1\n".encode())
     for size in (1, 16, 17):
         assert predict(model, [[1, 0]] * size) == [1] * size
         assert decide(model, [[1, 0]] * size) == pytest.approx([1 - np.exp(-2)] * size)
@@ -82,7 +82,7 @@ def test_any_imported_model(kernel, n_classes, zeros, per_class, shape, seed):
             for line, vector in zip(coefficients, vectors, strict=True)
         ),
     ]
-    model = portable.loads("\n".join([*lines, ""]).encode(), n_columns=width)
+    model = files.loads("\n".join([*lines, ""]).encode(), n_columns=width)
 
     similar = oracles.kernel_matrix(queries, vectors, **kernel)
     weights = [

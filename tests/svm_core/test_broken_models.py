@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from svm_core.data.table import Table
 from svm_core.errors import InvalidModelFile, SvmError
-from svm_core.formats import native, portable
-from svm_core.table import Table
+from svm_core.formats import files as portable
+from svm_core.formats import native
 from tests.svm_core.helpers import blobs, fit, table
 from tests.svm_core.test_released_files import FILES
 from tests.svm_core.write_model_files import table_for

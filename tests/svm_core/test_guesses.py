@@ -11,15 +11,18 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from service.forms import DataFile, Form
-from service.readers import read_file
 from service.work.rows import hints_for
 from service.work.training import read_training
-from svm_core.dataset import labelled, make_dataset
+from svm_core.data.dataset import labelled, make_dataset
+from svm_core.data.readers import read_file
+from svm_core.data.table import Table
 from svm_core.errors import CannotExport, InvalidData
-from svm_core.formats import libsvm_export, libsvm_import, native, onnx_export
+from svm_core.fitting.models import train
+from svm_core.formats import native
+from svm_core.formats.libsvm import exporting as libsvm_export
+from svm_core.formats.libsvm import importing as libsvm_import
+from svm_core.formats.onnx import exporting as onnx_export
 from svm_core.params import FileOptions, Params
-from svm_core.table import Table
-from svm_core.train import train
 from tests.svm_core.helpers import decide, fit, predict, table
 
 N = 160

@@ -10,14 +10,14 @@ from numba import njit
 from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
-from svm_core.compiled.exponential import exp2
-from svm_core.compiled.lanes import lane_count, load, store
+from svm_core.data.matrix import as_matrix
 from svm_core.errors import InvalidData
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
 from svm_core.kernels.precision import for_training
-from svm_core.matrix import as_matrix
-from svm_core.solvers.products import Products
+from svm_core.runtime.compiled.exponential import exp2
+from svm_core.runtime.compiled.lanes import lane_count, load, store
+from svm_core.solvers.smo.products import Products
 from tests.svm_core import oracles
 from tests.svm_core.helpers import KERNELS, blobs, decide, fit, predict, problem
 

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from svm_core.dataset import make_dataset
+from svm_core.data.dataset import make_dataset
+from svm_core.data.table import Table
 from svm_core.errors import CannotExport, InvalidData, InvalidModelFile, InvalidSetting
-from svm_core.formats import libsvm_export, portable
+from svm_core.fitting.models import train
+from svm_core.formats import files
+from svm_core.formats.libsvm import exporting as libsvm_export
 from svm_core.params import Params
-from svm_core.table import Table
-from svm_core.train import train
 from tests.libsvm_tools import Tools, as_text
 from tests.svm_core.helpers import FORMULATIONS, KERNELS, blobs, cases, decide, fit, predict, probabilities, problem
 
@@ -28,8 +29,8 @@ def tools(tmp_path):
 
 
 def exported(model, **options):
-    ranges = portable.dumps(model, "libsvm-range") if libsvm_export.needs_ranges(model) else None
-    return portable.dumps(model, "libsvm", **options), ranges
+    ranges = files.dumps(model, "libsvm-range") if libsvm_export.needs_ranges(model) else None
+    return files.dumps(model, "libsvm", **options), ranges
 
 
 def text_table(rows, first_index=1):
@@ -61,7 +62,7 @@ def test_svm_predict_agrees_with_an_export(tools, formulation, kernel, scale):
     assert (ranges is None) == (scale == "none")
     assert_agrees(model, rows, tools.predict(file, as_text(rows), ranges), 1e-9 if ranges is None else 1e-4)
     np.testing.assert_allclose(
-        portable.loads(file, ranges).machines.values(model.features.apply(Table(rows))),
+        files.loads(file, ranges).machines.values(model.features.apply(Table(rows))),
         model.machines.values(model.features.apply(Table(rows))),
         atol=1e-9,
     )
@@ -114,7 +115,7 @@ def test_a_scaled_target_and_a_constant_model(tools):
         model = fit(rows * [1, 1e4], 1e6 + 3e4 * rows[:, 0], task="regression", scale="auto", **settings)
         file, ranges = exported(model)
         assert_agrees(model, rows * [1, 1e4], tools.predict(file, as_text(rows * [1, 1e4]), ranges), 1e-4)
-        assert predict(portable.loads(file, ranges), rows) == pytest.approx(predict(model, rows))
+        assert predict(files.loads(file, ranges), rows) == pytest.approx(predict(model, rows))
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
@@ -125,14 +126,14 @@ def test_columns_far_from_the_origin(tools, kernel, scale):
     if scale == "maxabs":
         model = fit(rows, labels, kernel=kernel, scale=scale, **{"gamma": 1e14} if kernel == "rbf" else {"C": 1e14})
         with pytest.raises(CannotExport, match=r"six digits.*onnx"):
-            portable.dumps(model, "libsvm")
+            files.dumps(model, "libsvm")
         return
     model = fit(rows, labels, kernel=kernel, scale=scale)
     file, ranges = exported(model)
     assert_agrees(model, rows, tools.predict(file, as_text(rows), ranges), 1e-4)
     if scale == "none":
         with pytest.raises(CannotExport, match=r"six digits.*needs none"):
-            portable.dumps(model, "libsvm-range")
+            files.dumps(model, "libsvm-range")
 
 
 @pytest.mark.parametrize("ignore", [(), ("x1",)])
@@ -158,10 +159,10 @@ def test_svm_scale_cannot_shift_index_0():
 def test_wide_sparse_models_stay_sparse(tools, kernel, scale):
     rows, labels = problem({}, 60, 3000, density=0.005)
     model = fit(sparse.csr_array(rows), labels, kernel=kernel, scale=scale)
-    file, ranges = exported(model)[0], portable.dumps(model, "libsvm-range")
+    file, ranges = exported(model)[0], files.dumps(model, "libsvm-range")
     assert file.count(b":") <= np.count_nonzero(rows)
     assert_agrees(model, rows, tools.predict(file, as_text(rows), ranges), 1e-4)
-    assert sparse.issparse(portable.loads(file, ranges).machines.vectors)
+    assert sparse.issparse(files.loads(file, ranges).machines.vectors)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +178,7 @@ def test_what_libsvm_cannot_express_is_refused(settings, reason):
     model = fit(*problem(settings), **settings)
     for format in "libsvm", "libsvm-range":
         with pytest.raises(CannotExport, match=reason):
-            portable.dumps(model, format)
+            files.dumps(model, format)
 
 
 @pytest.mark.parametrize("scaling", [None, pytest.param("-l -1", marks=pytest.mark.slow)])
@@ -188,7 +189,7 @@ def test_an_import_predicts_as_svm_predict(tools, kind, n_classes, kernel, scali
     rows[:, 2], rows[rows < -0.5] = 3, 0  # svm-scale drops a constant column.
     labels = np.array([5, -1, 9, 2])[labels]
     file, ranges = tools.train(as_text(rows, labels), f"-s {kind} -n 0.4 {kernel}", scaling)
-    model = portable.loads(file, ranges)
+    model = files.loads(file, ranges)
     theirs = tools.predict(file, as_text(queries), ranges)
     assert_agrees(model, queries, theirs, 1e-9 if ranges is None else 1e-4)
     again, ranges = exported(model)
@@ -199,7 +200,7 @@ def test_an_import_breaks_tied_votes_as_svm_predict(tools):
     random = np.random.default_rng(0)
     rows, queries = random.normal(size=(100, 3)), random.normal(size=(500, 3))
     file, _ = tools.train(as_text(rows, random.integers(5, size=100)), "-c 10")
-    model = portable.loads(file)
+    model = files.loads(file)
     theirs = tools.predict(file, as_text(queries)).tolist()
     assert predict(model, queries) == theirs == tools.predict(exported(model)[0], as_text(queries)).tolist()
     assert predict(replace(model, machines=replace(model.machines, ranks=None)), queries) != theirs
@@ -209,7 +210,7 @@ def test_an_import_breaks_tied_votes_as_svm_predict(tools):
 def test_imported_probabilities(tools, names):
     rows, labels = blobs(120, 4, len(names))
     file, _ = tools.train(as_text(rows, np.array(names)[labels]), "-b 1")
-    model, (_, by_label) = portable.loads(file), tools.predict(file, as_text(rows), probabilities=True)
+    model, (_, by_label) = files.loads(file), tools.predict(file, as_text(rows), probabilities=True)
     assert model.classes == sorted(names)
     theirs = np.transpose([by_label[label] for label in model.classes])
     np.testing.assert_allclose(probabilities(model, rows), theirs, atol=1e-6 if len(names) == 2 else COUPLING)
@@ -220,7 +221,7 @@ def test_imported_probabilities(tools, names):
 def test_indices_that_no_vector_has_count_as_in_svm_predict(tools, kernel, first_index):
     rows, labels = blobs(40, 6)
     file, _ = tools.train(as_text(rows[:, :3], labels, first_index), f"-s 3 {kernel}")
-    answer = portable.loads(file).predict(text_table(rows, 0), ["explanations"])
+    answer = files.loads(file).predict(text_table(rows, 0), ["explanations"])
     np.testing.assert_allclose(answer["predictions"], tools.predict(file, as_text(rows, None, 0)), atol=1e-9)
 
 
@@ -228,10 +229,10 @@ def test_rows_wider_than_the_vectors_need_n_columns(tools):
     rows, labels = blobs(40, 4)
     file, _ = tools.train(as_text(rows[:, :3], labels), "")
     with pytest.raises(InvalidData, match="4 columns"):
-        predict(portable.loads(file), rows)
+        predict(files.loads(file), rows)
     with pytest.raises(InvalidSetting, match="uses 3"):
-        portable.loads(file, n_columns=2)
-    assert predict(portable.loads(file, n_columns=4), rows) == tools.predict(file, as_text(rows)).tolist()
+        files.loads(file, n_columns=2)
+    assert predict(files.loads(file, n_columns=4), rows) == tools.predict(file, as_text(rows)).tolist()
 
 
 def test_a_target_that_svm_scale_scaled_comes_back_in_its_units(tools):
@@ -239,7 +240,7 @@ def test_a_target_that_svm_scale_scaled_comes_back_in_its_units(tools):
     targets = 500 + 40 * rows[:, 0]
     file, ranges = tools.train(as_text(rows, targets), "-s 3", "-y 0 1")
     theirs = targets.min() + np.ptp(targets) * tools.predict(file, as_text(rows), ranges)
-    np.testing.assert_allclose(predict(portable.loads(file, ranges), rows), theirs, atol=1e-2)
+    np.testing.assert_allclose(predict(files.loads(file, ranges), rows), theirs, atol=1e-2)
 
 
 SMALL = (
@@ -251,7 +252,7 @@ SMALL = (
 @pytest.mark.parametrize("line_end", [b" \r\n", b"\r"])
 def test_a_file_that_an_editor_saved_is_the_same_model(line_end):
     saved = b"\xef\xbb\xbf" + SMALL.replace(b"\n", line_end) + line_end
-    assert portable.loads(saved).summary == portable.loads(SMALL).summary
+    assert files.loads(saved).summary == files.loads(SMALL).summary
 
 
 @pytest.mark.parametrize(
@@ -275,7 +276,7 @@ def test_a_file_that_an_editor_saved_is_the_same_model(line_end):
 )
 def test_a_broken_model_is_refused_by_its_line(old, new, reason):
     with pytest.raises(InvalidModelFile, match=reason):
-        portable.loads(SMALL.replace(old, new))
+        files.loads(SMALL.replace(old, new))
 
 
 @pytest.mark.parametrize(
@@ -290,4 +291,4 @@ def test_a_broken_model_is_refused_by_its_line(old, new, reason):
 )
 def test_a_range_file_that_does_not_fit_is_refused(ranges, reason):
     with pytest.raises(InvalidModelFile, match=reason):
-        portable.loads(SMALL, ranges)
+        files.loads(SMALL, ranges)

@@ -17,15 +17,15 @@ from numba.core.dispatcher import Dispatcher
 from scipy import sparse
 
 import svm_core
+from svm_core.data.matrix import as_matrix
+from svm_core.data.targets import class_targets
 from svm_core.errors import NotConverged, TimeLimitReached
+from svm_core.fitting.machines import fit_machines
 from svm_core.formats import native
-from svm_core.matrix import as_matrix
-from svm_core.monitor import Monitor
-from svm_core.parallel import available_cores
 from svm_core.params import Params
-from svm_core.solvers.products import Products
-from svm_core.targets import class_targets
-from svm_core.training.fit import fit_machines
+from svm_core.runtime.progress import Monitor
+from svm_core.runtime.threads import available_cores
+from svm_core.solvers.smo.products import Products
 from svm_core.warmup import warm_up
 from tests.svm_core.helpers import (
     FORMULATIONS,

@@ -9,10 +9,10 @@ import pytest
 from scipy import sparse
 from sklearn.svm import SVC
 
-from svm_core import probabilities as coupling
+from svm_core.data.table import Table
 from svm_core.errors import CannotExport, InvalidData, InvalidModelFile
-from svm_core.formats import native, portable
-from svm_core.table import Table
+from svm_core.formats import files, native
+from svm_core.model import probabilities as coupling
 from tests.svm_core.helpers import blobs, decide, fit, probabilities, table
 from tests.svm_core.test_broken_models import opened, sealed
 from tests.svm_core.test_onnx_format import assert_agrees
@@ -114,9 +114,9 @@ def test_a_file_of_format_1_that_lists_every_machine_opens_with_a_short_summary(
 
 def test_exports_grow_with_the_coefficients_and_agree():
     model, queries = fit_clusters(), clusters(CLASSES, 1, seed=1)[0][:20]
-    assert len(portable.dumps(model, "onnx")) < 2e6
+    assert len(files.dumps(model, "onnx")) < 2e6
     assert_agrees(model, queries)
-    imported = portable.loads(portable.dumps(model, "libsvm"))
+    imported = files.loads(files.dumps(model, "libsvm"))
     np.testing.assert_allclose(imported.machines.values(queries), model.machines.values(queries), atol=1e-9)
     assert len(imported.summary.machines) == 100
 
@@ -124,12 +124,12 @@ def test_exports_grow_with_the_coefficients_and_agree():
 def test_an_export_that_would_be_nearly_all_zeros_is_refused():
     rows = sparse.hstack([sparse.eye_array(2000)] * 10, "csr")
     with pytest.raises(CannotExport, match="limit is 25,000,000"):
-        portable.dumps(fit(rows, [0, 1] * 1000), "onnx")
+        files.dumps(fit(rows, [0, 1] * 1000), "onnx")
 
 
 def test_a_libsvm_model_of_more_classes_than_training_takes_is_refused_by_its_header():
     with pytest.raises(InvalidModelFile, match="9,000 classes, and the limit is 1,000"):
-        portable.loads(b"svm_type c_svc\nkernel_type linear\nnr_class 9000\n")
+        files.loads(b"svm_type c_svc\nkernel_type linear\nnr_class 9000\n")
 
 
 def test_an_overflow_names_the_row_of_the_whole_file():

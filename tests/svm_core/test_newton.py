@@ -10,18 +10,19 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.svm import SVC, SVR
 
-from svm_core import problems
-from svm_core.dataset import make_dataset
+from svm_core.data.dataset import make_dataset
+from svm_core.data.matrix import as_dense, as_matrix
+from svm_core.data.table import Table
+from svm_core.fitting.models import train
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
 from svm_core.kernels.precision import for_training
-from svm_core.matrix import as_dense, as_matrix
-from svm_core.parallel import map_threads, serial_blas
 from svm_core.params import Params
-from svm_core.solvers import newton, smo
+from svm_core.runtime.threads import map_threads, serial_blas
+from svm_core.solvers import dual as problems
+from svm_core.solvers import linear
 from svm_core.solvers.certificate import Limits, Status
-from svm_core.table import Table
-from svm_core.train import train
+from svm_core.solvers.smo import blocks as smo
 
 TOL = 1e-3
 
@@ -55,7 +56,7 @@ def matrices_of(X):
 
 def solve(X, dual, tol=TOL, **limits):
     with serial_blas():
-        return newton.solve(dual, matrices_of(X), Limits(tol, **limits))
+        return linear.solve(dual, matrices_of(X), Limits(tol, **limits))
 
 
 def assert_feasible(dual, beta):
@@ -219,7 +220,7 @@ def test_threads_that_share_a_matrix_get_the_same_answers():
     matrices, duals = matrices_of(X), [classification(values - shift) for shift in np.linspace(-1, 1, 8)]
     with serial_blas():
         alone, together = (
-            map_threads(lambda dual: newton.solve(dual, matrices, Limits(TOL)).beta, duals, n) for n in (1, 4)
+            map_threads(lambda dual: linear.solve(dual, matrices, Limits(TOL)).beta, duals, n) for n in (1, 4)
         )
     np.testing.assert_allclose(alone, together, atol=1e-9)
 

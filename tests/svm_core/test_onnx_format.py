@@ -10,14 +10,15 @@ import pytest
 from scipy import sparse
 
 from svm_core.errors import CannotExport
-from svm_core.formats import onnx_export, portable
+from svm_core.formats import files
+from svm_core.formats.onnx import exporting as onnx_export
 from tests.svm_core.helpers import FORMULATIONS, KERNELS, blobs, cases, fit, problem, table
 
 NUMERIC_KERNELS = {name: settings for name, settings in KERNELS.items() if name != "spectrum"}
 
 
 def session_of(model):
-    file, options = portable.dumps(model, "onnx"), onnxruntime.SessionOptions()
+    file, options = files.dumps(model, "onnx"), onnxruntime.SessionOptions()
     onnx.checker.check_model(file, full_check=True)
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(file, options)
@@ -101,7 +102,7 @@ def test_wide_sparse_models_take_dense_rows(kernel, monkeypatch):
     assert_agrees(model, rows)
     monkeypatch.setattr(onnx_export, "_MOST_CELLS", 1000)
     with pytest.raises(CannotExport, match="stores every 0"):
-        portable.dumps(model, "onnx")
+        files.dumps(model, "onnx")
 
 
 def test_categories_and_empty_cells():
@@ -122,17 +123,17 @@ def test_categories_and_empty_cells():
 
 def test_an_imported_model_keeps_its_way_with_tied_votes():
     rows, labels = blobs(90, 4, 9)
-    assert_agrees(portable.loads(portable.dumps(fit(rows, labels), "libsvm")), blobs(300, 4, seed=1)[0])
+    assert_agrees(files.loads(files.dumps(fit(rows, labels), "libsvm")), blobs(300, 4, seed=1)[0])
 
 
 @pytest.mark.parametrize("kind", ["text", "date", "sequence"])
 def test_other_columns_are_refused_by_name(kind):
     records = [{"x": at, "when": f"2024-01-{at + 10}"} for at in range(10)]
     with pytest.raises(CannotExport, match=f"{kind} column 'when'"):
-        portable.dumps(fit(records, [0, 1] * 5, types={"when": kind}), "onnx")
+        files.dumps(fit(records, [0, 1] * 5, types={"when": kind}), "onnx")
 
 
 def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(CannotExport, match="pip install onnx"):
-        portable.dumps(fit(*blobs(10)), "onnx")
+        files.dumps(fit(*blobs(10)), "onnx")

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 from svm_core import estimators
 from svm_core.errors import CannotExport, InvalidSetting
-from svm_core.formats import native, portable
+from svm_core.formats import files, native
 from tests.svm_core.helpers import (
     blobs,
     cases,
@@ -132,10 +132,10 @@ def test_a_threshold_applies_to_the_true_chance_and_overrules_the_weights():
 def test_libsvm_cannot_weigh_its_labels_and_says_so():
     rows, labels = blobs(40)
     with pytest.raises(CannotExport, match="largest class weight"):
-        portable.dumps(fit(rows, labels, probability=True, class_weight={"1": 4}), "libsvm")
+        files.dumps(fit(rows, labels, probability=True, class_weight={"1": 4}), "libsvm")
     for settings in {"class_weight": "balanced"}, {"class_weight": {"1": 4}, "threshold": 0.5}:
         model = fit(rows, labels, probability=True, **settings)
-        assert predict(portable.loads(portable.dumps(model, "libsvm")), rows) == predict(model, rows)
+        assert predict(files.loads(files.dumps(model, "libsvm")), rows) == predict(model, rows)
 
 
 def test_the_weighted_estimator_gives_the_chances_of_scikit_learns():

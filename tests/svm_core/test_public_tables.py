@@ -2,8 +2,8 @@
 
 import pytest
 
-from service.readers import Hints, read_file
-from svm_core.dataset import labelled, make_dataset, text_columns
+from svm_core.data.dataset import labelled, make_dataset, text_columns
+from svm_core.data.readers import Hints, read_file
 from svm_core.params import Params
 from svm_core.selection import evaluate, select
 

@@ -5,8 +5,8 @@ import pytest
 from sklearn import metrics as oracle
 from sklearn import svm
 
-from svm_core import metrics
 from svm_core.selection.splits import make_splits
+from svm_core.tasks import metrics
 from tests.svm_core.helpers import blobs
 from tests.svm_core.test_selection import dataset, selected
 

@@ -9,7 +9,7 @@ import json
 import numpy as np
 import pytest
 
-from svm_core.formats import native, portable
+from svm_core.formats import files, native
 from tests.svm_core.write_model_files import FOLDER, listings, table_for
 
 FILES = sorted(FOLDER.glob("*.svm"))
@@ -29,9 +29,9 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_a_released_file_answers_as_it_did_even_when_saved_again(path):
     expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
-    question, opened = expected.pop("features"), portable.loads(path.read_bytes())
+    question, opened = expected.pop("features"), files.loads(path.read_bytes())
     include = expected.keys() & {"decision_values", "probabilities", "explanations"}
-    for model in opened, portable.loads(native.dumps(opened)):
+    for model in opened, files.loads(native.dumps(opened)):
         assert_same(model.predict(table_for(model, question), include, top=1) | listings(model), expected)
 
 

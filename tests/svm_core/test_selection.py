@@ -10,14 +10,15 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from svm_core import folds, metrics
-from svm_core.dataset import labelled, make_dataset
+from svm_core.data import folds
+from svm_core.data.dataset import labelled, make_dataset
 from svm_core.errors import InvalidSetting, TimeLimitReached
+from svm_core.fitting import calibration
 from svm_core.formats import native
 from svm_core.params import Params, parse_settings
 from svm_core.selection import check_selection, evaluate, select
 from svm_core.selection.splits import make_splits
-from svm_core.training import calibration
+from svm_core.tasks import metrics
 from tests.svm_core.helpers import as_json, blobs, decide, fit, predict, table
 
 

@@ -5,7 +5,8 @@ import pytest
 from scipy import sparse
 
 from svm_core.errors import InvalidSetting, NoSupportVectors
-from svm_core.formats import libsvm_export, native, portable
+from svm_core.formats import files, native
+from svm_core.formats.libsvm import exporting as libsvm_export
 from tests.libsvm_tools import Tools, as_text
 from tests.svm_core.helpers import FORMULATIONS, blobs, cases, fit, predict, problem, table
 from tests.svm_core.test_onnx_format import assert_agrees
@@ -26,7 +27,7 @@ PROBLEMS = {name: (*problem(settings), settings) for name, settings in FORMULATI
 
 def lean(rows, labels, **settings):
     """As it is read from its file."""
-    return portable.loads(native.dumps(fit(rows, labels, **{"kernel": "linear"} | settings, support_vectors=False)))
+    return files.loads(native.dumps(fit(rows, labels, **{"kernel": "linear"} | settings, support_vectors=False)))
 
 
 @pytest.mark.parametrize("case", cases(PROBLEMS))
@@ -63,11 +64,11 @@ def test_onnxruntime_and_svm_predict_agree_with_it(tmp_path, name, scale):
     settings = FORMULATIONS[name] | {"scale": "maxabs" if (name, scale) == ("one-class", "standard") else scale}
     model, rows = lean(*problem(settings), **settings), problem(settings, 50, seed=1)[0]
     assert_agrees(model, rows)
-    ranges = portable.dumps(model, "libsvm-range") if libsvm_export.needs_ranges(model) else None
-    file = portable.dumps(model, "libsvm")
+    ranges = files.dumps(model, "libsvm-range") if libsvm_export.needs_ranges(model) else None
+    file = files.dumps(model, "libsvm")
     theirs = Tools(tmp_path).predict(file, as_text(rows), ranges)
-    np.testing.assert_allclose(theirs, predict(portable.loads(file, ranges), rows), atol=1e-4)
-    values = [each.machines.values(each.features.apply(table(rows))) for each in (model, portable.loads(file, ranges))]
+    np.testing.assert_allclose(theirs, predict(files.loads(file, ranges), rows), atol=1e-4)
+    values = [each.machines.values(each.features.apply(table(rows))) for each in (model, files.loads(file, ranges))]
     np.testing.assert_allclose(*values, atol=1e-9)
 
 

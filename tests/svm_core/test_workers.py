@@ -7,14 +7,14 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from svm_core import train
-from svm_core.dataset import labelled, make_dataset
+from svm_core.data.dataset import labelled, make_dataset
 from svm_core.errors import InvalidData, TimeLimitReached
+from svm_core.fitting import models as train
+from svm_core.fitting.trainer import Trainer
 from svm_core.formats import native
-from svm_core.monitor import Monitor
 from svm_core.params import Params, parse_settings
+from svm_core.runtime.progress import Monitor
 from svm_core.selection import select, trials
-from svm_core.training.trainer import Trainer
 from tests.svm_core.helpers import as_json, blobs, decide, table
 
 

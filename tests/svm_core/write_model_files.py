@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from service.readers import Hints, read_file
 from service.work.rows import hints_for
-from svm_core.dataset import make_dataset, text_columns
-from svm_core.formats import native, portable
+from svm_core.data.dataset import make_dataset, text_columns
+from svm_core.data.readers import Hints, read_file
+from svm_core.data.table import table_from_rows
+from svm_core.formats import files, native
 from svm_core.params import FileOptions, Params
 from svm_core.selection import select
-from svm_core.table import table_from_rows
 
 FOLDER = Path(__file__).with_name("model_files")
 _ROWS = 18
@@ -156,4 +156,4 @@ def _write(name, model, question):
 if __name__ == "__main__":
     for name, text, settings, question in _cases():
         _write(name, _trained(text, settings), question)
-    _write("imported-ranges", portable.loads(_LIBSVM_MODEL, _RANGES), [[1, 700], [6, 150], [9, 880], [None, 500]])
+    _write("imported-ranges", files.loads(_LIBSVM_MODEL, _RANGES), [[1, 700], [6, 150], [9, 880], [None, 500]])

@@ -1,0 +1,53 @@
+"""What a request's key, or the cookie of a browser that has signed in, allows it."""
+
+import hmac
+import re
+import time
+
+from starlette.requests import cookie_parser
+
+from service.errors import KeyNotAllowed, KeyRequired
+from service.http.middleware.routes import Right
+from service.settings import Settings
+
+COOKIE = "svm_session"
+SESSION_SECONDS = 12 * 3600
+
+
+class Credentials:
+    def __init__(self, settings: Settings) -> None:
+        keys = {Right.ALL: settings.api_key, Right.PREDICT: settings.predict_key}
+        self._keys = {right: key.get_secret_value().encode() for right, key in keys.items() if key}
+        self.usual_headers = [(b"Bearer " + key, right) for right, key in self._keys.items()]
+
+    def right_of(self, key: bytes) -> Right:
+        return next((right for right, own in self._keys.items() if hmac.compare_digest(key, own)), Right.NONE)
+
+    def check(self, headers: dict[bytes, bytes], needs: Right) -> Right:
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        is_bearer = scheme.lower() == b"bearer"
+        right = self.right_of(key.strip()) if is_bearer else Right.NONE
+        # A proxy's own sign-in may have put something else in the header.
+        if not right and self._is_session(cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(COOKIE, "")):
+            right = Right.ALL
+        if right >= needs:
+            return right
+        if right:
+            raise KeyNotAllowed("This key is for predicting only. Use the API key for anything else.")
+        raise KeyRequired(
+            f"{'That is not a key of this server' if is_bearer else 'This server needs a key'}. "
+            "Send 'Authorization: Bearer KEY', with SVM_API_KEY or the key in the file that the server's log names."
+        )
+
+    def new_session(self) -> str:
+        """Signed by the API key, so every worker and replica knows it, and a new key ends it."""
+        return self._session_until(str(int(time.time()) + SESSION_SECONDS))
+
+    def _session_until(self, end: str) -> str:
+        return f"{end}.{hmac.digest(self._keys[Right.ALL], f'session until {end}'.encode(), 'sha256').hex()}"
+
+    def _is_session(self, cookie: str) -> bool:
+        match = re.fullmatch(r"([0-9]{1,12})\.[0-9a-f]+", cookie)
+        if not match or Right.ALL not in self._keys:
+            return False
+        return hmac.compare_digest(cookie, self._session_until(match[1])) and time.time() < int(match[1])

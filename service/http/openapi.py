@@ -1,0 +1,63 @@
+"""The OpenAPI entries that FastAPI cannot know: bodies that the routes read themselves, keys and limits."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from service.forms import value_kinds
+from service.http.accepting import JSON
+from service.http.problems import documented, speaks_v2
+
+FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
+RAW_BODY = "The same kinds of file, as the whole body. Settings then go in the query."
+V2_ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+
+
+def document_access(document: dict[str, Any]) -> None:
+    """Add the key, which gives /docs its Authorize button, and the refusals that come before any route."""
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            answers = (one.get("content", {}) for status, one in operation["responses"].items() if status < "300")
+            statuses = [406] if any(JSON in content for content in answers) else []
+            if not path.removeprefix("/v2").startswith("/health/"):
+                operation["security"] = [{"key": []}, {}]  # Not every server has one.
+                statuses += (401, 403, 408, 429) if "requestBody" in operation else (401, 403)
+            for status, response in documented(*statuses).items():
+                if speaks_v2(path):
+                    response["content"] = {"application/json": {"schema": V2_ERROR}}
+                operation["responses"].setdefault(str(status), response)
+
+
+def documented_body(request: type[BaseModel] | None, settings: type[BaseModel]) -> dict[str, Any]:
+    """A JSON `request`; or a file with `settings`, as form fields or in the query."""
+    fields = _text_fields(settings)
+    file = FILE | {"description": "CSV, xlsx, Parquet, JSON Lines, LIBSVM, npz and more; gzipped or not."}
+    form = {"file": file} | fields
+    if "validation" in fields:
+        form["validation"] = FILE | {"description": "A second file, to score on; or a share of the rows."}
+    required = ["file", *(name for name, field in settings.model_fields.items() if field.is_required())]
+    as_json = {"application/json": {"schema": {"$ref": f"#/components/schemas/{request.__name__}"}}} if request else {}
+    content = {
+        **as_json,
+        "multipart/form-data": {"schema": {"type": "object", "properties": form, "required": required}},
+        "application/octet-stream": {"schema": FILE | {"description": RAW_BODY}},
+    }
+    return {
+        "requestBody": {"required": True, "content": content},
+        "parameters": [
+            {"name": name, "in": "query", "description": f"With a raw file. {text}", "schema": schema}
+            for name, schema in fields.items()
+            for text in [schema.get("description", "")]
+        ],
+    }
+
+
+def _text_fields(settings: type[BaseModel]) -> dict[str, dict[str, Any]]:
+    fields = {}
+    for name, schema in settings.model_json_schema()["properties"].items():
+        if value_kinds(settings)[name] & {"array", "object"}:
+            schema = {"type": "string", "description": f"{schema['description']} A list or map is JSON text."}
+        # Pages fill in every default, or make one up, and would then send settings that nobody chose.
+        fields[name] = {key: value for key, value in schema.items() if key != "default"} | {"example": ""}
+    return fields

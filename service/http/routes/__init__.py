@@ -1,0 +1,1 @@
+"""Each route translates HTTP into one operation."""

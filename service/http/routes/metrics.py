@@ -1,0 +1,90 @@
+"""/metrics, for Prometheus. Every label comes from a fixed list, and none from a request."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from fastapi import APIRouter, Response
+
+from service.monitoring.counters import BOUNDS, MOST_SERIES, Tally, Totals
+from service.operations.service import Service
+from service.schemas import Status
+from svm_core.errors import StorageFailed
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+MEDIA_TYPE = "text/plain; version=0.0.4"
+# Requests have a series for each route, from 0.
+JOBS = MOST_SERIES - 1
+OUTCOMES = ("ready", "failed", "deleted", "retried", "interrupted")
+# A lost catalogue must not cost the scrape its other figures.
+CATALOGUE_SECONDS = 2.0
+
+Labels = Sequence[tuple[str, str]]
+
+
+class JobCounter(logging.Handler):
+    """Counts each job from the log record of its end."""
+
+    def __init__(self, tally: Tally) -> None:
+        super().__init__()
+        self._tally = tally
+
+    def emit(self, record: logging.LogRecord) -> None:
+        fields = vars(record)
+        if fields.get("outcome") in OUTCOMES:
+            self._tally.count(JOBS, OUTCOMES.index(fields["outcome"]), fields["seconds"])
+
+
+def add_routes(router: APIRouter, service: Service, tally: Tally, routes: Callable[[], Labels]) -> None:
+    """`routes` gives the method and the template of each series."""
+
+    @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    async def metrics() -> Response:
+        """Requests, jobs and models, in Prometheus's text format."""
+        models: Mapping[Status, int] = {}
+        with suppress(StorageFailed, TimeoutError):
+            models = await asyncio.wait_for(asyncio.to_thread(service.store.catalogue.counts), CATALOGUE_SECONDS)
+        return Response(await asyncio.to_thread(_text, tally, routes(), models), media_type=MEDIA_TYPE)
+
+
+def _text(tally: Tally, routes: Labels, models: Mapping[Status, int]) -> bytes:
+    from prometheus_client import generate_latest
+
+    collector: Any = SimpleNamespace(collect=lambda: _families(tally, routes, models))
+    return generate_latest(collector)
+
+
+def _families(tally: Tally, routes: Labels, models: Mapping[Status, int]) -> Iterator["Metric"]:
+    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+
+    requests = CounterMetricFamily("svm_http_requests", "Requests answered.", labels=("method", "route", "status"))
+    waits = HistogramMetricFamily("svm_http_request_duration_seconds", "Time to answer.", labels=("method", "route"))
+    for series, labels in enumerate(routes):
+        totals = tally.totals(series)
+        for status, count in totals.outcomes.items():
+            requests.add_metric((*labels, str(status)), count)
+        if totals.outcomes:
+            waits.add_metric(labels, _cumulative(totals), totals.seconds)
+
+    totals = tally.totals(JOBS)
+    jobs = CounterMetricFamily("svm_jobs", "Attempts at training that have ended.", labels=("outcome",))
+    for number, outcome in enumerate(OUTCOMES):
+        jobs.add_metric((outcome,), totals.outcomes.get(number, 0))
+    lengths = HistogramMetricFamily(
+        "svm_job_duration_seconds", "Time in training.", _cumulative(totals), totals.seconds
+    )
+
+    stored = GaugeMetricFamily("svm_models", "Models in the catalogue, with unfinished jobs.", labels=("status",))
+    for name, count in models.items():
+        stored.add_metric((name,), count)
+    yield from (requests, waits, jobs, lengths, stored)
+
+
+def _cumulative(totals: Totals) -> list[tuple[str, float]]:
+    return list(zip([*map(str, BOUNDS), "+Inf"], accumulate(totals.buckets), strict=True))

@@ -1,0 +1,67 @@
+"""The routes that export and import models."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from service.http.bodies import received
+from service.http.openapi import FILE, documented_body
+from service.http.problems import documented
+from service.http.queries import STRICT
+from service.http.routes.models import made_answer
+from service.operations import transfer
+from service.operations.service import Service
+from service.schemas import ModelInfo
+from service.work.importing import ImportSettings
+from svm_core.formats.files import Format
+from svm_core.formats.libsvm.exporting import needs_ranges
+
+MEDIA_TYPE = "application/octet-stream"
+SUFFIXES: dict[Format, str] = {"native": "svm", "libsvm": "model", "libsvm-range": "model.range", "onnx": "onnx"}
+
+Formats = Annotated[Format, Query(description="`libsvm-range` is the file that `svm-scale -r` takes.")]
+NumberClasses = Annotated[bool, Query(description="LIBSVM: write each label as its position in `classes`.")]
+
+
+def add_routes(router: APIRouter, service: Service) -> None:
+    @router.get(
+        "/models/{id}/file",
+        dependencies=STRICT,
+        response_class=Response,
+        responses={200: {"content": {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}}
+        | documented(404, 409, 422, 503),
+    )
+    async def export_model(
+        request: Request, id: str, format: Formats = "native", number_classes: NumberClasses = False
+    ) -> Response:
+        """The model as our own file, as LIBSVM's or as ONNX."""
+        model_id, model = await service.named_model(id)
+        content = await transfer.export(service, model, format, number_classes)
+        headers = {"Content-Disposition": f'attachment; filename="{model_id}.{SUFFIXES[format]}"'}
+        if format == "libsvm" and needs_ranges(model):
+            headers["Link"] = (
+                f'<{request.scope["root_path"]}/models/{model_id}/file?format=libsvm-range>; rel="related"'
+            )
+        return Response(content, headers=headers, media_type=MEDIA_TYPE)
+
+    @router.post(
+        "/models",
+        status_code=201,
+        response_model=ModelInfo,
+        responses=documented(400, 403, 413, 422, 503),
+        openapi_extra=_import_body(),
+    )
+    async def import_model(request: Request) -> Response:
+        """Store a model from our own file, or from LIBSVM's."""
+        service.check_writable()
+        async with received(request, service) as sent:
+            model = await transfer.import_model(service, sent)
+        return await made_answer(service, request, model)
+
+
+def _import_body() -> dict[str, Any]:
+    body = documented_body(None, ImportSettings)
+    fields = body["requestBody"]["content"]["multipart/form-data"]["schema"]["properties"]
+    fields["file"] = FILE | {"description": "Our own model file, or LIBSVM's."}
+    fields["range"] = FILE | {"description": ImportSettings.model_fields["range"].description}
+    return body

@@ -1,0 +1,95 @@
+"""The FastAPI application: wiring only."""
+
+import logging
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.routing import APIRoute
+from pydantic.json_schema import models_json_schema
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from service.http.console import routes as console
+from service.http.console import signing_in
+from service.http.middleware.gate import Gate
+from service.http.middleware.routes import Routes
+from service.http.openapi import document_access
+from service.http.problems import answer_errors_with_problems
+from service.http.routes import (
+    aliases,
+    events,
+    explorer,
+    health,
+    metrics,
+    models,
+    plots,
+    predict,
+    previews,
+    transfer,
+    v2,
+)
+from service.monitoring.counters import Tally
+from service.operations.service import Service
+from service.schemas import EvaluateRequest, PredictRequest, Problem, TrainRequest
+
+log = logging.getLogger(__name__)
+
+
+class App(FastAPI):
+    busiest: APIRoute
+    busiest_path: str
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """FastAPI's own layers would cost the busiest route a third of its time, so middleware goes around us."""
+        if scope["path"] != self.busiest_path or scope["method"] != "POST":
+            await super().__call__(scope, receive, send)
+            return
+        request = Request(scope, receive)
+        try:
+            response = await self.busiest.endpoint(request)
+        except Exception as error:
+            kind = next(kind for kind in type(error).__mro__ if kind in self.exception_handlers)
+            if kind is Exception:
+                log.exception("POST %s failed", self.busiest.path)
+            handle: Any = self.exception_handlers[kind]
+            response = await handle(request, error)
+        await response(scope, receive, send)
+
+    def openapi(self) -> dict[str, Any]:
+        """Add the schemas that routes refer to but FastAPI never handles."""
+        if self.openapi_schema:
+            return self.openapi_schema
+        _, definitions = models_json_schema(
+            [(schema, "validation") for schema in (TrainRequest, PredictRequest, EvaluateRequest, Problem)],
+            ref_template="#/components/schemas/{model}",
+        )
+        document = super().openapi()
+        document["components"]["schemas"].update(definitions["$defs"])
+        document_access(document)
+        return document
+
+
+def create_app(service: Service, tally: Tally) -> ASGIApp:
+    settings = service.settings
+    app = App(
+        title="svm-service",
+        summary="Post labelled rows, get a support vector machine, predict with it.",
+        version=version("svm-service"),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    answer_errors_with_problems(app)
+    for routes in (predict, v2, models, aliases, transfer, plots, events, previews, health, console):
+        routes.add_routes(app.router, service)
+    explorer.add_routes(app.router)
+    signing_in.add_routes(app.router, settings)
+    metrics.add_routes(app.router, service, tally, lambda: [(one.method, one.template) for one in known.all])
+    known = Routes(app.routes, settings.root_path)
+    assert len(known.all) <= metrics.JOBS, "Raise MOST_SERIES."
+    logging.getLogger("service").addHandler(metrics.JobCounter(tally))
+    (app.busiest,) = (route for route in app.routes if isinstance(route, APIRoute) and route.path == "/predict")
+    app.busiest_path = settings.root_path + app.busiest.path
+    return Gate(app, known, settings, tally, partial(signing_in.page, settings))

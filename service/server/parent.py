@@ -1,0 +1,128 @@
+"""The parent of `--workers N`. It starts the workers, replaces one that dies, and stops them all together.
+
+uvicorn's own parent keeps the port open while its workers drain, leaves them running if it is killed, and cannot give
+them a server that answers waiting requests before it drains.
+"""
+
+import logging
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing import Pipe
+from multiprocessing.connection import wait
+from typing import Any
+
+from service.errors import CannotStart
+from service.monitoring.counters import shared_memory
+from service.settings import Settings
+
+POLL_SECONDS = 0.1
+# Between one worker's death and the next start, so that a lasting fault does not take a whole core.
+RESPITE_SECONDS = 1.0
+# Well past a worker's own limit on draining.
+STOP_SECONDS = 25
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Post:
+    """A worker's place among the others."""
+
+    number: int = 0
+    # While no other can answer, a worker listens before it is warm, so that probes get answers.
+    is_alone: bool = True
+    tally: int | None = None
+
+
+class Worker:
+    def __init__(self, settings: Settings, listener: socket.socket, post: Post) -> None:
+        assert post.tally is not None
+        self.is_ready = False
+        self.link, workers_end = Pipe()
+        with workers_end:
+            # In a group of its own, it hears of Ctrl+C only through us.
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "service.server.worker"],
+                stdin=workers_end.fileno(),
+                pass_fds=(listener.fileno(), post.tally),
+                process_group=0,
+            )
+        with suppress(ConnectionError):
+            self.link.send((settings, listener.fileno(), post))
+
+
+class Supervisor:
+    def __init__(self, settings: Settings, listener: socket.socket, announce: Callable[[str], None]) -> None:
+        self._settings, self._listener, self._announce = settings, listener, announce
+        self._tally = shared_memory(settings.workers)
+        self._workers: dict[int, Worker] = {}
+        self._next_start = 0.0
+        self._has_served = self._was_ready = self._should_stop = False
+
+    def run(self) -> None:
+        for stop_signal in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop_signal, self._ask_to_stop)
+        try:
+            while not self._should_stop:
+                self._fill_posts()
+                numbers: dict[Any, int] = {worker.link: number for number, worker in self._workers.items()}
+                for link in wait(numbers, POLL_SECONDS):
+                    self._hear(numbers[link])
+        finally:
+            self._stop()
+
+    def _ask_to_stop(self, *_: object) -> None:
+        self._should_stop = True
+
+    def _fill_posts(self) -> None:
+        # The first compiles and sets up the data folder; the others find that done.
+        for number in range(self._settings.workers if self._has_served else 1):
+            if number not in self._workers and time.monotonic() >= self._next_start:
+                post = Post(number, is_alone=not self._has_served, tally=self._tally)
+                self._workers[number] = Worker(self._settings, self._listener, post)
+
+    def _hear(self, number: int) -> None:
+        worker = self._workers[number]
+        try:
+            news = worker.link.recv()
+        except (EOFError, OSError):
+            self._bury(number)
+            return
+        if isinstance(news, CannotStart):
+            if not self._was_ready:
+                raise news
+            log.error("Worker %d cannot start. %s", number, news)
+        elif news == "ready":
+            worker.is_ready = self._has_served = True
+            if not self._was_ready and sum(one.is_ready for one in self._workers.values()) == self._settings.workers:
+                self._was_ready = True
+                self._announce(news)
+        elif not self._has_served:
+            self._announce(news)
+
+    def _bury(self, number: int) -> None:
+        worker = self._workers.pop(number)
+        worker.link.close()
+        status = worker.process.wait()
+        if self._should_stop:  # A service manager signals us and the workers at once.
+            return
+        if not self._was_ready:
+            raise CannotStart(f"Worker {number} ended with status {status} during the start. See the log above.")
+        log.warning("Worker %d ended with status %d, and will be replaced.", number, status)
+        self._next_start = time.monotonic() + RESPITE_SECONDS
+
+    def _stop(self) -> None:
+        self._listener.close()  # Or new connections would queue for nobody.
+        for worker in self._workers.values():
+            worker.link.close()
+        deadline = time.monotonic() + STOP_SECONDS
+        for worker in self._workers.values():
+            with suppress(subprocess.TimeoutExpired):
+                worker.process.wait(max(0, deadline - time.monotonic()))
+            worker.process.kill()

@@ -1,0 +1,1 @@
+"""The record of every model and alias, in SQLite or PostgreSQL."""

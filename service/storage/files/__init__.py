@@ -1,0 +1,1 @@
+"""Uploads and model files, in a folder or in S3."""

@@ -1,0 +1,268 @@
+"""Uploads and model files.
+
+No name is written twice, and each holds the id of the server that wrote it. So
+a file that the catalogue does not name is known to be an orphan once its writer is gone.
+"""
+
+import errno
+import hashlib
+import json
+import logging
+import os
+import re
+import secrets
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from service.forms import DataFile, Form, Sent
+from service.storage.files.folder import open_privately
+from service.storage.outages import Pulse
+from svm_core.errors import StorageFailed
+
+NAME = re.compile(r"[0-9a-f]{32}\.(?P<writer>[0-9a-f]{12})(-[0-9a-f]+)?\.(json|form|svm|plots)(\.partial)?")
+# A guest's tag comes between the writer and the random part: see `ownership`.
+TAG_LENGTH = 8
+TAG = re.compile(rf"-([0-9a-f]{{{TAG_LENGTH}}})[0-9a-f]{{8}}\.")
+# In a form's folder, beside its files.
+FORM_RECORD = "form.json"
+# Beside files whose catalogue is elsewhere.
+MARKER, OWNER_MARKER = "catalogue.id", "catalogue.owner"
+# A write that timed out, and was repeated, may itself land this much later.
+LATE_WRITE_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """As the catalogue records it."""
+
+    file: str
+    checksum: str
+    side_checksum: str | None
+
+    @classmethod
+    def of(cls, name: str, content: bytes, side_content: bytes | None) -> "ModelFile":
+        return cls(name, checksum(content), checksum(side_content) if side_content else None)
+
+
+class Origin(NamedTuple):
+    """What tells the stored files from a copy of them, wherever either is seen from: facts about their marker."""
+
+    name: str
+    written_at: float = 0
+
+    def is_that_of(self, other: "Origin") -> bool:
+        return self.name == other.name and abs(self.written_at - other.written_at) <= LATE_WRITE_SECONDS
+
+
+class Files:
+    """In the data folder. `BucketFiles` keeps them in S3 instead."""
+
+    pulse: Pulse | None = None  # If they are reached over a network.
+
+    def __init__(self, data_dir: Path, server_id: str, read_only: bool) -> None:
+        self.place = str(data_dir)
+        self.tag = ""
+        self._root = data_dir
+        self._server_id = server_id
+        self._folders = [data_dir / "uploads", data_dir / "models"]
+        # A place for a form's files. It goes when the block ends, unless `save_upload` has taken it.
+        self.new_upload_folder = temporary_folder if read_only else self._partial_upload
+
+    @contextmanager
+    def _partial_upload(self) -> Iterator[Path]:
+        name = f"uploads/{uuid.uuid4().hex}.{self._server_id}.form.partial"
+        try:
+            with self._writing():
+                self.path(name).mkdir(mode=0o700)
+                yield self.path(name)
+        finally:
+            self.remove(name)
+
+    def name_upload(self, model_id: str, sent: Sent) -> str:
+        return self._new_name("uploads", model_id, "json" if isinstance(sent, bytes) else "form")
+
+    def name_model(self, model_id: str) -> str:
+        return self._new_name("models", model_id, "svm")
+
+    def save_upload(self, name: str, sent: Sent) -> None:
+        if isinstance(sent, bytes):
+            self._save(name, sent)
+            return
+        with self._writing(name):
+            folder = describe_form(sent)
+            for path in (*folder.iterdir(), folder):
+                _sync(path)
+            self._commit(folder, name)
+
+    def save_model(self, name: str, content: bytes, side_content: bytes | None = None) -> ModelFile:
+        with self._writing(side_file(name)):
+            if side_content:  # Saving the model file syncs the folder for both.
+                self._write(side_file(name), side_content)
+            self._save(name, content)
+        return ModelFile.of(name, content, side_content)
+
+    def read(self, name: str, expected: str | None) -> bytes:
+        """An `OSError` if it is missing, or has another checksum."""
+        return verified(self.path(name).read_bytes(), expected)
+
+    def has(self, name: str) -> bool:
+        return os.path.exists(self.path(name))
+
+    def local_path(self, name: str, expected: str | None) -> Path:
+        """For a child to read soon."""
+        self.path(name).stat()
+        return self.path(name)
+
+    @contextmanager
+    def local_upload(self, name: str) -> Iterator[Path]:
+        """For `load_upload`."""
+        yield self.path(name)
+
+    def discard(self, name: str) -> None:
+        """An upload, or a model with its side file."""
+        self.remove(*{name, side_file(name)})
+
+    def read_marker(self) -> str | None:
+        return self.path(MARKER).read_text().strip() if self.path(MARKER).exists() else None
+
+    def write_marker(self, text: str) -> None:
+        self._save(MARKER, text.encode())
+
+    def origin(self) -> Origin:
+        with self._writing():
+            return Origin(str(self.path(MARKER).stat().st_ino))
+
+    def read_owner(self) -> str | None:
+        with self._writing(), suppress(FileNotFoundError):
+            return self.path(OWNER_MARKER).read_text(errors="replace")
+        return None
+
+    def write_owner(self, text: str) -> None:
+        """Other servers may be writing it too, and a failure must leave the old one."""
+        partial = self.name_upload(uuid.uuid4().hex, b"") + ".partial"
+        with self._writing(partial):
+            self._write(partial, text.encode())
+            self._commit(self.path(partial), OWNER_MARKER)
+
+    def trouble(self) -> str | None:
+        """What a store that answers has been failing to do."""
+        return None
+
+    def abandon(self, name: str) -> None:
+        """Remove what a server that died had stored of this file, and `discard` does not see."""
+
+    # These three are about the local folder, wherever the stored files are.
+
+    def path(self, name: str) -> Path:
+        return self._root / name
+
+    def remove(self, *names: str | None) -> None:
+        for name in filter(None, names):
+            try:
+                if self.path(name).is_dir():
+                    shutil.rmtree(self.path(name))
+                else:
+                    self.path(name).unlink(missing_ok=True)
+            except OSError as error:
+                log.warning("Could not remove %s (%s); the next start will try again.", name, error.strerror)
+
+    def with_writers(self) -> Iterator[tuple[str, str]]:
+        """Each file of ours, and the id of the server that wrote it. Anybody else's are passed over."""
+        for folder in self._folders:
+            for name in os.listdir(folder):
+                if match := NAME.fullmatch(name):
+                    yield f"{folder.name}/{name}", match["writer"]
+
+    def _new_name(self, folder: str, model_id: str, suffix: str) -> str:
+        return f"{folder}/{model_id}.{self._server_id}-{self.tag}{secrets.token_hex(4)}.{suffix}"
+
+    def _save(self, name: str, content: bytes) -> None:
+        """Once this returns, the whole file survives a power cut."""
+        partial = f"{name}.partial"
+        with self._writing(partial, name):
+            self._write(partial, content)
+            self._commit(self.path(partial), name)
+
+    def _write(self, name: str, content: bytes) -> None:
+        with open(self.path(name), "wb", opener=open_privately) as file:
+            file.write(content)
+        _sync(self.path(name))
+
+    def _commit(self, partial: Path, name: str) -> None:
+        partial.replace(self.path(name))
+        _sync(self.path(name).parent)
+
+    @contextmanager
+    def _writing(self, *names: str) -> Iterator[None]:
+        try:
+            yield
+        except StorageFailed:
+            self.remove(*names)
+            raise
+        except OSError as error:
+            self.remove(*names)
+            raise StorageFailed(
+                f"The server could not write to its data folder: {error.strerror}. "
+                "Free some space or mend the folder, then try again."
+            ) from error
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def verified(content: bytes, expected: str | None) -> bytes:
+    if checksum(content) != expected:
+        raise OSError(errno.EIO, "It is not the file that was stored")
+    return content
+
+
+def side_file(model_file: str) -> str:
+    """The name of the file that holds what a model's plots need. An upload's name stays as it is."""
+    return re.sub(r"\.svm$", ".plots", model_file)
+
+
+def tag_of(name: str) -> str:
+    return match[1] if (match := TAG.search(name)) else ""
+
+
+def describe_form(form: Form) -> Path:
+    """Returns the form's folder, which `load_upload` can now read."""
+    files = [(file.path.name, file.name) for file in (form.file, form.validation) if file]
+    (form.file.path.parent / FORM_RECORD).write_text(json.dumps({"fields": form.fields, "files": files}))
+    return form.file.path.parent
+
+
+def load_upload(path: Path) -> Sent:
+    if not path.is_dir():
+        return path.read_bytes()
+    record = json.loads((path / FORM_RECORD).read_bytes())
+    return Form(record["fields"], *(DataFile(path / stored, name) for stored, name in record["files"]))
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="svm-upload-") as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise StorageFailed(
+            f"This read-only server needs a temporary folder to receive a file or draw a plot: {error.strerror}. "
+            "Give it a writable /tmp or TMPDIR with room. Predicting from JSON needs none."
+        ) from error
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

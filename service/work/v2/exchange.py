@@ -1,0 +1,184 @@
+"""An inference request's JSON, and a model's reply to it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import ValidationError
+
+from service.errors import InvalidJson
+from service.schemas import PredictOptions
+from service.work.answers import Answer, as_json
+from service.work.bounds import check_answer_size, check_question
+from service.work.documents import read_json
+from service.work.effort import MOST_TABLE_BYTES
+from service.work.predicting import Question, answer, answer_at_once
+from service.work.rows import with_spellings
+from service.work.v2 import inputs, outputs, tensors
+from service.work.v2.messages import InferenceRequest, RequestParameters
+from service.work.writing import PART_BYTES
+from svm_core.data.table import spelled
+from svm_core.errors import InvalidData, InvalidSetting
+from svm_core.model.trained import Model
+from svm_core.params import parse_settings
+
+JSON_LENGTH = "Inference-Header-Content-Length"
+REMEDY = (
+    'Send {"inputs": [{"name": …, "datatype": …, "shape": […], "data": […]}]} in UTF-8. '
+    f"If binary tensors follow it, give its length in the header {JSON_LENGTH}."
+)
+_NO_PARAMETERS = RequestParameters.model_validate({})
+# Enough for the names and settings around one tensor of numbers.
+MOST_QUOTES = 100
+
+# The fields that a reply starts with: `model_name` and `model_version`.
+Heading = dict[str, str]
+
+
+class Inquiry(NamedTuple):
+    request: InferenceRequest
+    arrays: list[np.ndarray | None]  # For each input; None if its bytes follow the JSON.
+
+    @property
+    def n_rows(self) -> int:
+        return self.request.inputs[0].shape[0]
+
+    @property
+    def is_matrix(self) -> bool:
+        return len(self.arrays) == 1 and self.request.inputs[0].datatype != "BYTES"
+
+
+class Reply(NamedTuple):
+    parts: list[bytes]
+    json_length: int | None  # If binary tensors follow the JSON.
+
+
+def split(body: bytes, json_length: str) -> tuple[bytes, memoryview]:
+    """The JSON, and the binary tensors after it."""
+    if not json_length:
+        return body, memoryview(b"")
+    if not json_length.isdecimal() or len(json_length) > 20 or int(json_length) > len(body):
+        raise InvalidJson(
+            f"{JSON_LENGTH} is {json_length!r:.40}, and the body has {len(body):,} bytes. "
+            "Set it to the number of bytes of JSON that the body starts with."
+        )
+    return body[: int(json_length)], memoryview(body)[int(json_length) :]
+
+
+def read_inquiry(document: bytes) -> Inquiry:
+    return read_json(document, _from_document, REMEDY, allow_nan=True)  # Triton's client writes NaN.
+
+
+def is_light(document: bytes) -> bool:
+    """Whether it is short, or nearly all numbers. Strings and tensors are checked one by one, in Python."""
+    if len(document) <= MOST_TABLE_BYTES:
+        return True
+    start = 0
+    for _ in range(MOST_QUOTES):  # A search for one byte is many times quicker than a count.
+        start = document.find(b'"', start) + 1
+        if not start:
+            return True
+    return False
+
+
+def reply(
+    model: Model,
+    heading: Heading,
+    inquiry: Inquiry,
+    binary: memoryview,
+    most_bytes: int,
+    n_threads: int = 1,
+    *,
+    in_pieces: bool = False,
+) -> Reply:
+    """In the shape of `messages.InferenceResponse`."""
+    request, given = inquiry.request, inquiry.request.parameters or _NO_PARAMETERS
+    wanted, is_frame = outputs.chosen(model, request), given.content_type == "pd"
+    table = inputs.table_for(model.schema, request.inputs, _all_arrays(inquiry, binary), is_frame)
+    include = [output.name for output in wanted if output.name != "predictions"]
+    options = parse_settings(
+        PredictOptions,
+        {"include": include, "threshold": given.threshold, "decimal": given.decimal, "date_format": given.date_format},
+    )
+    question = Question.about(with_spellings(table, options), options)
+    if not table.n_rows:
+        model.schema.locate(table)  # A missing column is a mistake with no rows too.
+        result = outputs.for_no_rows(model)
+    elif in_pieces:
+        _check_cost(model, question, wanted, most_bytes)
+        result = answer(model, question, False, n_threads)
+    else:
+        result = answer_at_once(model, question, False, n_threads)
+    echoed = {} if request.id is None else {"id": request.id}
+    return _written(heading | echoed, result, wanted, is_frame, most_bytes)
+
+
+def _check_cost(model: Model, question: Question, wanted: list[outputs.Output], most_bytes: int) -> None:
+    """A score takes fewer bytes in binary than `check_question` allows for."""
+    check_answer_size(question.table.n_rows * question.n_scores(model, False) * np.float64().itemsize, most_bytes)
+    in_json = tuple(output.name for output in wanted if not output.binary and output.name != "predictions")
+    options = question.options.model_copy(update={"include": in_json})
+    check_question(model, question._replace(options=options), False, most_bytes)
+
+
+def _written(heading: Heading, result: Answer, wanted: list[outputs.Output], is_frame: bool, most_bytes: int) -> Reply:
+    parameters: dict[str, str]
+    parameters = {name: as_json(result[name]).decode() for name in ("classes", "warnings") if name in result}
+    if is_frame:
+        parameters["content_type"] = "pd"
+    listed, binary = list[dict[str, Any]](), list[bytes]()
+    for output in wanted:
+        for name, shape, cells in outputs.tensors_of(output, result, is_frame):
+            if output.datatype == "BYTES":  # Rows share a long label until it is written.
+                check_answer_size(sum(map(len, cells)), most_bytes)
+            listed.append({"name": name, "datatype": output.datatype, "shape": shape})
+            if output.binary:
+                binary.append(tensors.as_bytes(cells, output.datatype))
+                listed[-1]["parameters"] = {"binary_data_size": len(binary[-1])}
+            else:
+                listed[-1]["data"] = cells
+    document = as_json({**heading, "parameters": parameters, "outputs": listed})
+    body = b"".join([document, *binary])
+    check_answer_size(len(body), most_bytes)
+    parts = [body[start : start + PART_BYTES] for start in range(0, len(body), PART_BYTES)]
+    return Reply(parts, len(document) if binary else None)
+
+
+def _from_document(document: dict[str, Any]) -> Inquiry:
+    try:
+        request = InferenceRequest.model_validate(document)
+    except ValidationError as error:
+        raise InvalidSetting(_explain(error)) from None
+    inputs.check_shapes(request.inputs)
+    arrays = []
+    for tensor in request.inputs:
+        if tensor.binary_size is not None and tensor.data is not None:
+            raise InvalidData(f"{tensors.named(tensor)} has both data and a binary_data_size. Remove one of them.")
+        arrays.append(tensors.from_json(tensor) if tensor.binary_size is None else None)
+        tensor.data = None  # The array alone is held on to.
+    return Inquiry(request, arrays)
+
+
+def _explain(error: ValidationError) -> str:
+    first = error.errors(include_url=False)[0]
+    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"]).removeprefix(".")
+    if first["type"] == "missing":
+        return f"The request's {place} is missing. {REMEDY}"
+    if first["type"] == "none_required":
+        return f"The request's {place} is for an extension that this server does not have. Remove it."
+    wanted = "be an object" if first["type"] == "model_type" else first["msg"].split("should ", 1)[-1]
+    wanted = wanted.replace(" after validation", "").removeprefix("Value error, ")
+    return f"The request's {place} cannot be {spelled(first['input'])}. It should {wanted}."
+
+
+def _all_arrays(inquiry: Inquiry, binary: memoryview) -> list[np.ndarray]:
+    declared = sum(tensor.binary_size or 0 for tensor in inquiry.request.inputs)
+    if declared != len(binary):
+        raise InvalidData(
+            f"The inputs' binary_data_size comes to {spelled(declared)} bytes, but {len(binary):,} follow the JSON. "
+            f"Send each binary input's bytes after it, in order, and its length in the header {JSON_LENGTH}."
+        )
+    arrays, end = [], 0
+    for tensor, array in zip(inquiry.request.inputs, inquiry.arrays, strict=True):
+        start, end = end, end + (tensor.binary_size or 0)
+        arrays.append(tensors.from_bytes(tensor, binary[start:end]) if array is None else array)
+    return arrays

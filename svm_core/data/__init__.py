@@ -1,0 +1,1 @@
+"""From files, frames and requests to checked tables with their labels."""

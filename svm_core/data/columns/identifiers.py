@@ -1,0 +1,102 @@
+"""Columns that name or count the rows, and so say nothing about a new one."""
+
+import re
+
+import numpy as np
+
+from svm_core.data.columns.cells import plain_values, texts
+from svm_core.data.columns.dates import is_date
+from svm_core.data.table import Table
+from svm_core.params import ColumnType
+
+ENOUGH_ROWS = 20  # With fewer, any column may be unique by chance.
+ID_WORDS = {"id", "uid", "uuid", "guid", "identifier"}
+
+_CODE_WORDS = {"code", "zip", "zipcode", "postcode", "postalcode"}
+_NUMBERING_WORDS = {"no", "nr", "number", "key", "serial"}
+# Things that are given numbers. A Reynolds number or an octane number is measured.
+_NUMBERED = re.compile(
+    r"|.*(?:account|acct|application|booking|card|case|claim|client|contract|customer|employee|invoice|item|licen[cs]e"
+    r"|loan|member|mobile|order|part|passport|patient|phone|policy|product|receipt|record|ref|reference|registration"
+    r"|roll|sample|security|serial|student|ticket|tracking|transaction|user)"
+)
+_ROW_NUMBERS = re.compile(r"|#|index|idx|row|rownames?|unnamed: \d+(?:\.\d+)?|\.\.\.1|level_0|_c0")
+# These may rise by one in each row, and still be what was measured.
+_MEASURED = re.compile(
+    r"(?:age|altitude|angle|concentration|date|day|degree|depth|distance|dose|epoch|height|hour|length|level|mass|minute"
+    r"|month|percentile|pressure|price|quarter|rank|score|second|size|speed|temp|temperature|time|voltage|week|weight"
+    r"|width|year)s?"
+)
+_LONGEST_NAME = 6  # Words.
+_YEARS = 1500, 2200
+
+
+def words_in(header: str | None) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", header or "")]
+
+
+def last_word(header: str | None) -> str:
+    return "".join(words_in(header)[-1:])
+
+
+def names_a_code(header: str | None) -> bool:
+    *before, word = words_in(header) or [""]
+    if word == "number":
+        return bool(_NUMBERED.fullmatch("".join(before)))
+    return word in ID_WORDS or word in _CODE_WORDS or word in _NUMBERING_WORDS
+
+
+def role_of_numbers(column: np.ndarray, header: str | None) -> ColumnType:
+    """By its header and its values, whether a column of numbers is an id, a category or a number."""
+    word = last_word(header)
+    coded = word in ID_WORDS or word in _CODE_WORDS
+    named_id = word in ID_WORDS or (header is not None and _ROW_NUMBERS.fullmatch(header.strip().lower()))
+    if not (coded or named_id or word in _NUMBERING_WORDS or word.endswith("id")):
+        return "number"
+    present = column[~np.isnan(column)]
+    if (present % 1).any():
+        return "number"
+    n_values = len(np.unique(present))
+    unique_share = n_values / len(column)
+    if coded and n_values > 2 and unique_share <= 0.5:
+        return "category"  # Shop 7 does not lie between shops 6 and 8.
+    if named_id:
+        return "id" if unique_share > 0.5 else "number"
+    # `customerid` counts up, and `paid` does not.
+    numbered = unique_share > 0.9 and (names_a_code(header) or np.ptp(present) < 2 * len(present))
+    return "id" if numbered and len(column) >= ENOUGH_ROWS else "number"
+
+
+def may_count_rows(first_rows: np.ndarray) -> np.ndarray:
+    """For each column of a matrix, a quick look that rules out nearly all measurements."""
+    ordered = np.sort(first_rows, axis=0)
+    return np.asarray((ordered == np.floor(ordered)).all(axis=0) & (ordered[1:] != ordered[:-1]).all(axis=0))
+
+
+def counts_rows(table: Table, position: int, column: np.ndarray) -> bool:
+    """Whether it numbers the rows, even if they have since been filtered, or shuffled if it comes first."""
+    if len(column) < ENOUGH_ROWS or (column != np.floor(column)).any():
+        return False
+    if any(map(_MEASURED.fullmatch, words_in(table.name(position)))):
+        return False
+    if _YEARS[0] <= column.min() and column.max() <= _YEARS[1]:
+        return False
+    if not np.ptp(column - table.as_sent(np.arange(len(column)))):
+        return True
+    # Measurements that lay this close together would often be equal. Ranks would not, but they come in no order.
+    steps = np.diff(np.sort(column) if position == 0 else column)
+    return bool(((steps > 0).all() or (steps < 0).all()) and np.mean(np.abs(steps) == 1) >= 0.5)
+
+
+def is_index(table: Table) -> bool:
+    """Whether the first column is the index that pandas or R writes: it has no name, and tells the rows apart."""
+    if not table.starts_unnamed:
+        return False
+    cells = table.parsed(texts, 0)
+    if any(is_date(text, table.date_format) or len(text.split()) > _LONGEST_NAME for text in cells.values[:10]):
+        return False
+    column = table.parsed(plain_values, 0)
+    if column is not None and (column != np.floor(column)).any():
+        return len(cells.values) == table.n_rows
+    # Frames that were put end to end count their rows more than once.
+    return len(cells.values) > 0.5 * table.n_rows or (column is not None and np.mean(np.diff(column) == 1) > 0.5)

@@ -1,0 +1,45 @@
+"""Which spellings are one word: those that differ in letter case, width or a final full stop."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+
+from svm_core.data.table import Guess
+
+_FINAL_STOP = re.compile(r"(?<=\w)[.。]$")
+_WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0{1,2}|\.0+)?")
+_SHORT_WORDS = {"no", "ok", "ja", "si", "sí"}
+_MOST_QUOTED = 3
+
+
+def spelling_key(text: str) -> str:
+    """Equal for spellings of one word. Letter case tells short codes apart: `a` from `A`, and `Aa` from `AA`."""
+    text = _FINAL_STOP.sub("", unicodedata.normalize("NFKC", text))
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    letters = [letter for letter in text.casefold() if letter.isalpha()]
+    is_code = text.isascii() and (len(letters) <= 2 or len(set(letters)) == 1)
+    return text if (is_code or len(letters) < 2) and text.lower() not in _SHORT_WORDS else text.casefold()
+
+
+def commonest_spellings(weights: Mapping[str, float]) -> dict[str, str] | None:
+    """Each text's commonest spelling; or None if letter case carries meaning among them, as in `AaBb` and `AABb`."""
+    alike = defaultdict(list)
+    for text in sorted(weights, key=lambda text: (-weights[text], text)):
+        alike[spelling_key(text)].append(text)
+    if any(len(texts) > 1 and _differ_in_inner_case(texts) for texts in alike.values()):
+        return None
+    return {text: texts[0] for texts in alike.values() for text in texts}
+
+
+def joined_guess(usual: Mapping[str, str], column: str | None, n_rows: int) -> Guess:
+    pairs = [f"{text!r:.40} as {spelling!r:.40}" for text, spelling in usual.items() if text != spelling]
+    listed = ", ".join(pairs[:_MOST_QUOTED]) + ", …" * (len(pairs) > _MOST_QUOTED)
+    detail = f"Spellings of one value were joined, reading {listed}. To keep them apart, list the column in verbatim."
+    return Guess("joined_spellings", detail, column, n_rows)
+
+
+def _differ_in_inner_case(texts: list[str]) -> bool:
+    words = {text.rstrip(".") for text in texts if text.isascii() and " " not in text}
+    return sum(word not in (word.lower(), word.upper(), word.title(), word.capitalize()) for word in words) > 1

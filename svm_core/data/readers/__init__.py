@@ -1,0 +1,79 @@
+"""Users' files as tables. Readers only read: the core decides what each column means.
+
+formats        picks the reader from the content
+  delimited      splitting → rows → header, subheaders → grid (sifting, totals)
+  workbook       sheets (sheet_xml), merged_cells; rows → header → grid
+  records        json_items, json_frames
+  columnar       column_types
+  arrays         matlab
+  libsvm, arff
+  archive        picks a zip's member
+source         bytes and lines, decompressed and decoded, within `limits`
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from svm_core.data.readers import limits
+from svm_core.data.readers.contents import Contents, Hints, Reader, joined, layout_of
+from svm_core.data.readers.formats import reader_for
+from svm_core.data.readers.source import Source
+from svm_core.errors import InvalidData
+from svm_core.params import FileOptions
+
+__all__ = ["Contents", "Hints", "read_chunks", "read_file"]
+
+
+def read_file(path: Path | str, options: FileOptions, hints: Hints) -> Contents:
+    read = reader_for(Source(Path(path), options.encoding), options, hints)
+    chunks = _within_limits(read)
+    if not chunks:
+        raise _no_rows(hints)
+    if len(set(map(layout_of, chunks))) > 1:
+        chunks.clear()
+        chunks = _within_limits(read)
+    return _finished(joined(chunks), options, 0)
+
+
+def read_chunks(path: Path | str, options: FileOptions, hints: Hints) -> Iterator[Contents]:
+    """The rows of `read_file`, a few megabytes at a time, and any number of them.
+
+    A long file is read twice. The first pass settles the columns, and finds any fault before a row is given.
+    """
+    read = reader_for(Source(Path(path), options.encoding, streamed=True), options, hints)
+    survey = read()
+    first = next(survey, None)
+    if first is None:
+        raise _no_rows(hints)
+    done = 0
+    for chunk in read() if sum(1 for _ in survey) else [first]:
+        yield _finished(chunk, options, done)
+        done += chunk.table.n_rows
+
+
+def _finished(chunk: Contents, options: FileOptions, first_row: int) -> Contents:
+    table = replace(
+        chunk.table,
+        first_row=first_row,
+        from_file=True,
+        date_format=options.date_format,
+        missing=frozenset(options.missing),
+    )
+    return Contents(table, chunk.labels)
+
+
+def _within_limits(read: Reader) -> list[Contents]:
+    chunks, rows, cells = [], 0, 0
+    for chunk in read():
+        table = chunk.table
+        rows += table.n_rows
+        cells += table.n_rows * len(table.cells) if isinstance(table.cells, tuple) else table.cells.size
+        limits.check_size(rows, cells)
+        chunks.append(chunk)
+    return chunks
+
+
+def _no_rows(hints: Hints) -> InvalidData:
+    name = f"The file {hints.filename!r:.100}" if hints.filename else "The file"
+    return InvalidData(f"{name} has no rows of data. Send at least one, below the header if there is one.")

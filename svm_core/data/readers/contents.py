@@ -1,0 +1,121 @@
+"""What a reader is told and what it gives back."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svm_core.data.table import Table
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the caller knows about a file. The format itself always comes from the content."""
+
+    # Only for messages.
+    filename: str | None = None
+    # Columns to keep as they are spelled, by name in any letter case; x0, x1, … without a header.
+    as_text: frozenset[str] = frozenset()
+    # The target, or a model's columns: they help to find the header and the sheet.
+    expected_names: tuple[str, ...] = ()
+    # Keep the last column as it is spelled, if there is no header.
+    last_as_text: bool = False
+    # Keep every column as it is spelled.
+    all_as_text: bool = False
+    # Columns whose float32 cells keep their exact value, 0.10000000149, even as text.
+    widened: frozenset[str] = frozenset()
+
+    def matches(self, cells: Sequence[str]) -> bool:
+        """Whether enough of these cells are expected names that it is no coincidence."""
+        expected = self._expected
+        found = expected & _folded(cells)
+        if not any(letter.isalpha() for name in found for letter in name):
+            return len(found) == len(expected) > 2
+        return 2 * len(found) >= min(len(expected), len(cells))
+
+    def count_matches(self, cells: Sequence[str]) -> int:
+        return len(self._expected & _folded(cells))
+
+    @cached_property
+    def _expected(self) -> set[str]:
+        return _folded(self.expected_names)
+
+    @property
+    def expects_no_header(self) -> bool:
+        return bool(self.expected_names) and all(re.fullmatch(r"[xX]\d+", n) for n in self.expected_names)
+
+    def text_columns(self, names: Sequence[str] | None, width: int) -> set[int]:
+        if self.all_as_text:
+            return set(range(width))
+        wanted = _folded(self.as_text)
+        shown = names or [f"x{column}" for column in range(width)]
+        chosen = {column for column, name in enumerate(shown) if wanted & _folded([name])}
+        return chosen | {width - 1} if names is None and self.last_as_text else chosen
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A file's rows, and its labels if the format keeps them apart from the columns."""
+
+    table: Table
+    labels: np.ndarray | None = None
+
+
+# Each call reads the file from its start. A reader remembers what it has learned, such as a column that turns
+# to text near the end, so all the chunks of a second pass have the same columns.
+Reader = Callable[[], Iterator[Contents]]
+
+
+def cells_of(columns: Sequence[np.ndarray]) -> Any:
+    """A matrix if every column holds numbers, else the columns."""
+    if any(column.dtype == object for column in columns):
+        return tuple(columns)
+    return np.ascontiguousarray(np.array(columns, dtype=np.float64).T)
+
+
+def layout_of(chunk: Contents) -> tuple[Any, ...]:
+    """Equal for chunks that can be joined."""
+    table, cells = chunk.table, chunk.table.cells
+    common = (
+        table.names,
+        table.first_index,
+        tuple(table.unreadable),
+        None if chunk.labels is None else chunk.labels.dtype,
+    )
+    if isinstance(cells, tuple):
+        return (*common, *(column.dtype for column in cells))
+    return (*common, None if sparse.issparse(cells) else cells.shape[1])
+
+
+def joined(chunks: Sequence[Contents]) -> Contents:
+    if len(chunks) == 1:
+        return chunks[0]
+    first = chunks[0].table
+    parts: list[Any] = [chunk.table.cells for chunk in chunks]
+    cells: Any
+    if isinstance(first.cells, tuple):
+        cells = tuple(map(np.concatenate, zip(*parts, strict=True)))
+    elif sparse.issparse(first.cells):
+        width = max(part.shape[1] for part in parts)
+        for part in parts:
+            part.resize((part.shape[0], width))
+        cells = sparse.vstack(parts, format="csr")
+    else:
+        cells = np.concatenate(parts)
+    lines = _stacked([chunk.table.lines for chunk in chunks])
+    # Only by the last chunk has a reader made all its guesses.
+    table = replace(chunks[-1].table, cells=cells, lines=lines)
+    return Contents(table, _stacked([chunk.labels for chunk in chunks]))
+
+
+def _stacked(parts: list[Any]) -> np.ndarray | None:
+    return None if parts[0] is None else np.concatenate(parts)
+
+
+def _folded(names: Iterable[str]) -> set[str]:
+    return {unicodedata.normalize("NFKC", name).strip().casefold() for name in names}

@@ -1,0 +1,267 @@
+"""Rows as the user gave them: the one way in for training and for prediction."""
+
+import struct
+import threading
+import unicodedata
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, starmap
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from scipy import sparse
+
+from svm_core.data.matrix import Matrix, as_dense
+from svm_core.errors import InvalidData
+
+# Squares and sums of larger values would overflow.
+LARGEST_VALUE = 1e100
+MOST_ROWS = 100_000_000
+MOST_COLUMNS = 50_000_000
+# Text that stands for an empty cell, once the spaces around it are gone.
+MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL", "\\N"})
+
+_MOST_ABSENT_KEYS = 20_000_000
+_SHARING = threading.RLock()
+
+Parsed = TypeVar("Parsed")
+
+
+class Guess(NamedTuple):
+    """Something that was decided about the data, and that changed it. The user sees it as a warning."""
+
+    code: str
+    detail: str  # What was done, and the setting that overrules it.
+    column: str | None = None
+    n_rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`cells` is a matrix, or a tuple of columns: float64 (NaN is empty), or objects (None is empty)."""
+
+    cells: Matrix | tuple[np.ndarray, ...]
+    names: Sequence[str] | None = None  # Without a header, the columns are x0, x1, …
+    lines: np.ndarray | None = None  # Each row's line in its file, from 1.
+    first_row: int = 0  # The number of row 0, in a chunk of a longer file.
+    # LIBSVM text only: the index of column 0. Such a table spans just the indices that it happens to use.
+    first_index: int | None = None
+    decimal: str = "."
+    date_format: str | None = None
+    missing: frozenset[str] = frozenset()  # More marks of an empty cell, as the user named them.
+    from_file: bool = False  # A file's cells were typed or saved by someone, where a request's are as they were meant.
+    kept_rows: np.ndarray | None = None  # Each row's number among those that were sent, if some were left out.
+    guesses: tuple[Guess, ...] = ()  # About the whole file, so every chunk has the same.
+    # The columns that a reader did not decode, by position: why not, and the remedy. Their cells are all empty.
+    unreadable: Mapping[int, str] = field(default_factory=dict)
+    starts_unnamed: bool = False  # Whether the header gave the first column no name.
+    categories: frozenset[int] = frozenset()  # The columns that the file itself declares to be categories.
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.cells[0]) if isinstance(self.cells, tuple) else int(self.cells.shape[0])
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.cells) if isinstance(self.cells, tuple) else int(self.cells.shape[1])
+
+    @property
+    def is_file(self) -> bool:
+        return self.from_file or self.lines is not None
+
+    def name(self, position: int) -> str:
+        return f"x{position}" if self.names is None else self.names[position]
+
+    def find(self, name: str) -> int | None:
+        """The position of a column: by its exact name or, failing that, in any letter case."""
+        if self.names is None:
+            digits = _folded(name).removeprefix("x")
+            numbered = digits.isdecimal() and len(digits) < 10 and _folded(name) == f"x{int(digits)}"
+            return int(digits) if numbered and int(digits) < self.n_columns else None
+        alike = self._positions.get(_folded(name), [])
+        found = [position for position in alike if self.names[position] == name] or alike
+        if len(found) > 1:
+            raise InvalidData(f"Columns {found[0]} and {found[1]} are both named {name!r:.60}. Rename one of them.")
+        return found[0] if found else None
+
+    def position(self, name: str, wanted_by: str = "The request") -> int:
+        if (position := self.find(name)) is None:
+            known = ", ".join(f"{self.name(other)!r:.40}" for other in range(min(self.n_columns, 30)))
+            raise InvalidData(
+                f"{wanted_by} needs the column {name!r:.60}, which is missing. Add it, or correct the name. "
+                f"The columns are {known}{', …' * (self.n_columns > 30)}."
+            )
+        return position
+
+    def column(self, name: str) -> np.ndarray:
+        return self.column_at(self.position(name))
+
+    def column_at(self, position: int) -> np.ndarray:
+        if position in self.unreadable:
+            raise InvalidData(self.unreadable[position])
+        if isinstance(self.cells, tuple):
+            return self.cells[position]
+        if self.first_index is not None and not 0 <= position < self.n_columns:
+            return np.zeros(self.n_rows)
+        return as_dense(self.cells[:, position : position + 1])[:, 0]
+
+    def as_sent(self, rows: Any) -> Any:
+        """The numbers by which the user knows these rows."""
+        return rows if self.kept_rows is None else self.kept_rows[rows]
+
+    def place(self, row: int, position: int | None = None) -> str:
+        """Where a row or a cell is, for a message."""
+        place = f"row {self.first_row + self.as_sent(row)}" + (
+            "" if self.lines is None else f" (line {self.lines[row]})"
+        )
+        if position is None:
+            return place
+        return f"{place}, column {position if self.names is None else f'{self.names[position]!r:.60}'}"
+
+    def without(self, position: int) -> "Table":
+        kept = [at for at in range(self.n_columns) if at != position]
+        cells = tuple(self.cells[at] for at in kept) if isinstance(self.cells, tuple) else self.cells[:, kept]
+        unreadable = {at - (at > position): why for at, why in self.unreadable.items() if at != position}
+        categories = frozenset(at - (at > position) for at in self.categories if at != position)
+        names = self.names and [self.names[at] for at in kept]
+        return replace(self, cells=cells, names=names, unreadable=unreadable, categories=categories)
+
+    def keeping(self, rows: np.ndarray) -> "Table":
+        """As `take`, but the other rows are never read, and these keep their numbers."""
+        return replace(self.take(rows), kept_rows=self.as_sent(rows))
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        cells = tuple(column[rows] for column in self.cells) if isinstance(self.cells, tuple) else self.cells[rows]
+        lines, kept = (None if each is None else np.asarray(each)[rows] for each in (self.lines, self.kept_rows))
+        part = replace(self, cells=cells, lines=lines, kept_rows=kept)
+        if isinstance(self.cells, tuple):
+            whole, own_rows = vars(self).get("_source") or (self, np.arange(self.n_rows))
+            vars(part)["_source"] = whole, own_rows[rows]
+        return part
+
+    def parsed(self, parse: Callable[..., Parsed], *arguments: Hashable) -> Parsed:
+        """`parse(table, *arguments)`, worked out once for a table and for all the parts taken from it."""
+        if source := vars(self).get("_source"):
+            with _SHARING:  # Folds in threads wait for the first, and do not each repeat its work.
+                everything = source[0].parsed(parse, *arguments)
+            part: Any = everything if everything is None else everything[source[1]]
+            return cast(Parsed, part)
+        if (key := (parse, *arguments)) not in self._parsed:
+            self._parsed[key] = parse(self, *arguments)
+        result: Parsed = self._parsed[key]
+        return result
+
+    @cached_property
+    def _parsed(self) -> dict[Hashable, Any]:
+        return {}
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names or ()):
+            positions.setdefault(_folded(name), []).append(position)
+        return positions
+
+
+def check_size(table: Table) -> None:
+    if not table.n_columns or not table.n_rows:
+        raise InvalidData("The data has no rows, or no columns. Send at least one of each.")
+    for count, most, what in (table.n_rows, MOST_ROWS, "rows"), (table.n_columns, MOST_COLUMNS, "columns"):
+        if count > most:
+            raise InvalidData(f"The data has {count:,} {what}, and the limit is {most:,}. Send fewer.")
+
+
+def table_from_rows(features: Any) -> Table:
+    """From parsed JSON: a list of rows, of records or of strings."""
+    if not isinstance(features, list) or not features:
+        raise InvalidData(f"features has no rows: it is {spelled(features)}. Send a list such as [[1, 2], [3, 4]].")
+    if isinstance(features[0], dict):
+        return _from_records(features)
+    if isinstance(features[0], str | None):
+        for row, text in enumerate(features):
+            if not isinstance(text, str | None):
+                raise InvalidData(
+                    f"features row {row} is {spelled(text)}, but row 0 is "
+                    f"{'null' if features[0] is None else 'a string'}. Send only strings, or only lists."
+                )
+        return Table((objects(features),))
+    width = len(features[0]) if isinstance(features[0], list) else 0
+    try:
+        # Twice as fast as numpy, and it takes neither "1" nor null for a number.
+        packed = bytearray().join(starmap(struct.Struct(f"{width or 1}d").pack, features))
+    except (struct.error, TypeError, OverflowError):
+        return _from_mixed_rows(features, width)
+    cells = np.frombuffer(packed).reshape(len(features), -1)
+    return Table(cells) if within_range(cells) else _from_mixed_rows(features, width)
+
+
+def objects(values: Sequence[Any]) -> np.ndarray:
+    return np.fromiter(values, object, len(values))
+
+
+def within_range(cells: Matrix) -> bool:
+    """False if any cell is NaN, too."""
+    values = cells if isinstance(cells, np.ndarray) else sparse.csr_array(cells).data
+    flat = values.ravel()
+    # One pass settles all but the most extreme data. BLAS is the quicker to call, but would wake its threads for many.
+    squares = np.vdot(flat, flat) if len(flat) < 4096 else np.einsum("i,i", flat, flat)
+    return bool(squares <= LARGEST_VALUE**2 or np.abs(flat).max() <= LARGEST_VALUE)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and abs(value) <= LARGEST_VALUE
+
+
+def spelled(value: Any) -> str:
+    """A short quotation of a JSON value, for a message."""
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, list | dict) and value:
+        return "a list" if isinstance(value, list) else "an object"
+    return f"{value.item() if isinstance(value, np.generic) else value!r:.60}"
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def _from_mixed_rows(features: list[Any], width: int) -> Table:
+    for row, cells in enumerate(features):
+        if not isinstance(cells, list) or not cells:
+            raise InvalidData(
+                f"features row {row} is {spelled(cells)}. Each row must be a list of cells, "
+                "even if there is one row or one column: [[1, 2]] or [[1], [2]]."
+            )
+        if len(cells) != width:
+            raise InvalidData(
+                f"features row {row} has {len(cells)} columns, but row 0 has {width}. Give every row the same columns."
+            )
+    return _with_finite_numbers(Table(tuple(map(objects, zip(*features, strict=True)))))
+
+
+def _from_records(records: list[Any]) -> Table:
+    for row, record in enumerate(records):
+        if not isinstance(record, dict):
+            raise InvalidData(f"features row {row} is {spelled(record)}, but row 0 is a record. Send only records.")
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    if not names:
+        raise InvalidData('features row 0 has no columns. Send records such as {"age": 31, "job": "cook"}.')
+    if len(names) * len(records) - sum(map(len, records)) > _MOST_ABSENT_KEYS:
+        raise InvalidData(
+            f"The {len(records):,} records use {len(names):,} different keys, and lack more than "
+            f"{_MOST_ABSENT_KEYS:,} cells between them. Give them the same keys, or send LIBSVM text."
+        )
+    columns = tuple(objects([record.get(name) for record in records]) for name in names)
+    return _with_finite_numbers(Table(columns, names))
+
+
+def _with_finite_numbers(table: Table) -> Table:
+    for position, column in enumerate(table.cells):
+        for row, cell in enumerate(column.tolist()):
+            if type(cell) in (float, int) and not abs(cell) <= LARGEST_VALUE:
+                raise InvalidData(
+                    f"features {table.place(row, position)} is {spelled(cell)}. Replace it with a finite "
+                    f"number, within ±{LARGEST_VALUE:g}, or with null for an empty cell."
+                )
+    return table

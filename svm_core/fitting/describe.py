@@ -1,0 +1,135 @@
+"""A fit's summary, in the user's terms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svm_core.data.columns.schema import Schema
+from svm_core.data.dataset import Dataset
+from svm_core.data.matrix import as_dense
+from svm_core.data.targets import Targets
+from svm_core.features import Features
+from svm_core.features.pipeline import Oddity
+from svm_core.fitting.machines import Fit
+from svm_core.model import explanations as explain
+from svm_core.model.listing import list_columns
+from svm_core.model.machines import Machines
+from svm_core.model.notices import training_notices
+from svm_core.model.summary import MOST_LISTED, FitReport, MachineSides, Notice, Summary, Support, n_listed
+from svm_core.params import Params
+from svm_core.tasks import metrics
+
+_MOST_WEIGHTS = 250_000  # In `w`: about 5 MB of JSON.
+_MOST_AT_ONCE = 1 << 24  # Dense weights that are worked out in one product.
+
+
+def describe(
+    dataset: Dataset,
+    params: Params,
+    features: Features,
+    fit: Fit,
+    predicted: np.ndarray,
+    oddities: list[Oddity],
+    seconds: float,
+) -> Summary:
+    """`predicted` and `oddities` are those of the training rows."""
+    machines, schema, targets = fit.machines, dataset.schema, dataset.targets
+    return Summary(
+        task=params.task,
+        params=_resolved(params, features, fit),
+        n_rows=dataset.table.n_rows,
+        **_contents(schema, targets.classes, machines, dataset.table.as_sent(fit.support), params.support_vectors),
+        **_geometry(params, features, machines),
+        epsilon=fit.epsilon if params.task == "regression" else None,
+        fit=FitReport(
+            solver=fit.solver,
+            converged=True,
+            kkt_gap=fit.reports["gap"].max(),
+            objective=fit.reports["objective"].sum(),
+            iterations=int(fit.reports["steps"].sum()),
+            seconds=seconds,
+        ),
+        metrics={"train": _metrics(params, predicted, targets)},
+        warnings=training_notices(dataset, oddities, predicted[targets.weights > 0]),
+    )
+
+
+def describe_foreign(
+    params: Params, classes: Sequence[Any], features: Features, machines: Machines, warnings: list[Notice]
+) -> Summary:
+    """For a model that LIBSVM trained. The settings that `params` was not given are unknown."""
+    unknown = dict.fromkeys(("target", "C", "nu", "epsilon", "threshold", "tol"))
+    return Summary(
+        task=params.task,
+        params=params.model_dump(mode="json", exclude_unset=True) | unknown,
+        n_rows=None,
+        **_contents(features.schema, classes, machines, np.arange(machines.vectors.shape[0])),
+        **_geometry(params, features, machines),
+        fit=FitReport(solver="libsvm", converged=None, kkt_gap=None, objective=None, iterations=0, seconds=0),
+        metrics={},
+        warnings=warnings,
+    )
+
+
+def _contents(
+    schema: Schema, classes: Sequence[Any], machines: Machines, rows: np.ndarray, keeps_rows: bool = True
+) -> dict[str, Any]:
+    named, support, listed = [*classes, None], None, machines.sides[: n_listed(len(machines.b))].tolist()
+    if keeps_rows and len(machines.b) == 1 and len(rows) <= MOST_LISTED:
+        support = Support(rows=rows.tolist(), alphas=np.abs(machines.coefficients.toarray()[:, 0]).tolist())
+    return {
+        "classes": list(classes) or None,
+        "columns": list_columns(schema),
+        "n_columns": schema.width - (schema.target is not None),
+        "n_support": len(rows),
+        "support": support,
+        "n_machines": len(machines.b),
+        "machines": [MachineSides(negative=named[low], positive=named[high]) for low, high in listed],
+    }
+
+
+def _resolved(params: Params, features: Features, fit: Fit) -> dict[str, Any]:
+    settings = params.model_dump(mode="json", include=set(Params.model_fields) - {"sigma", "time_limit", "search"})
+    settings |= {"solver": fit.solver, "nu": params.effective_nu}
+    if (target := features.schema.target) is not None:
+        settings["target"] = features.schema.name(target)
+    if params.kernel not in ("linear", "intersection", "spectrum"):
+        settings["gamma"] = fit.machines.kernel.gamma
+    settings["scale"] = features.scaling.method
+    if params.task == "regression":
+        settings["scale_target"] = params.scales_target
+        if params.nu is None and params.epsilon is None:
+            settings["epsilon"] = fit.epsilon
+    return settings
+
+
+def _geometry(params: Params, features: Features, machines: Machines) -> dict[str, Any]:
+    """b and, for a linear model, w in the user's units; and the margin's width as the kernel saw it."""
+    intercepts, count = machines.intercepts, n_listed(len(machines.b))
+    geometry: dict[str, Any] = {"b": intercepts[:count].tolist()}
+    if machines.kernel.name == "linear":
+        geometry["top_features"] = explain.top_features(features, machines)
+    if params.kernel != "linear":
+        return geometry
+    scaling, width = features.scaling, len(machines.centre)
+    offsets, spreads = np.zeros(width), np.ones(width)
+    offsets[: features.starts[0]], spreads[: features.starts[0]] = scaling.offset, scaling.spread
+    geometry["b"] = (intercepts - machines.w_times(offsets / spreads))[:count].tolist()
+    if width <= MOST_LISTED and count * width <= _MOST_WEIGHTS:
+        geometry["w"] = (as_dense(machines.w_of(slice(count))) / spreads).tolist()
+        geometry["feature_names"] = [explain.feature_name(features, *features.origin(at)) for at in range(width)]
+    if params.task == "classification":
+        size = MOST_LISTED if sparse.issparse(machines.vectors) else max(1, _MOST_AT_ONCE // width)
+        runs = (machines.w_of(slice(at, min(at + size, count))) for at in range(0, count, size))
+        norms = np.sqrt(np.concatenate([(w * w).sum(axis=1) for w in runs])).tolist()
+        geometry["margin_width"] = [2 / norm if norm else None for norm in norms]
+    return geometry
+
+
+def _metrics(params: Params, predicted: np.ndarray, targets: Targets) -> dict[str, float]:
+    if params.task == "novelty":
+        return metrics.novelty_metrics(predicted, targets.weights)
+    measure = metrics.regression_metrics if params.task == "regression" else metrics.classification_metrics
+    return measure(targets.values, predicted, targets.weights)

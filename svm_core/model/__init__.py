@@ -1,0 +1,1 @@
+"""A trained model, and what it says about itself and about new rows."""

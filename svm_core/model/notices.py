@@ -1,0 +1,64 @@
+"""Warnings: what training did that a user may not expect, and how later rows differ from its own."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from svm_core.data.dataset import Dataset
+from svm_core.data.table import Guess
+from svm_core.features.categories import MOST_CATEGORIES
+from svm_core.features.pipeline import Oddity
+from svm_core.model.summary import Notice
+
+_MOST_NOTICES = 100
+_AT_PREDICTION = {
+    "empty_cells": "An empty cell is read as the training mean, as a category of its own, or as no words.",
+    "unseen_category": "A category not seen in training matches no known one. Check its spelling.",
+    "no_known_word": "The text has no word that the model knows, so its prediction says little.",
+    "out_of_range": "A value lies far outside the training range. Check its unit, or train on such rows.",
+}
+_AT_TRAINING = {
+    "empty_cells": _AT_PREDICTION["empty_cells"],
+    "unseen_category": f"Only the {MOST_CATEGORIES:,} commonest categories are used. Is this an id?",
+}
+_TO_USE_IT = "To use it, give it another type in types."
+# For each reason why a column is not used, its warning.
+_LEFT_OUT = {
+    "id": ("id_column", f"It looks like an id or a name, and was left out. {_TO_USE_IT}"),
+    "row_number": ("id_column", f"It only numbers the rows, and was left out. {_TO_USE_IT}"),
+    "target_copy": ("target_copy", "It is a copy of the target, and was left out. To use it, give it a type in types."),
+    "empty": ("empty_column", "It has no values, and was left out."),
+}
+
+
+def drift_notices(oddities: Iterable[Oddity]) -> list[dict[str, Any]]:
+    return _worded(oddities, _AT_PREDICTION)
+
+
+def guess_notices(guesses: Iterable[Guess]) -> list[dict[str, Any]]:
+    notices = ({"code": one.code, "column": one.column, "count": one.n_rows, "detail": one.detail} for one in guesses)
+    return list(islice(notices, _MOST_NOTICES))
+
+
+def training_notices(dataset: Dataset, oddities: Iterable[Oddity], predicted: np.ndarray) -> list[Notice]:
+    schema = dataset.schema
+    notices = [
+        Notice(code=_LEFT_OUT[why][0], column=schema.name(position), detail=_LEFT_OUT[why][1])
+        for position, why in sorted(schema.unused.items())
+        if why in _LEFT_OUT
+    ][:_MOST_NOTICES]
+    notices += [Notice(**notice) for notice in guess_notices(dataset.guesses) + _worded(oddities, _AT_TRAINING)]
+    if dataset.task == "classification" and not np.ptp(predicted):
+        detail = "Every training row is given the same class. Try class_weight 'balanced', or search 'auto'."
+        notices.append(Notice(code="one_class_predicted", detail=detail))
+    return notices
+
+
+def _worded(oddities: Iterable[Oddity], details: dict[str, str]) -> list[dict[str, Any]]:
+    return [
+        {"code": code, "column": column, "count": count, "detail": details[code]}
+        for code, column, count in oddities
+        if code in details
+    ][:_MOST_NOTICES]

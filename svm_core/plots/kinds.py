@@ -1,0 +1,121 @@
+"""Which plots there are, and which of them a model has."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from svm_core.errors import PlotNotFound
+from svm_core.model.summary import Summary
+
+Format = Literal["svg", "png"]
+MEDIA_TYPES: dict[Format, str] = {"svg": "image/svg+xml", "png": "image/png"}
+
+
+class PlotOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    x: str | None = Field(None, description="`boundary` and `tube`: the column of numbers to run across.")
+    y: str | None = Field(None, description="`boundary`: the column of numbers to run upwards.")
+    theme: Literal["light", "dark"] = "light"
+
+
+class PlotInfo(BaseModel):
+    name: str
+    title: str
+    description: str
+
+
+class PlotList(BaseModel):
+    items: list[PlotInfo]
+
+
+class Kind(NamedTuple):
+    title: str
+    description: str
+    suits: Callable[[Summary], bool]
+    needs_rows: Callable[[Summary], bool] = lambda summary: False
+    shows_rows: bool = False
+
+
+def held_out_confusion(summary: Summary) -> list[list[float]] | None:
+    return summary.metrics.get("validation", {}).get("confusion_matrix")
+
+
+KINDS = {
+    "boundary": Kind(
+        "Decision boundary",
+        "Where the prediction changes, and the support vectors that hold it there.",
+        lambda summary: summary.task != "regression",
+        lambda summary: not summary.n_support,
+        shows_rows=True,
+    ),
+    "tube": Kind(
+        "Fit and tube",
+        "Predictions beside the true values. Errors inside the tube cost nothing.",
+        lambda summary: summary.task == "regression",
+        lambda summary: not summary.n_support or summary.is_foreign,
+        shows_rows=True,
+    ),
+    "confusion": Kind(
+        "Confusion matrix",
+        "What the rows of each class were taken for.",
+        lambda summary: summary.task == "classification",
+        lambda summary: not held_out_confusion(summary),
+    ),
+    "roc": Kind(
+        "ROC curve",
+        "The share of a class that is found, against false alarms, at every threshold.",
+        lambda summary: summary.task == "classification",
+        lambda summary: True,
+    ),
+    "precision-recall": Kind(
+        "Precision and recall",
+        "How often a prediction is right, against the share that is found, at every threshold.",
+        lambda summary: summary.task == "classification",
+        lambda summary: True,
+    ),
+    "search": Kind(
+        "Search",
+        "The held-out score of each setting that was tried.",
+        lambda summary: bool(summary.search and summary.search["best"]),
+    ),
+    "weights": Kind(
+        "Strongest weights",
+        "The features that move a linear model most, and in which direction.",
+        lambda summary: any(summary.top_features or ()),
+    ),
+    "convergence": Kind(
+        "Convergence",
+        "How the solver closed the gap to the optimum.",
+        lambda summary: not summary.is_foreign,
+        lambda summary: True,
+    ),
+}
+
+
+def available(summary: Summary, has_rows: bool, given: bool = False) -> list[PlotInfo]:
+    """`has_rows`: a side file or the user has some. Without support vectors, only those `given` now can be shown."""
+    return [
+        PlotInfo(name=name, title=kind.title, description=kind.description)
+        for name, kind in KINDS.items()
+        if kind.suits(summary)
+        and (has_rows or not kind.needs_rows(summary))
+        and (given or summary.keeps_support or not kind.shows_rows)
+    ]
+
+
+def check_name(name: str, summary: Summary, has_rows: bool, given: bool = False) -> None:
+    if name in (names := [plot.name for plot in available(summary, has_rows, given)]):
+        return
+    if name in KINDS and KINDS[name].suits(summary) and not summary.keeps_support:
+        raise PlotNotFound(
+            f"The plot {name!r} needs rows, and this model keeps none: it was trained with support_vectors false. "
+            f"Give labelled rows, as in `svm plot MODEL {name} DATA`."
+        )
+    if name in KINDS and KINDS[name].suits(summary):
+        raise PlotNotFound(
+            f"The plot {name!r} needs rows, and a model file holds none but its support vectors. "
+            f"Give labelled rows, as in `svm plot MODEL {name} DATA`."
+        )
+    raise PlotNotFound(f"This model has no plot {name!r:.60}. Choose from: {', '.join(names)}.")

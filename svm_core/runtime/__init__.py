@@ -1,0 +1,1 @@
+"""What all the work runs on: the compiler, threads and progress."""

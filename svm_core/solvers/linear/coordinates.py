@@ -1,0 +1,119 @@
+"""Coordinate descent on the dual, for data too wide for a Hessian. b is the multiplier of Σ β = 0.
+
+A few rows, such as near copies, take most of the steps. So each variable waits before its next visit, the
+longer the more settled it is.
+"""
+
+import numpy as np
+
+from svm_core.data.matrix import FlatRows, sample_of
+from svm_core.runtime.compiled.jit import inlined, jit_reduction
+from svm_core.solvers.certificate import Solution
+from svm_core.solvers.linear.rows import add_row, output
+from svm_core.solvers.linear.run import Run
+
+_LINEAR, _LOWER, _UPPER, _RIDGE, _RATE = range(5)  # The columns of `terms`.
+_LONGEST_WAIT = 32.0
+
+
+def descend(run: Run, passes: float) -> Solution:
+    """Gives up after as much work as `passes` over all the variables."""
+    dual, count = run.dual, len(run.beta)
+    random, plane = np.random.default_rng(0), np.zeros(run.n_columns + 1)
+    plane[-1] = -dual.linear.mean()
+    # The penalty on (Σ β)² / 2 also sets how fast b moves. The second term keeps it moving at small C.
+    gives = run.scale / (dual.upper - dual.lower)
+    penalty = run.typical_norm / 200 + 1 / np.sum(1 / (gives + dual.ridge))
+    rates = 1 / (run.norms + dual.ridge + penalty)
+    terms = np.array([dual.linear, dual.lower, dual.upper, dual.ridge, rates]).T.copy()
+    waits, due = np.ones(count), np.zeros(count)
+    # Most support vectors of wide data lie on the margin, where the primal objective pays C times the gap
+    # for each. The last digits come cheaply, so aim well below tol.
+    steep = float(np.median(sample_of(dual.upper - dual.lower, 33))) * run.typical_norm > 10
+    goal = max(run.tol / (1000 if steep else 100), min(run.tol / 2, 1e-9))
+    visits, sweep, gap = 0, 0.0, run.scale
+    while visits < passes * count and run.steps_left:
+        sweep = sweep + 1 if gap > goal else due.max()  # Only a sweep of them all can end the descent.
+        order = np.flatnonzero(due <= sweep)
+        random.shuffle(order)
+        gap = _sweep(run.flat, run.rows, terms, order, run.beta, plane, waits, due, penalty, sweep, max(gap, goal))
+        pull = penalty * run.beta.sum()
+        plane[-1] += pull / 2
+        gap += abs(pull)
+        visits += len(order) + count // 200 + 1
+        run.count(1, gap)
+        if len(order) == count and not gap > goal:
+            break
+    return run.certify()
+
+
+@jit_reduction
+def _sweep(
+    flat: FlatRows,
+    rows: np.ndarray,
+    terms: np.ndarray,
+    order: np.ndarray,
+    beta: np.ndarray,
+    plane: np.ndarray,
+    waits: np.ndarray,
+    due: np.ndarray,
+    penalty: float,
+    sweep: float,
+    gap: float,
+) -> float:
+    """Visit the variables in `order`, given the last sweep's gap. Returns this one's."""
+    high, low, highest, lowest = 0.0, 0.0, -1, -1
+    for k in order:
+        gradient = _gradient(flat, rows, terms, beta, plane, k)
+        share, wait = abs(gradient) / gap, min(1.5 * waits[k], _LONGEST_WAIT)
+        if beta[k] == terms[k, _UPPER if gradient > 0 else _LOWER]:
+            waits[k], due[k] = wait, sweep + wait + min(50 * share, 100)
+            continue
+        if gradient > high:
+            high, highest = gradient, k
+        if gradient < low:
+            low, lowest = gradient, k
+        waits[k] = 1.0 if share > 0.1 else wait
+        due[k] = sweep + waits[k]
+        if share > 0.03:  # A smaller step would not repay writing the row.
+            plane[-1] += penalty * _step(flat, rows, terms, beta, plane, k, terms[k, _RATE] * gradient)
+
+    if min(highest, lowest) >= 0:
+        _pair_step(flat, rows, terms, beta, plane, highest, lowest)
+    return high - low
+
+
+@inlined
+def _pair_step(
+    flat: FlatRows, rows: np.ndarray, terms: np.ndarray, beta: np.ndarray, plane: np.ndarray, i: int, j: int
+) -> None:
+    """Near copies undo each other's steps, so move two as one: a little, then by the curvature seen."""
+    curvature = 4 / min(terms[i, _RATE], terms[j, _RATE])
+    flattest, step, before = 1e-10 * curvature + terms[i, _RIDGE] + terms[j, _RIDGE], 0.0, 0.0
+    for _ in range(2):
+        slope = _gradient(flat, rows, terms, beta, plane, i) - _gradient(flat, rows, terms, beta, plane, j)
+        if step:
+            curvature = max((before - slope) / step, flattest)
+        step, before = min(slope / curvature, terms[i, _UPPER] - beta[i], beta[j] - terms[j, _LOWER]), slope
+        if not step > 0:
+            return
+        _step(flat, rows, terms, beta, plane, i, step)
+        _step(flat, rows, terms, beta, plane, j, -step)
+
+
+@inlined
+def _gradient(
+    flat: FlatRows, rows: np.ndarray, terms: np.ndarray, beta: np.ndarray, plane: np.ndarray, k: int
+) -> float:
+    return float(-terms[k, _LINEAR] - terms[k, _RIDGE] * beta[k] - output(flat, rows[k], plane))
+
+
+@inlined
+def _step(
+    flat: FlatRows, rows: np.ndarray, terms: np.ndarray, beta: np.ndarray, plane: np.ndarray, k: int, step: float
+) -> float:
+    """Move one variable, as far as its bounds allow, and w with it. Returns how far."""
+    moved = min(max(beta[k] + step, terms[k, _LOWER]), terms[k, _UPPER])
+    change, beta[k] = moved - beta[k], moved
+    add_row(flat, rows[k], change, plane)
+    return float(change)

@@ -1,0 +1,1 @@
+"""Block SMO, the solver for every kernel and formulation."""

@@ -1,0 +1,1 @@
+"""Platt's SMO and the simplified SMO, which record each step."""
