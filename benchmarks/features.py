@@ -17,7 +17,7 @@ from benchmarks.results import Entry, Row
 from benchmarks.servers import SVM, our_server, output_of
 from svm_core.data.dataset import labelled, make_dataset
 from svm_core.data.table import Table, table_from_rows
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
 from svm_core.runtime.threads import available_cores
 from svm_core.selection import evaluate, select
@@ -66,7 +66,7 @@ def feature_rows(n_rows: int, run: Run) -> list[Row]:
 
 
 def _library(sample: Sample) -> dict[str, float]:
-    def train(feature: str) -> Model:
+    def train(feature: str) -> TrainedModel:
         params = parse_settings(Params, TRAININGS[feature])
         return select(make_dataset(sample.table(feature), sample.y, None, params), params)
 

@@ -19,7 +19,7 @@ from service.work.predicting import Question, answer_pieces, question_hints
 from service.work.training import read_training
 from svm_core.data.readers import read_chunks
 from svm_core.formats import native
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.runtime.threads import available_cores
 
 Data = Annotated[Path, Parameter(help="A file of rows, or `-` for standard input.")]
@@ -83,7 +83,7 @@ def inspect(model: ModelFile, /, *, json: Json = False) -> None:
     _describe(load_model(model), json)
 
 
-def _describe(model: Model, json: bool) -> None:
+def _describe(model: TrainedModel, json: bool) -> None:
     if json:
         sys.stdout.buffer.write(as_json(model.summary.model_dump(mode="json")) + b"\n")
     else:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from service.forms import DataFile
 from service.storage.files.model_paths import read_model
 from svm_core.errors import InvalidModelFile, InvalidSetting
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 STANDARD_INPUT = Path("-")
 
@@ -30,7 +30,7 @@ def data_file(path: Path) -> Iterator[DataFile]:
             yield DataFile(Path(copy.name))
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Path) -> TrainedModel:
     try:
         return read_model(path)
     except InvalidModelFile as error:

@@ -17,7 +17,7 @@ from service.work.evaluating import exam_hints, read_exam
 from svm_core.data.dataset import labelled, make_dataset
 from svm_core.errors import InvalidSetting
 from svm_core.fitting.models import train
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
 from svm_core.plots import evidence, kinds
 from svm_core.plots.kinds import PlotOptions
@@ -57,7 +57,7 @@ def plot(
         print("svm: Drew only the support vectors. Give DATA to see other rows too.", file=sys.stderr)
 
 
-def _evidence(model: Model, name: str, data: Path, flags: dict[str, Any]) -> evidence.Evidence:
+def _evidence(model: TrainedModel, name: str, data: Path, flags: dict[str, Any]) -> evidence.Evidence:
     with data_file(data) as file:
         exam = read_exam(Form(as_fields(flags), file), exam_hints(model))
     table, labels, settings = exam.contents.table, exam.contents.labels, exam.settings

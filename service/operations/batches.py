@@ -8,7 +8,7 @@ import numpy as np
 from service.work.answers import Answer
 from svm_core.data.table import Table
 from svm_core.errors import SvmError
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 _Waiting = list[tuple[np.ndarray, "asyncio.Future[Answer | None]"]]
 
@@ -19,7 +19,7 @@ class Batches:
     def __init__(self) -> None:
         self._open: dict[tuple[str, int], _Waiting] = {}
 
-    def join(self, model_id: str, model: Model, rows: np.ndarray) -> "asyncio.Future[Answer | None]":
+    def join(self, model_id: str, model: TrainedModel, rows: np.ndarray) -> "asyncio.Future[Answer | None]":
         """The answer; or None if the rows must be predicted alone, since a warning or an error is someone's own."""
         loop, key = asyncio.get_running_loop(), (model_id, rows.shape[1])
         if key not in self._open:
@@ -28,7 +28,7 @@ class Batches:
         self._open[key].append((rows, future := loop.create_future()))
         return future
 
-    def _answer(self, key: tuple[str, int], model: Model) -> None:
+    def _answer(self, key: tuple[str, int], model: TrainedModel) -> None:
         waiting, together, start = self._open.pop(key), None, 0
         try:
             if len(waiting) > 1:

@@ -10,7 +10,7 @@ from service.storage.catalogue.lookup import Whereabouts
 from service.storage.store import Store
 from svm_core.errors import StorageFailed
 from svm_core.formats import native
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 FOLLOW_SECONDS = 0.1
 # Even if nothing seems to have changed, for copies that were fetched as their model was deleted.
@@ -26,7 +26,7 @@ class ModelCache:
         self._store = store
         self._max_bytes = max_bytes
         self._bytes = 0
-        self._models: OrderedDict[str, Model] = OrderedDict()
+        self._models: OrderedDict[str, TrainedModel] = OrderedDict()
         # The id that each name stood for at that revision of the catalogue.
         self._ids: dict[str, str] = {}
         self._ids_revision: int | None = None
@@ -36,7 +36,7 @@ class ModelCache:
         self._loading = asyncio.Lock()
         self._this_turn: list[int | None] = []
 
-    async def get(self, name: str) -> tuple[str, Model]:
+    async def get(self, name: str) -> tuple[str, TrainedModel]:
         """The id and the model that an id or an alias stands for."""
         revision = self._revision()
         if revision is not None and revision != self._ids_revision:
@@ -94,7 +94,7 @@ class ModelCache:
         if revision is not None and revision == self._store.revision():
             self._ids, self._ids_revision = names, revision
 
-    async def _look_up(self, name: str) -> tuple[str, Model]:
+    async def _look_up(self, name: str) -> tuple[str, TrainedModel]:
         last_id = (self._last_view or {}).get(name, "")
         if (model := self._models.get(last_id)) is None:
             found = await self._locate(name)
@@ -122,7 +122,7 @@ class ModelCache:
         found.ready_file()
         return found
 
-    async def _admit(self, found: Whereabouts) -> Model:
+    async def _admit(self, found: Whereabouts) -> TrainedModel:
         async with self._loading:  # A burst of first requests loads the model once.
             if found.id not in self._models:
                 model = await asyncio.to_thread(self._load, found)
@@ -133,6 +133,6 @@ class ModelCache:
                 self._wants_survey = True
             return self._models[found.id]
 
-    def _load(self, found: Whereabouts) -> Model:
+    def _load(self, found: Whereabouts) -> TrainedModel:
         with self._store.reading(file := found.ready_file()):
             return native.loads(self._store.files.read(file, found.checksum))

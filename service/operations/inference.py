@@ -14,13 +14,13 @@ from service.work.v2 import asked, inputs, outputs
 from service.work.v2.exchange import Inquiry, Reply, is_light, read_inquiry, reply, split
 from service.work.v2.messages import ModelMetadata
 from service.work.v2.packing import Body
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 # For the choice of a child, before a compressed body is unpacked.
 USUAL_EXPANSION = 10
 
 
-async def versioned_model(service: Service, name: str, version: str | None) -> tuple[str, Model]:
+async def versioned_model(service: Service, name: str, version: str | None) -> tuple[str, TrainedModel]:
     """A name has one version: the id that it stands for."""
     model_id, model = await service.named_model(name)
     if version not in (None, model_id):

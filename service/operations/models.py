@@ -20,7 +20,7 @@ from service.work.training import check_training
 from svm_core.errors import InvalidSetting
 from svm_core.formats import native
 from svm_core.model.summary import SupportVector, TraceStep
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 
 async def check_room(service: Service, idempotency_key: bytes = b"") -> None:
@@ -48,7 +48,7 @@ async def train(service: Service, sent: Sent, idempotency_key: bytes = b"") -> M
     return await describe(service, model_id, checked.wait - (time.monotonic() - arrived), accepted if is_new else None)
 
 
-async def adopt(service: Service, model: Model, tags: Tags, alias: str | None) -> ModelInfo:
+async def adopt(service: Service, model: TrainedModel, tags: Tags, alias: str | None) -> ModelInfo:
     """Store a model that was trained elsewhere, as ready."""
     service.check_writable()
     if alias is not None and not is_alias(alias):

@@ -15,7 +15,7 @@ from service.work.bounds import check_answer_size, check_may_see, work_for
 from service.work.evaluating import read_light_exam, score
 from service.work.predicting import Question, answer_at_once, longest_label, read_light_question
 from service.work.writing import Written
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 _NO_OPTIONS = {"model_id", "features"}
 # The most cells that the serving process writes one by one, and what a row's explanation counts as.
@@ -94,7 +94,7 @@ def _size(sent: Sent) -> int:
     return size * TIMES_TO_EXPLAIN if explains else size
 
 
-def _is_short(model: Model, question: Question, in_csv: bool) -> bool:
+def _is_short(model: TrainedModel, question: Question, in_csv: bool) -> bool:
     """Whether the answer takes the serving process no more than a moment to write."""
     n_rows, n_parts = question.table.n_rows, question.n_contributions(model)
     n_cells = len(question.kept.positions) + (1 + question.n_scores(model, True)) * in_csv
@@ -103,7 +103,7 @@ def _is_short(model: Model, question: Question, in_csv: bool) -> bool:
     return n_rows * n_cells <= MOST_CELLS_WRITTEN and n_rows * n_letters <= MOST_LETTERS_WRITTEN
 
 
-def _rows_to_batch(model: Model, question: Question) -> np.ndarray | None:
+def _rows_to_batch(model: TrainedModel, question: Question) -> np.ndarray | None:
     """Labels alone: the last bits of a number may depend on its batch."""
     cells, is_plain = question.table.cells, question.options.model_fields_set == _NO_OPTIONS
     return cells if is_plain and model.summary.classes and isinstance(cells, np.ndarray) else None

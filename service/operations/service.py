@@ -27,7 +27,7 @@ from service.work.dask import status
 from service.work.lent import Loan
 from service.work.training import check_training
 from svm_core.errors import SvmError
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.runtime.threads import available_cores
 from svm_core.warmup import warm_up, warm_up_prediction
 
@@ -127,10 +127,10 @@ class Service:
                 await asyncio.wait_for(self._warm.wait(), HOLD_SECONDS)
             self.check_ready()
 
-    async def ready_model(self, name: str) -> Model:
+    async def ready_model(self, name: str) -> TrainedModel:
         return (await self.named_model(name))[1]
 
-    async def named_model(self, name: str) -> tuple[str, Model]:
+    async def named_model(self, name: str) -> tuple[str, TrainedModel]:
         """The id and the model that an id or an alias stands for."""
         await self.until_warm()
         return await self.cache.get(name)

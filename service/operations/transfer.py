@@ -11,10 +11,10 @@ from service.schemas import ModelInfo
 from service.work.importing import read_import
 from svm_core.formats import files
 from svm_core.formats.files import Format
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 
-async def export(service: Service, model: Model, format: Format, number_classes: bool) -> bytes:
+async def export(service: Service, model: TrainedModel, format: Format, number_classes: bool) -> bytes:
     write = partial(files.dumps, model, format, number_classes=number_classes)
     # Our own file is only copied and hashed, which is less work than sending the model to a child.
     if format == "native":

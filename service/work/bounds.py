@@ -2,7 +2,7 @@
 
 from service.errors import AnswerTooLarge, KeyNotAllowed, TooMuchWork
 from service.work.predicting import Question
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 # In multiply-adds: about an hour of one core, as training may take.
 MOST_WORK = 4 * 10**13
@@ -16,7 +16,7 @@ LABEL_BYTES, KEPT_BYTES, SCORE_BYTES, CONTRIBUTION_BYTES = 1, 1, 18, 55
 CONTRIBUTIONS_OF_A_TEXT = 10
 
 
-def check_may_see(model: Model, question: Question, may_see_rows: bool) -> None:
+def check_may_see(model: TrainedModel, question: Question, may_see_rows: bool) -> None:
     if "explanations" in question.options.include and model.explains_by_rows and not may_see_rows:
         raise KeyNotAllowed(
             "This model's explanations name training rows, which a key for predicting may not see. "
@@ -24,14 +24,14 @@ def check_may_see(model: Model, question: Question, may_see_rows: bool) -> None:
         )
 
 
-def work_for(model: Model, question: Question) -> int:
+def work_for(model: TrainedModel, question: Question) -> int:
     each = model.machines.work_per_row
     if "explanations" in question.options.include:
         each = 3 * each + WORK_TO_RANK * model.summary.n_support * model.explains_by_rows
     return question.table.n_rows * each
 
 
-def check_question(model: Model, question: Question, with_scores: bool, most_bytes: int) -> None:
+def check_question(model: TrainedModel, question: Question, with_scores: bool, most_bytes: int) -> None:
     """The answer's size is estimated from below here, and counted as it is written."""
     n_contributions = question.n_contributions(model)
     if not model.explains_by_rows:  # A feature that is 0 contributes nothing.
@@ -51,7 +51,7 @@ def check_answer_size(n_bytes: int, most_bytes: int) -> None:
         )
 
 
-def check_exam(model: Model, n_rows: int) -> None:
+def check_exam(model: TrainedModel, n_rows: int) -> None:
     if (n_classes := len(model.classes)) > 2 and n_rows * n_classes > MOST_SCORES:
         raise TooMuchWork(
             f"{n_rows:,} rows of {n_classes:,} classes make more scores than the limit of {MOST_SCORES:,}. "

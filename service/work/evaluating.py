@@ -16,7 +16,7 @@ from svm_core.data.readers import Contents, Hints, read_file
 from svm_core.data.table import Table
 from svm_core.model.machines import Outcome
 from svm_core.model.notices import guess_notices
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import parse_settings
 from svm_core.selection.scoring import report
 
@@ -27,7 +27,7 @@ class Exam:
     contents: Contents
 
 
-def exam_hints(model: Model) -> Hints:
+def exam_hints(model: TrainedModel) -> Hints:
     target = model.summary.params.get("target")
     return replace(hints_for(model, None, [target]), last_as_text=model.summary.task == "classification")
 
@@ -44,7 +44,7 @@ def read_light_exam(body: bytes) -> Exam | None:
     return read_if_light(body, _from_document)
 
 
-def score(model: Model, exam: Exam, n_threads: int) -> dict[str, Any]:
+def score(model: TrainedModel, exam: Exam, n_threads: int) -> dict[str, Any]:
     settings, contents = exam.settings, exam.contents
     dataset = labelled(model, contents.table, contents.labels, settings.sample_weight, settings.target)
     outcome = _outcome(model, dataset.table, n_threads, settings.threshold)
@@ -53,7 +53,7 @@ def score(model: Model, exam: Exam, n_threads: int) -> dict[str, Any]:
     return metrics | {"warnings": warnings} if warnings else metrics
 
 
-def _outcome(model: Model, table: Table, n_threads: int, threshold: float | None) -> Outcome:
+def _outcome(model: TrainedModel, table: Table, n_threads: int, threshold: float | None) -> Outcome:
     whole: list[Any] = []
     for rows, piece in pieces(model, table):
         outcome = model.outcome(piece, n_threads, threshold)

@@ -12,7 +12,7 @@ from service.work.dask.status import missing_extra
 from service.work.training import Training, read_training
 from svm_core.errors import StorageFailed
 from svm_core.formats import native
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.plots import evidence
 from svm_core.selection import select
 from svm_core.solvers.smo.products import limit_kept_rows
@@ -52,7 +52,7 @@ def _read_stored(upload: Path, max_seconds: float) -> Training:
         raise StorageFailed(f"The server cannot read the upload {upload.name}: {cause}. Train again.") from None
 
 
-def _run_on_dask(training: Training, scheduler: str, on_progress: Callable[[float], None]) -> Model:
+def _run_on_dask(training: Training, scheduler: str, on_progress: Callable[[float], None]) -> TrainedModel:
     if missing := missing_extra():
         raise ClusterUnavailable(missing)
     from service.work.dask.workers import DaskWorkers

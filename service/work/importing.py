@@ -7,7 +7,7 @@ from service.schemas import AliasName, Tags
 from svm_core.errors import InvalidSetting
 from svm_core.formats import files
 from svm_core.formats.libsvm import text as libsvm_text
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 
 class ImportSettings(BaseModel):
@@ -21,7 +21,7 @@ class ImportSettings(BaseModel):
     tags: Tags = Field({}, max_length=100, description="Your own notes; `GET /models` filters by them.")
 
 
-def read_import(sent: Sent) -> tuple[Model, Tags, str | None]:
+def read_import(sent: Sent) -> tuple[TrainedModel, Tags, str | None]:
     """The model, its tags and its alias."""
     if not isinstance(sent, Form):  # It began as JSON does.
         return files.loads(sent), {}, None

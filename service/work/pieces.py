@@ -11,20 +11,20 @@ from scipy import sparse
 
 from service.work.answers import Answer
 from svm_core.data.table import Table
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 PIECE_BYTES = 2**27
 # About what each takes while its piece is predicted, copies included.
 ROW_BYTES, FEATURE_BYTES, CLASS_BYTES, CHARACTER_BYTES = 200, 32, 32, 100
 # Columns that are no numbers are spread over this many features at most, before they are stored sparsely.
 DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER = 256, 4
-# As `Model.predict` has them: the columns of numbers that one code is given for, and the warnings in all.
+# As `TrainedModel.predict` has them: the columns of numbers that one code is given for, and the warnings in all.
 MOST_NUMERIC_COLUMNS_WARNED, MOST_WARNINGS = 20, 100
 CODES_IN_A_COLUMN = {"unseen_category": 0, "empty_cells": 1}
 WORDY = ("text", "sequence")
 
 
-def pieces(model: Model, table: Table, answer_bytes: int = 0) -> Iterator[tuple[slice, Table]]:
+def pieces(model: TrainedModel, table: Table, answer_bytes: int = 0) -> Iterator[tuple[slice, Table]]:
     """Each piece, with its rows in `table`. `answer_bytes` is what a row's answer takes on the way."""
     if table.n_rows == 1:
         yield slice(0, 1), table
@@ -42,7 +42,7 @@ def pieces(model: Model, table: Table, answer_bytes: int = 0) -> Iterator[tuple[
 class Warnings:
     """Adds up the warnings of a table's pieces, to what the whole table would have been given."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: TrainedModel) -> None:
         self._schema = model.schema
         self._about_the_file: list[dict[str, Any]] = []
         self._about_rows: dict[tuple[str, str], dict[str, Any]] = {}
@@ -88,7 +88,7 @@ def _piece(table: Table, rows: slice) -> Table:
     return replace(part, first_row=table.first_row + rows.start)
 
 
-def _width(model: Model, table: Table) -> int:
+def _width(model: TrainedModel, table: Table) -> int:
     """How many features a row holds in memory."""
     if sparse.issparse(table.cells) and sparse.issparse(model.machines.vectors) and not model.schema.feature_types:
         return int(table.cells.size // table.n_rows)  # type: ignore[union-attr]
@@ -97,7 +97,7 @@ def _width(model: Model, table: Table) -> int:
     return max(spread, len(model.schema.used))
 
 
-def _characters(model: Model, table: Table) -> np.ndarray:
+def _characters(model: TrainedModel, table: Table) -> np.ndarray:
     """For each row, in its texts and sequences."""
     lengths = np.zeros(table.n_rows, np.int64)
     wordy = [feature for feature, kind in model.schema.feature_types.items() if kind in WORDY]

@@ -15,7 +15,7 @@ from svm_core.errors import TimeLimitReached
 from svm_core.fitting.models import train
 from svm_core.model.machines import Machines
 from svm_core.model.summary import TraceStep
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
 from svm_core.solvers.textbook.steps import TRACED_WHOLE
 
@@ -86,7 +86,7 @@ def draw(scene: Scene) -> Drawing:
 
 
 @lru_cache(maxsize=4)  # Each step of a run asks for the same solution.
-def _solve(scene: Scene, solver: str) -> Model:
+def _solve(scene: Scene, solver: str) -> TrainedModel:
     _load_solver()
     settings = scene.model_dump(include=set(Params.model_fields))
     params = parse_settings(Params, settings | {"scale": "none", "solver": solver, "time_limit": MOST_SECONDS})

@@ -9,7 +9,7 @@ from service.errors import ModelDamaged
 from service.work import playground
 from svm_core.errors import InvalidModelFile
 from svm_core.formats import native
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.plots import evidence
 from svm_core.plots.kinds import Format, PlotOptions
 
@@ -25,7 +25,7 @@ def draw_scene(body: bytes) -> playground.Drawing:
 
 
 @lru_cache(1)  # A page asks for one model's plots in a row.
-def _load(file: Path, side_file: Path | None) -> tuple[Model, evidence.Evidence | None]:
+def _load(file: Path, side_file: Path | None) -> tuple[TrainedModel, evidence.Evidence | None]:
     try:
         return native.loads(file.read_bytes()), evidence.loads(side_file.read_bytes()) if side_file else None
     except (OSError, InvalidModelFile, SafetensorError, ValueError):

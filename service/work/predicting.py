@@ -16,7 +16,7 @@ from service.work.rows import hints_for, table_from_json
 from svm_core.data.readers import Hints
 from svm_core.data.table import Table
 from svm_core.model.notices import guess_notices
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import parse_settings
 
 # About what each takes in memory on its way into an answer.
@@ -33,20 +33,20 @@ class Question(NamedTuple):
     def about(cls, table: Table, options: PredictOptions) -> "Question":
         return cls(options, table, Kept.of(table, options.keep) if options.keep else NOTHING_KEPT)
 
-    def extras(self, model: Model, with_scores: bool) -> tuple[str, ...]:
+    def extras(self, model: TrainedModel, with_scores: bool) -> tuple[str, ...]:
         """What is given beside the predictions, each once. A table is always `with_scores`."""
         include: tuple[str, ...] = self.options.include
         if with_scores:
             include += ("decision_values", "probabilities")[: 1 + bool(model.summary.params["probability"])]
         return tuple(dict.fromkeys(include)) if len(include) > 1 else include
 
-    def n_scores(self, model: Model, with_scores: bool) -> int:
+    def n_scores(self, model: TrainedModel, with_scores: bool) -> int:
         """For each row."""
         extras, n_classes = self.extras(model, with_scores), len(model.classes)
         n_values = n_classes if n_classes > 2 else 1
         return n_values * ("decision_values" in extras) + n_classes * ("probabilities" in extras)
 
-    def n_contributions(self, model: Model) -> int:
+    def n_contributions(self, model: TrainedModel) -> int:
         """The most for each row."""
         if "explanations" not in self.options.include:
             return 0
@@ -54,7 +54,7 @@ class Question(NamedTuple):
         return min(self.options.top, n_sources)
 
 
-def longest_label(model: Model) -> int:
+def longest_label(model: TrainedModel) -> int:
     return max((len(label) for label in model.classes if isinstance(label, str)), default=0)
 
 
@@ -67,11 +67,11 @@ def read_light_question(body: bytes) -> tuple[str, Question] | None:
     return read_if_light(body, _from_document)
 
 
-def question_hints(model: Model, filename: str | None, options: PredictOptions) -> Hints:
+def question_hints(model: TrainedModel, filename: str | None, options: PredictOptions) -> Hints:
     return replace(hints_for(model, filename, options.keep), all_as_text=EVERY_COLUMN in options.keep)
 
 
-def answer_at_once(model: Model, question: Question, with_scores: bool, n_threads: int = 1) -> Answer:
+def answer_at_once(model: TrainedModel, question: Question, with_scores: bool, n_threads: int = 1) -> Answer:
     """For a request's few rows. In the shape of `schemas.Prediction`, with arrays left as they are."""
     options, table, kept = question
     extras = question.extras(model, with_scores) if with_scores or options.include else ()
@@ -81,7 +81,7 @@ def answer_at_once(model: Model, question: Question, with_scores: bool, n_thread
     return result
 
 
-def answer_pieces(model: Model, question: Question, with_scores: bool, n_threads: int = 1) -> Iterator[Answer]:
+def answer_pieces(model: TrainedModel, question: Question, with_scores: bool, n_threads: int = 1) -> Iterator[Answer]:
     """An answer for each piece of the rows. A file's first has `notices` too: the warnings about the whole file."""
     options, table, kept = question
     n_cells = question.n_scores(model, with_scores) + len(kept.positions)
@@ -100,7 +100,7 @@ def answer_pieces(model: Model, question: Question, with_scores: bool, n_threads
         yield result
 
 
-def answer(model: Model, question: Question, with_scores: bool, n_threads: int = 1) -> Answer:
+def answer(model: TrainedModel, question: Question, with_scores: bool, n_threads: int = 1) -> Answer:
     """As `answer_at_once`, for any number of rows."""
     if question.table.n_rows == 1 and not question.table.guesses:
         return answer_at_once(model, question, with_scores, n_threads)

@@ -10,7 +10,7 @@ from svm_core.data.readers import Contents, Hints
 from svm_core.data.readers.floats import is_widened
 from svm_core.data.table import Table, table_from_rows
 from svm_core.features.categories import Categories
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import FileOptions
 
 # Enough to find a header by.
@@ -38,7 +38,7 @@ def from_json(rows: LabelledRows, options: FileOptions) -> Contents:
     return Contents(table_from_json(rows.features, options), labels)
 
 
-def hints_for(model: Model, filename: str | None, verbatim: Iterable[str | None]) -> Hints:
+def hints_for(model: TrainedModel, filename: str | None, verbatim: Iterable[str | None]) -> Hints:
     """For reading a file as the model's own was read, and some more columns just as they are spelled."""
     names = tuple(column.name for column in model.summary.columns[-MOST_EXPECTED_NAMES:])
     spelled = set(filter(None, verbatim))
@@ -46,7 +46,7 @@ def hints_for(model: Model, filename: str | None, verbatim: Iterable[str | None]
     return Hints(filename, frozenset(model.text_columns | spelled), names, widened=widened)
 
 
-def _widened(model: Model, *, with_numbers: bool) -> Iterator[str]:
+def _widened(model: TrainedModel, *, with_numbers: bool) -> Iterator[str]:
     """The columns where the model knows a float32 by its exact value: numbers, and categories that were sent so."""
     schema = model.schema
     if with_numbers:

@@ -14,7 +14,7 @@ from service.work.rows import from_json
 from svm_core.data.dataset import Dataset, labelled, make_dataset, text_columns
 from svm_core.data.readers import Contents, Hints, read_file
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
 from svm_core.selection import check_selection, select
 
@@ -30,7 +30,7 @@ class Training:
     wait: float
     promotion: Promotion | None = None
 
-    def run(self, on_progress: Callable[[float], None] | None = None) -> Model:
+    def run(self, on_progress: Callable[[float], None] | None = None) -> TrainedModel:
         return select(self.dataset, self.params, validation=self.validation, on_progress=on_progress)
 
 

@@ -7,7 +7,7 @@ from service.work.answers import Answer, as_csv, as_json
 from service.work.bounds import check_answer_size
 from service.work.pieces import Warnings
 from service.work.predicting import NOT_BY_ROW
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 PART_BYTES, JOINED_BYTES = 2**20, 2**15
 
@@ -18,7 +18,7 @@ class Written(NamedTuple):
     warnings: list[dict[str, Any]]
 
 
-def write(model_id: str, model: Model, pieces: Iterable[Answer], in_csv: bool, most_bytes: int) -> Written:
+def write(model_id: str, model: TrainedModel, pieces: Iterable[Answer], in_csv: bool, most_bytes: int) -> Written:
     warnings, n_bytes, body = Warnings(model), 0, _Text()
     # JSON has a list for each field and each kept column, which every piece adds to.
     fields: dict[str, _Text] = {}
@@ -62,7 +62,7 @@ def _extend(lists: dict[str, _Text], more: dict[str, Any]) -> int:
 
 
 def _document(
-    model_id: str, model: Model, fields: dict[str, _Text], kept: dict[str, _Text], warnings: list[dict[str, Any]]
+    model_id: str, model: TrainedModel, fields: dict[str, _Text], kept: dict[str, _Text], warnings: list[dict[str, Any]]
 ) -> Iterator[bytes]:
     yield b'{"model_id":' + as_json(model_id)
     for name, cells in fields.items():

@@ -18,7 +18,7 @@ from svm_core.fitting.bundles import MOST_TRACED, slowest
 from svm_core.fitting.describe import describe
 from svm_core.fitting.machines import DEFAULT_EPSILON, Fit, Reuse, fit_machines
 from svm_core.model.machines import Machines, Outcome
-from svm_core.model.trained import Histories, Model, SupportSet
+from svm_core.model.trained import Histories, SupportSet, TrainedModel
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor, Report
 from svm_core.runtime.threads import available_cores
@@ -36,7 +36,7 @@ def train(
     on_progress: Report | None = None,
     n_threads: int | None = None,
     monitor: Monitor | None = None,
-) -> Model:
+) -> TrainedModel:
     """`on_progress` is called often, from any thread, with a number from 0 to 1. It cancels by raising."""
     monitor, n_threads = monitor or Monitor(on_progress, params.time_limit), n_threads or available_cores()
     params, started = (params.model_copy(update={"kernel": choose_kernel(dataset, params)}), time.perf_counter())
@@ -57,7 +57,7 @@ def model_of(
     seconds: float,
     monitor: Monitor,
     n_threads: int,
-) -> Model:
+) -> TrainedModel:
     _check_weights(len(dataset.classes), matrix.shape[1], params)
     if features.is_wide:  # The words of other rows are training data too, and of no use.
         features, kept = features.narrowed(fit.machines.vectors)
@@ -72,7 +72,7 @@ def model_of(
         support = SupportSet(rows, table, dataset.targets.values[fit.support], fit.at_bound)
     else:
         machines = machines.without_vectors()
-    return Model(summary, features, machines, support, _trace(fit, dataset.table), _histories(fit, params))
+    return TrainedModel(summary, features, machines, support, _trace(fit, dataset.table), _histories(fit, params))
 
 
 def _check_weights(n_classes: int, n_features: int, params: Params) -> None:

@@ -10,12 +10,12 @@ from svm_core.formats import native
 from svm_core.formats.libsvm import exporting as libsvm_export
 from svm_core.formats.libsvm import importing as libsvm_import
 from svm_core.formats.libsvm import text as libsvm_text
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 Format = Literal["native", "libsvm", "libsvm-range", "onnx"]
 
 
-def dumps(model: Model, format: Format, *, number_classes: bool = False) -> bytes:
+def dumps(model: TrainedModel, format: Format, *, number_classes: bool = False) -> bytes:
     if format == "libsvm":
         return libsvm_export.dumps(model, number_classes=number_classes)
     if format == "libsvm-range":
@@ -31,7 +31,7 @@ def dumps(model: Model, format: Format, *, number_classes: bool = False) -> byte
     return onnx_export.dumps(model)
 
 
-def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = None) -> Model:
+def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = None) -> TrainedModel:
     """Our own file or LIBSVM's, from anyone. The other arguments are for LIBSVM's."""
     if libsvm_text.is_model(data):
         with np.errstate(over="ignore", invalid="ignore"):
@@ -52,7 +52,7 @@ def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = 
     return _tried(native.loads(data))
 
 
-def _tried(model: Model) -> Model:
+def _tried(model: TrainedModel) -> TrainedModel:
     """A model that overflows on its own vectors is of no use."""
     if len(model.support.rows):
         try:

@@ -62,7 +62,7 @@ def by_features(
         indices = np.union1d(values.indices, always)
         offsets = -typical[indices]
         offsets[np.searchsorted(indices, values.indices)] += values.data
-        if machines.folds:
+        if machines.uses_w:
             parts = offsets * (mix @ machines.w[:, indices])
         else:
             parts = offsets * ((machines.coefficients @ mix) @ machines.vectors[:, indices])

@@ -70,7 +70,7 @@ class Machines:
 
     @cached_property
     def w(self) -> np.ndarray:
-        """machines × columns, for the linear kernel. Mind `folds` first."""
+        """machines × columns, for the linear kernel. Mind `uses_w` first."""
         return as_dense(self.w_of(slice(None)))
 
     def w_of(self, machines: slice) -> Matrix:
@@ -99,8 +99,8 @@ class Machines:
         return shifted(self.vectors, self.centre)
 
     @cached_property
-    def folds(self) -> bool:
-        """Whether the vectors fold into `w`: not if, with many classes and columns, it would dwarf them."""
+    def uses_w(self) -> bool:
+        """Whether values come from `w`: not if, with many classes and columns, it would dwarf the vectors."""
         cells = 0 if self.stored_w is not None else len(self.b) * len(self.centre)
         return self.kernel.name == "linear" and cells <= max(4 * _MOST_CELLS, 4 * self.vectors.size)
 
@@ -113,7 +113,7 @@ class Machines:
     def work_per_row(self) -> int:
         """About how many multiply-adds one row takes."""
         coupling = _WORK_TO_COUPLE * len(self.b) if self.pairwise and self.sigmoids is not None else 0
-        if self.folds:
+        if self.uses_w:
             return len(self.b) * len(self.centre) + coupling + 1
         return int(self._matrix.n_rows * self._matrix.work_per_entry) + 2 * int(self.coefficients.nnz) + coupling + 1
 
@@ -159,9 +159,9 @@ class Machines:
 
     def value_runs(self, rows: Matrix, first_row: int = 0) -> Runs:
         """For a few dozen rows, the values of one run of machines after another."""
-        if len(self.b) > _MOST_AT_ONCE and (self.folds or len(self.b) > self.vectors.shape[0]):
+        if len(self.b) > _MOST_AT_ONCE and (self.uses_w or len(self.b) > self.vectors.shape[0]):
             return ((run, _plus_b(sums, self.b[run], first_row)) for run, sums in self._sums_by_run(rows))
-        if self.folds:
+        if self.uses_w:
             sums = (shifted(rows, self.centre) @ self.w.T).T
         else:
             sums = self._matrix.project(rows, self.coefficients)
@@ -170,7 +170,7 @@ class Machines:
     def _sums_by_run(self, rows: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
         size = max(1, _RUN_CELLS // max(rows.shape[0], 1))
         runs = [slice(start, start + size) for start in range(0, len(self.b), size)]
-        if self.folds:
+        if self.uses_w:
             centred = shifted(rows, self.centre)
             yield from ((run, (centred @ self.w[run].T).T) for run in runs)
             return

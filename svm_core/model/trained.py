@@ -48,7 +48,7 @@ class SupportSet:
 
 
 @dataclass(frozen=True)
-class Model:
+class TrainedModel:
     summary: Summary
     features: Features
     machines: Machines
@@ -85,7 +85,7 @@ class Model:
     def nbytes(self) -> int:
         """About how much memory the model takes once it has predicted."""
         machines, width = self.machines, int(self.features.starts[-1])
-        n_terms, linear = width - int(self.features.starts[0]), machines.folds
+        n_terms, linear = width - int(self.features.starts[0]), machines.uses_w
         per_feature = 64 + 8 * len(machines.b) * linear
         per_coefficient = 16 if len(machines.b) <= MOST_MACHINES else 28  # Many machines keep them in two orders.
         stored = 32 * machines.vectors.size + per_coefficient * machines.coefficients.nnz + 40 * len(machines.b)

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from svm_core.data.dataset import label_text
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.plots.evidence import Evidence
 from svm_core.plots.kinds import Format, PlotOptions
 from svm_core.plots.palette import THEMES, Theme
@@ -71,7 +71,7 @@ def _width(text: str) -> int:
 class Canvas:
     """Make and use it under `style`."""
 
-    model: Model
+    model: TrainedModel
     evidence: Evidence | None
     options: PlotOptions
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import matplotlib
 
 from svm_core.errors import InvalidSetting
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.plots import boundary, convergence, quality, search, tube, weights
 from svm_core.plots.canvas import Canvas, style
 from svm_core.plots.evidence import Evidence
@@ -26,7 +26,7 @@ _PAINTERS: dict[str, Callable[[Canvas], str]] = {
 _COLUMNS_TAKEN = {"boundary": ("x", "y"), "tube": ("x",)}
 
 
-def draw(model: Model, evidence: Evidence | None, name: str, format: Format, options: PlotOptions) -> bytes:
+def draw(model: TrainedModel, evidence: Evidence | None, name: str, format: Format, options: PlotOptions) -> bytes:
     """For one thread at a time: matplotlib's settings are global."""
     check_name(name, model.summary, evidence is not None, given=bool(evidence and len(evidence.sample.targets)))
     for axis in "x", "y":

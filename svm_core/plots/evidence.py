@@ -11,7 +11,7 @@ from scipy import sparse
 from svm_core.data.dataset import Dataset
 from svm_core.data.matrix import Matrix, as_matrix
 from svm_core.data.targets import Targets
-from svm_core.model.trained import Histories, Model
+from svm_core.model.trained import Histories, TrainedModel
 from svm_core.plots.scores import Scores, scores_of
 
 TRAINING = "training rows"
@@ -26,7 +26,7 @@ class Sample(NamedTuple):
     targets: np.ndarray
     weights: np.ndarray  # Each row also stands for those that were passed over.
 
-    def affordable(self, model: Model) -> "Sample":
+    def affordable(self, model: TrainedModel) -> "Sample":
         """At random, as many of the rows as a plot can wait for `model` to predict."""
         most = max(
             _FEWEST_PREDICTED, _MOST_VALUES // len(model.machines.b) // (1 + 4 * model.summary.params["probability"])
@@ -54,7 +54,7 @@ class Evidence:
         return whole if n_chosen == self.n_rows else f"a sample of {n_chosen:,} of {whole}"
 
 
-def of_training(model: Model, dataset: Dataset) -> Evidence:
+def of_training(model: TrainedModel, dataset: Dataset) -> Evidence:
     scores = scores_of(model, *model.held_out, "held-out rows") if model.held_out else None
     sample, n_rows = _sample(model, dataset)
     if not model.summary.keeps_support:  # No training row is to be kept here either, nor its target.
@@ -63,16 +63,16 @@ def of_training(model: Model, dataset: Dataset) -> Evidence:
     return Evidence(sample, n_rows, TRAINING, scores, model.histories)
 
 
-def scores_on(model: Model, sample: Sample, source: str) -> Scores:
+def scores_on(model: TrainedModel, sample: Sample, source: str) -> Scores:
     return scores_of(model, Targets(sample.targets, sample.weights), model.outcome_of(sample.matrix), source)
 
 
-def of_other_rows(model: Model, dataset: Dataset, source: str, n_threads: int) -> Evidence:
+def of_other_rows(model: TrainedModel, dataset: Dataset, source: str, n_threads: int) -> Evidence:
     scores = scores_of(model, dataset.targets, model.outcome(dataset.table, n_threads), source)
     return Evidence(*_sample(model, dataset), source, scores, {})
 
 
-def _sample(model: Model, dataset: Dataset) -> tuple[Sample, int]:
+def _sample(model: TrainedModel, dataset: Dataset) -> tuple[Sample, int]:
     """At random, but with enough rows of a rare class to see it. Also returns how many rows count."""
     targets, vectors = dataset.targets, model.machines.vectors
     cells_per_row = vectors.size / vectors.shape[0] if vectors.size else vectors.shape[1]

@@ -10,7 +10,7 @@ from scipy import sparse
 from svm_core.data.matrix import Matrix, as_dense, as_matrix
 from svm_core.errors import InvalidSetting
 from svm_core.model.machines import Outcome
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import NON_NEGATIVE_KERNELS
 from svm_core.plots.evidence import Sample
 from svm_core.plots.scores import commonest
@@ -32,7 +32,7 @@ class Axis(NamedTuple):
 class Plane:
     """Its one or two axes are at right angles. It passes through `middle`."""
 
-    model: Model
+    model: TrainedModel
     middle: np.ndarray
     axes: list[Axis]
 
@@ -72,7 +72,7 @@ class Plane:
             calls.append(np.minimum.reduceat(votes, starts, axis=1))
         return np.concatenate(calls)
 
-    def _runs(self, positions: np.ndarray) -> Iterator[tuple[Model, Matrix]]:
+    def _runs(self, positions: np.ndarray) -> Iterator[tuple[TrainedModel, Matrix]]:
         """A model and rows for it that stand for the positions, in runs that fit in memory."""
         machines, basis = self.model.machines, np.column_stack([axis.direction for axis in self.axes])
         steps = (positions - self.positions(self.middle[None])) / [axis.spread for axis in self.axes]
@@ -81,7 +81,7 @@ class Plane:
         for run in np.split(steps, range(size, len(steps), size)):
             yield (flat, as_matrix(run)) if flat else (self.model, self._rows(self.middle + run @ basis.T))
 
-    def _flat_model(self, basis: np.ndarray) -> Model:
+    def _flat_model(self, basis: np.ndarray) -> TrainedModel:
         """An equal model with only the plane's features: linear and rbf kernels have a constant part across it."""
         machines = self.model.machines
         along = as_matrix(machines.vectors @ basis - self.middle @ basis)
@@ -102,11 +102,11 @@ class Plane:
         return as_matrix(sparse.csr_array(points) if sparse.issparse(machines.vectors) else points)
 
 
-def is_all_numbers(model: Model, most: int) -> bool:
+def is_all_numbers(model: TrainedModel, most: int) -> bool:
     return not model.schema.feature_types and len(model.schema.used) <= most
 
 
-def of_columns(model: Model, sample: Sample, names: list[str | None]) -> Plane:
+def of_columns(model: TrainedModel, sample: Sample, names: list[str | None]) -> Plane:
     """An axis for each name. For None, the first column that is left."""
     schema, scaling, middle = model.schema, model.features.scaling, _mean(sample.matrix, sample.weights)
     numbers = {
@@ -130,7 +130,7 @@ def of_columns(model: Model, sample: Sample, names: list[str | None]) -> Plane:
     return Plane(model, middle, axes)
 
 
-def projection(model: Model, sample: Sample) -> Plane:
+def projection(model: TrainedModel, sample: Sample) -> Plane:
     """Along the model's linear part, or else between the classes' means if the model is more faithfully shown so."""
     machines, matrix, targets = model.machines, sample.matrix, sample.targets
     if model.task == "novelty" and machines.kernel.name != "linear":
@@ -143,7 +143,7 @@ def projection(model: Model, sample: Sample) -> Plane:
     return max(planes, key=lambda plane: plane.agreement(sample))
 
 
-def _led_by(model: Model, sample: Sample, leading: np.ndarray, name: str) -> Plane:
+def _led_by(model: TrainedModel, sample: Sample, leading: np.ndarray, name: str) -> Plane:
     """Along the main directions of `leading`; where those leave a choice, along the rows' widest spread."""
     middle = _mean(sample.matrix, sample.weights)
     found = _widest(leading, np.zeros(len(middle)), [], min(len(leading), len(model.machines.b), 2))

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from svm_core.data.targets import Targets
 from svm_core.model.machines import Outcome
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.tasks.metrics import Ranking, rankings
 
 _MOST_CONFUSED, _MOST_CURVES, _CURVE_STEPS, _MOST_PAIRS = 30, 8, 200, 2000
@@ -39,7 +39,7 @@ def commonest(totals: np.ndarray, most: int = _MOST_CONFUSED) -> list[int]:
     return sorted(np.argsort(-totals, kind="stable")[:most].tolist())
 
 
-def scores_of(model: Model, truth: Targets, outcome: Outcome, source: str) -> Scores:
+def scores_of(model: TrainedModel, truth: Targets, outcome: Outcome, source: str) -> Scores:
     rows = np.flatnonzero(truth.weights)
     found = Scores(n_rows=len(rows), source=source)
     if model.task == "regression":

@@ -17,14 +17,14 @@ from svm_core.fitting.classifiers import Classifiers, Parts, choose_sides
 from svm_core.fitting.machines import Layout, Reuse, fit_machines, lay_out, make_trainer
 from svm_core.fitting.models import model_of, predict, train
 from svm_core.model.machines import Outcome
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
 from svm_core.runtime.threads import serial_blas
 from svm_core.selection.trials import Rows, with_groups
 from svm_core.selection.workers import Workers, run_one
 
-Final = tuple[Model, Outcome | None]  # With its outcome on the validation rows.
+Final = tuple[TrainedModel, Outcome | None]  # With its outcome on the validation rows.
 
 # Classes differ in size, so several pieces for each worker even out their loads.
 _PIECES_PER_WORKER = 4
@@ -112,7 +112,7 @@ def _assemble(rows: Rows, plan: _Plan, parts: Parts, seconds: float, monitor: Mo
 
 
 def _validated(
-    model: Model, validation: Dataset | None, params: Params, monitor: Monitor, n_threads: int
+    model: TrainedModel, validation: Dataset | None, params: Params, monitor: Monitor, n_threads: int
 ) -> Outcome | None:
     if validation is None:
         return None

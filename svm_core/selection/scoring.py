@@ -8,14 +8,16 @@ from svm_core.data.dataset import Dataset, label_text
 from svm_core.data.targets import Targets
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.model.machines import Outcome
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, Task
 from svm_core.tasks import metrics
 
 LOWER_IS_BETTER = ("rmse", "mae")
 
 
-def evaluate(model: Model, dataset: Dataset, *, threshold: float | None = None, n_threads: int = 1) -> dict[str, Any]:
+def evaluate(
+    model: TrainedModel, dataset: Dataset, *, threshold: float | None = None, n_threads: int = 1
+) -> dict[str, Any]:
     """Every metric of the model's task, on rows numbered by `dataset.labelled`."""
     outcome = model.outcome(dataset.table, n_threads, threshold)
     return report(model.summary.task, outcome, dataset.targets, model.summary.classes or [])

@@ -11,7 +11,7 @@ from svm_core.data.targets import Targets
 from svm_core.errors import InvalidSetting, SvmError
 from svm_core.model.machines import Outcome
 from svm_core.model.summary import Summary
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor, Report
 from svm_core.runtime.threads import available_cores
@@ -38,7 +38,7 @@ def select(
     on_progress: Report | None = None,
     n_threads: int | None = None,
     workers: Workers | None = None,
-) -> Model:
+) -> TrainedModel:
     """The model of the best settings, trained on all of `dataset`. See `train` for `on_progress`.
 
     All solving is done by `workers`, or else by `n_threads` threads of this process.
@@ -89,7 +89,7 @@ def _tunes(params: Params) -> bool:
     return bool(params.search) or isinstance(params.threshold, str | dict)
 
 
-def _judged(model: Model, truth: Targets, outcome: Outcome, search: dict[str, Any] | None) -> Model:
+def _judged(model: TrainedModel, truth: Targets, outcome: Outcome, search: dict[str, Any] | None) -> TrainedModel:
     validation = scoring.report(model.task, outcome, truth, model.classes)
     found = {"metrics": model.summary.metrics | {"validation": validation}, "search": search}
     return replace(model, summary=Summary.model_validate(dict(model.summary) | found), held_out=(truth, outcome))

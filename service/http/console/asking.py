@@ -12,7 +12,7 @@ from service.work.documents import read_json
 from svm_core.errors import InvalidData
 from svm_core.features.categories import Categories
 from svm_core.model.summary import Column
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import parse_settings
 
 MOST_INPUTS = 100
@@ -34,7 +34,7 @@ class Filled(BaseModel):
     address: str  # Of /predict, as the browser sees it: behind a proxy, the server cannot know.
 
 
-def inputs(model: Model) -> list[Input]:
+def inputs(model: TrainedModel) -> list[Input]:
     """One for each used column, filled in from a support vector. None, if there would be too many."""
     columns = _used_columns(model)
     if len(columns) != len(model.schema.used) or len(columns) > MOST_INPUTS:
@@ -56,7 +56,7 @@ def read_filled(body: bytes) -> Filled:
     return read_json(body, lambda document: parse_settings(Filled, document))
 
 
-def request_for(model_id: str, model: Model, cells: list[str]) -> dict[str, Any]:
+def request_for(model_id: str, model: TrainedModel, cells: list[str]) -> dict[str, Any]:
     columns = _used_columns(model)
     if len(cells) != len(columns):
         raise InvalidData(f"The form has {len(cells)} values for {len(columns)} columns. Reload the page.")
@@ -72,7 +72,7 @@ def curl_command(address: str, request: dict[str, Any], with_key: bool) -> str:
     return " \\\n  ".join(parts)
 
 
-def _used_columns(model: Model) -> list[Column]:
+def _used_columns(model: TrainedModel) -> list[Column]:
     return [column for column in model.summary.columns if column.used]
 
 

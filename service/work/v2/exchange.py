@@ -18,7 +18,7 @@ from service.work.v2.messages import InferenceRequest, RequestParameters
 from service.work.writing import PART_BYTES
 from svm_core.data.table import spelled
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import parse_settings
 
 JSON_LENGTH = "Inference-Header-Content-Length"
@@ -81,7 +81,7 @@ def is_light(document: bytes) -> bool:
 
 
 def reply(
-    model: Model,
+    model: TrainedModel,
     heading: Heading,
     inquiry: Inquiry,
     binary: memoryview,
@@ -112,7 +112,7 @@ def reply(
     return _written(heading | echoed, result, wanted, is_frame, most_bytes)
 
 
-def _check_cost(model: Model, question: Question, wanted: list[outputs.Output], most_bytes: int) -> None:
+def _check_cost(model: TrainedModel, question: Question, wanted: list[outputs.Output], most_bytes: int) -> None:
     """A score takes fewer bytes in binary than `check_question` allows for."""
     check_answer_size(question.table.n_rows * question.n_scores(model, False) * np.float64().itemsize, most_bytes)
     in_json = tuple(output.name for output in wanted if not output.binary and output.name != "predictions")

@@ -9,7 +9,7 @@ from service.work.answers import Answer
 from service.work.v2.messages import Datatype, InferenceRequest, TensorMetadata
 from svm_core.data.labels import label_text
 from svm_core.errors import InvalidSetting
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 
 class Output(NamedTuple):
@@ -19,14 +19,14 @@ class Output(NamedTuple):
     binary: bool = False
 
 
-def described(model: Model) -> list[TensorMetadata]:
+def described(model: TrainedModel) -> list[TensorMetadata]:
     return [
         TensorMetadata(name=name, datatype=datatype, shape=[-1, len(model.classes)] if per_class else [-1])
         for name, datatype, per_class, _ in _offered(model)
     ]
 
 
-def chosen(model: Model, request: InferenceRequest) -> list[Output]:
+def chosen(model: TrainedModel, request: InferenceRequest) -> list[Output]:
     binary = bool(request.parameters and request.parameters.binary_data_output)
     offered = {output.name: output._replace(binary=binary) for output in _offered(model)}
     wanted = {}
@@ -42,7 +42,7 @@ def chosen(model: Model, request: InferenceRequest) -> list[Output]:
     return list((wanted or offered).values())
 
 
-def for_no_rows(model: Model) -> Answer:
+def for_no_rows(model: TrainedModel) -> Answer:
     """The protocol allows an empty batch, which `/predict` refuses."""
     answer: Answer = {"classes": model.classes} if model.classes else {}
     for output in _offered(model):
@@ -64,14 +64,14 @@ def tensors_of(output: Output, answer: Answer, is_frame: bool) -> Iterator[tuple
         yield output.name, list(cells.shape), cells.ravel()
 
 
-def _offered(model: Model) -> Iterator[Output]:
+def _offered(model: TrainedModel) -> Iterator[Output]:
     yield Output("predictions", _label_datatype(model))
     yield Output("decision_values", "FP64", len(model.classes) > 2)
     if model.machines.sigmoids is not None:
         yield Output("probabilities", "FP64", True)
 
 
-def _label_datatype(model: Model) -> Datatype:
+def _label_datatype(model: TrainedModel) -> Datatype:
     if not (classes := model.classes):
         return "FP64" if model.task == "regression" else "INT64"
     if isinstance(classes[0], str | bool):

@@ -13,7 +13,7 @@ from svm_core.errors import CannotExport
 from svm_core.formats.libsvm.importing import DROPPED, their_pairs
 from svm_core.formats.libsvm.text import KERNELS, MOST_INDEX, ModelText, Ranges, write_model, write_ranges
 from svm_core.model.machines import Machines
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 
 # How far svm-scale's six digits may move a decision value. The margin is 1.
 MOST_DRIFT = 0.01
@@ -21,7 +21,7 @@ _PROBES, _MOST_PROBED = 200, 100_000  # Rows, and cells of made-up rows.
 _MOST_COEFFICIENTS = 50_000_000
 
 
-def dumps(model: Model, *, number_classes: bool = False) -> bytes:
+def dumps(model: TrainedModel, *, number_classes: bool = False) -> bytes:
     """With `number_classes`, each label is written as its position among the model's classes."""
     _check_expressible(model)
     if needs_ranges(model) and (fault := _range_fault(model)):
@@ -63,7 +63,7 @@ def dumps(model: Model, *, number_classes: bool = False) -> bytes:
     return write_model(text)
 
 
-def dumps_ranges(model: Model) -> bytes:
+def dumps_ranges(model: TrainedModel) -> bytes:
     """Every model has one, so that a script need not ask, unless it would only do harm."""
     _check_expressible(model)
     if fault := _range_fault(model):
@@ -80,12 +80,12 @@ def dumps_ranges(model: Model) -> bytes:
     return write_ranges(Ranges(np.array([0, 1]), indices, ends))
 
 
-def needs_ranges(model: Model) -> bool:
+def needs_ranges(model: TrainedModel) -> bool:
     """Whether rows must go through svm-scale first."""
     return model.features.scaling.method != "none" or bool(model.schema.first_index is not None and model.schema.unused)
 
 
-def _check_expressible(model: Model) -> None:
+def _check_expressible(model: TrainedModel) -> None:
     schema, machines, settings = model.schema, model.machines, model.summary.params
     if schema.feature_types:
         feature, kind = next(iter(schema.feature_types.items()))
@@ -120,7 +120,7 @@ def _check_expressible(model: Model) -> None:
         )
 
 
-def _labels(model: Model, number_classes: bool) -> list[int]:
+def _labels(model: TrainedModel, number_classes: bool) -> list[int]:
     if number_classes:
         return list(range(len(model.classes)))
     for label in model.classes:
@@ -137,19 +137,19 @@ def _indices(schema: Schema) -> np.ndarray:
     return np.asarray(schema.places + 1 if schema.first_index is None else schema.used + schema.first_index)
 
 
-def _unshiftable(model: Model) -> bool:
+def _unshiftable(model: TrainedModel) -> bool:
     """svm-scale takes an absent index for 0 and scales that, except for index 0, which it leaves absent."""
     return bool(_indices(model.schema)[0] == 0 and model.features.scaling.offset[0])
 
 
-def _offsets(model: Model) -> np.ndarray:
+def _offsets(model: TrainedModel) -> np.ndarray:
     """What the range file subtracts."""
     offsets = model.features.scaling.offset.copy()
     offsets[0] *= not _unshiftable(model)
     return offsets
 
 
-def _as_svm_predict_sees(model: Model) -> Machines:
+def _as_svm_predict_sees(model: TrainedModel) -> Machines:
     """Equal machines, for rows that went through the range file; they have no centre, unless it is of no effect."""
     machines, scaling = model.machines, model.features.scaling
     vectors, centre = machines.vectors, machines.centre
@@ -166,7 +166,7 @@ def _as_svm_predict_sees(model: Model) -> Machines:
     return replace(machines, vectors=vectors, b=machines.intercepts, centre=np.zeros(len(centre)))
 
 
-def _range_fault(model: Model) -> str | None:
+def _range_fault(model: TrainedModel) -> str | None:
     """Why svm-scale cannot prepare this model's rows."""
     machines, scaling = model.machines, model.features.scaling
     if model.schema.width > MOST_INDEX:
@@ -184,7 +184,7 @@ def _range_fault(model: Model) -> str | None:
     return None
 
 
-def _probes(model: Model) -> Matrix:
+def _probes(model: TrainedModel) -> Matrix:
     """Some support vectors or, if none are kept, points across the training range."""
     machines, scaling = model.machines, model.features.scaling
     if machines.stored_w is None:

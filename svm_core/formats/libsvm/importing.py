@@ -18,7 +18,7 @@ from svm_core.formats.native import checks
 from svm_core.kernels.points import choose_centre
 from svm_core.model.machines import Machines
 from svm_core.model.summary import Notice
-from svm_core.model.trained import TRACE_WIDTH, Model, SupportSet
+from svm_core.model.trained import TRACE_WIDTH, SupportSet, TrainedModel
 from svm_core.params import Params
 
 # The spread of a column that svm-scale drops: it brings any value to all but 0.
@@ -29,7 +29,7 @@ _NO_RANGES = Notice(
 )
 
 
-def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = None) -> Model:
+def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = None) -> TrainedModel:
     """`n_columns` is needed only if the last columns are 0 in every vector, so that the file omits them."""
     text, ranges = read_model(data), None if range_file is None else read_ranges(range_file)
     task, kernel, schema = TASKS[text.svm_type], text.kernel, _schema(text, ranges, n_columns)
@@ -55,7 +55,7 @@ def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = 
     warnings = [] if ranges else [_NO_RANGES]
     summary = describe_foreign(Params.model_construct(**settings), sorted(text.labels), features, machines, warnings)
     support = SupportSet(rows, table, targets, np.zeros(machines.coefficients.nnz, np.bool_))
-    return Model(summary, features, machines, support, np.empty((0, TRACE_WIDTH)))
+    return TrainedModel(summary, features, machines, support, np.empty((0, TRACE_WIDTH)))
 
 
 def _schema(text: ModelText, ranges: Ranges | None, n_columns: int | None) -> Schema:

@@ -14,14 +14,14 @@ from svm_core.formats.native.summary_checks import check_summary
 from svm_core.kernels.formulas import Kernel
 from svm_core.model.machines import Machines
 from svm_core.model.summary import Summary, abridged
-from svm_core.model.trained import Model, SupportSet
+from svm_core.model.trained import SupportSet, TrainedModel
 
 FORMAT_VERSION = 2
 # The arrays that only some models have, and the field of `Machines` that each fills.
 _OPTIONAL = {"sigmoids": "sigmoids", "ranks": "ranks", "class_weights": "class_weights", "w": "stored_w"}
 
 
-def dumps(model: Model) -> bytes:
+def dumps(model: TrainedModel) -> bytes:
     machines, support = model.machines, model.support
     manifest: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
@@ -50,7 +50,7 @@ def dumps(model: Model) -> bytes:
     return safetensors.numpy.save(arrays | {"checksum": _as_array(_checksum(arrays))})
 
 
-def loads(data: bytes) -> Model:
+def loads(data: bytes) -> TrainedModel:
     try:
         arrays = safetensors.numpy.load(data)
         checksum = arrays.pop("checksum").tobytes()
@@ -79,7 +79,7 @@ def _check_version(version: int) -> None:
         )
 
 
-def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
+def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> TrainedModel:
     """Anyone can compute a checksum, so each part is checked before anything is computed from it."""
     summary = Summary.model_validate_json(orjson.dumps(abridged(manifest.pop("summary"))), strict=True)
     kernel, features = Kernel(**manifest["kernel"]), parts.load_features(manifest["features"], arrays)
@@ -97,7 +97,7 @@ def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         **{field: arrays.get(name) for name, field in _OPTIONAL.items()},
     )
     support = SupportSet(arrays["support.rows"], table, arrays["support.targets"], arrays["coefficients.at_bound"])
-    model = Model(summary, features, machines, support, arrays["trace"])
+    model = TrainedModel(summary, features, machines, support, arrays["trace"])
     checks.check_model(model)
     check_summary(model)
     return model

@@ -13,7 +13,7 @@ from svm_core.data.table import LARGEST_VALUE, Table
 from svm_core.errors import InvalidModelFile
 from svm_core.features import Features
 from svm_core.model.machines import Machines
-from svm_core.model.trained import TRACE_WIDTH, Model
+from svm_core.model.trained import TRACE_WIDTH, TrainedModel
 
 LARGEST = 1e250
 # Shifting sparse vectors fills them in. Training never lets them grow by more than the second figure.
@@ -82,7 +82,7 @@ def check_filling(n_rows: int, n_filled: int, n_stored: int) -> None:
         )
 
 
-def check_model(model: Model) -> None:
+def check_model(model: TrainedModel) -> None:
     machines, support, n_classes = model.machines, model.support, len(model.classes)
     _check_kernel(machines, model.features.scaling.kernel)
     _check_machines(machines, n_classes)

@@ -10,7 +10,7 @@ from svm_core.data.labels import label_text
 from svm_core.formats.native.checks import require
 from svm_core.model.listing import list_columns
 from svm_core.model.summary import Summary, n_listed
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import Label, Metric, Params, Searchable
 
 _NEEDED_SETTINGS = {"task", "kernel", "loss", "probability", "target", "threshold", "C", "tol"}
@@ -41,7 +41,7 @@ class _Search(BaseModel):
 _METRICS = TypeAdapter(dict[str, _Scores])
 
 
-def check_summary(model: Model) -> None:
+def check_summary(model: TrainedModel) -> None:
     summary, machines, classes = model.summary, model.machines, model.classes
     require(bool(classes) == (model.task == "classification"), "classes")
     require(len(set(classes)) == len(set(map(label_text, classes))) == len(classes), "classes")
@@ -61,7 +61,7 @@ def check_summary(model: Model) -> None:
         )
 
 
-def _check_settings(model: Model) -> None:
+def _check_settings(model: TrainedModel) -> None:
     settings: dict[str, Any] = model.summary.params
     require(settings.keys() >= _NEEDED_SETTINGS, "settings")
     given = {name: value for name, value in settings.items() if value is not None and name in Params.model_fields}

@@ -15,7 +15,7 @@ from svm_core.features.pipeline import NORMS
 from svm_core.formats.onnx.graph import ML_DOMAIN, Graph
 from svm_core.model.machines import Machines
 from svm_core.model.probabilities import LEAST_CHANCE
-from svm_core.model.trained import Model
+from svm_core.model.trained import TrainedModel
 from svm_core.params import NON_NEGATIVE_KERNELS
 
 ROWS = "rows"
@@ -26,7 +26,7 @@ _MOST_ADDED = 25_000_000  # So that a small model cannot ask for gigabytes.
 _MOST_NAMES = 100_000
 
 
-def dumps(model: Model) -> bytes:
+def dumps(model: TrainedModel) -> bytes:
     _check_expressible(model)
     graph, machines, n_classes = Graph(), model.machines, len(model.classes)
     values = machine_values(graph, machines, _features(graph, model.features))
@@ -52,7 +52,7 @@ def dumps(model: Model) -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def _check_expressible(model: Model) -> None:
+def _check_expressible(model: TrainedModel) -> None:
     schema, machines, n_classes = model.schema, model.machines, len(model.classes)
     for feature, kind in schema.feature_types.items():
         if kind != "category" or model.features.encoders[feature].is_wide:
@@ -76,7 +76,7 @@ def _check_expressible(model: Model) -> None:
         )
 
 
-def _metadata(model: Model) -> dict[str, str]:
+def _metadata(model: TrainedModel) -> dict[str, str]:
     schema = model.schema
     names: dict[str, Any] = {"classes": model.classes}
     if schema.n_features <= _MOST_NAMES and schema.occurring is None:
@@ -258,7 +258,7 @@ def _coupled(graph: Graph, wins: str, sides: np.ndarray, n_classes: int) -> str:
     return graph.Gather(system, n_classes, axis=2)
 
 
-def _chosen(graph: Graph, model: Model, scores: str, probabilities: str | None) -> str:
+def _chosen(graph: Graph, model: TrainedModel, scores: str, probabilities: str | None) -> str:
     """Each row's position among the labels."""
     threshold = 0.0 if model.task == "novelty" else model.summary.params["threshold"]
     if threshold is not None:
@@ -271,7 +271,7 @@ def _chosen(graph: Graph, model: Model, scores: str, probabilities: str | None) 
     return graph.Where(graph.Greater(scores, 0.0), 1, 0)
 
 
-def _labels(model: Model) -> np.ndarray:
+def _labels(model: TrainedModel) -> np.ndarray:
     classes = list(model.classes) or [-1, 1]
     labels = np.array(classes, object if isinstance(classes[0], str) else np.uint64 if _unsigned(classes) else None)
     if labels.tolist() != classes:
