@@ -21,7 +21,7 @@ from svm_core.data.dataset import Dataset, make_dataset
 from svm_core.data.table import Table
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
-from svm_core.selection import Workers, select
+from svm_core.selection import Workers, train
 
 _EMPTY_TASKS = 200
 _NOTE = (
@@ -95,7 +95,7 @@ def _search(address: str, dataset: Dataset, params: Params) -> dict[str, str]:
 
     start = time.perf_counter()
     with DaskWorkers(address) as workers:
-        select(dataset, params, workers=(clock := _Clocked(workers)))
+        train(dataset, params, workers=(clock := _Clocked(workers)))
     seconds, tasks = time.perf_counter() - start, clock.maps[0]
     return {
         "tasks": str(len(tasks)),

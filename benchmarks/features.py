@@ -20,7 +20,7 @@ from svm_core.data.table import Table, table_from_rows
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
 from svm_core.runtime.threads import available_cores
-from svm_core.selection import evaluate, select
+from svm_core.selection import evaluate, train
 
 COLUMNS, WORDS, VOCABULARY = 20, 30, 20_000
 TRAININGS: dict[str, dict[str, Any]] = {
@@ -66,11 +66,11 @@ def feature_rows(n_rows: int, run: Run) -> list[Row]:
 
 
 def _library(sample: Sample) -> dict[str, float]:
-    def train(feature: str) -> TrainedModel:
+    def fit(feature: str) -> TrainedModel:
         params = parse_settings(Params, TRAININGS[feature])
-        return select(make_dataset(sample.table(feature), sample.y, None, params), params)
+        return train(make_dataset(sample.table(feature), sample.y, None, params), params)
 
-    trained = {feature: timed(partial(train, feature)) for feature in TRAININGS}
+    trained = {feature: timed(partial(fit, feature)) for feature in TRAININGS}
     model, table, cores = trained["train"].result, sample.table("predict"), available_cores()
     return {feature: found.seconds for feature, found in trained.items()} | {
         "predict": timed(lambda: model.predict(table, n_threads=cores)).seconds,

@@ -12,7 +12,7 @@ from benchmarks.results import Entry, Row
 from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
 from svm_core.params import Params, parse_settings
-from svm_core.selection import select
+from svm_core.selection import train
 
 FOLDS = 5
 
@@ -31,7 +31,7 @@ def search_rows(case: Case, run: Run, *, at_least: float) -> list[Row]:
 def search_here(contender: Contender, case: Case, split: Split, limit: float = LONGEST_SECONDS) -> Entry:
     def ours(X: Array, y: Array) -> float:
         params = search_params(case)
-        model = select(make_dataset(Table(X), y, None, params), params, n_threads=case.settings.get("n_jobs"))
+        model = train(make_dataset(Table(X), y, None, params), params, n_threads=case.settings.get("n_jobs"))
         return float(model.summary.metrics["validation"]["accuracy"])
 
     def peer(X: Array, y: Array) -> float:

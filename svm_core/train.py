@@ -1,5 +1,5 @@
 """An import that the first release's manual shows."""
 
-from svm_core.fitting.models import train
+from svm_core.selection import train
 
 __all__ = ["train"]

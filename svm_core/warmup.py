@@ -8,11 +8,11 @@ from scipy import sparse
 from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
 from svm_core.fitting.classifiers import choose_sides
-from svm_core.fitting.models import train
 from svm_core.formats import native
 from svm_core.kernels.formulas import Kernel
 from svm_core.model.machines import Machines
 from svm_core.params import Params
+from svm_core.selection import train
 
 _NARROW, _WIDE, _MANY_CLASSES = 2, 200, 130
 

@@ -16,12 +16,12 @@ from service.schemas import EvaluateSettings
 from service.work.evaluating import exam_hints, read_exam
 from svm_core.data.dataset import labelled, make_dataset
 from svm_core.errors import InvalidSetting
-from svm_core.fitting.models import train
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
 from svm_core.plots import evidence, kinds
 from svm_core.plots.kinds import PlotOptions
 from svm_core.runtime.threads import available_cores
+from svm_core.selection import train
 
 Name = Annotated[str, Parameter(help=f"One of: {', '.join(kinds.KINDS)}.")]
 Rows = Annotated[Path | None, Parameter(help="Labelled rows to show and to score, or `-` for standard input.")]

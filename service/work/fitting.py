@@ -14,7 +14,7 @@ from svm_core.errors import StorageFailed
 from svm_core.formats import native
 from svm_core.model.trained import TrainedModel
 from svm_core.plots import evidence
-from svm_core.selection import select
+from svm_core.selection import train
 from svm_core.solvers.smo.products import limit_kept_rows
 
 
@@ -58,6 +58,6 @@ def _run_on_dask(training: Training, scheduler: str, on_progress: Callable[[floa
     from service.work.dask.workers import DaskWorkers
 
     with DaskWorkers(scheduler) as workers:
-        return select(
+        return train(
             training.dataset, training.params, validation=training.validation, on_progress=on_progress, workers=workers
         )

@@ -12,11 +12,11 @@ from service.work.documents import read_json
 from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
 from svm_core.errors import TimeLimitReached
-from svm_core.fitting.models import train
 from svm_core.model.machines import Machines
 from svm_core.model.summary import TraceStep
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
+from svm_core.selection import train
 from svm_core.solvers.textbook.steps import TRACED_WHOLE
 
 REACH = 3.0  # The board spans ± this.

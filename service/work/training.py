@@ -16,7 +16,7 @@ from svm_core.data.readers import Contents, Hints, read_file
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
-from svm_core.selection import check_selection, select
+from svm_core.selection import check_selection, train
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Training:
     promotion: Promotion | None = None
 
     def run(self, on_progress: Callable[[float], None] | None = None) -> TrainedModel:
-        return select(self.dataset, self.params, validation=self.validation, on_progress=on_progress)
+        return train(self.dataset, self.params, validation=self.validation, on_progress=on_progress)
 
 
 @dataclass(frozen=True)

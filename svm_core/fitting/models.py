@@ -29,7 +29,7 @@ _WORK_BETWEEN_CHECKS, _FEWEST_IN_A_RUN = 10**10, 256  # Multiply-adds and rows, 
 _SCORES_IN_A_RUN = 1 << 19  # Rows × classes, likewise.
 
 
-def train(
+def fit_model(
     dataset: Dataset,
     params: Params,
     *,

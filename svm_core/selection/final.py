@@ -15,7 +15,7 @@ from svm_core.features.pipeline import Oddity
 from svm_core.fitting.calibration import FOLDS
 from svm_core.fitting.classifiers import Classifiers, Parts, choose_sides
 from svm_core.fitting.machines import Layout, Reuse, fit_machines, lay_out, make_trainer
-from svm_core.fitting.models import model_of, predict, train
+from svm_core.fitting.models import fit_model, model_of, predict
 from svm_core.model.machines import Outcome
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params
@@ -86,7 +86,7 @@ def _pieces(n_classes: int, params: Params, width: int) -> list[_Piece]:
 
 
 def _fit_whole(rows: Rows, params: Params, monitor: Monitor, n_threads: int) -> Final:
-    model = train(with_groups(rows.dataset), params, monitor=monitor, n_threads=n_threads)
+    model = fit_model(with_groups(rows.dataset), params, monitor=monitor, n_threads=n_threads)
     return model, _validated(model, rows.validation, params, monitor, n_threads)
 
 

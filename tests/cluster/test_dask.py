@@ -26,7 +26,7 @@ from svm_core.data.table import Table
 from svm_core.errors import InvalidSetting, TimeLimitReached
 from svm_core.params import Params, parse_settings
 from svm_core.runtime.progress import Monitor
-from svm_core.selection import select
+from svm_core.selection import train
 from tests.cluster.dask_processes import dask_cluster, is_clean, on_workers, restart_scheduler, solving
 from tests.integration import helpers
 from tests.integration.server import eventually, serve
@@ -58,11 +58,11 @@ def endless(**settings):
 
 def on_dask(address, dataset, params, on_progress=None):
     with DaskWorkers(address) as workers:
-        return select(dataset, params, on_progress=on_progress, workers=workers)
+        return train(dataset, params, on_progress=on_progress, workers=workers)
 
 
 def assert_same(model, dataset, params):
-    local, rows = select(dataset, params, n_threads=1), dataset.table.cells[:200]
+    local, rows = train(dataset, params, n_threads=1), dataset.table.cells[:200]
     assert decide(model, rows) == pytest.approx(decide(local, rows), abs=1e-4)
     assert model.summary.search == local.summary.search
     if params.probability:

@@ -18,9 +18,8 @@ from svm_core.data.dataset import labelled, make_dataset
 from svm_core.data.readers import Contents
 from svm_core.data.table import table_from_rows
 from svm_core.errors import InvalidData
-from svm_core.fitting.models import train
 from svm_core.params import Params
-from svm_core.selection import evaluate
+from svm_core.selection import evaluate, train
 
 LABELS = ["p", "q", "r"] * 20
 

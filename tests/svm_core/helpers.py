@@ -12,8 +12,8 @@ from scipy import sparse
 from svm_core.data.dataset import make_dataset
 from svm_core.data.matrix import as_matrix
 from svm_core.data.table import Table, table_from_rows
-from svm_core.fitting.models import train
 from svm_core.params import Params, parse_settings
+from svm_core.selection import train
 from tests.svm_core import oracles
 
 SOLVERS = ["smo", "newton", "platt", "simplified"]

@@ -24,9 +24,9 @@ from svm_core.data.dataset import labelled, make_dataset
 from svm_core.data.table import Table, objects
 from svm_core.errors import InvalidData, InvalidSetting, SvmError
 from svm_core.features import choose_kernel, fit_features
-from svm_core.fitting.models import train
 from svm_core.formats import native
 from svm_core.params import ColumnType, Params
+from svm_core.selection import train
 from tests.svm_core.helpers import blobs, decide, fit, predict, table
 
 N = 60

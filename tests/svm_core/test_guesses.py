@@ -17,12 +17,12 @@ from svm_core.data.dataset import labelled, make_dataset
 from svm_core.data.readers import read_file
 from svm_core.data.table import Table
 from svm_core.errors import CannotExport, InvalidData
-from svm_core.fitting.models import train
 from svm_core.formats import native
 from svm_core.formats.libsvm import exporting as libsvm_export
 from svm_core.formats.libsvm import importing as libsvm_import
 from svm_core.formats.onnx import exporting as onnx_export
 from svm_core.params import FileOptions, Params
+from svm_core.selection import train
 from tests.svm_core.helpers import decide, fit, predict, table
 
 N = 160

@@ -9,10 +9,10 @@ from scipy import sparse
 from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
 from svm_core.errors import CannotExport, InvalidData, InvalidModelFile, InvalidSetting
-from svm_core.fitting.models import train
 from svm_core.formats import files
 from svm_core.formats.libsvm import exporting as libsvm_export
 from svm_core.params import Params
+from svm_core.selection import train
 from tests.libsvm_tools import Tools, as_text
 from tests.svm_core.helpers import FORMULATIONS, KERNELS, blobs, cases, decide, fit, predict, probabilities, problem
 

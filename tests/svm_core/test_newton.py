@@ -13,12 +13,12 @@ from sklearn.svm import SVC, SVR
 from svm_core.data.dataset import make_dataset
 from svm_core.data.matrix import as_dense, as_matrix
 from svm_core.data.table import Table
-from svm_core.fitting.models import train
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
 from svm_core.kernels.precision import for_training
 from svm_core.params import Params
 from svm_core.runtime.threads import map_threads, serial_blas
+from svm_core.selection import train
 from svm_core.solvers import dual as problems
 from svm_core.solvers import linear
 from svm_core.solvers.certificate import Limits, Status

@@ -5,7 +5,7 @@ import pytest
 from svm_core.data.dataset import labelled, make_dataset, text_columns
 from svm_core.data.readers import Hints, read_file
 from svm_core.params import Params
-from svm_core.selection import evaluate, select
+from svm_core.selection import evaluate, train
 
 pytestmark = pytest.mark.slow
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 def trained(path, **settings):
     params = Params(**settings)
     contents = read_file(path, params, Hints(as_text=frozenset(text_columns(params))))
-    return select(make_dataset(contents.table, contents.labels, None, params), params)
+    return train(make_dataset(contents.table, contents.labels, None, params), params)
 
 
 @pytest.mark.parametrize(

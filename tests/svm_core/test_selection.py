@@ -16,7 +16,7 @@ from svm_core.errors import InvalidSetting, TimeLimitReached
 from svm_core.fitting import calibration
 from svm_core.formats import native
 from svm_core.params import Params, parse_settings
-from svm_core.selection import check_selection, evaluate, select
+from svm_core.selection import check_selection, evaluate, train
 from svm_core.selection.splits import make_splits
 from svm_core.tasks import metrics
 from tests.svm_core.helpers import as_json, blobs, decide, fit, predict, table
@@ -30,7 +30,7 @@ def dataset(rows, labels, **settings):
 def selected(rows, labels, *, held_out=None, on_progress=None, n_threads=2, **settings):
     data, params = dataset(rows, labels, **settings)
     validation = held_out and labelled(data, table(held_out[0]), as_json(held_out[1]))
-    return select(data, params, validation=validation, on_progress=on_progress, n_threads=n_threads)
+    return train(data, params, validation=validation, on_progress=on_progress, n_threads=n_threads)
 
 
 def out_of_fold(peer, rows, labels, **settings):

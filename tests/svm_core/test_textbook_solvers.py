@@ -13,8 +13,8 @@ from sklearn.svm import SVC as Libsvm
 from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
 from svm_core.errors import InvalidData, NotConverged, NotSeparable
-from svm_core.fitting.models import train
 from svm_core.params import Params
+from svm_core.selection import train
 from svm_core.solvers.textbook import steps as textbook
 
 pytestmark = pytest.mark.parametrize("solver", ["platt", "simplified"])

@@ -9,12 +9,12 @@ import pytest
 
 from svm_core.data.dataset import labelled, make_dataset
 from svm_core.errors import InvalidData, TimeLimitReached
-from svm_core.fitting import models as train
+from svm_core.fitting import models
 from svm_core.fitting.trainer import Trainer
 from svm_core.formats import native
 from svm_core.params import Params, parse_settings
 from svm_core.runtime.progress import Monitor
-from svm_core.selection import select, trials
+from svm_core.selection import train, trials
 from tests.svm_core.helpers import as_json, blobs, decide, table
 
 
@@ -71,9 +71,9 @@ def job(rows, labels, **settings):
 def test_the_model_is_the_local_one_and_only_tasks_solve(monkeypatch, n_classes, settings, tasks):
     rows, labels = blobs(90, 7, n_classes)
     work, workers, seen, solvers = job(rows, labels, **settings), Pickling(), [], set()
-    local, solve = select(*work), Trainer._solve
+    local, solve = train(*work), Trainer._solve
     monkeypatch.setattr(Trainer, "_solve", lambda *given: solvers.add(workers.task) or solve(*given))
-    model = select(*work, workers=workers, on_progress=seen.append)
+    model = train(*work, workers=workers, on_progress=seen.append)
     assert workers.tasks == Counter(tasks) + Counter(_assemble="_fit_piece" in tasks)
     assert solvers <= tasks.keys()
     assert workers.sent["Rows"] == min(3, max(tasks.values()))
@@ -89,7 +89,7 @@ def test_text_categories_and_validation_rows_travel():
     rows = [{"note": f"{words[n % 3]} and word{n} here", "kind": "ab"[n % 2], "x": n % 7} for n in range(60)]
     dataset, params = job(rows, np.arange(60) % 3, kernel="auto", types={"note": "text"}, search={"C": [1, 5]})
     validation = labelled(dataset, table(rows[:9]), as_json(np.arange(9) % 3))
-    local, model = (select(dataset, params, validation=validation, workers=w) for w in (None, Pickling()))
+    local, model = (train(dataset, params, validation=validation, workers=w) for w in (None, Pickling()))
     assert decide(model, rows) == pytest.approx(decide(local, rows), abs=1e-5)
     assert model.summary.metrics["validation"]["accuracy"] == 1
 
@@ -97,21 +97,21 @@ def test_text_categories_and_validation_rows_travel():
 def test_a_search_fits_each_cell_once_for_each_fold(monkeypatch):
     fits, fit_matrix = [], trials.fit_matrix
     monkeypatch.setattr(trials, "fit_matrix", lambda *given: fits.append(given) or fit_matrix(*given))
-    summary = select(*job(*blobs(60), search={"C": [1, 2], "gamma": [1, 2, 3]}, cv=4)).summary
+    summary = train(*job(*blobs(60), search={"C": [1, 2], "gamma": [1, 2, 3]}, cv=4)).summary
     assert len(fits) == 24
     assert summary.metrics["validation"]["accuracy"] == max(cell["score"] for cell in summary.search["results"])
 
 
 def test_a_long_prediction_is_checked_between_runs_and_names_the_right_row(monkeypatch):
-    monkeypatch.setattr(train, "_WORK_BETWEEN_CHECKS", 1)
+    monkeypatch.setattr(models, "_WORK_BETWEEN_CHECKS", 1)
     dataset, params = job(*blobs(40), kernel="poly", scale="none")
-    machines, rows, checks = select(dataset, params).machines, blobs(700)[0], []
-    outcome = train.predict(machines, rows, params, Monitor(checks.append), 1)
+    machines, rows, checks = train(dataset, params).machines, blobs(700)[0], []
+    outcome = models.predict(machines, rows, params, Monitor(checks.append), 1)
     assert outcome.decision_values == pytest.approx(machines.predict(rows, params.task).decision_values)
     assert len(checks) == 3
     rows[600] = 1e150
     with pytest.raises(InvalidData, match="row 600,"):
-        train.predict(machines, rows, params, Monitor(), 1)
+        models.predict(machines, rows, params, Monitor(), 1)
 
 
 def test_excused_time_does_not_count_in_any_share():

@@ -15,7 +15,7 @@ from svm_core.data.readers import Hints, read_file
 from svm_core.data.table import table_from_rows
 from svm_core.formats import files, native
 from svm_core.params import FileOptions, Params
-from svm_core.selection import select
+from svm_core.selection import train
 
 FOLDER = Path(__file__).with_name("model_files")
 _ROWS = 18
@@ -125,7 +125,7 @@ def _trained(text, settings):
     params = Params(**{"target": "y"} | settings)
     hints = Hints(None, frozenset(text_columns(params)), (params.target,) if params.target else ())
     contents = _read(text, params, hints)
-    return select(make_dataset(contents.table, contents.labels, None, params), params, n_threads=1)
+    return train(make_dataset(contents.table, contents.labels, None, params), params, n_threads=1)
 
 
 def table_for(model, question):

@@ -30,7 +30,7 @@ def check_selection(dataset: Dataset, params: Params, validation: Dataset | None
     _checked_splits(dataset, params, validation)
 
 
-def select(
+def train(
     dataset: Dataset,
     params: Params,
     *,
@@ -39,9 +39,10 @@ def select(
     n_threads: int | None = None,
     workers: Workers | None = None,
 ) -> TrainedModel:
-    """The model of the best settings, trained on all of `dataset`. See `train` for `on_progress`.
+    """The model of the best settings, trained on all of `dataset`.
 
     All solving is done by `workers`, or else by `n_threads` threads of this process.
+    `on_progress` is called often, from any thread, with a number from 0 to 1. It cancels by raising.
     """
     _check_threshold(dataset, params)
     rows, splits = Rows(dataset, validation), _checked_splits(dataset, params, validation)
