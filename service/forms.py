@@ -37,14 +37,14 @@ class Form:
 
 
 # What a client sent: a JSON request, or a form.
-Sent = bytes | Form
+Payload = bytes | Form
 
 
-def size_of(sent: Sent) -> int:
-    if isinstance(sent, bytes):
-        return len(sent)
-    files = filter(None, (sent.file, sent.validation))
-    return sum(file.path.stat().st_size for file in files) + sum(len(text) for _, text in sent.fields)
+def size_of(payload: Payload) -> int:
+    if isinstance(payload, bytes):
+        return len(payload)
+    files = filter(None, (payload.file, payload.validation))
+    return sum(file.path.stat().st_size for file in files) + sum(len(text) for _, text in payload.fields)
 
 
 @cache

@@ -9,7 +9,7 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from service.errors import BodyTooLarge
-from service.forms import DataFile, Form, Sent
+from service.forms import DataFile, Form, Payload
 from service.http.multipart import MultipartReader
 from service.jobs.memory import require_room
 from service.operations.service import Service
@@ -42,7 +42,7 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 
 @asynccontextmanager
-async def received(request: Request, service: Service) -> AsyncIterator[Sent]:
+async def received(request: Request, service: Service) -> AsyncIterator[Payload]:
     """What was sent. Its files last until the block ends, unless they have become a job's."""
     body = _Body(request, service.settings.max_body_bytes)
     query, multipart = request.query_params.multi_items(), is_multipart(request)

@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Callable
 
-from service.forms import Sent, size_of
+from service.forms import Payload, size_of
 from service.jobs.budget import Allowance
 from service.jobs.child import Ask, Child, Result
 from service.jobs.departures import while_client_waits
 from service.jobs.pool import Pool
 from service.work.asked import warm_up_reader
-from service.work.effort import is_light_training
+from service.work.parse_cost import is_light_training
 
 # Calls up to this size have a child of their own.
 SMALL_BYTES = 2**16
@@ -32,7 +32,7 @@ class Reader:
     def start_the_rest(self) -> None:
         self._small.grow()
 
-    async def read(self, parse: Callable[..., Result], sent: Sent, *args: object) -> Result:
+    async def read(self, parse: Callable[..., Result], sent: Payload, *args: object) -> Result:
         """`parse(sent, *args)`: at once if `sent` is a little to train on, and otherwise in a child."""
         if isinstance(sent, bytes) and is_light_training(sent):
             return parse(sent, *args)

@@ -8,7 +8,7 @@ from service.jobs.reader import LARGE_BYTES
 from service.operations.pacing import is_quick, suits_a_thread
 from service.operations.predict import FEW_ROWS, MOST_LETTERS_WRITTEN, WORK_OF_A_BYTE
 from service.operations.service import Service
-from service.work.effort import MOST_MATRIX_BYTES
+from service.work.parse_cost import MOST_MATRIX_BYTES
 from service.work.predicting import longest_label
 from service.work.v2 import asked, inputs, outputs
 from service.work.v2.exchange import Inquiry, Reply, is_light, read_inquiry, reply, split

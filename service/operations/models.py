@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from service.errors import ModelNotFound, NoTrace
-from service.forms import Sent
+from service.forms import Payload
 from service.jobs.runner import POLL_SECONDS
 from service.operations.service import Service
 from service.schemas import ALIAS_RULE, Item, ModelInfo, Page, Status, Tags, is_alias
@@ -30,7 +30,7 @@ async def check_room(service: Service, idempotency_key: bytes = b"") -> None:
         await asyncio.to_thread(catalogue.check_room, checksum(idempotency_key) if idempotency_key else None)
 
 
-async def train(service: Service, sent: Sent, idempotency_key: bytes = b"") -> ModelInfo:
+async def train(service: Service, sent: Payload, idempotency_key: bytes = b"") -> ModelInfo:
     """Check the request, store it as a job, and wait for as long as it asks."""
     arrived = time.monotonic()  # The client's own timeout is running already.
     service.check_writable()

@@ -1,6 +1,6 @@
 """Where a prediction is done: on the event loop if that is sooner than leaving it, in a thread, or in a child."""
 
-from service.work.effort import MOST_TABLE_BYTES
+from service.work.parse_cost import MOST_TABLE_BYTES
 from svm_core.model.trained import TrainedModel
 
 # In multiply-adds, of which a core does about 10¹⁰ a second.

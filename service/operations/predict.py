@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from service.forms import Form, Sent, size_of
+from service.forms import Form, Payload, size_of
 from service.jobs.memory import require_room
 from service.jobs.reader import LARGE_BYTES
 from service.operations.pacing import is_quick, suits_a_thread
@@ -26,7 +26,7 @@ FEW_ROWS, FEW_CLASSES = 16, 100
 WORK_OF_A_BYTE, TIMES_TO_EXPLAIN = 1000, 30
 
 
-async def predict(service: Service, sent: Sent, in_csv: bool, may_see_rows: bool = True) -> bytes | Written:
+async def predict(service: Service, sent: Payload, in_csv: bool, may_see_rows: bool = True) -> bytes | Written:
     """The answer, written out. A short one in JSON comes as it is."""
     await service.until_warm()
     if isinstance(sent, Form) or (read := read_light_question(sent)) is None:
@@ -65,7 +65,7 @@ async def predict_one(service: Service, body: bytes) -> Answer:
     return await service.reader.call(asked.predict_one, body, size=len(body), with_models=True)
 
 
-async def evaluate(service: Service, name: str, sent: Sent) -> dict[str, Any]:
+async def evaluate(service: Service, name: str, sent: Payload) -> dict[str, Any]:
     model = await service.ready_model(name)
     if isinstance(sent, bytes) and len(model.classes) <= FEW_CLASSES and (exam := read_light_exam(sent)):
         table = exam.contents.table
@@ -75,7 +75,7 @@ async def evaluate(service: Service, name: str, sent: Sent) -> dict[str, Any]:
 
 
 async def _in_a_child(
-    service: Service, sent: Sent | tuple[str, Question], size: int, in_csv: bool, may_see_rows: bool
+    service: Service, sent: Payload | tuple[str, Question], size: int, in_csv: bool, may_see_rows: bool
 ) -> Written:
     arguments = sent, in_csv, may_see_rows, service.settings.max_answer_bytes
     written = await service.reader.call(asked.predict, *arguments, size=size, with_models=True)
@@ -84,7 +84,7 @@ async def _in_a_child(
     return written
 
 
-def _size(sent: Sent) -> int:
+def _size(sent: Payload) -> int:
     if (size := size_of(sent)) > LARGE_BYTES:
         return size
     if isinstance(sent, Form):

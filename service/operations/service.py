@@ -23,8 +23,8 @@ from service.settings import Settings
 from service.storage.site import Remote
 from service.storage.store import Store
 from service.work.asked import YOUNG_OBJECTS
+from service.work.child_cache import Loan
 from service.work.dask import status
-from service.work.lent import Loan
 from service.work.training import check_training
 from svm_core.errors import SvmError
 from svm_core.model.trained import TrainedModel

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from service.forms import Sent, size_of
+from service.forms import Payload, size_of
 from service.jobs.memory import require_room
 from service.jobs.reader import LARGE_BYTES
 from service.operations import models
@@ -24,6 +24,6 @@ async def export(service: Service, model: TrainedModel, format: Format, number_c
     return await service.reader.call(write, size=model.nbytes)
 
 
-async def import_model(service: Service, sent: Sent) -> ModelInfo:
+async def import_model(service: Service, sent: Payload) -> ModelInfo:
     await service.until_warm()
     return await models.adopt(service, *await service.reader.call(read_import, sent, size=size_of(sent)))

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from service.errors import CannotStart, InternalError, ModelDamaged, OutOfMemory, ProcessDied
-from service.forms import Sent
+from service.forms import Payload
 from service.schemas import AliasInfo, Failure, Tags
 from service.storage.catalogue.aliases import Aliases
 from service.storage.catalogue.records import Catalogue, Job, Order
@@ -124,7 +124,7 @@ class Store:
         for outage in self.outages():
             raise Outage(outage.back_end, outage.cause)
 
-    def enqueue(self, sent: Sent, order: Order) -> tuple[str, bool]:
+    def enqueue(self, sent: Payload, order: Order) -> tuple[str, bool]:
         """The model's id, and whether it is new: the same request may have made it before."""
         if order.retry and (earlier := self.catalogue.first_sent(order.retry)):
             return earlier, False

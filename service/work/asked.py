@@ -5,12 +5,12 @@ from typing import Any
 
 import orjson
 
-from service.forms import Form, Sent
+from service.forms import Form, Payload
 from service.schemas import TRAIN_EXAMPLE, PredictSettings
 from service.work.answers import Answer
 from service.work.bounds import check_exam, check_may_see, check_question
+from service.work.child_cache import Ask, borrow
 from service.work.evaluating import exam_hints, read_exam, score
-from service.work.lent import Ask, borrow
 from service.work.predicting import Question, answer_at_once, answer_pieces, question_hints, read_question
 from service.work.rows import warm_up_reading
 from service.work.training import check_training
@@ -33,7 +33,7 @@ def warm_up_reader() -> None:
 
 
 def predict(
-    sent: Sent | tuple[str, Question], in_csv: bool, may_see_rows: bool, most_bytes: int, *, ask: Ask
+    sent: Payload | tuple[str, Question], in_csv: bool, may_see_rows: bool, most_bytes: int, *, ask: Ask
 ) -> Written:
     """`sent` may have been read already, into its model's name and its question."""
     if isinstance(sent, Form):
@@ -55,7 +55,7 @@ def predict_one(body: bytes, *, ask: Ask) -> Answer:
     return {"model_id": model_id, **answer_at_once(model, question, False)}
 
 
-def evaluate(name: str, sent: Sent, *, ask: Ask) -> dict[str, Any]:
+def evaluate(name: str, sent: Payload, *, ask: Ask) -> dict[str, Any]:
     _, model = borrow(ask, name)
     exam = read_exam(sent, exam_hints(model))
     check_exam(model, exam.contents.table.n_rows)

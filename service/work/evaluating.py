@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from service.forms import Form, Sent
+from service.forms import Form, Payload
 from service.schemas import EvaluateRequest, EvaluateSettings
 from service.work.documents import read_json
-from service.work.effort import read_if_light
+from service.work.parse_cost import read_if_light
 from service.work.pieces import pieces
 from service.work.rows import from_json, hints_for
 from svm_core.data.dataset import labelled
@@ -32,7 +32,7 @@ def exam_hints(model: TrainedModel) -> Hints:
     return replace(hints_for(model, None, [target]), last_as_text=model.summary.task == "classification")
 
 
-def read_exam(sent: Sent, hints: Hints) -> Exam:
+def read_exam(sent: Payload, hints: Hints) -> Exam:
     if not isinstance(sent, Form):
         return read_json(sent, _from_document)
     settings = sent.settings(EvaluateSettings)

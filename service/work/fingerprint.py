@@ -5,11 +5,11 @@ from typing import Any
 
 import orjson
 
-from service.forms import DataFile, Form, Sent
+from service.forms import DataFile, Form, Payload
 from service.work.documents import read_json
 
 
-def fingerprint(sent: Sent) -> str:
+def fingerprint(sent: Payload) -> str:
     """Spacing, the order of settings, a form's boundary, files' names and `wait` make no difference."""
     if isinstance(sent, Form):
         fields = sorted((field for field in sent.fields if field[1] and field[0] != "wait"), key=lambda one: one[0])

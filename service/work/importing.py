@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from service.forms import Form, Sent
+from service.forms import Form, Payload
 from service.schemas import AliasName, Tags
 from svm_core.errors import InvalidSetting
 from svm_core.formats import files
@@ -21,7 +21,7 @@ class ImportSettings(BaseModel):
     tags: Tags = Field({}, max_length=100, description="Your own notes; `GET /models` filters by them.")
 
 
-def read_import(sent: Sent) -> tuple[TrainedModel, Tags, str | None]:
+def read_import(sent: Payload) -> tuple[TrainedModel, Tags, str | None]:
     """The model, its tags and its alias."""
     if not isinstance(sent, Form):  # It began as JSON does.
         return files.loads(sent), {}, None

@@ -9,8 +9,8 @@ import numpy as np
 from service.schemas import PredictOptions, PredictRequest
 from service.work.answers import Answer
 from service.work.documents import read_json
-from service.work.effort import read_if_light
 from service.work.kept import EVERY_COLUMN, NOTHING_KEPT, Kept
+from service.work.parse_cost import read_if_light
 from service.work.pieces import Warnings, pieces
 from service.work.rows import hints_for, table_from_json
 from svm_core.data.readers import Hints

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from service.errors import InvalidForm
-from service.forms import Form, Sent
+from service.forms import Form, Payload
 from svm_core.data.columns import cells
 from svm_core.data.columns.detection import detect
 from svm_core.data.columns.survey import row_numbers
@@ -39,7 +39,7 @@ class Preview(BaseModel):
     task: Task = Field(description="A guess.")
 
 
-def preview_file(sent: Sent) -> Preview:
+def preview_file(sent: Payload) -> Preview:
     if not isinstance(sent, Form):
         raise InvalidForm("A preview is of a file. Send one in a form: `curl -F file=@data.csv`.")
     contents = read_file(sent.file.path, sent.settings(FileOptions), Hints(sent.file.name))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from service.forms import Form, Sent
+from service.forms import Form, Payload
 from service.schemas import LabelledRows, Promotion, Tags, TrainRequest, TrainSettings
 from service.work.documents import read_json
 from service.work.promotion import plan
@@ -45,13 +45,13 @@ class TrainOrder:
     parsed: bytes | None
 
 
-def read_training(sent: Sent, max_seconds: float | None = None) -> Training:
+def read_training(sent: Payload, max_seconds: float | None = None) -> Training:
     if isinstance(sent, Form):
         return _from_form(sent, max_seconds)
     return read_json(sent, lambda document: _from_document(document, max_seconds))
 
 
-def check_training(sent: Sent, max_seconds: float, room_for_parsed: int = sys.maxsize) -> TrainOrder:
+def check_training(sent: Payload, max_seconds: float, room_for_parsed: int = sys.maxsize) -> TrainOrder:
     training = read_training(sent, max_seconds)
     parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
     params = training.params.model_dump(mode="json")

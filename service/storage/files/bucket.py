@@ -9,7 +9,7 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from service.errors import CannotStart
-from service.forms import Sent
+from service.forms import Payload
 from service.storage.files.copies import Copies
 from service.storage.files.local import (
     MARKER,
@@ -36,7 +36,7 @@ class BucketFiles(Files):
         self._bucket, self._copies = Bucket(url, MARKER), copies
         self.place, self.pulse = url, self._bucket.pulse
 
-    def save_upload(self, name: str, sent: Sent) -> None:
+    def save_upload(self, name: str, sent: Payload) -> None:
         """A form's folder becomes one archive, so it is stored and removed whole."""
         if isinstance(sent, bytes):
             self._bucket.put(name, sent)

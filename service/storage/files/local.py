@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from service.forms import DataFile, Form, Sent
+from service.forms import DataFile, Form, Payload
 from service.storage.files.folder import open_privately
 from service.storage.outages import Pulse
 from svm_core.errors import StorageFailed
@@ -86,13 +86,13 @@ class Files:
         finally:
             self.remove(name)
 
-    def name_upload(self, model_id: str, sent: Sent) -> str:
+    def name_upload(self, model_id: str, sent: Payload) -> str:
         return self._new_name("uploads", model_id, "json" if isinstance(sent, bytes) else "form")
 
     def name_model(self, model_id: str) -> str:
         return self._new_name("models", model_id, "svm")
 
-    def save_upload(self, name: str, sent: Sent) -> None:
+    def save_upload(self, name: str, sent: Payload) -> None:
         if isinstance(sent, bytes):
             self._save(name, sent)
             return
@@ -241,7 +241,7 @@ def describe_form(form: Form) -> Path:
     return form.file.path.parent
 
 
-def load_upload(path: Path) -> Sent:
+def load_upload(path: Path) -> Payload:
     if not path.is_dir():
         return path.read_bytes()
     record = json.loads((path / FORM_RECORD).read_bytes())

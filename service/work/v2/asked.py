@@ -1,6 +1,6 @@
 """An inference request's whole work, from its body to its reply, as a child does it."""
 
-from service.work.lent import Ask, borrow
+from service.work.child_cache import Ask, borrow
 from service.work.v2.exchange import Heading, Reply, read_inquiry, reply, split
 from service.work.v2.packing import Body
 from svm_core.runtime.threads import available_cores

@@ -10,7 +10,7 @@ from service.schemas import PredictOptions
 from service.work.answers import Answer, as_json
 from service.work.bounds import check_answer_size, check_question
 from service.work.documents import read_json
-from service.work.effort import MOST_TABLE_BYTES
+from service.work.parse_cost import MOST_TABLE_BYTES
 from service.work.predicting import Question, answer, answer_at_once
 from service.work.rows import with_spellings
 from service.work.v2 import inputs, outputs, tensors
