@@ -17,11 +17,11 @@ from pydantic import (
 )
 
 from svm_core.model.summary import Label, Notice, Summary
-from svm_core.params import ColumnName, Extra, FileOptions, Number, Params, Share, refuse_booleans
+from svm_core.params import ColumnName, Number, Params, Share, refuse_booleans
+from svm_core.workflows.options import KEEP, EvaluateSettings, PredictOptions, Weights, as_list
 
 MAX_WAIT_SECONDS = 3600
 MOST_MOVES_SHOWN = 100
-MOST_KEPT = 100_000
 # The settings of `/train` that mean nothing without a server.
 SERVER_SETTINGS = ("alias", "min_score", "tags", "wait")
 
@@ -43,10 +43,6 @@ def _checked_alias(name: str) -> str:
     return name
 
 
-def _listed(names: Any) -> Any:
-    return [names] if isinstance(names, str) else names
-
-
 AliasName = Annotated[str, AfterValidator(_checked_alias), Field(json_schema_extra={"pattern": ALIAS_PATTERN})]
 Status = Literal["queued", "training", "ready", "failed"]
 TagName = Annotated[str, StringConstraints(min_length=1, max_length=100)]
@@ -63,18 +59,6 @@ Rows = Annotated[
 Labels = Annotated[
     SkipValidation[list[Label] | None], Field(description="One for each row, all of one type; or give `target`.")
 ]
-Weights = Annotated[
-    SkipValidation[list[float] | str | None],
-    Field(description="A column's name, or one for each row. A weight of 3 acts as three copies of the row."),
-]
-Threshold = Annotated[
-    Number | None,
-    BeforeValidator(refuse_booleans),
-    Field(description="Two classes: the probability, or else the decision value, from which a row is positive."),
-]
-
-KEEP = Field(max_length=MOST_KEPT, fail_fast=True, description="Columns to return verbatim, such as an id. `*` is all.")
-
 TRAIN_EXAMPLE: dict[str, Any] = {
     "features": [[0, 0], [1, 0], [3, 0], [4, 1]],
     "labels": ["a", "a", "b", "b"],
@@ -123,13 +107,6 @@ class TrainRequest(TrainSettings, LabelledRows):
     )
 
 
-class PredictOptions(FileOptions):
-    include: tuple[Extra, ...] = Field((), max_length=100, description="What to return beside the predictions.")
-    keep: Annotated[tuple[ColumnName, ...], KEEP, BeforeValidator(_listed)] = ()
-    threshold: Threshold = None
-    top: int = Field(10, ge=1, le=1000, description="How many contributions an explanation lists.")
-
-
 class PredictSettings(PredictOptions):
     model_id: str = Field(description="The `id` that `/train` returned, or an alias.")
 
@@ -140,15 +117,9 @@ class PredictRequest(PredictSettings):
     model_config = ConfigDict(json_schema_extra={"examples": [PREDICT_EXAMPLE]})
 
     keep: Annotated[
-        tuple[ColumnName, ...], KEEP, BeforeValidator(_listed, json_schema_input_type=list[ColumnName] | ColumnName)
+        tuple[ColumnName, ...], KEEP, BeforeValidator(as_list, json_schema_input_type=list[ColumnName] | ColumnName)
     ] = ()
     features: Rows
-
-
-class EvaluateSettings(FileOptions):
-    target: ColumnName | None = Field(None, description="The column of labels, if not the one trained on.")
-    sample_weight: Weights = None
-    threshold: Threshold = None
 
 
 class EvaluateRequest(EvaluateSettings, LabelledRows):

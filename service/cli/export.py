@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from service.cli.offline import ModelFile
-from service.cli.paths import check_output, load_model, replacing
-from service.storage.files.model_paths import range_path
+from service.cli.paths import check_output, load_model
 from svm_core.errors import CannotExport
 from svm_core.formats import files
+from svm_core.formats.disk import range_path, replacing
 from svm_core.formats.libsvm.exporting import needs_ranges
 
 

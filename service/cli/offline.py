@@ -9,18 +9,21 @@ from cyclopts import Parameter
 
 from service.cli import display
 from service.cli.flags import Json, as_fields, with_flags
-from service.cli.paths import check_output, data_file, load_model, replacing
+from service.cli.paths import check_output, data_file, load_model
 from service.forms import Form
-from service.schemas import EvaluateSettings, PredictOptions, TrainSettings
-from service.work.answers import as_csv, as_json, as_json_lines
-from service.work.evaluating import exam_hints, read_exam, score
-from service.work.pieces import Warnings
-from service.work.predicting import Question, answer_pieces, question_hints
+from service.schemas import TrainSettings
+from service.work.parsing import read_evaluation
 from service.work.training import read_training
 from svm_core.data.readers import read_chunks
 from svm_core.formats import native
+from svm_core.formats.disk import replacing
 from svm_core.model.trained import TrainedModel
 from svm_core.runtime.threads import available_cores
+from svm_core.workflows.answers import as_csv, as_json, as_json_lines
+from svm_core.workflows.evaluating import score
+from svm_core.workflows.options import EvaluateSettings, PredictOptions
+from svm_core.workflows.pieces import Warnings
+from svm_core.workflows.predicting import Query, answer_pieces, prediction_hints
 
 Data = Annotated[Path, Parameter(help="A file of rows, or `-` for standard input.")]
 ModelFile = Annotated[Path, Parameter(help="A file that `svm train` wrote, or a LIBSVM model.")]
@@ -55,9 +58,9 @@ def predict(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any
     # A bar would tear the rows that scroll past it.
     with display.progress("Reading", hidden=sys.stdout.isatty()) as show, data_file(data) as file:
         options = Form(as_fields(flags), file).settings(PredictOptions)
-        for chunk in read_chunks(file.path, options, question_hints(trained, file.name, options)):
+        for chunk in read_chunks(file.path, options, prediction_hints(trained, file.name, options)):
             done = chunk.table.first_row
-            for piece in answer_pieces(trained, Question.about(chunk.table, options), True, available_cores()):
+            for piece in answer_pieces(trained, Query.of(chunk.table, options), True, available_cores()):
                 sys.stdout.buffer.write(as_json_lines(piece) if json else as_csv(piece, header=not done))
                 warnings.add(piece)
                 done += len(piece["predictions"])
@@ -70,8 +73,8 @@ def predict(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any
 def evaluate(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any) -> None:
     trained = load_model(model)
     with display.progress("Scoring"), data_file(data) as file:
-        exam = read_exam(Form(as_fields(flags), file), exam_hints(trained))
-        metrics = score(trained, exam, available_cores())
+        settings, contents = read_evaluation(Form(as_fields(flags), file), trained)
+        metrics = score(trained, settings, contents, available_cores())
     if json:
         sys.stdout.buffer.write(as_json(metrics) + b"\n")
     else:

@@ -7,11 +7,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from service.forms import DataFile
-from service.storage.files.model_paths import read_model
 from svm_core.errors import InvalidModelFile, InvalidSetting
+from svm_core.formats.disk import read_model
 from svm_core.model.trained import TrainedModel
 
 STANDARD_INPUT = Path("-")
@@ -46,20 +45,3 @@ def check_output(path: Path, *inputs: Path) -> None:
     for source in inputs if path.exists() else ():
         if os.path.samestat(path.stat(), os.fstat(0) if source == STANDARD_INPUT else source.stat()):
             raise InvalidSetting(f"-o {path} would overwrite the data. Name another file, such as model.svm.")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """`path` changes only once the new file is whole."""
-    path = path.resolve()
-    partial = path.with_name(f".svm-{os.urandom(8).hex()}.partial")
-    try:
-        with partial.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

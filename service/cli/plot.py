@@ -10,18 +10,19 @@ from cyclopts import Parameter
 from service.cli import display
 from service.cli.flags import as_fields, with_flags
 from service.cli.offline import ModelFile
-from service.cli.paths import check_output, data_file, load_model, replacing
+from service.cli.paths import check_output, data_file, load_model
 from service.forms import Form
-from service.schemas import EvaluateSettings
-from service.work.evaluating import exam_hints, read_exam
+from service.work.parsing import read_evaluation
 from svm_core.data.dataset import labelled, make_dataset
 from svm_core.errors import InvalidSetting
+from svm_core.formats.disk import replacing
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
 from svm_core.plots import evidence, kinds
 from svm_core.plots.kinds import PlotOptions
 from svm_core.runtime.threads import available_cores
 from svm_core.selection import train
+from svm_core.workflows.options import EvaluateSettings
 
 Name = Annotated[str, Parameter(help=f"One of: {', '.join(kinds.KINDS)}.")]
 Rows = Annotated[Path | None, Parameter(help="Labelled rows to show and to score, or `-` for standard input.")]
@@ -59,8 +60,8 @@ def plot(
 
 def _evidence(model: TrainedModel, name: str, data: Path, flags: dict[str, Any]) -> evidence.Evidence:
     with data_file(data) as file:
-        exam = read_exam(Form(as_fields(flags), file), exam_hints(model))
-    table, labels, settings = exam.contents.table, exam.contents.labels, exam.settings
+        settings, contents = read_evaluation(Form(as_fields(flags), file), model)
+    table, labels = contents.table, contents.labels
     if model.task == "novelty":  # LIBSVM text always has labels, and no plot of novelty shows them.
         labels = None
     dataset = labelled(model, table, labels, settings.sample_weight, settings.target)

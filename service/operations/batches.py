@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from service.work.answers import Answer
 from svm_core.data.table import Table
 from svm_core.errors import SvmError
 from svm_core.model.trained import TrainedModel
+from svm_core.workflows.answers import Answer
 
 _Waiting = list[tuple[np.ndarray, "asyncio.Future[Answer | None]"]]
 

@@ -9,12 +9,12 @@ from service.operations.pacing import is_quick, suits_a_thread
 from service.operations.predict import FEW_ROWS, MOST_LETTERS_WRITTEN, WORK_OF_A_BYTE
 from service.operations.service import Service
 from service.work.parse_cost import MOST_MATRIX_BYTES
-from service.work.predicting import longest_label
 from service.work.v2 import asked, inputs, outputs
 from service.work.v2.exchange import Inquiry, Reply, is_light, read_inquiry, reply, split
 from service.work.v2.messages import ModelMetadata
 from service.work.v2.packing import Body
 from svm_core.model.trained import TrainedModel
+from svm_core.workflows.predicting import longest_label
 
 # For the choice of a child, before a compressed body is unpacked.
 USUAL_EXPANSION = 10

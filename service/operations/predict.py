@@ -10,12 +10,13 @@ from service.jobs.reader import LARGE_BYTES
 from service.operations.pacing import is_quick, suits_a_thread
 from service.operations.service import Service
 from service.work import asked
-from service.work.answers import Answer, as_csv, as_json
 from service.work.bounds import check_answer_size, check_may_see, work_for
-from service.work.evaluating import read_light_exam, score
-from service.work.predicting import Question, answer_at_once, longest_label, read_light_question
+from service.work.parsing import read_light_evaluation, read_light_query
 from service.work.writing import Written
 from svm_core.model.trained import TrainedModel
+from svm_core.workflows.answers import Answer, as_csv, as_json
+from svm_core.workflows.evaluating import score
+from svm_core.workflows.predicting import Query, answer_at_once, longest_label
 
 _NO_OPTIONS = {"model_id", "features"}
 # The most cells that the serving process writes one by one, and what a row's explanation counts as.
@@ -29,27 +30,27 @@ WORK_OF_A_BYTE, TIMES_TO_EXPLAIN = 1000, 30
 async def predict(service: Service, sent: Payload, in_csv: bool, may_see_rows: bool = True) -> bytes | Written:
     """The answer, written out. A short one in JSON comes as it is."""
     await service.until_warm()
-    if isinstance(sent, Form) or (read := read_light_question(sent)) is None:
+    if isinstance(sent, Form) or (read := read_light_query(sent)) is None:
         return await _in_a_child(service, sent, _size(sent), in_csv, may_see_rows)
-    name, question = read
+    name, query = read
     model_id, model = await service.cache.get(name)
-    options, table = question.options, question.table
+    options, table = query.options, query.table
     n_rows, is_matrix, explains = table.n_rows, not isinstance(table.cells, tuple), "explanations" in options.include
     is_plain = not (in_csv or explains or options.keep)
-    is_short = (is_plain and n_rows <= FEW_ROWS) or _is_short(model, question, in_csv)
+    is_short = (is_plain and n_rows <= FEW_ROWS) or _is_short(model, query, in_csv)
     if is_short and not explains and is_quick(model, n_rows, len(sent), is_matrix=is_matrix):
         result = None
-        if not in_csv and (rows := _rows_to_batch(model, question)) is not None:
+        if not in_csv and (rows := _rows_to_batch(model, query)) is not None:
             result = await service.batches.join(model_id, model, rows)
-        result = result or {"model_id": model_id, **answer_at_once(model, question, in_csv)}
+        result = result or {"model_id": model_id, **answer_at_once(model, query, in_csv)}
     elif is_short and suits_a_thread(model, n_rows, len(sent), is_matrix=is_matrix):
-        check_may_see(model, question, may_see_rows)
+        check_may_see(model, query, may_see_rows)
         result = {
             "model_id": model_id,
-            **await service.in_thread(answer_at_once, model, question, in_csv, service.cores),
+            **await service.in_thread(answer_at_once, model, query, in_csv, service.cores),
         }
     else:
-        size = _size(sent) + work_for(model, question) // WORK_OF_A_BYTE
+        size = _size(sent) + work_for(model, query) // WORK_OF_A_BYTE
         return await _in_a_child(service, read, size, in_csv, may_see_rows)
     body = as_csv(result) if in_csv else as_json(result)
     check_answer_size(len(body), service.settings.max_answer_bytes)
@@ -59,7 +60,7 @@ async def predict(service: Service, sent: Payload, in_csv: bool, may_see_rows: b
 async def predict_one(service: Service, body: bytes) -> Answer:
     """For a page: the answer to a JSON request of one row, not yet written out."""
     await service.until_warm()
-    if read := read_light_question(body):
+    if read := read_light_query(body):
         model_id, model = await service.cache.get(read[0])
         return {"model_id": model_id, **await service.in_thread(answer_at_once, model, read[1], False)}
     return await service.reader.call(asked.predict_one, body, size=len(body), with_models=True)
@@ -67,15 +68,16 @@ async def predict_one(service: Service, body: bytes) -> Answer:
 
 async def evaluate(service: Service, name: str, sent: Payload) -> dict[str, Any]:
     model = await service.ready_model(name)
-    if isinstance(sent, bytes) and len(model.classes) <= FEW_CLASSES and (exam := read_light_exam(sent)):
-        table = exam.contents.table
+    if isinstance(sent, bytes) and len(model.classes) <= FEW_CLASSES and (read := read_light_evaluation(sent)):
+        settings, contents = read
+        table = contents.table
         if suits_a_thread(model, table.n_rows, len(sent), is_matrix=not isinstance(table.cells, tuple)):
-            return await service.in_thread(score, model, exam, service.cores)
+            return await service.in_thread(score, model, settings, contents, service.cores)
     return await service.reader.call(asked.evaluate, name, sent, size=size_of(sent), with_models=True)
 
 
 async def _in_a_child(
-    service: Service, sent: Payload | tuple[str, Question], size: int, in_csv: bool, may_see_rows: bool
+    service: Service, sent: Payload | tuple[str, Query], size: int, in_csv: bool, may_see_rows: bool
 ) -> Written:
     arguments = sent, in_csv, may_see_rows, service.settings.max_answer_bytes
     written = await service.reader.call(asked.predict, *arguments, size=size, with_models=True)
@@ -94,16 +96,16 @@ def _size(sent: Payload) -> int:
     return size * TIMES_TO_EXPLAIN if explains else size
 
 
-def _is_short(model: TrainedModel, question: Question, in_csv: bool) -> bool:
+def _is_short(model: TrainedModel, query: Query, in_csv: bool) -> bool:
     """Whether the answer takes the serving process no more than a moment to write."""
-    n_rows, n_parts = question.table.n_rows, question.n_contributions(model)
-    n_cells = len(question.kept.positions) + (1 + question.n_scores(model, True)) * in_csv
-    n_cells += n_parts + CELLS_TO_EXPLAIN * ("explanations" in question.options.include)
+    n_rows, n_parts = query.table.n_rows, query.n_contributions(model)
+    n_cells = len(query.kept.positions) + (1 + query.n_scores(model, True)) * in_csv
+    n_cells += n_parts + CELLS_TO_EXPLAIN * ("explanations" in query.options.include)
     n_letters = (1 + n_parts) * longest_label(model)
     return n_rows * n_cells <= MOST_CELLS_WRITTEN and n_rows * n_letters <= MOST_LETTERS_WRITTEN
 
 
-def _rows_to_batch(model: TrainedModel, question: Question) -> np.ndarray | None:
+def _rows_to_batch(model: TrainedModel, query: Query) -> np.ndarray | None:
     """Labels alone: the last bits of a number may depend on its batch."""
-    cells, is_plain = question.table.cells, question.options.model_fields_set == _NO_OPTIONS
+    cells, is_plain = query.table.cells, query.options.model_fields_set == _NO_OPTIONS
     return cells if is_plain and model.summary.classes and isinstance(cells, np.ndarray) else None

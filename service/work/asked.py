@@ -1,30 +1,31 @@
 """A request's whole work, from its body to its answer, as a child does it. Only the answer goes back."""
 
 import gc
+from importlib import import_module
 from typing import Any
 
 import orjson
 
 from service.forms import Form, Payload
 from service.schemas import TRAIN_EXAMPLE, PredictSettings
-from service.work.answers import Answer
-from service.work.bounds import check_exam, check_may_see, check_question
+from service.work.bounds import check_evaluation, check_may_see, check_prediction
 from service.work.child_cache import Ask, borrow
-from service.work.evaluating import exam_hints, read_exam, score
-from service.work.predicting import Question, answer_at_once, answer_pieces, question_hints, read_question
-from service.work.rows import warm_up_reading
+from service.work.parsing import read_evaluation, read_query
 from service.work.training import check_training
 from service.work.writing import Written, write
 from svm_core.data.readers import read_file
 from svm_core.runtime.threads import available_cores
 from svm_core.warmup import warm_up_prediction
+from svm_core.workflows.answers import Answer
+from svm_core.workflows.evaluating import score
+from svm_core.workflows.predicting import Query, answer_at_once, answer_pieces, prediction_hints
 
 # Above what a burst of requests holds at once, which would otherwise set off collections that find nothing.
 YOUNG_OBJECTS = 10_000
 
 
 def warm_up_reader() -> None:
-    warm_up_reading()
+    import_module("svm_core.data.readers.delimited")  # The readers import their libraries on first use.
     check_training(orjson.dumps(TRAIN_EXAMPLE), 1)
     warm_up_prediction()
     available_cores()
@@ -33,30 +34,30 @@ def warm_up_reader() -> None:
 
 
 def predict(
-    sent: Payload | tuple[str, Question], in_csv: bool, may_see_rows: bool, most_bytes: int, *, ask: Ask
+    sent: Payload | tuple[str, Query], in_csv: bool, may_see_rows: bool, most_bytes: int, *, ask: Ask
 ) -> Written:
-    """`sent` may have been read already, into its model's name and its question."""
+    """`sent` may have been read already, into its model's name and its query."""
     if isinstance(sent, Form):
         settings = sent.settings(PredictSettings)
         model_id, model = borrow(ask, settings.model_id)
-        hints = question_hints(model, sent.file.name, settings)
-        question = Question.about(read_file(sent.file.path, settings, hints).table, settings)
+        hints = prediction_hints(model, sent.file.name, settings)
+        query = Query.of(read_file(sent.file.path, settings, hints).table, settings)
     else:
-        name, question = read_question(sent) if isinstance(sent, bytes) else sent
+        name, query = read_query(sent) if isinstance(sent, bytes) else sent
         model_id, model = borrow(ask, name)
-    check_may_see(model, question, may_see_rows)
-    check_question(model, question, in_csv, most_bytes)
-    return write(model_id, model, answer_pieces(model, question, in_csv, available_cores()), in_csv, most_bytes)
+    check_may_see(model, query, may_see_rows)
+    check_prediction(model, query, in_csv, most_bytes)
+    return write(model_id, model, answer_pieces(model, query, in_csv, available_cores()), in_csv, most_bytes)
 
 
 def predict_one(body: bytes, *, ask: Ask) -> Answer:
-    name, question = read_question(body)
+    name, query = read_query(body)
     model_id, model = borrow(ask, name)
-    return {"model_id": model_id, **answer_at_once(model, question, False)}
+    return {"model_id": model_id, **answer_at_once(model, query, False)}
 
 
 def evaluate(name: str, sent: Payload, *, ask: Ask) -> dict[str, Any]:
     _, model = borrow(ask, name)
-    exam = read_exam(sent, exam_hints(model))
-    check_exam(model, exam.contents.table.n_rows)
-    return score(model, exam, available_cores())
+    settings, contents = read_evaluation(sent, model)
+    check_evaluation(model, contents.table.n_rows)
+    return score(model, settings, contents, available_cores())

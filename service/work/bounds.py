@@ -1,8 +1,8 @@
 """What a request may cost the server, worked out before the work begins. The command line has no such limits."""
 
 from service.errors import AnswerTooLarge, KeyNotAllowed, TooMuchWork
-from service.work.predicting import Question
 from svm_core.model.trained import TrainedModel
+from svm_core.workflows.predicting import Query
 
 # In multiply-adds: about an hour of one core, as training may take.
 MOST_WORK = 4 * 10**13
@@ -16,31 +16,31 @@ LABEL_BYTES, KEPT_BYTES, SCORE_BYTES, CONTRIBUTION_BYTES = 1, 1, 18, 55
 CONTRIBUTIONS_OF_A_TEXT = 10
 
 
-def check_may_see(model: TrainedModel, question: Question, may_see_rows: bool) -> None:
-    if "explanations" in question.options.include and model.explains_by_rows and not may_see_rows:
+def check_may_see(model: TrainedModel, query: Query, may_see_rows: bool) -> None:
+    if "explanations" in query.options.include and model.explains_by_rows and not may_see_rows:
         raise KeyNotAllowed(
             "This model's explanations name training rows, which a key for predicting may not see. "
             "Leave 'explanations' out of include, or use the API key."
         )
 
 
-def work_for(model: TrainedModel, question: Question) -> int:
+def work_for(model: TrainedModel, query: Query) -> int:
     each = model.machines.work_per_row
-    if "explanations" in question.options.include:
+    if "explanations" in query.options.include:
         each = 3 * each + WORK_TO_RANK * model.summary.n_support * model.explains_by_rows
-    return question.table.n_rows * each
+    return query.table.n_rows * each
 
 
-def check_question(model: TrainedModel, question: Question, with_scores: bool, most_bytes: int) -> None:
+def check_prediction(model: TrainedModel, query: Query, with_scores: bool, most_bytes: int) -> None:
     """The answer's size is estimated from below here, and counted as it is written."""
-    n_contributions = question.n_contributions(model)
+    n_contributions = query.n_contributions(model)
     if not model.explains_by_rows:  # A feature that is 0 contributes nothing.
-        n_held = len(model.schema.used) if question.table.first_index is None else 0
+        n_held = len(model.schema.used) if query.table.first_index is None else 0
         n_contributions = min(n_contributions, n_held + CONTRIBUTIONS_OF_A_TEXT * model.features.is_wide)
-    each = LABEL_BYTES + min(map(len, map(str, model.classes)), default=0) + KEPT_BYTES * len(question.kept.positions)
-    each += SCORE_BYTES * question.n_scores(model, with_scores) + CONTRIBUTION_BYTES * n_contributions
-    check_answer_size(question.table.n_rows * each, most_bytes)
-    _check_work(work_for(model, question), question.table.n_rows)
+    each = LABEL_BYTES + min(map(len, map(str, model.classes)), default=0) + KEPT_BYTES * len(query.kept.positions)
+    each += SCORE_BYTES * query.n_scores(model, with_scores) + CONTRIBUTION_BYTES * n_contributions
+    check_answer_size(query.table.n_rows * each, most_bytes)
+    _check_work(work_for(model, query), query.table.n_rows)
 
 
 def check_answer_size(n_bytes: int, most_bytes: int) -> None:
@@ -51,7 +51,7 @@ def check_answer_size(n_bytes: int, most_bytes: int) -> None:
         )
 
 
-def check_exam(model: TrainedModel, n_rows: int) -> None:
+def check_evaluation(model: TrainedModel, n_rows: int) -> None:
     if (n_classes := len(model.classes)) > 2 and n_rows * n_classes > MOST_SCORES:
         raise TooMuchWork(
             f"{n_rows:,} rows of {n_classes:,} classes make more scores than the limit of {MOST_SCORES:,}. "

@@ -9,13 +9,13 @@ from typing import Any
 from service.errors import ClusterUnavailable
 from service.storage.files.local import load_upload
 from service.work.dask.status import missing_extra
-from service.work.training import Training, read_training
+from service.work.training import read_training
 from svm_core.errors import StorageFailed
 from svm_core.formats import native
 from svm_core.model.trained import TrainedModel
 from svm_core.plots import evidence
-from svm_core.selection import train
 from svm_core.solvers.smo.products import limit_kept_rows
+from svm_core.workflows.training import Training
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,4 @@ def _run_on_dask(training: Training, scheduler: str, on_progress: Callable[[floa
     from service.work.dask.workers import DaskWorkers
 
     with DaskWorkers(scheduler) as workers:
-        return train(
-            training.dataset, training.params, validation=training.validation, on_progress=on_progress, workers=workers
-        )
+        return training.run(on_progress, workers)

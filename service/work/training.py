@@ -1,37 +1,21 @@
-"""What a client sent, turned into a model."""
+"""A request to train, parsed and checked."""
 
 import pickle
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from service.forms import Form, Payload
+from service.forms import DataFile, Form, Payload
 from service.schemas import LabelledRows, Promotion, Tags, TrainRequest, TrainSettings
 from service.work.documents import read_json
+from service.work.parsing import from_json
 from service.work.promotion import plan
-from service.work.rows import from_json
-from svm_core.data.dataset import Dataset, labelled, make_dataset, text_columns
-from svm_core.data.readers import Contents, Hints, read_file
-from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.model.trained import TrainedModel
+from svm_core.data.readers import Contents, read_file
+from svm_core.errors import InvalidSetting
 from svm_core.params import Params, parse_settings
-from svm_core.selection import check_selection, train
-
-
-@dataclass(frozen=True)
-class Training:
-    """A checked request."""
-
-    params: Params
-    dataset: Dataset
-    validation: Dataset | None
-    tags: Tags
-    wait: float
-    promotion: Promotion | None = None
-
-    def run(self, on_progress: Callable[[float], None] | None = None) -> TrainedModel:
-        return train(self.dataset, self.params, validation=self.validation, on_progress=on_progress)
+from svm_core.selection import check_selection
+from svm_core.workflows.training import Training, training_hints
 
 
 @dataclass(frozen=True)
@@ -46,64 +30,46 @@ class TrainOrder:
 
 
 def read_training(sent: Payload, max_seconds: float | None = None) -> Training:
+    return _read(sent, max_seconds)[1]
+
+
+def check_training(sent: Payload, max_seconds: float, room_for_parsed: int = sys.maxsize) -> TrainOrder:
+    settings, training = _read(sent, max_seconds)
+    promotion = plan(settings, training.params, training.validation is not None)
+    check_selection(training.dataset, training.params, training.validation)
+    parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
+    kept = parsed if len(parsed) <= room_for_parsed else None
+    return TrainOrder(training.params.model_dump(mode="json"), settings.tags, settings.wait, promotion, kept)
+
+
+def _read(sent: Payload, max_seconds: float | None) -> tuple[TrainSettings, Training]:
     if isinstance(sent, Form):
         return _from_form(sent, max_seconds)
     return read_json(sent, lambda document: _from_document(document, max_seconds))
 
 
-def check_training(sent: Payload, max_seconds: float, room_for_parsed: int = sys.maxsize) -> TrainOrder:
-    training = read_training(sent, max_seconds)
-    parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
-    params = training.params.model_dump(mode="json")
-    kept = parsed if len(parsed) <= room_for_parsed else None
-    return TrainOrder(params, training.tags, training.wait, training.promotion, kept)
-
-
-def _from_document(document: dict[str, Any], max_seconds: float | None) -> Training:
+def _from_document(document: dict[str, Any], max_seconds: float | None) -> tuple[TrainSettings, Training]:
     request = parse_settings(TrainRequest, document)
     params = _params_of(request, max_seconds)
 
     def read_validation() -> Contents:
         return from_json(parse_settings(LabelledRows, document["validation"]), params)
 
-    contents = from_json(request, params)
-    has_rows = isinstance(request.validation, dict)
-    return _checked(request, params, contents, read_validation if has_rows else None)
+    contents, has_rows = from_json(request, params), isinstance(request.validation, dict)
+    return request, Training.of(params, contents, request.sample_weight, read_validation if has_rows else None)
 
 
-def _from_form(form: Form, max_seconds: float | None) -> Training:
+def _from_form(form: Form, max_seconds: float | None) -> tuple[TrainSettings, Training]:
     settings = form.settings(TrainSettings)
     params = _params_of(settings, max_seconds)
-    hints = Hints(
-        form.file.name,
-        as_text=frozenset(text_columns(params)),
-        expected_names=() if params.target is None else (params.target,),
-        last_as_text=params.target is None and params.task == "classification",
-    )
-    contents = read_file(form.file.path, params, hints)
-    if (second := form.validation) is None:
-        return _checked(settings, params, contents, None)
-    if params.validation is not None:
+    if form.validation and params.validation is not None:
         raise InvalidSetting("'validation' is given both as a file and as a share. Give one of them.")
-    return _checked(
-        settings, params, contents, lambda: read_file(second.path, params, replace(hints, filename=second.name))
-    )
 
+    def read(file: DataFile) -> Contents:
+        return read_file(file.path, params, training_hints(params, file.name))
 
-def _checked(
-    settings: TrainSettings, params: Params, contents: Contents, read_validation: Callable[[], Contents] | None
-) -> Training:
-    promotion = plan(settings, params, read_validation is not None)
-    weights = None if isinstance(settings.sample_weight, str) else settings.sample_weight
-    dataset, validation = make_dataset(contents.table, contents.labels, weights, params), None
-    if read_validation:
-        try:
-            held_out = read_validation()
-            validation = labelled(dataset, held_out.table, held_out.labels)
-        except (InvalidData, InvalidSetting) as error:
-            raise type(error)(f"In 'validation': {error}") from None
-    check_selection(dataset, params, validation)
-    return Training(params, dataset, validation, settings.tags, settings.wait, promotion)
+    read_validation = partial(read, form.validation) if form.validation else None
+    return settings, Training.of(params, read(form.file), settings.sample_weight, read_validation)
 
 
 def _params_of(settings: TrainSettings, max_seconds: float | None) -> Params:

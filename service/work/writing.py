@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from service.work.answers import Answer, as_csv, as_json
 from service.work.bounds import check_answer_size
-from service.work.pieces import Warnings
-from service.work.predicting import NOT_BY_ROW
 from svm_core.model.trained import TrainedModel
+from svm_core.workflows.answers import Answer, as_csv, as_json
+from svm_core.workflows.pieces import Warnings
+from svm_core.workflows.predicting import NOT_BY_ROW
 
 PART_BYTES, JOINED_BYTES = 2**20, 2**15
 

@@ -8,11 +8,7 @@ import orjson
 import pytest
 
 from service.errors import AnswerTooLarge, TooMuchWork
-from service.schemas import EvaluateSettings, PredictOptions
-from service.work import bounds, pieces
-from service.work.answers import as_csv, as_json, told_apart
-from service.work.evaluating import Exam, score
-from service.work.predicting import Question, answer, answer_at_once, answer_pieces
+from service.work import bounds
 from service.work.writing import write
 from svm_core.data.dataset import labelled, make_dataset
 from svm_core.data.readers import Contents
@@ -20,6 +16,11 @@ from svm_core.data.table import table_from_rows
 from svm_core.errors import InvalidData
 from svm_core.params import Params
 from svm_core.selection import evaluate, train
+from svm_core.workflows import pieces
+from svm_core.workflows.answers import as_csv, as_json, told_apart
+from svm_core.workflows.evaluating import score
+from svm_core.workflows.options import EvaluateSettings, PredictOptions
+from svm_core.workflows.predicting import Query, answer, answer_at_once, answer_pieces
 
 LABELS = ["p", "q", "r"] * 20
 
@@ -49,8 +50,8 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 20_000)
 
 
-def question(rows, **options):
-    return Question.about(table_from_rows(rows), PredictOptions(**options))
+def query(rows, **options):
+    return Query.of(table_from_rows(rows), PredictOptions(**options))
 
 
 def written(model, asked, in_csv=False, most_bytes=10**9):
@@ -68,7 +69,7 @@ def rounded(value):
 
 @pytest.mark.parametrize("oddness", [0, 0.01, 0.2])
 def test_the_answer_and_its_warnings_are_those_of_the_whole(model, oddness):
-    asked = question(records(1, oddness), include=["explanations", "probabilities"], keep=["n3", "colour"], top=2)
+    asked = query(records(1, oddness), include=["explanations", "probabilities"], keep=["n3", "colour"], top=2)
     whole = orjson.loads(as_json(answer_at_once(model, asked, False)))
     assert len(list(answer_pieces(model, asked, False))) > 5
 
@@ -78,7 +79,7 @@ def test_the_answer_and_its_warnings_are_those_of_the_whole(model, oddness):
 
 
 def test_a_table_has_one_header_and_every_row(model):
-    asked = question(records(1), keep=["colour"])
+    asked = query(records(1), keep=["colour"])
     found, whole = (
         list(csv.reader(io.StringIO(text.decode())))
         for text in (written(model, asked, True), as_csv(answer_at_once(model, asked, True)))
@@ -91,28 +92,28 @@ def test_a_fault_in_a_late_piece_names_its_own_row(model):
     rows = records(1)
     rows[55]["n7"] = "heavy"
     with pytest.raises(InvalidData, match="row 55, column 'n7'"):
-        written(model, question(rows))
+        written(model, query(rows))
 
 
 def test_the_scores_are_those_of_the_whole(model):
     table = table_from_rows(records(2))
-    found = score(model, Exam(EvaluateSettings(), Contents(table, LABELS)), 1)
+    found = score(model, EvaluateSettings(), Contents(table, LABELS), 1)
     assert found == rounded(evaluate(model, labelled(model, table, LABELS)))
 
 
 @pytest.mark.parametrize("in_csv", [False, True])
 def test_long_cells_are_counted_as_they_are_written(model, in_csv):
-    asked = question([row | {"note": "x" * 1000} for row in records(1)], keep=["note"])
-    bounds.check_question(model, asked, in_csv, 50_000)
+    asked = query([row | {"note": "x" * 1000} for row in records(1)], keep=["note"])
+    bounds.check_prediction(model, asked, in_csv, 50_000)
     with pytest.raises(AnswerTooLarge, match="50,000 bytes"):
         written(model, asked, in_csv, 50_000)
 
 
 def test_too_much_work_is_refused_with_the_rows_that_would_do(model, monkeypatch):
     monkeypatch.setattr(bounds, "MOST_WORK", 10 * model.machines.work_per_row)
-    bounds.check_question(model, question(records(1)[:10]), False, 10**9)
+    bounds.check_prediction(model, query(records(1)[:10]), False, 10**9)
     with pytest.raises(TooMuchWork, match="Send 10 rows"):
-        bounds.check_question(model, question(records(1)), False, 10**9)
+        bounds.check_prediction(model, query(records(1)), False, 10**9)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -11,7 +11,6 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from service.forms import DataFile, Form
-from service.work.rows import hints_for
 from service.work.training import read_training
 from svm_core.data.dataset import labelled, make_dataset
 from svm_core.data.readers import read_file
@@ -23,6 +22,7 @@ from svm_core.formats.libsvm import importing as libsvm_import
 from svm_core.formats.onnx import exporting as onnx_export
 from svm_core.params import FileOptions, Params
 from svm_core.selection import train
+from svm_core.workflows.rows import hints_for
 from tests.svm_core.helpers import decide, fit, predict, table
 
 N = 160

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from service.work.rows import hints_for
 from svm_core.data.dataset import make_dataset, text_columns
 from svm_core.data.readers import Hints, read_file
 from svm_core.data.table import table_from_rows
 from svm_core.formats import files, native
 from svm_core.params import FileOptions, Params
 from svm_core.selection import train
+from svm_core.workflows.rows import hints_for
 
 FOLDER = Path(__file__).with_name("model_files")
 _ROWS = 18

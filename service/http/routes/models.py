@@ -12,18 +12,10 @@ from service.http.problems import documented, refusal
 from service.http.queries import STRICT
 from service.operations import models, predict
 from service.operations.service import Service
-from service.schemas import (
-    MAX_WAIT_SECONDS,
-    EvaluateRequest,
-    EvaluateSettings,
-    ModelInfo,
-    Page,
-    Status,
-    TrainRequest,
-    TrainSettings,
-)
+from service.schemas import MAX_WAIT_SECONDS, EvaluateRequest, ModelInfo, Page, Status, TrainRequest, TrainSettings
 from service.storage.catalogue.summaries import ListedModel
 from svm_core.model.summary import SupportVector, TraceStep
+from svm_core.workflows.options import EvaluateSettings
 
 Cursor = Annotated[int | None, Query(ge=0, le=2**62, description="The `next` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]

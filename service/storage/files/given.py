@@ -7,9 +7,9 @@ from typing import Any
 from service.errors import CannotStart
 from service.schemas import ALIAS_RULE, is_alias
 from service.storage.files.local import checksum
-from service.storage.files.model_paths import read_model
 from svm_core.errors import InvalidModelFile
 from svm_core.formats import native
+from svm_core.formats.disk import read_model
 from svm_core.formats.libsvm import text as libsvm_text
 
 

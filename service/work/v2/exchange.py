@@ -6,13 +6,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from service.errors import InvalidJson
-from service.schemas import PredictOptions
-from service.work.answers import Answer, as_json
-from service.work.bounds import check_answer_size, check_question
+from service.work.bounds import check_answer_size, check_prediction
 from service.work.documents import read_json
 from service.work.parse_cost import MOST_TABLE_BYTES
-from service.work.predicting import Question, answer, answer_at_once
-from service.work.rows import with_spellings
 from service.work.v2 import inputs, outputs, tensors
 from service.work.v2.messages import InferenceRequest, RequestParameters
 from service.work.writing import PART_BYTES
@@ -20,6 +16,10 @@ from svm_core.data.table import spelled
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.model.trained import TrainedModel
 from svm_core.params import parse_settings
+from svm_core.workflows.answers import Answer, as_json
+from svm_core.workflows.options import PredictOptions
+from svm_core.workflows.predicting import Query, answer, answer_at_once
+from svm_core.workflows.rows import with_spellings
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 REMEDY = (
@@ -99,25 +99,25 @@ def reply(
         PredictOptions,
         {"include": include, "threshold": given.threshold, "decimal": given.decimal, "date_format": given.date_format},
     )
-    question = Question.about(with_spellings(table, options), options)
+    query = Query.of(with_spellings(table, options), options)
     if not table.n_rows:
         model.schema.locate(table)  # A missing column is a mistake with no rows too.
         result = outputs.for_no_rows(model)
     elif in_pieces:
-        _check_cost(model, question, wanted, most_bytes)
-        result = answer(model, question, False, n_threads)
+        _check_cost(model, query, wanted, most_bytes)
+        result = answer(model, query, False, n_threads)
     else:
-        result = answer_at_once(model, question, False, n_threads)
+        result = answer_at_once(model, query, False, n_threads)
     echoed = {} if request.id is None else {"id": request.id}
     return _written(heading | echoed, result, wanted, is_frame, most_bytes)
 
 
-def _check_cost(model: TrainedModel, question: Question, wanted: list[outputs.Output], most_bytes: int) -> None:
-    """A score takes fewer bytes in binary than `check_question` allows for."""
-    check_answer_size(question.table.n_rows * question.n_scores(model, False) * np.float64().itemsize, most_bytes)
+def _check_cost(model: TrainedModel, query: Query, wanted: list[outputs.Output], most_bytes: int) -> None:
+    """A score takes fewer bytes in binary than `check_prediction` allows for."""
+    check_answer_size(query.table.n_rows * query.n_scores(model, False) * np.float64().itemsize, most_bytes)
     in_json = tuple(output.name for output in wanted if not output.binary and output.name != "predictions")
-    options = question.options.model_copy(update={"include": in_json})
-    check_question(model, question._replace(options=options), False, most_bytes)
+    options = query.options.model_copy(update={"include": in_json})
+    check_prediction(model, query._replace(options=options), False, most_bytes)
 
 
 def _written(heading: Heading, result: Answer, wanted: list[outputs.Output], is_frame: bool, most_bytes: int) -> Reply:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from service.work.answers import Answer
 from service.work.v2.messages import Datatype, InferenceRequest, TensorMetadata
 from svm_core.data.labels import label_text
 from svm_core.errors import InvalidSetting
 from svm_core.model.trained import TrainedModel
+from svm_core.workflows.answers import Answer
 
 
 class Output(NamedTuple):

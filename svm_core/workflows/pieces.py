@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from service.work.answers import Answer
 from svm_core.data.table import Table
 from svm_core.model.trained import TrainedModel
+from svm_core.workflows.answers import Answer
 
 PIECE_BYTES = 2**27
 # About what each takes while its piece is predicted, copies included.

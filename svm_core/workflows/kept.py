@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from service.schemas import MOST_KEPT
-from service.work.answers import told_apart
 from svm_core.data.matrix import as_dense
 from svm_core.data.table import Guess, Table, spelled
 from svm_core.errors import InvalidData, InvalidSetting
+from svm_core.workflows.answers import told_apart
+from svm_core.workflows.options import MOST_KEPT
 
 EVERY_COLUMN = "*"
 
@@ -23,13 +23,14 @@ class Kept(NamedTuple):
     sent_rows: list[list[Any]] | None = None
 
     @classmethod
-    def of(cls, table: Table, names: Sequence[str]) -> "Kept":
+    def of(cls, table: Table, names: Sequence[str], sent_rows: list[Any] | None = None) -> "Kept":
+        sent_rows = sent_rows if sent_rows and isinstance(sent_rows[0], list) else None
         positions = {name: table.position(name, "keep") for name in names if name != EVERY_COLUMN}
         for name, position in positions.items():
             if position in table.unreadable:
                 raise InvalidData(f"keep cannot return the column {name!r:.60}. {table.unreadable[position]}")
         if EVERY_COLUMN not in names:
-            return cls(positions)
+            return cls(positions, sent_rows=sent_rows)
         if table.n_columns > MOST_KEPT:
             raise InvalidSetting(
                 f"keep '*' asks for {table.n_columns:,} columns, and the limit is {MOST_KEPT:,}. Name those you need."
@@ -39,7 +40,8 @@ class Kept(NamedTuple):
             Guess("column_not_kept", f"keep leaves this column out. {why}", table.name(position))
             for position, why in table.unreadable.items()
         )
-        return cls(dict(zip(told_apart(list(map(table.name, readable))), readable, strict=True)), left_out, True)
+        positions = dict(zip(told_apart(list(map(table.name, readable))), readable, strict=True))
+        return cls(positions, left_out, takes_nested_cells=True, sent_rows=sent_rows)
 
     def cells(self, rows: slice, piece: Table) -> dict[str, list[Any]]:
         positions = list(self.positions.values())

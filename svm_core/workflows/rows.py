@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
-from service.schemas import LabelledRows
-from svm_core.data.readers import Contents, Hints
+from svm_core.data.readers import Hints
 from svm_core.data.readers.floats import is_widened
 from svm_core.data.table import Table, table_from_rows
 from svm_core.features.categories import Categories
@@ -15,11 +13,6 @@ from svm_core.params import FileOptions
 
 # Enough to find a header by.
 MOST_EXPECTED_NAMES = 1000
-
-
-def warm_up_reading() -> None:
-    """The readers import their libraries on first use."""
-    import_module("svm_core.data.readers.delimited")
 
 
 def table_from_json(features: Any, options: FileOptions) -> Table:
@@ -31,11 +24,6 @@ def with_spellings(table: Table, options: FileOptions) -> Table:
         missing = frozenset(options.missing)
         return replace(table, decimal=options.decimal or ".", date_format=options.date_format, missing=missing)
     return table
-
-
-def from_json(rows: LabelledRows, options: FileOptions) -> Contents:
-    labels: Any = rows.labels  # A list, which the core takes as it does an array.
-    return Contents(table_from_json(rows.features, options), labels)
 
 
 def hints_for(model: TrainedModel, filename: str | None, verbatim: Iterable[str | None]) -> Hints:
