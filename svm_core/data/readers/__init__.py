@@ -4,10 +4,11 @@ formats        picks the reader from the content
   delimited      splitting → rows → header, subheaders → grid (sifting, totals)
   workbook       sheets (sheet_xml), merged_cells; rows → header → grid
   records        json_items, json_frames
-  columnar       column_types
+  columnar       typed → column_types
   arrays         matlab
   libsvm, arff
   archive        picks a zip's member
+frames         pandas, Polars and Arrow frames, by way of `typed`
 source         bytes and lines, decompressed and decoded, within `limits`
 """
 
@@ -19,6 +20,7 @@ from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Hints, Reader, joined, layout_of
 from svm_core.data.readers.formats import reader_for
 from svm_core.data.readers.source import Source
+from svm_core.data.table import Table
 from svm_core.errors import InvalidData
 from svm_core.params import FileOptions
 
@@ -33,7 +35,8 @@ def read_file(path: Path | str, options: FileOptions, hints: Hints) -> Contents:
     if len(set(map(layout_of, chunks))) > 1:
         chunks.clear()
         chunks = _within_limits(read)
-    return _finished(joined(chunks), options, 0)
+    whole = joined(chunks)
+    return Contents(finished(whole.table, options), whole.labels)
 
 
 def read_chunks(path: Path | str, options: FileOptions, hints: Hints) -> Iterator[Contents]:
@@ -48,19 +51,14 @@ def read_chunks(path: Path | str, options: FileOptions, hints: Hints) -> Iterato
         raise _no_rows(hints)
     done = 0
     for chunk in read() if sum(1 for _ in survey) else [first]:
-        yield _finished(chunk, options, done)
+        yield Contents(finished(chunk.table, options, done), chunk.labels)
         done += chunk.table.n_rows
 
 
-def _finished(chunk: Contents, options: FileOptions, first_row: int) -> Contents:
-    table = replace(
-        chunk.table,
-        first_row=first_row,
-        from_file=True,
-        date_format=options.date_format,
-        missing=frozenset(options.missing),
-    )
-    return Contents(table, chunk.labels)
+def finished(table: Table, options: FileOptions, first_row: int = 0) -> Table:
+    """With the options that the core applies to the cells."""
+    missing = frozenset(options.missing)
+    return replace(table, first_row=first_row, from_file=True, date_format=options.date_format, missing=missing)
 
 
 def _within_limits(read: Reader) -> list[Contents]:

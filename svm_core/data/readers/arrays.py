@@ -13,7 +13,7 @@ from scipy import sparse
 from svm_core.data.matrix import as_matrix
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Hints, Reader, cells_of
-from svm_core.data.readers.floats import Infinities, shortened_columns, shortest
+from svm_core.data.readers.floats import Infinities, shortest
 from svm_core.data.readers.header import distinct_names
 from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER
 from svm_core.data.readers.source import Source, open_zip, refusing_damage
@@ -184,7 +184,7 @@ def _table(part: Any, start: int, exact: set[int], hints: Hints | None, infiniti
     shortened = set()
     if hints is not None:
         exact.update(hints.text_columns(names, len(columns)))
-        shortened = shortened_columns(hints, names, len(columns))
+        shortened = exact - hints.widened_columns(names, len(columns))
     if not names and not exact and part.dtype.kind in "bf" and not np.isinf(part).any():
         _check_numbers(part, start)
         return Table(np.array(part.reshape(len(part), -1), dtype=np.float64, order="C"))

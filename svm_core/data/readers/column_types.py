@@ -1,5 +1,6 @@
 """The types of Parquet and Arrow columns, brought down to numbers, booleans and the text that a CSV file has."""
 
+import os
 import re
 from uuid import UUID
 
@@ -14,6 +15,9 @@ _SECONDS_IN = {"D": 86400, "h": 3600, "H": 3600, "min": 60, "T": 60, "s": 1, "S"
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 # Polars cannot spell a date that is much further from 1970.
 _MOST_SECONDS = 250_000 * 365 * 86400
+
+# Polars would refuse a whole file for a zone such as +05:30. `_from_moments` applies the offset itself.
+os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
 
 
 class Unreadable(Exception):
@@ -68,13 +72,20 @@ def _from_moments(cells: pl.Series, dtype: pl.Datetime) -> pl.Series:
     ticks, zone = _TICKS_PER_SECOND[dtype.time_unit], dtype.time_zone
     _check_years(cells, ticks)
     if offset := _OFFSET.fullmatch(zone or ""):
-        sign, hours, minutes = offset.groups()
-        local = cells.to_physical() + int(f"{sign}1") * (60 * int(hours) + int(minutes)) * 60 * ticks
-        return local.cast(pl.Datetime(dtype.time_unit)).dt.to_string("iso:strict") + f"{sign}{hours}:{minutes}"
+        minutes = int(f"{offset[1]}1") * (60 * int(offset[2]) + int(offset[3]))
+        local = (cells.to_physical() + minutes * 60 * ticks).cast(pl.Datetime(dtype.time_unit))
+        return with_offset(local, pl.Series([minutes]))
     try:
         return cells.dt.to_string("iso:strict")
     except pl.exceptions.PanicException:
         raise Unreadable(f"is in the time zone {zone!r:.60}, which is unknown. Convert it to UTC") from None
+
+
+def with_offset(local: pl.Series, minutes: pl.Series) -> pl.Series:
+    """Local times as text, each with its distance from UTC."""
+    known = minutes.drop_nulls().unique().to_list()
+    spelled = [f"{'-' if each < 0 else '+'}{abs(each) // 60:02}:{abs(each) % 60:02}" for each in known]
+    return as_plain(local) + minutes.replace_strict(known, spelled, return_dtype=pl.String)
 
 
 def _check_years(cells: pl.Series, ticks_per_second: float) -> None:
@@ -84,7 +95,7 @@ def _check_years(cells: pl.Series, ticks_per_second: float) -> None:
 
 def _from_extension(stored: pl.Series, name: str, metadata: str) -> pl.Series:
     if name == "pandas.period":
-        return _from_periods(stored, orjson.loads(metadata)["freq"])
+        return from_periods(stored, orjson.loads(metadata)["freq"])
     if name == "pandas.interval":
         closed = orjson.loads(metadata)["closed"]
         left, right = (as_plain(stored.struct.field(end)).cast(pl.String) for end in ("left", "right"))
@@ -92,7 +103,7 @@ def _from_extension(stored: pl.Series, name: str, metadata: str) -> pl.Series:
     return as_plain(stored)
 
 
-def _from_periods(counts: pl.Series, frequency: str) -> pl.Series:
+def from_periods(counts: pl.Series, frequency: str) -> pl.Series:
     """pandas counts its periods from the first of 1970."""
     unit = frequency.partition("-")[0]
     if unit in ("Y", "A"):

@@ -1,93 +1,78 @@
 """Parquet and Arrow files, whose columns come with their types."""
 
-import os
-import re
+import io
 from collections.abc import Iterator
-from contextlib import contextmanager
-from decimal import Decimal
 from typing import IO
 
 import numpy as np
+import orjson
 import polars as pl
 
 from svm_core.data.readers import limits
-from svm_core.data.readers.column_types import Unreadable, as_plain, check_type, is_uuid
-from svm_core.data.readers.contents import Contents, Hints, cells_of
-from svm_core.data.readers.floats import Infinities, shortened_columns, shortest
+from svm_core.data.readers.column_types import check_type, is_uuid
+from svm_core.data.readers.contents import Contents, Hints
 from svm_core.data.readers.header import distinct_names
-from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER
 from svm_core.data.readers.source import Source, refusing_damage
-from svm_core.data.table import LARGEST_VALUE, Table
+from svm_core.data.readers.typed import PANDAS_INDEX, TypedColumns
 from svm_core.errors import InvalidData
 
-# pandas stores the index of a shuffled or filtered frame under this name. It is none of the user's columns.
-PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 CHUNKS_PER_READ = 16
 ROWS_TO_TELL_UUIDS = 100
-
-# Polars would refuse a whole file for a zone such as +05:30. `column_types` applies the offset itself.
-os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
+_FOOTER_END = 8  # The length of a Parquet file's footer, and `PAR1`.
 
 
 class ColumnarReader:
     def __init__(self, source: Source, kind: str, hints: Hints) -> None:
         self._source, self._kind, self._hints = source, kind, hints
-        self._names: tuple[str, ...] = ()
-        self._exact: set[int] = set()
-        self._shortened: set[int] = set()
-        self._unreadable: dict[int, str] = {}
-        self._infinities = Infinities()
+        self._typed: TypedColumns | None = None
 
     def __call__(self) -> Iterator[Contents]:
         source = self._source
-        self._infinities.start_pass()
         with source.seekable() as file, refusing_damage("Parquet or Arrow file"):
+            declared = _pandas_categories(file) if self._kind == "Parquet" else set()
             frame, given, types = _open(file, self._kind)
-            self._names = names = distinct_names(given)
-            rows = frame.select(pl.len()).collect().item() if names else 0
-            limits.check_width(len(names))
+            width = len(given)
+            rows = frame.select(pl.len()).collect().item() if width else 0
+            limits.check_width(width)
             if not source.streamed:
-                limits.check_size(rows, rows * len(names))
-            self._exact |= self._hints.text_columns(names, len(names))
-            self._shortened = shortened_columns(self._hints, names, len(names))
-            wanted = [column for column, dtype in enumerate(types) if self._is_readable(frame, column, dtype)]
-            unpacked, step = 0, limits.rows_per_chunk(len(names))
+                limits.check_size(rows, rows * width)
+            categories = frozenset(
+                at
+                for at, dtype in enumerate(types)
+                if given[at] in declared or isinstance(dtype, pl.Categorical | pl.Enum)
+            )
+            self._typed = typed = self._typed or TypedColumns(distinct_names(given), categories, self._hints)
+            typed.infinities.start_pass()
+            for column, dtype in enumerate(types):
+                if not (dtype == pl.Binary and is_uuid(_start_of(frame, column))):
+                    with typed.leaving_unread(column):
+                        check_type(dtype)
+            wanted = [column for column in range(width) if column not in typed.unreadable]
+            unpacked, step = 0, limits.rows_per_chunk(width)
             for start, part in _parts(frame, wanted, rows, step):
                 # Repeated text is stored once, so it can unpack to any size.
                 unpacked += sum(int(cells.estimated_size()) for cells in part if cells.dtype in (pl.String, pl.Binary))
                 limits.check_unpacked(unpacked, source.path.stat().st_size, streamed=source.streamed)
-                columns = [np.full(min(step, rows - start), None)] * len(names)
+                columns = [np.full(min(step, rows - start), None)] * width
                 for column, cells in zip(wanted, part, strict=True):
-                    if column not in self._unreadable:
-                        with self._leaving_unread(column):
-                            columns[column] = self._column(as_plain(cells), column, start)
-                guesses, unreadable = self._infinities.guesses, dict(self._unreadable)
-                yield Contents(Table(cells_of(columns), names, guesses=guesses, unreadable=unreadable))
+                    if column not in typed.unreadable:
+                        with typed.leaving_unread(column):
+                            columns[column] = typed.column(cells, column, start)
+                yield Contents(typed.table(columns))
 
-    @contextmanager
-    def _leaving_unread(self, column: int) -> Iterator[None]:
-        try:
-            yield
-        except Unreadable as why:
-            self._unreadable[column] = f"Column {self._names[column]!r:.60} {why}, or list the column in ignore."
 
-    def _is_readable(self, frame: pl.LazyFrame, column: int, dtype: pl.DataType) -> bool:
-        if not (dtype == pl.Binary and is_uuid(_start_of(frame, column))):
-            with self._leaving_unread(column):
-                check_type(dtype)
-        return column not in self._unreadable
-
-    def _column(self, cells: pl.Series, column: int, first_row: int) -> np.ndarray:
-        if not cells.dtype.is_numeric():
-            return np.array(cells.to_list(), dtype=object)
-        numbers = _floats(cells)
-        if cells.dtype.is_float():
-            numbers = _in_range(self._infinities.emptied(self._names[column], numbers), first_row)
-        elif (np.abs(numbers) >= LARGEST_EXACT_INTEGER).any():
-            self._exact.add(column)
-        if column not in self._exact:
-            return numbers.astype(np.float64, copy=False)
-        return _exact(cells, shortest(numbers) if column in self._shortened else numbers)
+def _pandas_categories(file: IO[bytes]) -> set[str]:
+    """Parquet has a type only for categories of text. pandas notes the others in the file's metadata."""
+    # Polars gets a copy of the footer, since it would leave the file itself at another place.
+    end = file.seek(-_FOOTER_END, io.SEEK_END)
+    file.seek(max(0, end - int.from_bytes(file.read(4), "little")))
+    footer = b"PAR1" + file.read()
+    file.seek(0)
+    try:
+        columns = orjson.loads(pl.read_parquet_metadata(footer)["pandas"])["columns"]
+        return {column["field_name"] for column in columns if column["pandas_type"] == "categorical"}
+    except (KeyError, TypeError, ValueError):
+        return set()
 
 
 def _open(file: IO[bytes], kind: str) -> tuple[pl.LazyFrame, list[str], list[pl.DataType]]:
@@ -120,33 +105,3 @@ def _parts(frame: pl.LazyFrame, columns: list[int], rows: int, step: int) -> Ite
         loaded = [cells.alias("") for cells in frame.slice(start, step * CHUNKS_PER_READ).collect()]
         for at in range(0, min(rows - start, step * CHUNKS_PER_READ), step):
             yield start + at, [cells.slice(at, step) for cells in loaded]
-
-
-def _floats(cells: pl.Series) -> np.ndarray:
-    return (cells if cells.dtype.is_float() else cells.cast(pl.Float64)).to_numpy(writable=True)
-
-
-def _in_range(numbers: np.ndarray, first_row: int) -> np.ndarray:
-    if numbers.dtype == np.float64 and (huge := np.abs(numbers) > LARGEST_VALUE).any():
-        raise Unreadable(
-            f"is {numbers[huge][0]} in row {first_row + huge.argmax()}. "
-            f"Replace it with null or a number within ±{LARGEST_VALUE:g}"
-        )
-    return numbers
-
-
-def _exact(cells: pl.Series, numbers: np.ndarray) -> np.ndarray:
-    """With every digit: a whole number as an integer, and a decimal that no float holds as text."""
-    if cells.dtype.is_integer():
-        return np.array(cells.to_list(), dtype=object)
-    values = pl.Series(numbers.astype(np.float64), nan_to_null=True).to_list()
-    if cells.dtype.is_decimal():
-        values = [
-            None if cell is None else int(cell) if cell == int(cell) else value if _holds(value, cell) else f"{cell:f}"
-            for cell, value in zip(cells.to_list(), values, strict=True)
-        ]
-    return np.array(values, dtype=object)
-
-
-def _holds(value: float, cell: Decimal) -> bool:
-    return Decimal(repr(value)) == cell

@@ -57,6 +57,9 @@ class Hints:
         chosen = {column for column, name in enumerate(shown) if wanted & _folded([name])}
         return chosen | {width - 1} if names is None and self.last_as_text else chosen
 
+    def widened_columns(self, names: Sequence[str] | None, width: int) -> set[int]:
+        return Hints(as_text=self.widened).text_columns(names, width) if self.widened else set()
+
 
 @dataclass(frozen=True)
 class Contents:

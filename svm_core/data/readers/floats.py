@@ -2,11 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 
-from svm_core.data.readers.contents import Hints
 from svm_core.data.table import Guess
 
 _LONG_FRACTION = re.compile(r"(?=.{7})-?[0-9]+\.[0-9]+(e-[0-9]+)?")
@@ -44,11 +42,6 @@ class Infinities:
             )
             for column, count in (self._earlier | self._counts).items()
         )
-
-
-def shortened_columns(hints: Hints, names: Sequence[str] | None, width: int) -> set[int]:
-    """Those that are read as text, unless the model knows them by their exact values."""
-    return hints.text_columns(names, width) - Hints(as_text=hints.widened).text_columns(names, width)
 
 
 def shortest(numbers: np.ndarray) -> np.ndarray:

@@ -1,0 +1,164 @@
+"""A pandas, Polars or Arrow frame as a table: the one that its Parquet file gives."""
+
+import json
+from datetime import date, time
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from svm_core.data.readers import finished, limits
+from svm_core.data.readers.column_types import Unreadable, check_type, from_periods, is_uuid, with_offset
+from svm_core.data.readers.contents import Hints
+from svm_core.data.readers.header import distinct_names
+from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER
+from svm_core.data.readers.typed import PANDAS_INDEX, TypedColumns
+from svm_core.data.table import Table, objects
+from svm_core.errors import InvalidData
+from svm_core.params import FileOptions
+
+_SEVERAL_VALUES = (list, tuple, set, frozenset, dict, np.ndarray)
+
+
+def is_frame(rows: Any) -> bool:
+    """Whether `table_from_frame` takes it: a frame, lazy or not, or a series."""
+    return (
+        isinstance(rows, pl.LazyFrame) or _is_arrow(rows) or _is_series(rows) or nw.dependencies.is_into_dataframe(rows)
+    )
+
+
+def table_from_frame(frame: Any, hints: Hints | None = None, options: FileOptions | None = None) -> Table:
+    """Of the `options`, `missing` and `date_format` apply."""
+    hints = hints or Hints()
+    frame = _with_text_names(frame)
+    names, types = tuple(frame.columns), frame.schema.dtypes()
+    if not len(frame) or not names:
+        raise InvalidData("The frame has no rows, or no columns. Send at least one of each.")
+    limits.check_width(len(names))
+    if all(dtype.is_integer() or dtype.is_float() for dtype in types) and not hints.text_columns(names, len(names)):
+        matrix = _as_matrix(frame)
+        # Only a number that is infinite, or that may have lost digits, needs a closer look.
+        if not any(abs(extreme.reduce(matrix, axis=None)) >= LARGEST_EXACT_INTEGER for extreme in (np.fmin, np.fmax)):
+            return finished(Table(matrix, names), options or FileOptions())
+    categories = frozenset(at for at, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum))
+    typed = TypedColumns(names, categories, hints)
+    columns = [np.full(len(frame), None)] * len(names)
+    for position, series in enumerate(frame.iter_columns()):
+        with typed.leaving_unread(position):
+            columns[position] = _column(series, position, typed)
+    return finished(typed.table(columns), options or FileOptions())
+
+
+def column_name(name: Any) -> str:
+    """A frame's may be a number, a date, or a tuple of levels."""
+    if isinstance(name, tuple):
+        return ".".join(filter(None, map(column_name, name)))
+    name = name.item() if isinstance(name, np.generic) else name
+    if isinstance(name, date | time):
+        return name.isoformat()
+    if name is None or isinstance(name, int | float):
+        return json.dumps(name if name == name else None)
+    return str(name)
+
+
+def _is_series(rows: Any) -> bool:
+    return isinstance(rows, pl.Series) or nw.dependencies.is_pandas_like_series(rows)
+
+
+def _is_arrow(rows: Any) -> bool:
+    return isinstance(
+        rows, tuple(getattr(nw.dependencies.get_pyarrow(), kind, ()) for kind in ("Table", "RecordBatch"))
+    )
+
+
+def _with_text_names(frame: Any) -> nw.DataFrame[Any]:
+    """Narwhals refuses names that are repeated, so they are told apart before it sees them."""
+    if _is_series(frame):
+        frame = frame.to_frame("x0" if frame.name in (None, "") else frame.name)
+    if nw.dependencies.is_pandas_like_dataframe(frame):
+        frame = frame.set_axis(distinct_names(list(map(column_name, frame.columns))), axis=1)
+    elif _is_arrow(frame):
+        frame = nw.dependencies.get_pyarrow().table(frame.columns, distinct_names(frame.column_names))
+    wrapped = nw.from_native(frame)
+    eager: nw.DataFrame[Any] = wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped
+    if index := list(filter(PANDAS_INDEX.fullmatch, eager.columns)):
+        eager = eager.drop(index)
+    renamed = {old: new for old, new in zip(eager.columns, distinct_names(eager.columns), strict=True) if old != new}
+    return eager.rename(renamed) if renamed else eager
+
+
+def _as_matrix(frame: nw.DataFrame[Any]) -> np.ndarray:
+    if frame.implementation.is_pandas_like():
+        return np.array(frame.to_native().to_numpy(np.float64, na_value=np.nan), order="C")
+    return frame.to_polars().cast(pl.Float64).to_numpy(order="c", writable=True)
+
+
+def _column(series: nw.Series[Any], position: int, typed: TypedColumns) -> np.ndarray:
+    is_pandas = series.implementation.is_pandas_like()
+    cells = _from_pandas(series.to_native()) if is_pandas else series.to_polars().alias("")
+    if cells.dtype != pl.Object:
+        return typed.column(_checked(cells), position)
+    # Cells of several types are read a type at a time.
+    values, column = objects(cells.to_list()), np.full(len(cells), None)
+    kinds = objects([type(value).__name__ for value in values])
+    for kind in set(kinds) - {"NoneType"}:
+        part = typed.column(_checked(_from_objects(values[kinds == kind].tolist())), position)
+        column[kinds == kind] = np.where(part == part, part, None)
+    return column
+
+
+def _checked(cells: pl.Series) -> pl.Series:
+    if not (cells.dtype == pl.Binary and is_uuid(cells)):
+        check_type(cells.dtype)
+    return cells
+
+
+def _from_pandas(cells: Any) -> pl.Series:
+    """Polars' own conversion needs pyarrow, which a user of pandas may not have."""
+    dtype, pandas = cells.dtype, nw.dependencies.get_pandas()
+    if isinstance(dtype, pandas.CategoricalDtype):
+        codes = pl.Series(cells.cat.codes.to_numpy()).replace(-1, None)
+        return _from_pandas(dtype.categories.to_series()).gather(codes)
+    if isinstance(cells.array, pandas.arrays.ArrowExtensionArray):
+        return pl.Series(cells.array.__arrow_array__())
+    if isinstance(dtype, pandas.SparseDtype):
+        return _from_pandas(cells.sparse.to_dense())
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        local, universal = _from_pandas(cells.dt.tz_localize(None)), _from_pandas(cells.dt.tz_convert(None))
+        return with_offset(local, (local - universal).dt.total_minutes())
+    if dtype.kind in "mM":
+        # Polars has no unit as coarse as the second.
+        return pl.Series((cells.dt.as_unit("ms") if cells.dt.unit == "s" else cells).to_numpy())
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return pl.Series(cells.to_numpy())
+    gaps = np.flatnonzero(cells.isna())
+    if isinstance(dtype, pandas.PeriodDtype):
+        return from_periods(pl.Series(cells.array.asi8).scatter(gaps, None), cells.array.freqstr)
+    if dtype.kind in "biuf":
+        return pl.Series(cells.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))).scatter(gaps, None)
+    values = np.array(cells, object)
+    values[gaps] = None
+    kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) > 1:
+        return pl.Series(values.tolist(), dtype=pl.Object)
+    return _from_objects(values.tolist())
+
+
+def _from_objects(values: list[Any]) -> pl.Series:
+    """Of one type, or None. What Polars has no type for is read as its text."""
+    first = next((value for value in values if value is not None), None)
+    if isinstance(first, _SEVERAL_VALUES):
+        raise Unreadable(
+            "holds List values, but a cell is one number, date or string. Spread them over several columns"
+        )
+    if getattr(first, "tzinfo", None):  # Each may have a zone of its own.
+        return pl.Series([value and value.isoformat() for value in values])
+    try:
+        if (cells := pl.Series(values)).dtype != pl.Object:
+            return cells
+    except UnicodeError:
+        raise Unreadable("holds half of a Unicode surrogate pair. Correct the cell") from None
+    except (TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
+        pass
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
