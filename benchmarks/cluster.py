@@ -16,7 +16,7 @@ from benchmarks.data import load
 from benchmarks.measure import Failed, clocked, timed
 from benchmarks.results import OUR, Entry, Row
 from benchmarks.search import search_params
-from service.work.dask.status import missing_extra
+from service.jobs.dask.status import missing_extra
 from svm_core.data.dataset import Dataset, make_dataset
 from svm_core.data.table import Table
 from svm_core.params import Params
@@ -35,14 +35,14 @@ def cluster_rows(case: Case, run: Run, *, at_least: float = 0) -> list[Row]:
         raise Failed(missing)
     if len(cores := sorted(os.sched_getaffinity(0))) < 2:
         raise Failed("This needs two cores.")
-    from service.work.dask.task import pack
+    from service.jobs.dask.task import pack
 
     split, params = load(case.data, run.folder), search_params(case)
     dataset = make_dataset(Table(split.X_train), split.y_train, None, params)
     # Workers load the solver, and this module for its tasks, before they join.
     env = {"PYTHONPATH": str(Path(__file__).resolve().parents[1])}
     with dask_cluster() as cluster:
-        preloads = "--preload", "service.work.dask.task", "--preload", __name__
+        preloads = "--preload", "service.jobs.dask.task", "--preload", __name__
         add_worker = partial(cluster.add_worker, *preloads, env=env)
         add_worker(core=cores[0])
         costs = _costs(cluster.address, dataset)
@@ -91,7 +91,7 @@ def _empty_task(*arguments: object) -> None:
 
 
 def _search(address: str, dataset: Dataset, params: Params) -> dict[str, str]:
-    from service.work.dask.workers import DaskWorkers
+    from service.jobs.dask.workers import DaskWorkers
 
     start = time.perf_counter()
     with DaskWorkers(address) as workers:
@@ -105,7 +105,7 @@ def _search(address: str, dataset: Dataset, params: Params) -> dict[str, str]:
 
 
 def _costs(address: str, dataset: Dataset) -> dict[str, str]:
-    from service.work.dask.workers import DaskWorkers
+    from service.jobs.dask.workers import DaskWorkers
 
     with DaskWorkers(address) as workers:
 

@@ -15,7 +15,7 @@ LEASE_SECONDS = 5
 
 
 @dataclass
-class Site:
+class Storage:
     """An empty catalogue, and a place for its files."""
 
     database_url: str | None = None
@@ -95,36 +95,36 @@ def seaweed():
 
 
 @pytest.fixture(scope="session")
-def new_site(request):
+def new_storage(request):
     def make(back_end):
-        site = Site()
+        storage = Storage()
         if "postgres" in back_end:
-            site.database_url = request.getfixturevalue("postgres").new_database()
+            storage.database_url = request.getfixturevalue("postgres").new_database()
         if "pgbouncer" in back_end:
-            site.database_url = request.getfixturevalue("pgbouncer").before(site.database_url)
+            storage.database_url = request.getfixturevalue("pgbouncer").before(storage.database_url)
         if "s3" in back_end:
-            site.seaweed = request.getfixturevalue("seaweed")
-            site.storage_url = site.seaweed.new_prefix()
-        return site
+            storage.seaweed = request.getfixturevalue("seaweed")
+            storage.storage_url = storage.seaweed.new_prefix()
+        return storage
 
     return make
 
 
 @pytest.fixture
-def site(new_site, back_end):
-    return new_site(back_end)
+def storage(new_storage, back_end):
+    return new_storage(back_end)
 
 
 @pytest.fixture
-def open_store(tmp_path, site):
+def open_store(tmp_path, storage):
     """Opens the same data each time, as one more server would."""
-    from service.storage.site import Remote
+    from service.storage.backends import Remote
     from service.storage.store import Store
 
     opened = []
 
     def open_another(*args, data_dir=tmp_path, read_only=False, max_queued=None, **changes):
-        remote = replace(Remote(site.database_url, site.storage_url), **changes)
+        remote = replace(Remote(storage.database_url, storage.storage_url), **changes)
         opened.append(store := Store(data_dir, *args, read_only=read_only, max_queued=max_queued, remote=remote))
         return store
 

@@ -1,6 +1,5 @@
 """The `svm` command. Each subcommand imports what it needs, so that `svm --help` is instant."""
 
-import gc
 import os
 import re
 import signal
@@ -11,6 +10,7 @@ from typing import Annotated, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
+from service import collector
 from service.errors import CannotStart
 from svm_core.errors import SvmError
 
@@ -76,7 +76,7 @@ def _by_alias(pairs: list[str]) -> dict[str, Path]:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # Or a fifth of a command's start goes on searching what its imports made.
+    collector.tune_for_a_command()
     # Unwinding, as Ctrl+C does, removes temporary files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:

@@ -15,8 +15,8 @@ from rich.progress import track
 
 from service.errors import CannotStart
 from service.settings import load_settings
-from service.storage.moving import move, read_source
-from service.storage.site import Remote
+from service.storage.backends import Remote
+from service.storage.migrate import move, read_source
 from service.storage.store import Store
 
 

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 from service.errors import BodyTooLarge
 from service.forms import DataFile, Form, Payload
 from service.http.multipart import MultipartReader
-from service.jobs.memory import require_room
+from service.jobs.limits.memory import require_room
 from service.operations.service import Service
 from svm_core.errors import InvalidSetting
 

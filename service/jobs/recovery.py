@@ -19,22 +19,22 @@ def retry_or_fail(store: Store, job: Job, cause: ProcessDied, attempts: int) -> 
 
 
 def recover_from_dead_servers(store: Store) -> None:
-    # Jobs first: a server that joins after the roll call must not pass for dead.
+    # Jobs first: a server that joins after the poll must not pass for dead.
     jobs = store.catalogue.running_jobs()
-    roll = store.roster.call_roll()
+    members = store.membership.poll()
     for job in jobs:
-        if job.owner not in roll.alive:
+        if job.owner not in members.alive:
             cause = ProcessDied(
                 f"Training was cut off {job.attempt} times, the last by the death of the server. "
                 "See that it has enough memory, and train again."
             )
             retry_or_fail(store, job, cause, ATTEMPTS_WHEN_SERVER_DIES)
-    if store.has_leftovers(roll):
+    if store.has_leftovers(members):
         store.sweep()
 
 
 def hand_back_own_jobs(store: Store, held: Collection[Job] = ()) -> None:
     """All but `held`: on an orderly stop, or after a claim whose answer was lost. Neither is a job's fault."""
     for job in store.catalogue.running_jobs():
-        if job.owner == store.roster.own_id and job not in held:
+        if job.owner == store.membership.own_id and job not in held:
             store.requeue(job, count_attempt=False)

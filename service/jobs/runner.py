@@ -10,14 +10,14 @@ from typing import TypeVar
 
 from service.errors import InternalError, ProcessDied, traceback_for_log
 from service.jobs import recovery
-from service.jobs.budget import Budget
-from service.jobs.child import Child
-from service.jobs.supervision import Supervisor
+from service.jobs.children.child import Child
+from service.jobs.limits.budget import Budget
+from service.jobs.monitor import JobMonitor
+from service.jobs.training import Trained
 from service.settings import Settings
 from service.storage.catalogue.records import Job, with_warning
 from service.storage.outages import Outage
 from service.storage.store import Store
-from service.work.fitting import Trained
 from service.work.promotion import objection
 from svm_core.errors import StorageFailed, SvmError
 from svm_core.warmup import warm_up
@@ -31,7 +31,7 @@ RECOVERY_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
-class News:
+class Changes:
     """Wakes those who wait on the catalogue as soon as this process changes it."""
 
     def __init__(self) -> None:
@@ -53,16 +53,16 @@ class News:
 
 
 class Runner:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self.news = News()
+    def __init__(self, store: Store, settings: Settings, runs_jobs: bool = True) -> None:
+        """The number of trainers is the host's, so one worker runs its jobs. It finds the others' in the catalogue."""
+        self.changes = Changes()
         self._budget = Budget.of(settings)
-        self.children = [
-            Child("trainer", self._budget.job) for _ in range(0 if settings.read_only else settings.trainers)
-        ]
+        n_trainers = settings.trainers if runs_jobs and not settings.read_only else 0
+        self.children = [Child("trainer", self._budget.job) for _ in range(n_trainers)]
         # Queued jobs' rows, which only children unpickle. No pickle is ever read from disk.
         self.parsed: dict[str, bytes] = {}
         self._store = store
-        self._supervisor = Supervisor(store, settings)
+        self._monitor = JobMonitor(store, settings)
         self._tasks: list[asyncio.Task[None]] = []
         self._held: list[Job] = []
         # Jobs whose uploads the store would not give. Each lets another go first, lest it block the queue.
@@ -70,18 +70,18 @@ class Runner:
         self._claiming = asyncio.Lock()
 
     def start(self) -> None:
-        self._tasks.append(asyncio.create_task(_repeat(self._recover)))
-        for child in self.children:
-            self._tasks.append(asyncio.create_task(_repeat(partial(self._train_next, child))))
+        if self.children:
+            steps = [self._recover, *(partial(self._train_next, child) for child in self.children)]
+            self._tasks = [asyncio.create_task(_repeat(step)) for step in steps]
 
     def room_for_parsed(self) -> int:
-        return self._budget.parsed - sum(map(len, self.parsed.values()))
+        return self._budget.parsed - sum(map(len, self.parsed.values())) if self.children else 0
 
     def offer(self, model_id: str, parsed: bytes | None) -> None:
         """Take note of a job that was just queued. Without room for `parsed`, its upload is read again."""
         if parsed and len(parsed) <= self.room_for_parsed():
             self.parsed[model_id] = parsed
-        self.news.announce()
+        self.changes.announce()
 
     async def stop(self) -> None:
         for task in self._tasks:
@@ -111,12 +111,12 @@ class Runner:
     async def _train_next(self, child: Child) -> None:
         if not child.alive:
             await child.call(warm_up, compiles=True)
-        wait_for_news, offered = self.news.subscribe(), list(self.parsed)
+        wait_for_change, offered = self.changes.subscribe(), list(self.parsed)
         job = await self._claim()
         if job is None:
             for model_id in offered:  # Another server took them.
                 self.parsed.pop(model_id, None)
-            await wait_for_news(POLL_SECONDS)
+            await wait_for_change(POLL_SECONDS)
             return
         log.info("Model %s, attempt %d: started.", job.model_id, job.attempt, extra={"model_id": job.model_id})
         started, outcome = time.monotonic(), "interrupted"
@@ -129,42 +129,42 @@ class Runner:
             seconds = round(time.monotonic() - started, 3)
             facts = {"model_id": job.model_id, "outcome": outcome, "seconds": seconds}
             log.info("Model %s, attempt %d: %s after %g s.", job.model_id, job.attempt, outcome, seconds, extra=facts)
-        self.news.announce()
+        self.changes.announce()
 
     async def _see_through(self, job: Job, child: Child) -> str:
         """Train, and record the end. Returns a word for it."""
         try:
             trained = await self._train(job, child)
-            if trained is not None and await _insist(self._finish, job, trained, through=Outage):
+            if trained is not None and await _retry(self._finish, job, trained, through=Outage):
                 return "ready"
             return await self._unless_deleted(job, "interrupted")  # Another server has taken it over.
         except Outage as outage:
             log.warning("Model %s goes back to the queue. %s", job.model_id, outage)
             self._passed_over.add(job.model_id)
-            await _insist(partial(self._store.requeue, job, count_attempt=False))
+            await _retry(partial(self._store.requeue, job, count_attempt=False))
             await asyncio.sleep(RECOVERY_SECONDS)
             return "interrupted"
         except ProcessDied as cause:
             log.warning("Model %s, attempt %d: %s", job.model_id, job.attempt, cause)
-            await _insist(recovery.retry_or_fail, self._store, job, cause, recovery.ATTEMPTS_WHEN_CHILD_DIES)
+            await _retry(recovery.retry_or_fail, self._store, job, cause, recovery.ATTEMPTS_WHEN_CHILD_DIES)
             return "retried" if job.attempt < recovery.ATTEMPTS_WHEN_CHILD_DIES else "failed"
         except SvmError as error:
             log.info("Model %s: %s.", job.model_id, error.code)  # The detail may quote a user's data.
-            await _insist(self._store.fail, job, error)
+            await _retry(self._store.fail, job, error)
         except Exception as error:
             log.error("Model %s failed.\n%s", job.model_id, traceback_for_log(error))
-            await _insist(self._store.fail, job, InternalError.logged())
+            await _retry(self._store.fail, job, InternalError.logged())
         return await self._unless_deleted(job, "failed")  # Deleting a model takes its upload from under the job.
 
     async def _unless_deleted(self, job: Job, outcome: str) -> str:
-        return outcome if await _insist(self._store.catalogue.names_for, [job.model_id]) else "deleted"
+        return outcome if await _retry(self._store.catalogue.names_for, [job.model_id]) else "deleted"
 
     async def _train(self, job: Job, child: Child) -> Trained | None:
         if (parsed := self.parsed.pop(job.model_id, None)) is not None:
-            return await self._supervisor.train(job, child, parsed)
+            return await self._monitor.train(job, child, parsed)
         with ExitStack() as stack:
             upload = await asyncio.to_thread(stack.enter_context, self._store.files.local_upload(job.upload))
-            return await self._supervisor.train(job, child, upload)
+            return await self._monitor.train(job, child, upload)
 
     def _finish(self, job: Job, trained: Trained) -> bool:
         summary, alias = trained.summary, job.promotion.alias if job.promotion else None
@@ -185,7 +185,7 @@ async def _repeat(step: Callable[[], Awaitable[None]]) -> None:
             await asyncio.sleep(RECOVERY_SECONDS)
 
 
-async def _insist(record: Callable[..., Result], *args: object, through: type[Exception] = StorageFailed) -> Result:
+async def _retry(record: Callable[..., Result], *args: object, through: type[Exception] = StorageFailed) -> Result:
     """Keep trying to record a job's end: left as it is, the job would be `training` for ever."""
     logged = None
     while True:

@@ -31,7 +31,7 @@ class Totals(NamedTuple):
 
 
 def shared_memory(n_workers: int) -> int:
-    """A file descriptor, for each worker's `Tally`."""
+    """A file descriptor, for each worker's `Counters`."""
     try:
         descriptor = _unnamed_file()
         with open(descriptor, "wb", closefd=False) as file:
@@ -47,12 +47,12 @@ def shared_memory(n_workers: int) -> int:
 def _unnamed_file() -> int:
     """In memory where the system allows, so that nothing need be writable."""
     if hasattr(os, "memfd_create"):  # Not on macOS, nor in a Python that was built for an old C library.
-        return os.memfd_create("svm-tally")
+        return os.memfd_create("svm-counters")
     with tempfile.TemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as file:
         return os.dup(file.fileno())
 
 
-class Tally:
+class Counters:
     def __init__(self, shared: int | None = None, worker: int = 0) -> None:
         memory = mmap.mmap(-1, _PART_BYTES) if shared is None else mmap.mmap(shared, 0)
         cells = memoryview(memory).cast("d")

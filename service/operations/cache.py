@@ -6,7 +6,7 @@ from collections import OrderedDict
 from contextlib import suppress
 
 from service.errors import ModelDamaged, ModelNotFound
-from service.storage.catalogue.lookup import Whereabouts
+from service.storage.catalogue.lookup import Location
 from service.storage.store import Store
 from svm_core.errors import StorageFailed
 from svm_core.formats import native
@@ -113,7 +113,7 @@ class ModelCache:
                 if found == missed:
                     raise
 
-    async def _locate(self, name: str) -> Whereabouts:
+    async def _locate(self, name: str) -> Location:
         try:
             found = await asyncio.to_thread(self._store.catalogue.locate, name)
         except ModelNotFound:
@@ -122,7 +122,7 @@ class ModelCache:
         found.ready_file()
         return found
 
-    async def _admit(self, found: Whereabouts) -> TrainedModel:
+    async def _admit(self, found: Location) -> TrainedModel:
         async with self._loading:  # A burst of first requests loads the model once.
             if found.id not in self._models:
                 model = await asyncio.to_thread(self._load, found)
@@ -133,6 +133,6 @@ class ModelCache:
                 self._wants_survey = True
             return self._models[found.id]
 
-    def _load(self, found: Whereabouts) -> TrainedModel:
+    def _load(self, found: Location) -> TrainedModel:
         with self._store.reading(file := found.ready_file()):
             return native.loads(self._store.files.read(file, found.checksum))

@@ -3,8 +3,8 @@
 import asyncio
 
 from service.errors import BodyTooLarge, ModelNotFound
-from service.jobs.memory import require_room
-from service.jobs.reader import LARGE_BYTES
+from service.jobs.children.reader import LARGE_BYTES
+from service.jobs.limits.memory import require_room
 from service.operations.pacing import is_quick, suits_a_thread
 from service.operations.predict import FEW_ROWS, MOST_LETTERS_WRITTEN, WORK_OF_A_BYTE
 from service.operations.service import Service

@@ -11,7 +11,7 @@ from service.forms import Payload
 from service.jobs.runner import POLL_SECONDS
 from service.operations.service import Service
 from service.schemas import ALIAS_RULE, Item, ModelInfo, Page, Status, Tags, is_alias
-from service.storage.catalogue.records import Order, Retry
+from service.storage.catalogue.records import JobRequest, Retry
 from service.storage.catalogue.summaries import ListedModel
 from service.storage.files.local import checksum
 from service.storage.outages import Outage
@@ -38,7 +38,7 @@ async def train(service: Service, sent: Payload, idempotency_key: bytes = b"") -
     limits = (service.settings.max_training_seconds, service.runner.room_for_parsed())
     checked = await service.reader.read(check_training, sent, *limits)
     retry = Retry(checksum(idempotency_key), await service.reader.read(fingerprint, sent)) if idempotency_key else None
-    order = Order(checked.params, checked.tags, checked.promotion, retry)
+    order = JobRequest(checked.params, checked.tags, checked.promotion, retry)
     model_id, is_new = await asyncio.to_thread(service.store.enqueue, sent, order)
     if is_new:
         service.runner.offer(model_id, checked.parsed)
@@ -65,7 +65,7 @@ async def describe(service: Service, name: str, wait: float, model: ModelInfo | 
     """
     deadline = time.monotonic() + wait
     while True:
-        wait_for_news = service.runner.news.subscribe()
+        wait_for_change = service.runner.changes.subscribe()
         try:
             model = await asyncio.to_thread(service.store.catalogue.get, name)
         except Outage:
@@ -74,7 +74,7 @@ async def describe(service: Service, name: str, wait: float, model: ModelInfo | 
         remaining = deadline - time.monotonic()
         if model.status in ("ready", "failed") or remaining <= 0 or service.draining:
             return model
-        await wait_for_news(min(remaining, POLL_SECONDS))
+        await wait_for_change(min(remaining, POLL_SECONDS))
 
 
 async def as_json(service: Service, model: ModelInfo) -> bytes:

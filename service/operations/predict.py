@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from service.forms import Form, Payload, size_of
-from service.jobs.memory import require_room
-from service.jobs.reader import LARGE_BYTES
+from service.jobs.children.reader import LARGE_BYTES
+from service.jobs.limits.memory import require_room
 from service.operations.pacing import is_quick, suits_a_thread
 from service.operations.service import Service
 from service.work import asked

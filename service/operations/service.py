@@ -1,30 +1,29 @@
 """The parts of a running service, and their life from start to stop."""
 
 import asyncio
-import gc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import orjson
 
+from service import collector
 from service.errors import CannotStart, NotServing, ReadOnly
-from service.jobs.budget import Budget
-from service.jobs.child import Child, Result
-from service.jobs.dask_probe import DaskProbe
-from service.jobs.departures import while_client_waits
-from service.jobs.pool import Pool
-from service.jobs.reader import Reader
+from service.jobs.children.child import Child, Result
+from service.jobs.children.disconnects import while_client_waits
+from service.jobs.children.pool import Pool
+from service.jobs.children.reader import Reader
+from service.jobs.dask import status
+from service.jobs.dask.probe import DaskProbe
+from service.jobs.limits.budget import Budget
 from service.jobs.runner import Runner
 from service.operations.batches import Batches
 from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
-from service.storage.site import Remote
+from service.storage.backends import Remote
 from service.storage.store import Store
-from service.work.asked import YOUNG_OBJECTS
 from service.work.child_cache import Loan
-from service.work.dask import status
 from service.work.training import check_training
 from svm_core.errors import SvmError
 from svm_core.model.trained import TrainedModel
@@ -41,7 +40,7 @@ THREADS_BESIDE_BACK_ENDS = 256
 
 
 class Service:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, runs_jobs: bool = True) -> None:
         self.settings = settings
         if settings.dask_scheduler and (missing := status.missing_extra()):
             raise CannotStart(missing)
@@ -58,7 +57,7 @@ class Service:
         self.reader = Reader(self.budget.helper, self._lend)
         # For plots and the playground, which someone is watching. Its first call starts it.
         self.quick = Pool([Child(allowance=self.budget.helper)], warm_up_prediction)
-        self.runner = Runner(self.store, settings)
+        self.runner = Runner(self.store, settings, runs_jobs)
         self.cores = available_cores()
         # Apart from the default pool, so that large predictions cannot hold up the catalogue.
         self.prediction_threads = ThreadPoolExecutor(CONCURRENT_LARGE_PREDICTIONS, "predict")
@@ -73,23 +72,23 @@ class Service:
             asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS_BESIDE_BACK_ENDS))
             self._following = asyncio.create_task(self.cache.follow())
         await self.troubles()  # Dask is asked while the rest warms up.
-        if self.settings.read_only:
+        example = (orjson.dumps(TRAIN_EXAMPLE), self.settings.max_training_seconds)
+        if self.runner.children:
+            await self._prepare_to_train(*example)
+        else:
             await asyncio.to_thread(warm_up_prediction)
             await self.reader.start()
-        else:
-            await self._prepare_to_train()
+        if not self.settings.read_only:
+            check_training(*example)
         for alias in self.settings.models:
             with suppress(SvmError):  # A request for it will say what is wrong.
                 await self.cache.get(alias)
-        gc.freeze()  # A full collection of all that the libraries have loaded would stall requests.
-        gc.set_threshold(YOUNG_OBJECTS)
-        if not self.settings.read_only:
-            self.runner.start()
+        collector.tune_for_serving()
+        self.runner.start()
         self.reader.start_the_rest()
         self._warm.set()
 
-    async def _prepare_to_train(self) -> None:
-        example = (orjson.dumps(TRAIN_EXAMPLE), self.settings.max_training_seconds)
+    async def _prepare_to_train(self, *example: object) -> None:
         first_trainer = self.runner.children[0]
         # One process compiles at a time, and the later ones find its work in the cache.
         await asyncio.gather(
@@ -101,7 +100,6 @@ class Service:
             first_trainer.call(warm_up, compiles=True),
             self.reader.start(),
         )
-        check_training(*example)
 
     def check_writable(self) -> None:
         if self.settings.read_only:
@@ -148,7 +146,7 @@ class Service:
     def drain(self) -> None:
         """Let requests that wait on training answer now."""
         self.draining = True
-        self.runner.news.announce()
+        self.runner.changes.announce()
 
     async def stop(self) -> None:
         try:

@@ -3,8 +3,8 @@
 from functools import partial
 
 from service.forms import Payload, size_of
-from service.jobs.memory import require_room
-from service.jobs.reader import LARGE_BYTES
+from service.jobs.children.reader import LARGE_BYTES
+from service.jobs.limits.memory import require_room
 from service.operations import models
 from service.operations.service import Service
 from service.schemas import ModelInfo

@@ -29,7 +29,7 @@ from service.http.routes import (
     transfer,
     v2,
 )
-from service.monitoring.counters import Tally
+from service.monitoring.counters import Counters
 from service.operations.service import Service
 from service.schemas import EvaluateRequest, PredictRequest, Problem, TrainRequest
 
@@ -70,7 +70,7 @@ class App(FastAPI):
         return document
 
 
-def create_app(service: Service, tally: Tally) -> ASGIApp:
+def create_app(service: Service, counters: Counters) -> ASGIApp:
     settings = service.settings
     app = App(
         title="svm-service",
@@ -86,10 +86,10 @@ def create_app(service: Service, tally: Tally) -> ASGIApp:
         routes.add_routes(app.router, service)
     explorer.add_routes(app.router)
     signing_in.add_routes(app.router, settings)
-    metrics.add_routes(app.router, service, tally, lambda: [(one.method, one.template) for one in known.all])
+    metrics.add_routes(app.router, service, counters, lambda: [(one.method, one.template) for one in known.all])
     known = Routes(app.routes, settings.root_path)
     assert len(known.all) <= metrics.JOBS, "Raise MOST_SERIES."
-    logging.getLogger("service").addHandler(metrics.JobCounter(tally))
+    logging.getLogger("service").addHandler(metrics.JobCounter(counters))
     (app.busiest,) = (route for route in app.routes if isinstance(route, APIRoute) and route.path == "/predict")
     app.busiest_path = settings.root_path + app.busiest.path
-    return Gate(app, known, settings, tally, partial(signing_in.page, settings))
+    return Gate(app, known, settings, counters, partial(signing_in.page, settings))

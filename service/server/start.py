@@ -3,13 +3,13 @@
 import logging
 import socket
 
+from service.collector import import_for_good
 from service.errors import CannotStart
-from service.jobs.budget import Budget
-from service.jobs.child import start_early
-from service.jobs.imports import import_for_good
+from service.jobs.children.child import start_early
+from service.jobs.limits.budget import Budget
 from service.monitoring import logs
 from service.server.keys import with_keys
-from service.server.parent import Post, Supervisor
+from service.server.supervisor import Slot, Supervisor
 from service.settings import Settings, misspelt_variables
 
 log = logging.getLogger(__name__)
@@ -33,12 +33,12 @@ def serve(settings: Settings) -> None:
 
         if settings.workers == 1:
             if not settings.read_only:
-                start_early("trainer", "service.work.fitting", "svm_core.warmup")
+                start_early("trainer", "service.jobs.training", "svm_core.warmup")
             start_early("reader", "service.work.asked", "svm_core.data.readers.delimited")
             import_for_good("service.server.worker")
             from service.server.worker import work
 
-            work(settings, listener, announce, Post())
+            work(settings, listener, announce, Slot())
         else:
             Supervisor(settings, listener, announce).run()
 

@@ -12,38 +12,23 @@ from multiprocessing.connection import Connection as Link
 import uvicorn
 
 from service.errors import CannotStart
-from service.jobs.runner import Runner
 from service.monitoring import logs
-from service.monitoring.counters import Tally
+from service.monitoring.counters import Counters
 from service.operations.service import Service
 from service.server.app import create_app
 from service.server.connection import Connection
-from service.server.parent import Post
+from service.server.supervisor import Slot
 from service.settings import Settings
 
 # Under the ten seconds that Docker allows before it kills.
 DRAIN_SECONDS = 8
 
 
-class Bystander(Runner):
-    """The number of trainers is the host's, so the first worker has them all and the others leave it their jobs."""
-
-    def start(self) -> None:
-        for child in self.children:  # One has helped to warm up.
-            child.kill()
-
-    def room_for_parsed(self) -> int:
-        return 0
-
-    def offer(self, model_id: str, parsed: bytes | None) -> None:
-        """The first worker will find the job in the catalogue."""
-
-
 class Server(uvicorn.Server):
-    def __init__(self, service: Service, post: Post, announce: Callable[[str], None]) -> None:
+    def __init__(self, service: Service, slot: Slot, announce: Callable[[str], None]) -> None:
         super().__init__(
             uvicorn.Config(
-                create_app(service, Tally(post.tally, post.number)),
+                create_app(service, Counters(slot.counters, slot.number)),
                 http=Connection,
                 lifespan="off",
                 ws="none",
@@ -55,10 +40,10 @@ class Server(uvicorn.Server):
             )
         )
         self.failure: Exception | None = None
-        self._service, self._post, self._announce = service, post, announce
+        self._service, self._slot, self._announce = service, slot, announce
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets if self._post.is_alone else [])
+        await super().startup(sockets if self._slot.is_alone else [])
         self._announce("starting")
         self._starting = asyncio.create_task(self._start_service(sockets))
 
@@ -71,7 +56,7 @@ class Server(uvicorn.Server):
     async def _start_service(self, sockets: list[socket.socket] | None) -> None:
         try:
             await self._service.start()
-            if not self._post.is_alone:
+            if not self._slot.is_alone:
                 await super().startup(sockets)
         except Exception as error:
             if not self.should_exit:  # A service manager's signal ends our children too.
@@ -81,11 +66,8 @@ class Server(uvicorn.Server):
             self._announce("ready")
 
 
-def work(settings: Settings, listener: socket.socket, announce: Callable[[str], None], post: Post) -> None:
-    service = Service(settings)
-    if post.number:
-        service.runner = Bystander(service.store, settings)
-    server = Server(service, post, announce)
+def work(settings: Settings, listener: socket.socket, announce: Callable[[str], None], slot: Slot) -> None:
+    server = Server(Service(settings, runs_jobs=slot.number == 0), slot, announce)
     # After an orderly stop uvicorn raises the signal again, which would end us with a failure status.
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, server.handle_exit)
@@ -96,11 +78,11 @@ def work(settings: Settings, listener: socket.socket, announce: Callable[[str], 
 
 def work_for_supervisor() -> None:
     link = Link(0)
-    settings, descriptor, post = link.recv()
+    settings, descriptor, slot = link.recv()
 
-    def tell(news: object) -> None:
+    def tell(message: object) -> None:
         with suppress(ConnectionError):
-            link.send(news)
+            link.send(message)
 
     def stop_when_the_link_closes() -> None:
         """As it does however the supervisor ends."""
@@ -110,7 +92,7 @@ def work_for_supervisor() -> None:
     threading.Thread(target=stop_when_the_link_closes, daemon=True).start()
     logs.set_up()
     try:
-        work(settings, socket.socket(fileno=descriptor), tell, post)
+        work(settings, socket.socket(fileno=descriptor), tell, slot)
     except CannotStart as error:
         tell(error)
 

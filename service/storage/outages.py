@@ -34,7 +34,7 @@ class Refused(StorageFailed):
         )
 
 
-class Pulse:
+class Heartbeat:
     """Repeats a check in a thread of its own, and remembers how the last one went."""
 
     def __init__(self, back_end: BackEnd, check: Callable[[], object], seconds: float) -> None:
@@ -43,7 +43,7 @@ class Pulse:
         self._stopped = threading.Event()
 
     def start(self) -> None:
-        threading.Thread(target=self._run, name=f"{self._back_end}-pulse", daemon=True).start()
+        threading.Thread(target=self._run, name=f"{self._back_end}-heartbeat", daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()

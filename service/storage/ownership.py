@@ -1,8 +1,8 @@
 """Which of a catalogue's copies may remove its files.
 
-A copy of the database has the original's id, so `pairing` lets it in, as it must a restored backup. But the original
-may still need what the copy deletes. So a marker beside the files names the database that owns them. Any other is a
-guest: it works as usual, and removes only the files that it stored itself, which it knows by a tag in their names.
+A copy of the database has the original's id, so it is let in, as a restored backup must be. But the original may still
+need what the copy deletes. So a marker beside the files names the database that owns them. Any other is a guest: it
+works as usual, and removes only the files that it stored itself, which it knows by a tag in their names.
 """
 
 import logging

@@ -17,14 +17,14 @@ from typing import Any
 from service.errors import CannotStart, InternalError, ModelDamaged, OutOfMemory, ProcessDied
 from service.forms import Payload
 from service.schemas import AliasInfo, Failure, Tags
+from service.storage.backends import LOCAL, Backends, Remote
 from service.storage.catalogue.aliases import Aliases
-from service.storage.catalogue.records import Catalogue, Job, Order
-from service.storage.files.given import Given, read_given
+from service.storage.catalogue.intent_log import WITHHELD
+from service.storage.catalogue.records import Catalogue, Job, JobRequest
 from service.storage.files.local import ModelFile, side_file
-from service.storage.ledger import WITHHELD
-from service.storage.liveness.locks import RollCall
-from service.storage.outages import SETTING, Outage, Pulse, Refused
-from service.storage.site import LOCAL, Remote, Site
+from service.storage.files.preloaded import Preloaded, read_preloaded
+from service.storage.liveness.locks import Members
+from service.storage.outages import SETTING, Heartbeat, Outage, Refused
 from svm_core.errors import InvalidModelFile, StorageFailed, SvmError
 
 # The same request may well succeed after one of these.
@@ -59,7 +59,7 @@ class Store:
                 "A read-only server cannot show --model files beside SVM_DATABASE_URL or SVM_STORAGE_URL. "
                 "Unset those, or give the files to a server that may write."
             )
-        self._given = [read_given(alias, path) for alias, path in (model_files or {}).items()]
+        self._preloaded = [read_preloaded(alias, path) for alias, path in (model_files or {}).items()]
         self._read_only, self._is_open = read_only, False
         # It may yet take effect, however much later, and leave us a job that we know nothing of.
         self.a_claim_has_failed = False
@@ -68,15 +68,15 @@ class Store:
         self._logged_cause: str | None = None  # Of the last removal, if it failed.
         self._is_withholding = False
         self._unstored_since: dict[str, float] = {}
-        self._opener = Pulse("database" if remote.database_url else "store", self._open, REOPEN_SECONDS)
+        self._opener = Heartbeat("database" if remote.database_url else "store", self._open, REOPEN_SECONDS)
         cannot = f"Cannot {'read the' if read_only else 'keep'} data in {data_dir.absolute()}"
         try:
             with ExitStack() as on_failure:
-                self.site = site = Site(data_dir.absolute(), remote, read_only)
-                on_failure.callback(site.close)
-                self.files, self.roster, self._reserve = site.files, site.roster, site.reserve
-                self._catalogue = Catalogue(site.database, site.ledger, max_queued)
-                self._aliases = Aliases(site.database)
+                self.backends = backends = Backends(data_dir.absolute(), remote, read_only)
+                on_failure.callback(backends.close)
+                self.files, self.membership, self._reserve = backends.files, backends.membership, backends.reserve
+                self._catalogue = Catalogue(backends.database, backends.intent_log, max_queued)
+                self._aliases = Aliases(backends.database)
                 try:
                     self._open()
                 except Outage as outage:
@@ -101,17 +101,17 @@ class Store:
 
     def revision(self) -> int | None:
         """It changes when any process deletes a model or changes an alias. It never waits or fails."""
-        return self.site.database.revision()
+        return self.backends.database.revision()
 
     def outages(self) -> list[Outage]:
         """As last seen: it never waits."""
-        pulses = (self.site.database.pulse, self.files.pulse) if self._is_open else (self._opener,)
-        return [outage for pulse in pulses if pulse and (outage := pulse.outage)]
+        heartbeats = (self.backends.database.heartbeat, self.files.heartbeat) if self._is_open else (self._opener,)
+        return [outage for heartbeat in heartbeats if heartbeat and (outage := heartbeat.outage)]
 
     def troubles(self) -> dict[str, str]:
         """What is wrong with each back end, as last seen. Anybody may ask, so the causes are left to the log."""
         troubles: dict[str, str] = {}
-        if self._is_withholding and self.site.ownership.is_guest:
+        if self._is_withholding and self.backends.ownership.is_guest:
             troubles["store"] = "Deleted models' files stay, as another copy of the database owns them. See the log."
         if trouble := self.files.trouble():
             troubles["store"] = f"The store at {SETTING['store']} {trouble}. See the log."
@@ -124,15 +124,15 @@ class Store:
         for outage in self.outages():
             raise Outage(outage.back_end, outage.cause)
 
-    def enqueue(self, sent: Payload, order: Order) -> tuple[str, bool]:
+    def enqueue(self, sent: Payload, request: JobRequest) -> tuple[str, bool]:
         """The model's id, and whether it is new: the same request may have made it before."""
-        if order.retry and (earlier := self.catalogue.first_sent(order.retry)):
+        if request.retry and (earlier := self.catalogue.first_sent(request.retry)):
             return earlier, False
         model_id = uuid.uuid4().hex
         upload = self.files.name_upload(model_id, sent)
         with self.writing(model_id, upload) as outcome:
             self.files.save_upload(upload, sent)
-            recorded = self.catalogue.add(model_id, upload, order)
+            recorded = self.catalogue.add(model_id, upload, request)
             outcome.named = {upload} if recorded == model_id else set()
         return recorded, recorded == model_id
 
@@ -146,8 +146,8 @@ class Store:
     def claim(self, passed_over: Collection[str] = ()) -> Job | None:
         """On a full disk too: it may be the queue that fills it."""
         self.require_all()  # Another replica may be able to reach what we cannot.
-        self.roster.confirm()
-        return self._reserve.backing(lambda: self._claim(passed_over))
+        self.membership.confirm()
+        return self._reserve.with_room(lambda: self._claim(passed_over))
 
     def finish(
         self,
@@ -182,46 +182,48 @@ class Store:
     def fail(self, job: Job, error: SvmError) -> None:
         failure, passing = Failure(code=error.code, detail=str(error)), isinstance(error, PASSING_FAILURES)
         with self._tidying(job.model_id, job.upload) as outcome:
-            if self._reserve.backing(lambda: self.catalogue.fail(job, failure, worth_retrying=passing)):
+            if self._reserve.with_room(lambda: self.catalogue.fail(job, failure, worth_retrying=passing)):
                 outcome.named = set()
         self._reserve.fill()
 
     def requeue(self, job: Job, *, count_attempt: bool) -> None:
-        self._reserve.backing(lambda: self.catalogue.requeue(job, count_attempt=count_attempt))
+        self._reserve.with_room(lambda: self.catalogue.requeue(job, count_attempt=count_attempt))
 
     def delete(self, name: str) -> str:
         """Returns the model's id."""
         found = self.catalogue.locate(name)
         with self._tidying(found.id, found.upload, found.file) as outcome:
-            deleted = self._reserve.backing(lambda: self.catalogue.delete(name))
+            deleted = self._reserve.with_room(lambda: self.catalogue.delete(name))
             outcome.named = set() if deleted.id == found.id else None
         if deleted.file and deleted.file != found.file:  # It has become ready since we looked.
             self._tidy(deleted.id, {deleted.file})
-        self.site.copies.drop([deleted.id])
+        self.backends.file_cache.drop([deleted.id])
         self._reserve.fill()
         return deleted.id
 
     def put_alias(self, alias: str, name: str) -> AliasInfo:
-        return self._reserve.backing(lambda: self.aliases.put(alias, name))
+        return self._reserve.with_room(lambda: self.aliases.put(alias, name))
 
     def delete_alias(self, alias: str) -> None:
-        self._reserve.backing(lambda: self.aliases.delete(alias))
+        self._reserve.with_room(lambda: self.aliases.delete(alias))
 
     def names_for(self, model_ids: set[str]) -> dict[str, str]:
         """Every id and alias of those that still exist. It also drops the local copies of deleted models."""
-        copied = self.site.copies.model_ids()
+        copied = self.backends.file_cache.model_ids()
         names = self.catalogue.names_for(model_ids | copied)
-        self.site.copies.drop(copied - names.keys())
-        self.site.copies.trim()
+        self.backends.file_cache.drop(copied - names.keys())
+        self.backends.file_cache.trim()
         return names
 
-    def has_leftovers(self, roll: RollCall) -> bool:
+    def has_leftovers(self, members: Members) -> bool:
         """Whether a sweep is due."""
-        was_guest = self.site.ownership.is_guest
+        was_guest = self.backends.ownership.is_guest
         with suppress(Outage):
-            self.site.ownership.check()
-        has_inherited = was_guest and not self.site.ownership.is_guest
-        return bool(roll.newly_dead or self._untidy or has_inherited) or self.site.ledger.has_orphans(self._alive(roll))
+            self.backends.ownership.check()
+        has_inherited = was_guest and not self.backends.ownership.is_guest
+        return bool(members.newly_dead or self._untidy or has_inherited) or self.backends.intent_log.has_orphans(
+            self._alive(members)
+        )
 
     def sweep(self) -> None:
         """Remove the files that no record names or ever will. After an outage, `has_leftovers` asks for it again."""
@@ -231,19 +233,19 @@ class Store:
             for _ in range(len(self._untidy)):
                 if not self._tidy(*self._untidy.popleft()):
                     break  # The rest would most likely fail too, and another sweep is due at once.
-            for name in self.site.ledger.condemn_orphans(lambda: self._alive(self.roster.call_roll())):
+            for name in self.backends.intent_log.condemn_orphans(lambda: self._alive(self.membership.poll())):
                 self._discard(name, may_be_unfinished=True)
 
     def close(self) -> None:
         self._opener.stop()
-        self.site.close()
+        self.backends.close()
 
     @contextmanager
     def writing(self, model_id: str, name: str, replaced: str | None = None) -> Iterator[Outcome]:
         """Around saving a new file and recording it."""
         self.require_all()
         with self._tidying(model_id, name, replaced) as outcome:
-            self.site.ledger.enter(name, self.roster.own_id)
+            self.backends.intent_log.add(name, self.membership.own_id)
             yield outcome
 
     @contextmanager
@@ -253,25 +255,25 @@ class Store:
         except (OSError, InvalidModelFile) as error:
             cause = f"{error.strerror}." if isinstance(error, OSError) else error
             raise ModelDamaged(
-                f"The server cannot read {name} in its {'store' if self.files.pulse else 'data folder'}: {cause} "
+                f"The server cannot read {name} in its {'store' if self.files.heartbeat else 'data folder'}: {cause} "
                 "Restore that file from a backup, or train the model again."
             ) from None
 
     def _open(self) -> None:
         if not self._is_open:
             if self._read_only:
-                self._show(self._given)
-            self.site.open(may_be_empty=bool(self._given))
+                self._show(self._preloaded)
+            self.backends.open(may_be_empty=bool(self._preloaded))
             self._is_open = True
-        while self._given and not self._read_only:
-            self._keep(self._given[0])
-            del self._given[0]
+        while self._preloaded and not self._read_only:
+            self._keep(self._preloaded[0])
+            del self._preloaded[0]
         self._opener.note(None)
         self._opener.stop()
 
     def _claim(self, passed_over: Collection[str]) -> Job | None:
         try:
-            return self.catalogue.claim(self.roster.own_id, passed_over)
+            return self.catalogue.claim(self.membership.own_id, passed_over)
         except StorageFailed:
             self.a_claim_has_failed = True
             raise
@@ -280,37 +282,37 @@ class Store:
         if not self._is_open:
             self._opener.require()
 
-    def _show(self, given: list[Given]) -> None:
+    def _show(self, preloaded: list[Preloaded]) -> None:
         """Serve the files from where they are."""
-        for model in given:
+        for model in preloaded:
             path = model.path
             if model.converted:
-                path = self.site.temporary_folder() / "model.svm"
+                path = self.backends.temporary_folder() / "model.svm"
                 path.write_bytes(model.content)
             file = ModelFile(str(path), model.checksum, None)
-            self._catalogue.add_given(model.id, file, model.summary, model.alias)
+            self._catalogue.add_preloaded(model.id, file, model.summary, model.alias)
 
-    def _keep(self, model: Given) -> None:
+    def _keep(self, model: Preloaded) -> None:
         """Only a new file moves the alias: a restart must not undo a promotion or a rollback."""
-        if self.aliases.given_id(model.alias) != model.id:
+        if self.aliases.preloaded_id(model.alias) != model.id:
             with self.writing(model.id, name := self.files.name_model(model.id)):
                 file = self.files.save_model(name, model.content)
-                self.catalogue.add_given(model.id, file, model.summary, model.alias)
+                self.catalogue.add_preloaded(model.id, file, model.summary, model.alias)
         elif (current := self.catalogue.locate(model.alias).id) != model.id:
             log.warning("The alias %s has moved on from %s, and stays at model %s.", model.alias, model.path, current)
 
     def _sweep_folder(self) -> None:
         # In this order: a writer found dead can record nothing after we have read the catalogue.
         files = list(self.files.with_writers())
-        alive = self.site.locks.call_roll().alive
+        alive = self.backends.locks.poll().alive
         if left := [name for name, writer in files if writer not in alive]:
             recorded = self.catalogue.file_names()
             for name in set(left) - recorded - set(map(side_file, recorded)):
-                if name.endswith(".partial") or self.site.ownership.may_sweep(name):
+                if name.endswith(".partial") or self.backends.ownership.may_sweep(name):
                     self.files.remove(name)
 
-    def _alive(self, roll: RollCall) -> set[str]:
-        return roll.alive | {WITHHELD} if self.site.ownership.is_guest else roll.alive
+    def _alive(self, members: Members) -> set[str]:
+        return members.alive | {WITHHELD} if self.backends.ownership.is_guest else members.alive
 
     @contextmanager
     def _with_patience(self, model_id: str) -> Iterator[None]:
@@ -348,9 +350,9 @@ class Store:
         return True
 
     def _discard(self, name: str, may_be_unfinished: bool = False) -> None:
-        if not self.site.ownership.may_remove(name):
+        if not self.backends.ownership.may_remove(name):
             self._is_withholding = True
-            self.site.ledger.withhold(name)
+            self.backends.intent_log.withhold(name)
             return
         if may_be_unfinished:
             self.files.abandon(name)
@@ -362,4 +364,4 @@ class Store:
             self._logged_cause = outage.cause
             raise
         self._logged_cause = None
-        self.site.ledger.strike(name)
+        self.backends.intent_log.remove(name)

@@ -1,11 +1,11 @@
 """A request's whole work, from its body to its answer, as a child does it. Only the answer goes back."""
 
-import gc
 from importlib import import_module
 from typing import Any
 
 import orjson
 
+from service import collector
 from service.forms import Form, Payload
 from service.schemas import TRAIN_EXAMPLE, PredictSettings
 from service.work.bounds import check_evaluation, check_may_see, check_prediction
@@ -20,17 +20,13 @@ from svm_core.workflows.answers import Answer
 from svm_core.workflows.evaluating import score
 from svm_core.workflows.predicting import Query, answer_at_once, answer_pieces, prediction_hints
 
-# Above what a burst of requests holds at once, which would otherwise set off collections that find nothing.
-YOUNG_OBJECTS = 10_000
-
 
 def warm_up_reader() -> None:
     import_module("svm_core.data.readers.delimited")  # The readers import their libraries on first use.
     check_training(orjson.dumps(TRAIN_EXAMPLE), 1)
     warm_up_prediction()
     available_cores()
-    gc.freeze()  # Or each full collection would search all that the libraries have loaded.
-    gc.set_threshold(YOUNG_OBJECTS)
+    collector.tune_for_serving()
 
 
 def predict(

@@ -35,7 +35,7 @@ def is_clean(cluster):
     """Whether no worker has a task or data, packed or unpacked."""
 
     def leftovers(dask_worker):
-        from service.work.dask.task import _opened
+        from service.jobs.dask.task import _opened
 
         return len(dask_worker.state.tasks) + len(dask_worker.data) + len(dask_worker.active_threads) + len(_opened)
 

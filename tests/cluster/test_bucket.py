@@ -12,7 +12,7 @@ import pytest
 
 from service.errors import CannotStart
 from service.jobs import recovery
-from service.storage.catalogue.records import Order
+from service.storage.catalogue.records import JobRequest
 from service.storage.outages import Outage
 from svm_core.errors import StorageFailed
 from tests.cluster.services import BUCKET, aws_environment
@@ -69,14 +69,14 @@ def refusing(method, part, *refusal):
     return lambda request: request.command == method and part in request.path and refusal
 
 
-def test_a_refused_model_fails_its_job_frees_its_trainer_and_shows_in_health(gateway, site, tmp_path):
-    with serve(tmp_path, site=site, env=gateway.environment | {"SVM_TRAINERS": "1"}) as server:
+def test_a_refused_model_fails_its_job_frees_its_trainer_and_shows_in_health(gateway, storage, tmp_path):
+    with serve(tmp_path, storage=storage, env=gateway.environment | {"SVM_TRAINERS": "1"}) as server:
         client = server.client
         for status, code in ((400, "EntityTooLarge"), (403, "AccessDenied")):
             gateway.rule = refusing("PUT", ".svm", status, code)
             assert code in problem_detail(post(client, "/train", TINY | {"wait": 20}), 503, "storage_failed")
             assert "fails to take files" in client.get("/health/ready").json()["problems"]["store"]
-            assert site.stored(tmp_path) == []
+            assert storage.stored(tmp_path) == []
 
         gateway.rule = lambda _: None
         train(client, TINY)
@@ -106,14 +106,14 @@ def test_a_refused_upload_fails_its_job_unless_everything_is_refused(gateway, op
         assert isinstance(caught.value, Outage) == is_outage
 
 
-def test_refused_deletions_show_in_health_until_they_succeed(gateway, open_store, site, tmp_path):
+def test_refused_deletions_show_in_health_until_they_succeed(gateway, open_store, storage, tmp_path):
     store = open_store()
     gateway.rule = refusing("DELETE", "/", 403, "AccessDenied")
     store.delete(store.adopt(b"model", {}, {}, None))
     assert "fails to delete files" in store.troubles()["store"]
     gateway.rule = lambda _: None
     store.sweep()
-    assert (store.troubles(), site.stored(tmp_path)) == ({}, [])
+    assert (store.troubles(), storage.stored(tmp_path)) == ({}, [])
 
 
 def test_every_put_has_a_digest_and_a_large_file_goes_in_parts(gateway, open_store):
@@ -124,12 +124,12 @@ def test_every_put_has_a_digest_and_a_large_file_goes_in_parts(gateway, open_sto
         return len(request.body) > 64 * 2**20 and (400, "EntityTooLarge")
 
     gateway.rule, store = as_with_object_lock, open_store(file_cache_bytes=0)
-    store.enqueue(b"rows", Order())
+    store.enqueue(b"rows", JobRequest())
     found = store.catalogue.locate(store.adopt(content := os.urandom(65 * 2**20), {}, {}, None))
     assert store.files.read(found.file, found.checksum) == content
 
 
-def test_no_parts_stay_after_a_refusal_or_a_death(gateway, open_store, site, seaweed, monkeypatch):
+def test_no_parts_stay_after_a_refusal_or_a_death(gateway, open_store, storage, seaweed, monkeypatch):
     def unfinished():
         return seaweed.client.list_multipart_uploads(Bucket=BUCKET).get("Uploads", [])
 
@@ -139,19 +139,19 @@ def test_no_parts_stay_after_a_refusal_or_a_death(gateway, open_store, site, sea
         store.adopt(b"a model", {}, {}, None)
     assert unfinished() == []
 
-    store.site.ledger.enter(name := store.files.name_model("a" * 32), "a dead server")
-    seaweed.client.create_multipart_upload(Bucket=BUCKET, Key=f"{site.storage_url.rpartition('/')[2]}/{name}")
+    store.backends.intent_log.add(name := store.files.name_model("a" * 32), "a dead server")
+    seaweed.client.create_multipart_upload(Bucket=BUCKET, Key=f"{storage.storage_url.rpartition('/')[2]}/{name}")
     assert len(unfinished()) == 1
     recovery.recover_from_dead_servers(store)
     assert unfinished() == []
 
 
-def test_asking_for_a_side_file_fetches_nothing(gateway, open_store, site, tmp_path):
+def test_asking_for_a_side_file_fetches_nothing(gateway, open_store, storage, tmp_path):
     store = open_store(file_cache_bytes=0)
     store.finish(job := claimed_job(store), b"model", {}, b"for plots")
     gateway.rule = refusing("GET", "models/", 403, "AccessDenied")
     assert store.has_side_file(job.model_id)
-    site.overwrite(tmp_path, site.stored(tmp_path)[0], None)
+    storage.overwrite(tmp_path, storage.stored(tmp_path)[0], None)
     assert not store.has_side_file(job.model_id)
 
 

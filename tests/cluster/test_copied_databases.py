@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from service.jobs import recovery
-from service.storage.catalogue.records import Order
+from service.storage.catalogue.records import JobRequest
 from tests.cluster.services import Postgres, query
 from tests.cluster.test_postgres import END_OTHERS
 
@@ -24,13 +24,13 @@ def check_every_time(monkeypatch):
 
 
 @pytest.fixture
-def copy_catalogue(site, postgres, tmp_path, tmp_path_factory):
+def copy_catalogue(storage, postgres, tmp_path, tmp_path_factory):
     """Returns the settings of a server on the copy."""
 
     def copy():
-        if site.database_url:
-            query(site.database_url, END_OTHERS)
-            return {"database_url": postgres.new_database(site.database_url)}
+        if storage.database_url:
+            query(storage.database_url, END_OTHERS)
+            return {"database_url": postgres.new_database(storage.database_url)}
         return {"data_dir": shutil.copytree(tmp_path, tmp_path_factory.mktemp("copy"), dirs_exist_ok=True)}
 
     return copy
@@ -45,14 +45,14 @@ def adopt(store):
     return store.adopt(b"model", {}, {}, None)
 
 
-def test_a_copy_removes_only_what_it_stored_itself(open_store, copy_catalogue, site, tmp_path):
+def test_a_copy_removes_only_what_it_stored_itself(open_store, copy_catalogue, storage, tmp_path):
     with closing(open_store()) as original:
         shared = adopt(original)
-        original.enqueue(b"rows", Order())
+        original.enqueue(b"rows", JobRequest())
     on_the_copy = copy_catalogue()
     with closing(open_store()) as original:
         adopt(original)
-    needed = site.stored(tmp_path)
+    needed = storage.stored(tmp_path)
 
     with closing(open_store(**on_the_copy)) as copy:
         tidy(copy)
@@ -66,56 +66,60 @@ def test_a_copy_removes_only_what_it_stored_itself(open_store, copy_catalogue, s
     copy.delete(job.model_id)
     tidy(copy)
 
-    assert site.stored(tmp_path) == needed
-    assert not copy.has_leftovers(copy.roster.call_roll())
+    assert storage.stored(tmp_path) == needed
+    assert not copy.has_leftovers(copy.membership.poll())
     original.delete(shared)
-    assert len(site.stored(tmp_path)) == len(needed) - 1
+    assert len(storage.stored(tmp_path)) == len(needed) - 1
 
 
-def test_a_backup_that_is_given_the_files_removes_what_it_had_deleted(open_store, copy_catalogue, site, tmp_path):
+def test_a_backup_that_is_given_the_files_removes_what_it_had_deleted(open_store, copy_catalogue, storage, tmp_path):
     with closing(open_store()) as original:
         deleted, kept = adopt(original), adopt(original)
     restored = open_store(**copy_catalogue())
     restored.delete(deleted)
 
-    site.overwrite(tmp_path, "catalogue.owner", None)
+    storage.overwrite(tmp_path, "catalogue.owner", None)
     recovery.recover_from_dead_servers(restored)
 
     assert restored.troubles() == {}
     open_store().delete(kept)  # The original is now the guest.
-    assert site.stored(tmp_path) == [restored.catalogue.locate(kept).file]
+    assert storage.stored(tmp_path) == [restored.catalogue.locate(kept).file]
 
 
-def test_a_backup_with_a_copy_of_the_files_owns_that_copy(open_store, copy_catalogue, site, tmp_path, tmp_path_factory):
+def test_a_backup_with_a_copy_of_the_files_owns_that_copy(
+    open_store, copy_catalogue, storage, tmp_path, tmp_path_factory
+):
     with closing(open_store()) as original:
         made = adopt(original)
     settings, folder = copy_catalogue(), tmp_path_factory.mktemp("restored")
-    if site.storage_url:
-        settings["storage_url"] = site.seaweed.copy(site.storage_url)
+    if storage.storage_url:
+        settings["storage_url"] = storage.seaweed.copy(storage.storage_url)
     else:
         settings["data_dir"] = shutil.copytree(tmp_path, folder, dirs_exist_ok=True)
 
     open_store(**settings).delete(made)
 
-    assert type(site)(None, settings.get("storage_url"), site.seaweed).stored(folder) == []
-    assert len(site.stored(tmp_path)) == 1
+    assert type(storage)(None, settings.get("storage_url"), storage.seaweed).stored(folder) == []
+    assert len(storage.stored(tmp_path)) == 1
 
 
 @pytest.mark.parametrize("back_end", ["postgres+s3"], indirect=True)
 class TestOnPostgres:
-    def test_a_backup_replaces_a_database_that_was_dropped(self, open_store, copy_catalogue, site, postgres, tmp_path):
+    def test_a_backup_replaces_a_database_that_was_dropped(
+        self, open_store, copy_catalogue, storage, postgres, tmp_path
+    ):
         with closing(open_store()) as original:
             made = adopt(original)
         settings = copy_catalogue()
-        query(postgres.url("postgres"), f"DROP DATABASE {site.database_url.rpartition('/')[2]} WITH (FORCE)")
+        query(postgres.url("postgres"), f"DROP DATABASE {storage.database_url.rpartition('/')[2]} WITH (FORCE)")
         open_store(**settings).delete(made)
-        assert site.stored(tmp_path) == []
+        assert storage.stored(tmp_path) == []
 
-    def test_replicas_may_reach_one_database_by_several_addresses(self, open_store, site, pgbouncer, tmp_path):
-        open_store(database_url=pgbouncer.before(site.database_url)).delete(adopt(open_store()))
-        assert site.stored(tmp_path) == []
+    def test_replicas_may_reach_one_database_by_several_addresses(self, open_store, storage, pgbouncer, tmp_path):
+        open_store(database_url=pgbouncer.before(storage.database_url)).delete(adopt(open_store()))
+        assert storage.stored(tmp_path) == []
 
-    def test_a_copy_of_the_disk_is_a_guest_even_at_the_same_address(self, open_store, site, tmp_path, monkeypatch):
+    def test_a_copy_of_the_disk_is_a_guest_even_at_the_same_address(self, open_store, storage, tmp_path, monkeypatch):
         monkeypatch.setattr("service.storage.ownership.TENURE_SECONDS", 0)
         with closing(Postgres()) as first, closing(Postgres()) as clone:
             first.set_up()
@@ -125,17 +129,17 @@ class TestOnPostgres:
             clone.promote()
             with closing(open_store(database_url=clone.url("postgres"))) as elsewhere:
                 elsewhere.delete(made[0])
-            assert len(site.stored(tmp_path)) == 3
+            assert len(storage.stored(tmp_path)) == 3
 
             first.kill()
             first.start()
             with closing(open_store(database_url=first.url("postgres"))) as restarted:
                 restarted.delete(made[1])
-            assert len(site.stored(tmp_path)) == 2
+            assert len(storage.stored(tmp_path)) == 2
 
             first.kill()
             clone.kill()
             clone.command[clone.command.index(str(clone.port))], clone.port = str(first.port), first.port
             clone.start()
             open_store(database_url=first.url("postgres")).delete(made[2])
-            assert len(site.stored(tmp_path)) == 2
+            assert len(storage.stored(tmp_path)) == 2

@@ -18,9 +18,9 @@ from benchmarks.cluster import cluster_rows
 from benchmarks.contenders import Run
 from benchmarks.data import Generated
 from service.errors import ClusterUnavailable
-from service.jobs.dask_probe import DaskProbe
-from service.work.dask import status
-from service.work.dask.workers import DaskWorkers
+from service.jobs.dask import status
+from service.jobs.dask.probe import DaskProbe
+from service.jobs.dask.workers import DaskWorkers
 from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
 from svm_core.errors import InvalidSetting, TimeLimitReached
@@ -147,7 +147,7 @@ def test_a_job_goes_on_when_the_worker_chosen_for_its_data_has_just_gone(cluster
         monkeypatch.undo()
         return "tcp://127.0.0.1:0"
 
-    monkeypatch.setattr("service.work.dask.session.Session._choose_home", gone)
+    monkeypatch.setattr("service.jobs.dask.session.Session._choose_home", gone)
     dataset, params = job()
 
     assert_same(on_dask(cluster.address, dataset, params), dataset, params)
@@ -264,7 +264,7 @@ def test_a_job_waits_for_its_cluster_within_its_time_limit():
         assert "does not answer" in refusal()
         waiting = pool.submit(on_dask, cluster.address, *job())
         cluster.start_scheduler()
-        cluster.add_worker("--preload", "service.work.dask.task")
+        cluster.add_worker("--preload", "service.jobs.dask.task")
         assert_same(waiting.result(), *job())
         assert asyncio.run(trouble()) == ""
 
@@ -315,7 +315,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 
 def test_the_server_does_not_import_dask():
-    check = "import sys, service.app, service.jobs.dask_probe; sys.exit('dask' in sys.modules)"
+    check = "import sys, service.server.app, service.jobs.dask.probe; sys.exit('dask' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

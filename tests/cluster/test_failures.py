@@ -36,13 +36,13 @@ PROMPT_SECONDS = 3
 
 
 class Replicas:
-    def __init__(self, stack, folders, site, env):
-        self._stack, self._folders, self.site, self._env = stack, folders, site, {"SVM_TRAINERS": "1"} | env
+    def __init__(self, stack, folders, storage, env):
+        self._stack, self._folders, self.storage, self._env = stack, folders, storage, {"SVM_TRAINERS": "1"} | env
         self.started = []
         self.add(), self.add()
 
     def add(self):
-        server = serve(self._folders.mktemp("replica"), site=self.site, env=self._env)
+        server = serve(self._folders.mktemp("replica"), storage=self.storage, env=self._env)
         self.started.append(self._stack.enter_context(server))
 
     @property
@@ -62,7 +62,7 @@ class Replicas:
         model, *others = (outcome(server.client, model_id) for server in self.living)
         assert model["status"] == "ready", model["error"]
         assert others == [model] * len(others)
-        assert query(self.site.database_url, f"SELECT attempt FROM models WHERE id = '{model_id}'") == [(attempts,)]
+        assert query(self.storage.database_url, f"SELECT attempt FROM models WHERE id = '{model_id}'") == [(attempts,)]
         eventually(lambda: [path.suffix for path in stored_files(self.living[0], f"{model_id}*")] == [".plots", ".svm"])
         eventually(lambda: len(re.findall(rf"{model_id}, attempt \d+: ready", self.logs())) == 1, 30)
         return model
@@ -72,9 +72,9 @@ class Replicas:
 
 
 @contextmanager
-def two_replicas(tmp_path_factory, new_site, env):
+def two_replicas(tmp_path_factory, new_storage, env):
     with ExitStack() as stack:
-        yield (replicas := Replicas(stack, tmp_path_factory, new_site("postgres+s3"), env))
+        yield (replicas := Replicas(stack, tmp_path_factory, new_storage("postgres+s3"), env))
         # Dask's own client logs a traceback when it loses its scheduler.
         ours = [line for line in replicas.logs().splitlines() if '"logger": "distributed' not in line]
         assert [line for line in ours if "Traceback" in line] == []
@@ -95,8 +95,8 @@ def until_degraded(server, name):
 class TestWithoutDask:
     @pytest.fixture(scope="class")
     @classmethod
-    def replicas(cls, tmp_path_factory, new_site):
-        with two_replicas(tmp_path_factory, new_site, {}) as started:
+    def replicas(cls, tmp_path_factory, new_storage):
+        with two_replicas(tmp_path_factory, new_storage, {}) as started:
             yield started
 
     @staticmethod
@@ -168,7 +168,7 @@ class TestWithoutDask:
         made = train(replicas.living[0].client, TINY)["id"]
         with ExitStack() as stack:
             with postgres.killed():
-                late = stack.enter_context(serve(tmp_path, site=replicas.site, env={"SVM_TRAINERS": "1"}))
+                late = stack.enter_context(serve(tmp_path, storage=replicas.storage, env={"SVM_TRAINERS": "1"}))
                 until_degraded(late, "database")
                 assert "refused" in problem_detail(late.client.get("/models"), 503, "storage_failed")
             eventually(lambda: health(late) == {"status": "ok"})
@@ -199,8 +199,8 @@ class TestInMidSearch:
 
     @pytest.fixture(scope="class")
     @classmethod
-    def replicas(cls, tmp_path_factory, new_site, dask):
-        with two_replicas(tmp_path_factory, new_site, {"SVM_DASK_SCHEDULER": dask.address}) as started:
+    def replicas(cls, tmp_path_factory, new_storage, dask):
+        with two_replicas(tmp_path_factory, new_storage, {"SVM_DASK_SCHEDULER": dask.address}) as started:
             yield started
 
     @pytest.fixture(scope="class")

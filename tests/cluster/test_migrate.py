@@ -8,10 +8,10 @@ import pytest
 
 from service.errors import CannotStart, ProcessDied
 from service.forms import DataFile, Form
-from service.storage.catalogue.records import Order, Retry
+from service.storage.backends import Remote
+from service.storage.catalogue.records import JobRequest, Retry
 from service.storage.files.local import load_upload
-from service.storage.moving import move, read_source
-from service.storage.site import Remote
+from service.storage.migrate import move, read_source
 from service.storage.store import Store
 from tests.back_ends import EVERY_MIX
 from tests.integration.server import SVM
@@ -33,7 +33,7 @@ def fill(store):
     deleted = store.adopt(b"deleted", {}, {}, "live")
     with store.files.new_upload_folder() as folder:
         (folder / "file").write_bytes(b"a file")
-        order = Order(tags={"z": "a\0", "a": 1}, retry=Retry("key", "rows"))
+        order = JobRequest(tags={"z": "a\0", "a": 1}, retry=Retry("key", "rows"))
         store.enqueue(Form([("C", "2")], DataFile(folder / "file", "rows.csv")), order)
     store.put_alias("live", store.adopt(b"second", {}, {}, "next"))
     store.delete(deleted)
@@ -50,8 +50,8 @@ def snapshot(folder):
     return {path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in folder.rglob("*")}
 
 
-def migrate(site, *arguments):
-    return subprocess.run([SVM, "migrate", *arguments], env=os.environ | site.env, capture_output=True, text=True)
+def migrate(storage, *arguments):
+    return subprocess.run([SVM, "migrate", *arguments], env=os.environ | storage.env, capture_output=True, text=True)
 
 
 @pytest.fixture
@@ -62,18 +62,18 @@ def source(tmp_path_factory):
 
 
 @pytest.mark.parametrize("mix", EVERY_MIX)
-def test_everything_arrives_and_the_source_is_untouched(source, new_site, mix, tmp_path):
-    (folder, expected), site = source, new_site(mix)
+def test_everything_arrives_and_the_source_is_untouched(source, new_storage, mix, tmp_path):
+    (folder, expected), storage = source, new_storage(mix)
     before = snapshot(folder)
 
-    result = migrate(site, folder, "--data-dir", tmp_path)
+    result = migrate(storage, folder, "--data-dir", tmp_path)
 
     assert (result.stdout, result.stderr) == ("Copied models: 3. Unfinished jobs: 2. Aliases: 2.\n", "")
     assert snapshot(folder) == before
-    with closing(Store(tmp_path, remote=Remote(site.database_url, site.storage_url))) as store:
+    with closing(Store(tmp_path, remote=Remote(storage.database_url, storage.storage_url))) as store:
         assert contents(store) == expected
         outranked, later = store.claim(), store.claim()
-        assert store.enqueue(b"rows", Order(retry=Retry("key", "rows"))) == (later.model_id, False)
+        assert store.enqueue(b"rows", JobRequest(retry=Retry("key", "rows"))) == (later.model_id, False)
         assert [one.id for one in store.catalogue.page(None, ["z:a\0"], None, 9).items] == [later.model_id]
         with store.files.local_upload(later.upload) as upload:
             form = load_upload(upload)
@@ -93,7 +93,7 @@ def test_a_folder_whose_files_are_in_a_bucket_moves_too(open_store, seaweed, tmp
 
 @pytest.mark.parametrize("how", ["interrupted", "killed"])
 def test_a_run_that_is_cut_short_shows_nothing_and_the_next_completes(
-    source, open_store, site, tmp_path, monkeypatch, how
+    source, open_store, storage, tmp_path, monkeypatch, how
 ):
     def three_and_no_more(models):
         yield from models[:3]
@@ -107,22 +107,22 @@ def test_a_run_that_is_cut_short_shows_nothing_and_the_next_completes(
     first.close()
     assert contents(second) == ([], [], [])
 
-    assert migrate(site, source[0]).returncode == 0
+    assert migrate(storage, source[0]).returncode == 0
 
     assert contents(second) == source[1]
-    assert len(site.stored(tmp_path)) == 5
+    assert len(storage.stored(tmp_path)) == 5
 
 
-def test_running_it_again_undoes_nothing_and_the_clusters_own_aliases_stay(source, open_store, site):
+def test_running_it_again_undoes_nothing_and_the_clusters_own_aliases_stay(source, open_store, storage):
     store = open_store()
     own = store.adopt(b"its own", {}, {}, "next")
-    assert "'next' was left as it is" in migrate(site, source[0]).stderr
+    assert "'next' was left as it is" in migrate(storage, source[0]).stderr
     moved = store.catalogue.get("live").id
     store.delete_alias("live")
     store.delete(moved)
     before = contents(store)
 
-    assert "Copied models: 0." in migrate(site, source[0]).stdout
+    assert "Copied models: 0." in migrate(storage, source[0]).stdout
 
     assert contents(store) == before
     assert store.catalogue.get("next").id == own
@@ -141,24 +141,24 @@ def test_an_alias_never_arrives_for_a_model_that_is_not_ready_there(source, open
 
 
 @pytest.mark.parametrize("suffix", ["svm", "plots"])
-def test_a_damaged_file_stops_the_move(source, open_store, site, tmp_path, suffix):
+def test_a_damaged_file_stops_the_move(source, open_store, storage, tmp_path, suffix):
     (file := max(source[0].glob(f"models/*.{suffix}"), key=os.path.getmtime)).write_bytes(b"torn")
     with pytest.raises(CannotStart, match=f"{file.name}.*not the file that was stored"):
         move(read_source(source[0]), store := open_store())
-    assert (contents(store), site.stored(tmp_path)) == (([], [], []), [])
+    assert (contents(store), storage.stored(tmp_path)) == (([], [], []), [])
 
 
-def test_what_cannot_work_is_refused_in_a_line(source, site, new_site, postgres, tmp_path):
-    def refusal(site, *arguments):
-        result = migrate(site, *arguments)
+def test_what_cannot_work_is_refused_in_a_line(source, storage, new_storage, postgres, tmp_path):
+    def refusal(storage, *arguments):
+        result = migrate(storage, *arguments)
         assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
         return result.stderr
 
     folder = source[0]
-    assert "Set SVM_DATABASE_URL" in refusal(new_site("folder"), folder)
-    assert "outside" in refusal(new_site("postgres"), folder, "--data-dir", folder)
-    assert "no catalogue.sqlite" in refusal(site, tmp_path)
+    assert "Set SVM_DATABASE_URL" in refusal(new_storage("folder"), folder)
+    assert "outside" in refusal(new_storage("postgres"), folder, "--data-dir", folder)
+    assert "no catalogue.sqlite" in refusal(storage, tmp_path)
     with closing(Store(folder)):
-        assert "Stop it first" in refusal(site, folder)
+        assert "Stop it first" in refusal(storage, folder)
     with postgres.killed():
-        assert "SVM_DATABASE_URL is unavailable" in refusal(site, folder)
+        assert "SVM_DATABASE_URL is unavailable" in refusal(storage, folder)

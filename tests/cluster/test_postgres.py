@@ -25,11 +25,11 @@ def back_end():
 
 
 @pytest.fixture(params=["direct", "pooled"])
-def url(request, site):
+def url(request, storage):
     return (
-        request.getfixturevalue("pgbouncer").before(site.database_url)
+        request.getfixturevalue("pgbouncer").before(storage.database_url)
         if request.param == "pooled"
-        else site.database_url
+        else storage.database_url
     )
 
 
@@ -38,10 +38,10 @@ def try_to_adopt(store):
         return store.adopt(b"model", {}, {}, None)
 
 
-def test_a_session_that_cannot_write_is_not_used_again(open_store, site, postgres, url):
+def test_a_session_that_cannot_write_is_not_used_again(open_store, storage, postgres, url):
     store, name = open_store(database_url=url, lease_seconds=2), url.rpartition("/")[2]
     query(postgres.url("postgres"), f"ALTER DATABASE {name} SET default_transaction_read_only = on")
-    query(site.database_url, END_OTHERS)
+    query(storage.database_url, END_OTHERS)
     with suppress(Outage):
         store.catalogue.counts()  # It leaves a read-only session in the pool.
     eventually(lambda: any("read-only" in outage.cause for outage in store.outages()), 20)
@@ -51,7 +51,7 @@ def test_a_session_that_cannot_write_is_not_used_again(open_store, site, postgre
     eventually(lambda: try_to_adopt(store), 20)
 
 
-def test_after_a_failover_models_are_stored_and_deleted_with_no_restart(open_store, site, tmp_path, monkeypatch):
+def test_after_a_failover_models_are_stored_and_deleted_with_no_restart(open_store, storage, tmp_path, monkeypatch):
     monkeypatch.setattr("service.storage.ownership.CHECK_SECONDS", 0)
     monkeypatch.setattr("service.storage.ownership.TENURE_SECONDS", 0)
     with closing(Postgres()) as first, closing(Postgres()) as second:
@@ -72,11 +72,13 @@ def test_after_a_failover_models_are_stored_and_deleted_with_no_restart(open_sto
         newer = eventually(lambda: try_to_adopt(store), 20)
         assert query(second.url("postgres"), "SELECT id FROM models ORDER BY position") == [(older,), (newer,)]
         store.delete(older)
-        assert site.stored(tmp_path) == [store.catalogue.locate(newer).file]
+        assert storage.stored(tmp_path) == [store.catalogue.locate(newer).file]
 
 
-def test_behind_a_pooler_every_transaction_has_its_time_limits_and_no_session_keeps_them(open_store, site, pgbouncer):
-    database = open_store(database_url=(url := pgbouncer.before(site.database_url))).site.database
+def test_behind_a_pooler_every_transaction_has_its_time_limits_and_no_session_keeps_them(
+    open_store, storage, pgbouncer
+):
+    database = open_store(database_url=(url := pgbouncer.before(storage.database_url))).backends.database
     limits = "SELECT current_setting('idle_in_transaction_session_timeout'), current_setting('lock_timeout')"
     with psycopg.connect(url) as one, psycopg.connect(url) as other:  # They hold the sessions that we have used.
         assert [db.execute(limits).fetchall() for db in (one, other)] == [[("0", "0")]] * 2
@@ -85,20 +87,20 @@ def test_behind_a_pooler_every_transaction_has_its_time_limits_and_no_session_ke
                 assert db.exec_driver_sql(limits).all() == [("3s", "5s")]
 
 
-def test_a_connection_that_was_lost_in_the_pool_fails_no_request(open_store, site):
+def test_a_connection_that_was_lost_in_the_pool_fails_no_request(open_store, storage):
     store = open_store()
-    store.site.database.pulse.stop()
-    query(site.database_url, END_OTHERS)
+    store.backends.database.heartbeat.stop()
+    query(storage.database_url, END_OTHERS)
     assert store.catalogue.counts()["ready"] == 0
 
 
-def test_what_waiting_cannot_mend_stops_the_start(open_store, site, pgbouncer):
+def test_what_waiting_cannot_mend_stops_the_start(open_store, storage, pgbouncer):
     role = f"role_{uuid.uuid4().hex}"
-    query(site.database_url, f"CREATE ROLE {role} NOLOGIN PASSWORD '{PASSWORD}'")
+    query(storage.database_url, f"CREATE ROLE {role} NOLOGIN PASSWORD '{PASSWORD}'")
     for url, cause in (
-        (f"{site.database_url}?sslmode=require", "does not support SSL"),
-        (site.database_url.replace("//svm:", f"//{role}:"), "not permitted to log in"),
-        (pgbouncer.before(site.database_url).replace(PASSWORD, "hunter3"), "authentication failed"),
+        (f"{storage.database_url}?sslmode=require", "does not support SSL"),
+        (storage.database_url.replace("//svm:", f"//{role}:"), "not permitted to log in"),
+        (pgbouncer.before(storage.database_url).replace(PASSWORD, "hunter3"), "authentication failed"),
     ):
         with pytest.raises(CannotStart, match=cause) as refusal:
             open_store(database_url=url)

@@ -13,7 +13,7 @@ from service.jobs import recovery, runner
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
 from service.storage.catalogue.postgres import IDLE_SECONDS
-from service.storage.catalogue.records import Order
+from service.storage.catalogue.records import JobRequest
 from service.storage.files.bucket import BucketFiles
 from service.storage.outages import Outage
 from svm_core.errors import StorageFailed
@@ -49,7 +49,7 @@ def test_a_store_that_is_slow_over_its_first_object_is_not_taken_for_a_lost_data
 def test_a_job_is_taken_over_only_once_its_lease_has_lapsed(open_store):
     owner, heir = open_store(lease_seconds=3), open_store(lease_seconds=3)
     job = claimed_job(owner)
-    owner.site.database.pulse.stop()
+    owner.backends.database.heartbeat.stop()
     recovery.recover_from_dead_servers(heir)
     assert heir.claim() is None
 
@@ -57,28 +57,30 @@ def test_a_job_is_taken_over_only_once_its_lease_has_lapsed(open_store):
     assert not owner.finish(job, b"too late", {})
 
 
-def test_the_first_replica_back_after_an_outage_takes_nobody_for_dead(open_store, site):
+def test_the_first_replica_back_after_an_outage_takes_nobody_for_dead(open_store, storage):
     slow, quick = open_store(), open_store()
     job = claimed_job(slow)
-    slow.site.database.pulse.stop()
-    query(site.database_url, "UPDATE leases SET renewed_at = renewed_at - 999, in_touch_since = in_touch_since - 999")
-    renewed = f"SELECT 1 FROM leases WHERE server = '{quick.roster.own_id}' AND renewed_at > {time.time() - 100}"
-    eventually(lambda: query(site.database_url, renewed), 20)
+    slow.backends.database.heartbeat.stop()
+    query(
+        storage.database_url, "UPDATE leases SET renewed_at = renewed_at - 999, in_touch_since = in_touch_since - 999"
+    )
+    renewed = f"SELECT 1 FROM leases WHERE server = '{quick.membership.own_id}' AND renewed_at > {time.time() - 100}"
+    eventually(lambda: query(storage.database_url, renewed), 20)
 
     recovery.recover_from_dead_servers(quick)
 
     assert quick.catalogue.running_jobs() == [job]
 
 
-def test_a_writer_taken_for_dead_cannot_record_a_file_that_was_swept(open_store, site, tmp_path, monkeypatch):
+def test_a_writer_taken_for_dead_cannot_record_a_file_that_was_swept(open_store, storage, tmp_path, monkeypatch):
     late, sweeper = open_store(), open_store()
     kept, save = late.adopt(b"recorded", {}, {}, None), late.files.save_model
 
     def save_and_be_swept(*args):
         file = save(*args)
-        late.roster.leave()
+        late.membership.leave()
         sweeper.sweep()
-        assert len(site.stored(tmp_path)) == 1
+        assert len(storage.stored(tmp_path)) == 1
         return file
 
     monkeypatch.setattr(late.files, "save_model", save_and_be_swept)
@@ -89,12 +91,12 @@ def test_a_writer_taken_for_dead_cannot_record_a_file_that_was_swept(open_store,
 
 def test_a_replica_that_freezes_under_the_lock_holds_up_the_others_briefly(open_store):
     frozen, other = open_store(), open_store()
-    with pytest.raises(Outage), frozen.site.database.exclusive():
+    with pytest.raises(Outage), frozen.backends.database.exclusive():
         made = eventually(lambda: other.adopt(b"model", {}, {}, None))
     assert frozen.catalogue.get(made).status == "ready"
 
 
-def test_a_file_that_could_not_be_deleted_is_removed_by_a_later_server(open_store, site, tmp_path, monkeypatch):
+def test_a_file_that_could_not_be_deleted_is_removed_by_a_later_server(open_store, storage, tmp_path, monkeypatch):
     def away(name):
         raise Outage("store", "away")
 
@@ -103,16 +105,16 @@ def test_a_file_that_could_not_be_deleted_is_removed_by_a_later_server(open_stor
     monkeypatch.setattr(store.files, "discard", away)
     store.delete(made)
     store.close()
-    assert site.stored(tmp_path)
+    assert storage.stored(tmp_path)
 
     recovery.recover_from_dead_servers(open_store())
 
-    assert site.stored(tmp_path) == []
-    assert query(site.database_url, "SELECT * FROM loose_files") == []
+    assert storage.stored(tmp_path) == []
+    assert query(storage.database_url, "SELECT * FROM loose_files") == []
 
 
 def test_refused_deletions_are_logged_once_and_not_all_tried_in_each_sweep(
-    open_store, site, tmp_path, monkeypatch, caplog
+    open_store, storage, tmp_path, monkeypatch, caplog
 ):
     def refuse(name):
         tried.append(name)
@@ -126,18 +128,18 @@ def test_refused_deletions_are_logged_once_and_not_all_tried_in_each_sweep(
             store.delete(model_id)
         tried.clear()
         store.sweep()
-    assert len(tried) == 2  # One of its own, and one from the ledger.
+    assert len(tried) == 2  # One of its own, and one from the intent log.
     [warning] = caplog.messages
     assert made[0] in warning
     assert "AccessDenied" in warning
 
     store.sweep()
-    assert site.stored(tmp_path) == []
+    assert storage.stored(tmp_path) == []
 
 
 def test_an_upload_that_the_store_will_not_give_holds_up_no_other_job(open_store, monkeypatch):
     store = open_store()
-    stuck, *later = (store.enqueue(orjson.dumps(TRAIN_EXAMPLE), Order())[0] for _ in range(3))
+    stuck, *later = (store.enqueue(orjson.dumps(TRAIN_EXAMPLE), JobRequest())[0] for _ in range(3))
     fetch = store.files.local_upload
 
     def fetch_all_but_one(name):
@@ -164,28 +166,28 @@ def test_an_upload_that_the_store_will_not_give_holds_up_no_other_job(open_store
     asyncio.run(run())
 
 
-def test_no_sweep_reaches_the_models_of_another_catalogue(open_store, site, postgres, tmp_path):
+def test_no_sweep_reaches_the_models_of_another_catalogue(open_store, storage, postgres, tmp_path):
     open_store().close()
-    backup = eventually(lambda: not query(site.database_url, OTHERS) and postgres.new_database(site.database_url))
+    backup = eventually(lambda: not query(storage.database_url, OTHERS) and postgres.new_database(storage.database_url))
     ours = open_store()
     ours.finish(claimed_job(ours), b"model", {}, b"for plots")
     ours.close()
-    before = site.stored(tmp_path)
+    before = storage.stored(tmp_path)
 
     with pytest.raises(CannotStart, match="files of another catalogue"):
         open_store(database_url=postgres.new_database())
     restored = open_store(database_url=backup)
-    neighbour = open_store(database_url=postgres.new_database(), storage_url=site.storage_url.rpartition("/")[0])
+    neighbour = open_store(database_url=postgres.new_database(), storage_url=storage.storage_url.rpartition("/")[0])
     for store in (restored, neighbour):
         leave_unrecorded(store, store.files.name_model("a" * 32), store.files.save_model, b"orphan")
-        store.roster.leave()
-        store.site.ledger.condemn_orphans(set)
+        store.membership.leave()
+        store.backends.intent_log.condemn_orphans(set)
         store.sweep()
 
-    assert site.stored(tmp_path) == before != []
+    assert storage.stored(tmp_path) == before != []
 
 
-def test_a_mix_that_would_lose_data_is_refused(open_store, site, postgres, seaweed, tmp_path):
+def test_a_mix_that_would_lose_data_is_refused(open_store, storage, postgres, seaweed, tmp_path):
     def refusal(folder, **settings):
         with pytest.raises(CannotStart) as caught:
             open_store(data_dir=tmp_path / folder, **settings)
@@ -198,7 +200,7 @@ def test_a_mix_that_would_lose_data_is_refused(open_store, site, postgres, seawe
 
     assert "very same folder" in refusal("private", **alone)
     assert "very same folder" in refusal("private", storage_url=None)
-    assert site.storage_url in refusal("replica", storage_url=seaweed.new_prefix())
+    assert storage.storage_url in refusal("replica", storage_url=seaweed.new_prefix())
     assert "another catalogue" in refusal("shared", **alone | {"database_url": postgres.new_database()})
     assert "Set SVM_DATABASE_URL" in refusal("shared", **plain)
     assert bucket["storage_url"] in refusal("bucket", **plain)
@@ -209,13 +211,13 @@ def test_a_mix_that_would_lose_data_is_refused(open_store, site, postgres, seawe
     assert [len(list(tmp_path.glob(f"{folder}/models/*"))) for folder in ("plain", "shared")] == [1, 1]
 
 
-def test_a_wrong_setting_is_named_without_its_secret(open_store, site, monkeypatch):
+def test_a_wrong_setting_is_named_without_its_secret(open_store, storage, monkeypatch):
     for settings, cause in (
-        ({"database_url": site.database_url.replace(PASSWORD, "hunter3")}, "password authentication failed"),
-        ({"database_url": site.database_url.replace(PASSWORD, "hunter%zz")}, "%25"),
-        ({"database_url": site.database_url + "_mistyped"}, "does not exist"),
-        ({"database_url": site.database_url + "?sslmode=requird"}, "invalid sslmode value"),
-        ({"database_url": site.database_url.replace(f":{PASSWORD}", "")}, "no password supplied.*PGPASSWORD"),
+        ({"database_url": storage.database_url.replace(PASSWORD, "hunter3")}, "password authentication failed"),
+        ({"database_url": storage.database_url.replace(PASSWORD, "hunter%zz")}, "%25"),
+        ({"database_url": storage.database_url + "_mistyped"}, "does not exist"),
+        ({"database_url": storage.database_url + "?sslmode=requird"}, "invalid sslmode value"),
+        ({"database_url": storage.database_url.replace(f":{PASSWORD}", "")}, "no password supplied.*PGPASSWORD"),
         ({"storage_url": "s3://mistyped/svm"}, "NoSuchBucket"),
     ):
         with pytest.raises(CannotStart, match=cause) as refusal:
@@ -228,7 +230,8 @@ def test_a_wrong_setting_is_named_without_its_secret(open_store, site, monkeypat
 
 @pytest.mark.parametrize(("module", "extra"), [("psycopg", "postgres"), ("boto3", "s3")])
 def test_a_missing_extra_is_named(open_store, monkeypatch, module, extra):
-    monkeypatch.delitem(sys.modules, f"service.storage.{extra}", raising=False)
+    for module in ("catalogue.postgres", "files.s3"):
+        monkeypatch.delitem(sys.modules, f"service.storage.{module}", raising=False)
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(CannotStart, match=rf"pip install '\.\[{extra}\]'"):
         open_store()
@@ -240,7 +243,7 @@ def test_a_store_that_is_away_at_the_start_is_named_and_nothing_is_accepted(open
     store = open_store()
     assert [outage.back_end for outage in store.outages()] == ["store"]
     with pytest.raises(Outage, match="SVM_STORAGE_URL"):
-        store.enqueue(b"rows", Order())
+        store.enqueue(b"rows", JobRequest())
 
 
 def test_copies_keep_to_their_budget_and_a_damaged_one_is_fetched_again(open_store, tmp_path):
@@ -256,7 +259,7 @@ def test_copies_keep_to_their_budget_and_a_damaged_one_is_fetched_again(open_sto
     assert len(copies()) == 2
 
 
-def test_a_read_only_replica_follows_the_cluster_and_writes_nothing(open_store, site, tmp_path):
+def test_a_read_only_replica_follows_the_cluster_and_writes_nothing(open_store, storage, tmp_path):
     with pytest.raises(CannotStart, match="once without SVM_READ_ONLY"):
         open_store(read_only=True)
     writer, reader = open_store(), open_store(data_dir=tmp_path / "absent", read_only=True)
@@ -266,7 +269,7 @@ def test_a_read_only_replica_follows_the_cluster_and_writes_nothing(open_store, 
 
     eventually(lambda: reader.revision() != before, 5)
     assert reader.paths("live")[0].read_bytes() == b"model"
-    assert query(site.database_url, "SELECT server FROM leases") == [(writer.roster.own_id,)]
+    assert query(storage.database_url, "SELECT server FROM leases") == [(writer.membership.own_id,)]
     assert not (tmp_path / "absent").exists()
     with pytest.raises(StorageFailed, match="read-only"):
         reader.delete_alias("live")

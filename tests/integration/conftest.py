@@ -4,9 +4,9 @@ from tests.integration.helpers import everything_stored
 from tests.integration.server import serve
 
 
-def healthy_server(tmp_path_factory, site=None):
+def healthy_server(tmp_path_factory, storage=None):
     limit = {"SVM_MAX_BODY_BYTES": str(40 * 2**20)}
-    with serve(tmp_path_factory.mktemp("server") / "data", site=site, env=limit) as running:
+    with serve(tmp_path_factory.mktemp("server") / "data", storage=storage, env=limit) as running:
         yield running
         assert "Traceback" not in running.log.read_text()
 
@@ -17,8 +17,8 @@ def server_on_a_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def server_on_a_cluster(tmp_path_factory, new_site):
-    yield from healthy_server(tmp_path_factory, new_site("postgres+s3"))
+def server_on_a_cluster(tmp_path_factory, new_storage):
+    yield from healthy_server(tmp_path_factory, new_storage("postgres+s3"))
 
 
 @pytest.fixture(scope="module")

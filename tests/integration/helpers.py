@@ -92,9 +92,9 @@ def until_training(client, model_id):
     eventually(lambda: client.get(f"/models/{model_id}").json()["status"] == "training")
 
 
-def agrees(site, condition):
+def agrees(storage, condition):
     """Servers on one folder agree at once. Replicas take a moment, or several on a busy machine."""
-    eventually(condition, timeout=5 if site.database_url else 0)
+    eventually(condition, timeout=5 if storage.database_url else 0)
 
 
 def problem_detail(response, status, code):
@@ -109,12 +109,12 @@ def problem_detail(response, status, code):
 
 def stored_files(server, pattern="*"):
     """In a bucket, as if its prefix were the data folder."""
-    paths = (server.data_dir / name for name in server.site.stored(server.data_dir))
+    paths = (server.data_dir / name for name in server.storage.stored(server.data_dir))
     return [path for path in paths if path.match(pattern)]
 
 
 def overwrite(server, path, content):
-    server.site.overwrite(server.data_dir, str(path.relative_to(server.data_dir)), content)
+    server.storage.overwrite(server.data_dir, str(path.relative_to(server.data_dir)), content)
 
 
 def everything_stored(server):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.back_ends import Site
+from tests.back_ends import Storage
 
 SVM = Path(sys.executable).with_name("svm")
 PATIENCE = 240  # Seconds; a cold start compiles, perhaps on a busy machine.
@@ -29,7 +29,7 @@ class Server:
     client: httpx.Client
     data_dir: Path
     log: Path
-    site: Site
+    storage: Storage
 
     def kill(self):
         self.process.kill()
@@ -46,16 +46,16 @@ def eventually(condition, timeout=PATIENCE):
 
 
 @contextmanager
-def serve(data_dir, *, site=None, env=None, flags=(), svm=SVM, wait_until_ready=True):
+def serve(data_dir, *, storage=None, env=None, flags=(), svm=SVM, wait_until_ready=True):
     """Yield a `Server` once it says that it is ready, and stop it afterwards."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SVM_")}
-    site = site or Site()
+    storage = storage or Storage()
     announcement = "Ready" if wait_until_ready else "Starting"
     with tempfile.NamedTemporaryFile(suffix=".log") as output:
         log = Path(output.name)
         process = subprocess.Popen(
             [svm, "serve", "--port", "0", "--data-dir", data_dir, *flags],
-            env=inherited | site.env | (env or {}),
+            env=inherited | storage.env | (env or {}),
             stdout=output,
             stderr=output,
         )
@@ -67,7 +67,7 @@ def serve(data_dir, *, site=None, env=None, flags=(), svm=SVM, wait_until_ready=
         try:
             url = eventually(announced_address)[1].replace("0.0.0.0", "127.0.0.1")
             with httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False) as client:
-                yield Server(process, url, client, Path(data_dir), log, site)
+                yield Server(process, url, client, Path(data_dir), log, storage)
         finally:
             process.terminate()
             try:

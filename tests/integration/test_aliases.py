@@ -154,11 +154,13 @@ def test_a_min_score_that_cannot_be_compared_is_refused(client, settings, remedy
 
 
 @pytest.mark.slow
-def test_promoting_and_deleting_the_old_model_under_load_fails_no_request(tmp_path, site):
+def test_promoting_and_deleting_the_old_model_under_load_fails_no_request(tmp_path, storage):
     with ExitStack() as stack:
         # With no room in its cache, one of them loads a model just as the other deletes it.
         servers = [
-            stack.enter_context(serve(site.folder_for(tmp_path, size), site=site, env={"SVM_MODEL_CACHE_BYTES": size}))
+            stack.enter_context(
+                serve(storage.folder_for(tmp_path, size), storage=storage, env={"SVM_MODEL_CACHE_BYTES": size})
+            )
             for size in ("0", "9999999")
         ]
         first = train(servers[0].client, saying("v0") | {"alias": "live"})["id"]
@@ -179,14 +181,14 @@ def test_promoting_and_deleting_the_old_model_under_load_fails_no_request(tmp_pa
             askers = [threads.submit(ask, servers[number % 2], number == 6) for number in range(7)]
             try:
                 old = first
-                for number in range(1, 25 if site.database_url else 60):
+                for number in range(1, 25 if storage.database_url else 60):
                     here, there = servers[number % 2].client, servers[1 - number % 2].client
                     new = train(here, saying(f"v{number}") | ({"alias": "live"} if number % 3 else {}))["id"]
                     labels[new] = f"v{number}"
                     for model_id in (new, old, new):
                         put(here, "live", model_id)
                         assert predict(here, "live", [[9, 0]])["model_id"] == model_id
-                        agrees(site, lambda c=there, m=model_id: predict(c, "live", [[9, 0]])["model_id"] == m)
+                        agrees(storage, lambda c=there, m=model_id: predict(c, "live", [[9, 0]])["model_id"] == m)
                     assert there.delete(f"/models/{old}").status_code == 204
                     old = new
             finally:

@@ -44,8 +44,8 @@ def fill(disk):
         file.write(bytes(2**25))
 
 
-def test_a_full_queue_refuses_a_job_before_its_body_but_not_a_retry(tmp_path, site):
-    with serve(tmp_path, site=site, env={"SVM_TRAINERS": "1", "SVM_MAX_QUEUED_JOBS": "1"}) as server:
+def test_a_full_queue_refuses_a_job_before_its_body_but_not_a_retry(tmp_path, storage):
+    with serve(tmp_path, storage=storage, env={"SVM_TRAINERS": "1", "SVM_MAX_QUEUED_JOBS": "1"}) as server:
         client, keyed = server.client, {"json": TINY | {"wait": 0}, "headers": {"Idempotency-Key": "last"}}
         until_training(client, long_job := submit(client, endless_job()))
         queued = client.post("/train", **keyed).json()["id"]
@@ -121,9 +121,9 @@ def test_a_job_keeps_no_more_kernel_rows_than_its_memory_allows(tmp_path):
         assert outcome(server.client, submit(server.client, job))["error"] is None
 
 
-def test_the_log_tells_how_jobs_end_and_quotes_no_data(tmp_path, site):
+def test_the_log_tells_how_jobs_end_and_quotes_no_data(tmp_path, storage):
     inseparable = {"features": [[0], [1], [2], [3]], "labels": ["secret-a", "secret-b"] * 2, "kernel": "linear"}
-    with serve(tmp_path, site=site) as server:
+    with serve(tmp_path, storage=storage) as server:
         train(server.client, inseparable | {"tags": {"secret-tag": ""}})
         assert outcome(server.client, submit(server.client, inseparable | {"C": "inf"}))["status"] == "failed"
         eventually(lambda: all(f'"outcome": "{end}"' in server.log.read_text() for end in ("ready", "failed")), 10)

@@ -33,9 +33,9 @@ ONE_TRAINER = {"SVM_TRAINERS": "1"}
 
 
 @pytest.fixture(scope="module")
-def lone(tmp_path_factory, new_site, back_end):
+def lone(tmp_path_factory, new_storage, back_end):
     """A server on which one job fills the queue."""
-    with serve(tmp_path_factory.mktemp("lone"), site=new_site(back_end), env=ONE_TRAINER) as server:
+    with serve(tmp_path_factory.mktemp("lone"), storage=new_storage(back_end), env=ONE_TRAINER) as server:
         yield server
 
 
@@ -129,9 +129,9 @@ def test_a_full_disk_is_a_clear_error_that_harms_no_model(lone):
     assert predict(lone.client, model_id, [[9, 0]])["predictions"] == ["b"]
 
 
-def test_after_kill_9_models_are_intact_and_every_job_ends(tmp_path, site):
+def test_after_kill_9_models_are_intact_and_every_job_ends(tmp_path, storage):
     features, labels = blobs(300, n_classes=3)
-    with serve(tmp_path, site=site, env=ONE_TRAINER) as first:
+    with serve(tmp_path, storage=storage, env=ONE_TRAINER) as first:
         model = train(first.client, {"features": features, "labels": labels, "scale": "standard"})
         answer = predict(first.client, model["id"], features, include=["decision_values"])
         interrupted = submit(first.client, endless_job())
@@ -141,7 +141,7 @@ def test_after_kill_9_models_are_intact_and_every_job_ends(tmp_path, site):
         first.kill()
         eventually(lambda: not orphans & living_processes().keys(), timeout=10)
 
-    with serve(tmp_path, site=site, env={"SVM_MAX_TRAINING_SECONDS": "1"}) as second:
+    with serve(tmp_path, storage=storage, env={"SVM_MAX_TRAINING_SECONDS": "1"}) as second:
         assert second.client.get(f"/models/{model['id']}").json() == model
         assert predict(second.client, model["id"], features, include=["decision_values"]) == answer
         assert outcome(second.client, queued)["status"] == "ready"
@@ -151,8 +151,8 @@ def test_after_kill_9_models_are_intact_and_every_job_ends(tmp_path, site):
     assert not list(tmp_path.rglob("servers/*"))
 
 
-def test_sigterm_answers_those_waiting_and_hands_jobs_to_the_next_start(tmp_path, site):
-    with serve(tmp_path, site=site, env=ONE_TRAINER) as first, ThreadPoolExecutor() as threads:
+def test_sigterm_answers_those_waiting_and_hands_jobs_to_the_next_start(tmp_path, storage):
+    with serve(tmp_path, storage=storage, env=ONE_TRAINER) as first, ThreadPoolExecutor() as threads:
         workers = children(first)
         signal_children(first, signal.SIGSTOP)
         waiting = threads.submit(post, first.client, "/train", TINY | {"wait": 3600})
@@ -165,23 +165,23 @@ def test_sigterm_answers_those_waiting_and_hands_jobs_to_the_next_start(tmp_path
         assert not workers & living_processes().keys()
         assert "Traceback" not in first.log.read_text()
 
-    with serve(tmp_path, site=site, env=ONE_TRAINER) as second:
+    with serve(tmp_path, storage=storage, env=ONE_TRAINER) as second:
         assert outcome(second.client, waiting.result().json()["id"])["status"] == "ready"
 
 
-def test_two_servers_agree_and_take_over_from_each_other(tmp_path, site):
-    with serve(tmp_path, site=site, env=ONE_TRAINER) as first:
+def test_two_servers_agree_and_take_over_from_each_other(tmp_path, storage):
+    with serve(tmp_path, storage=storage, env=ONE_TRAINER) as first:
         signal_children(first, signal.SIGSTOP)
         held = submit(first.client, TINY)
         until_training(first.client, held)
 
-        with serve(site.folder_for(tmp_path, "second"), site=site, env=ONE_TRAINER) as second:
+        with serve(storage.folder_for(tmp_path, "second"), storage=storage, env=ONE_TRAINER) as second:
             model_id = train(first.client, TINY)["id"]  # Only the second has a free trainer.
             for server in (first, second, first, second):
                 assert predict(server.client, model_id, [[9, 0]])["predictions"] == ["b"]
             first.client.delete(f"/models/{model_id}")
             question = {"model_id": model_id, "features": [[9, 0]]}
-            agrees(site, lambda: post(second.client, "/predict", question).json().get("code") == "model_not_found")
+            agrees(storage, lambda: post(second.client, "/predict", question).json().get("code") == "model_not_found")
 
             assert second.client.get(f"/models/{held}").json()["status"] == "training"
             first.kill()

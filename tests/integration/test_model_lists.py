@@ -21,8 +21,8 @@ LARGE = {
 
 
 @pytest.fixture(scope="module")
-def client(tmp_path_factory, new_site, back_end):
-    with serve(tmp_path_factory.mktemp("data"), site=new_site(back_end), env={"SVM_TRAINERS": "1"}) as server:
+def client(tmp_path_factory, new_storage, back_end):
+    with serve(tmp_path_factory.mktemp("data"), storage=new_storage(back_end), env={"SVM_TRAINERS": "1"}) as server:
         yield server.client
 
 

@@ -17,11 +17,11 @@ SETTINGS = {"target": "label", "alias": "next", "cv": "2", "min_score": "0.9"}
 @pytest.mark.slow
 @pytest.mark.back_ends("postgres+s3")
 @pytest.mark.parametrize("stored", FOLDERS, ids=lambda path: path.name)
-def test_its_model_is_served_and_its_queued_jobs_are_trained(stored, tmp_path, site):
+def test_its_model_is_served_and_its_queued_jobs_are_trained(stored, tmp_path, storage):
     folder = shutil.copytree(stored, tmp_path / "data")
-    if site.database_url:
-        subprocess.run([SVM, "migrate", folder], env=os.environ | site.env, check=True)
-    with serve(site.folder_for(folder, "elsewhere"), site=site, env={"SVM_TRAINERS": "1"}) as server:
+    if storage.database_url:
+        subprocess.run([SVM, "migrate", folder], env=os.environ | storage.env, check=True)
+    with serve(storage.folder_for(folder, "elsewhere"), storage=storage, env={"SVM_TRAINERS": "1"}) as server:
         client = server.client
         from_json, from_file, ready = client.get("/models").json()["items"]
 

@@ -21,7 +21,7 @@ from types import ModuleType
 from service.errors import ModelNotFound
 from service.forms import DataFile, Form
 from service.schemas import Promotion
-from service.storage.catalogue.records import Order, Retry
+from service.storage.catalogue.records import JobRequest, Retry
 from service.storage.store import Store
 from svm_core.errors import StorageFailed
 
@@ -37,16 +37,16 @@ def content_of(tag):
 def life(store, acknowledge):
     with store.files.new_upload_folder() as folder:
         (folder / "file").write_bytes(b"rows")
-        order = Order(tags={"trained": ""}, promotion=Promotion(alias="live"), retry=Retry("key", "rows"))
+        order = JobRequest(tags={"trained": ""}, promotion=Promotion(alias="live"), retry=Retry("key", "rows"))
         store.enqueue(Form([], DataFile(folder / "file")), order)
     acknowledge("queued trained")
-    store.finish(store.catalogue.claim(store.roster.own_id), content_of("trained"), {}, b"for plots", "live")
+    store.finish(store.catalogue.claim(store.membership.own_id), content_of("trained"), {}, b"for plots", "live")
     acknowledge("ready trained")
     store.delete(store.catalogue.page(None, ["old"], None, 1).items[0].id)
     acknowledge("deleted old")
     store.adopt(content_of("imported"), {}, {"imported": ""}, "live")
     acknowledge("ready imported")
-    doomed, _ = store.enqueue(b"rows", Order(tags={"doomed": ""}))
+    doomed, _ = store.enqueue(b"rows", JobRequest(tags={"doomed": ""}))
     store.delete(doomed)
     acknowledge("deleted doomed")
 

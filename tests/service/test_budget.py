@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.jobs.budget import HELPERS_PER_WORKER, PROCESS_BYTES, Budget
+from service.jobs.limits.budget import HELPERS_PER_WORKER, PROCESS_BYTES, Budget
 from service.settings import Settings
 
 GIB = 2**30

@@ -5,11 +5,11 @@ import orjson
 import pytest
 
 from service.errors import ModelDamaged
+from service.jobs.training import train_upload
 from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
-from service.storage.catalogue.records import Order
+from service.storage.catalogue.records import JobRequest
 from service.storage.outages import Outage
-from service.work.fitting import train_upload
 from tests.back_ends import EVERY_MIX
 from tests.integration.helpers import agrees
 
@@ -17,8 +17,8 @@ pytestmark = pytest.mark.back_ends(*EVERY_MIX)
 
 
 def add_model(store):
-    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), Order())
-    job = store.catalogue.claim(store.roster.own_id)
+    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), JobRequest())
+    job = store.catalogue.claim(store.membership.own_id)
     with store.files.local_upload(job.upload) as upload:
         trained = train_upload(upload, 600, None, on_progress=lambda _: None)
     store.finish(job, trained.file, trained.summary)
@@ -50,15 +50,15 @@ def test_a_burst_loads_a_model_once_even_if_it_exceeds_the_budget(open_store):
     assert len({id(model) for _, model in asyncio.run(burst())}) == 1
 
 
-def test_an_alias_is_answered_from_memory_while_jobs_come_and_report(open_store, site):
+def test_an_alias_is_answered_from_memory_while_jobs_come_and_report(open_store, storage):
     store, other = open_store(), open_store()
     old, new, cache = add_model(store), add_model(store), ModelCache(store, max_bytes=2**30)
     store.put_alias("live", old)
 
     async def scenario():
         await cache.get("live")
-        other.enqueue(b"rows", Order())
-        other.catalogue.report(other.catalogue.claim(other.roster.own_id), 0.5)
+        other.enqueue(b"rows", JobRequest())
+        other.catalogue.report(other.catalogue.claim(other.membership.own_id), 0.5)
         await asyncio.sleep(0)
         with pytest.raises(StopIteration) as answered:  # At its first step, so it waited for no thread.
             cache.get("live").send(None)
@@ -66,7 +66,7 @@ def test_an_alias_is_answered_from_memory_while_jobs_come_and_report(open_store,
 
         before = store.revision()
         other.put_alias("live", new)
-        agrees(site, lambda: store.revision() != before)
+        agrees(storage, lambda: store.revision() != before)
         await asyncio.sleep(0)
         assert (await cache.get("live"))[0] == new
 
@@ -88,10 +88,10 @@ def test_an_alias_is_followed_if_its_model_is_deleted_just_before_loading(open_s
     assert asyncio.run(ModelCache(store, max_bytes=0).get("live"))[0] == new
 
 
-def test_another_models_file_is_not_served_in_a_models_place(open_store, site, tmp_path):
+def test_another_models_file_is_not_served_in_a_models_place(open_store, storage, tmp_path):
     store = open_store()
     one, other = add_model(store), add_model(store)
-    site.overwrite(tmp_path, store.catalogue.locate(one).file, store.paths(other)[0].read_bytes())
+    storage.overwrite(tmp_path, store.catalogue.locate(one).file, store.paths(other)[0].read_bytes())
     with pytest.raises(ModelDamaged, match="not the file that was stored"):
         asyncio.run(ModelCache(store, max_bytes=0).get(one))
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from service.errors import ModelInUse, ModelNotFound, ProcessDied, QueueFull
-from service.storage.catalogue.records import Order, Retry
+from service.storage.catalogue.records import JobRequest, Retry
 from svm_core.errors import InvalidData
 from tests.back_ends import EVERY_MIX
 
@@ -15,8 +15,8 @@ pytestmark = pytest.mark.back_ends(*EVERY_MIX)
 
 
 def claimed(store, order=None):
-    store.enqueue(b"rows", order or Order())
-    return store.catalogue.claim(store.roster.own_id)
+    store.enqueue(b"rows", order or JobRequest())
+    return store.catalogue.claim(store.membership.own_id)
 
 
 def at_once(*steps):
@@ -61,8 +61,8 @@ def test_of_a_promotion_and_a_deletion_at_once_exactly_one_succeeds(open_store):
         assert sorted(results) == [False, True]
 
 
-def test_a_key_makes_one_job_across_servers_and_restarts(open_store, tmp_path, site):
-    order = Order(retry=Retry("key", "rows"))
+def test_a_key_makes_one_job_across_servers_and_restarts(open_store, tmp_path, storage):
+    order = JobRequest(retry=Retry("key", "rows"))
     stores = [open_store() for _ in range(4)]
     results = at_once(*(lambda store=store: store.enqueue(b"rows", order) for store in stores))
     for store in stores:
@@ -71,26 +71,26 @@ def test_a_key_makes_one_job_across_servers_and_restarts(open_store, tmp_path, s
     results.append(open_store().enqueue(b"rows", order))
 
     assert len({model_id for model_id, _ in results}) == sum(is_new for _, is_new in results) == 1
-    assert len(site.stored(tmp_path, "uploads")) == 1
+    assert len(storage.stored(tmp_path, "uploads")) == 1
 
 
 @pytest.mark.parametrize(("error", "trains_again"), [(InvalidData("no"), False), (ProcessDied("no"), True)])
 def test_a_retry_trains_again_only_if_the_server_was_at_fault(open_store, error, trains_again):
-    store, order = open_store(), Order(retry=Retry("key", "rows"))
+    store, order = open_store(), JobRequest(retry=Retry("key", "rows"))
     store.fail(claimed(store, order), error)
     assert store.enqueue(b"rows", order)[1] == trains_again
 
 
-def test_servers_together_keep_to_the_queues_limit(open_store, tmp_path, site):
+def test_servers_together_keep_to_the_queues_limit(open_store, tmp_path, storage):
     def send(store):
         with suppress(QueueFull):
-            store.enqueue(b"rows", Order())
+            store.enqueue(b"rows", JobRequest())
 
     stores = [open_store(max_queued=2) for _ in range(5)]
     at_once(*(lambda store=store: send(store) for store in stores))
 
     assert stores[0].catalogue.counts() == {"queued": 2, "training": 0, "ready": 0, "failed": 0}
-    assert len(site.stored(tmp_path, "uploads")) == 2
+    assert len(storage.stored(tmp_path, "uploads")) == 2
 
 
 def test_a_summary_comes_back_as_it_was_stored(open_store):

@@ -6,9 +6,9 @@ import orjson
 import pytest
 
 from service.errors import InternalError, OutOfMemory, ProcessDied
-from service.jobs.child import Child
+from service.jobs.children.child import Child
+from service.jobs.training import train_upload
 from service.schemas import TRAIN_EXAMPLE
-from service.work.fitting import train_upload
 
 
 def with_child(scenario):

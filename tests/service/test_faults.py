@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from service.jobs import recovery
-from service.storage.catalogue.records import Order
+from service.storage.catalogue.records import JobRequest
 from service.storage.files.local import load_upload
 from service.storage.store import Store
 from tests.service.faulty_run import content_of
@@ -49,8 +49,8 @@ def check_after_a_restart(folder):
 @pytest.mark.parametrize("fault", ["fail", "kill"])
 def test_a_fault_at_any_step_loses_nothing_and_leaves_nothing(tmp_path, fault):
     with closing(Store(tmp_path / "start")) as store:
-        store.enqueue(b"rows", Order(tags={"old": ""}))
-        store.finish(store.catalogue.claim(store.roster.own_id), content_of("old"), {}, b"for plots", "live")
+        store.enqueue(b"rows", JobRequest(tags={"old": ""}))
+        store.finish(store.catalogue.claim(store.membership.own_id), content_of("old"), {}, b"for plots", "live")
 
     command = [sys.executable, "-m", "tests.service.faulty_run", tmp_path, fault]
     subprocess.run(command, cwd=Path(__file__).parents[2], check=True)

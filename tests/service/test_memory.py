@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from service.errors import MemoryLimitReached, ProcessDied
-from service.jobs import memory, memory_watch
-from service.jobs.budget import Allowance
+from service.jobs.limits import memory, watch
+from service.jobs.limits.budget import Allowance
 
 HOST = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 SMALL, LARGE = 2**25, 2**30
@@ -62,9 +62,9 @@ def stop_of(allowance):
     async def run():
         program = "import sys; held = b'x' * 2**26; print(flush=True); sys.stdin.read()"
         child = subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        with child, memory_watch.MemoryWatch(child).holding_to(allowance):
+        with child, watch.MemoryWatch(child).holding_to(allowance):
             await asyncio.to_thread(child.stdout.readline)
-            await asyncio.sleep(3 * memory_watch.LOOK_SECONDS)
+            await asyncio.sleep(3 * watch.LOOK_SECONDS)
             child.stdin.close()
             if await asyncio.to_thread(child.wait):
                 raise ProcessDied("killed")
@@ -87,7 +87,7 @@ def stop_of(allowance):
     ],
 )
 def test_a_child_may_pass_its_share_only_while_memory_is_free(monkeypatch, share, most, spare, is_full, words):
-    monkeypatch.setattr(memory_watch, "PROCESS_BYTES", 0)
+    monkeypatch.setattr(watch, "PROCESS_BYTES", 0)
     monkeypatch.setattr(memory, "spare_bytes", lambda: spare)
     monkeypatch.setattr(memory, "container_is_full", lambda: is_full)
     stop = stop_of(Allowance(share, most, "Work", "SVM_LIMIT"))

@@ -25,12 +25,12 @@ pytestmark = pytest.mark.back_ends("postgres")
 
 
 @pytest.fixture
-def query(site, tmp_path):
+def query(storage, tmp_path):
     def run(statement):
-        if site.database_url:
+        if storage.database_url:
             from tests.cluster import services
 
-            return services.query(site.database_url, statement)
+            return services.query(storage.database_url, statement)
         with closing(sqlite3.connect(tmp_path / "catalogue.sqlite")) as db, db:
             return db.execute(statement).fetchall()
 
@@ -65,8 +65,8 @@ def test_the_migrations_lead_from_each_format_to_todays_tables(stored, tmp_path,
         assert context.get_current_revision() == ScriptDirectory(migrations.SCRIPTS).get_current_head()
 
 
-def test_large_summaries_of_the_first_format_are_listed_in_brief_and_kept_whole(open_store, query, site, tmp_path):
-    if site.database_url:
+def test_large_summaries_of_the_first_format_are_listed_in_brief_and_kept_whole(open_store, query, storage, tmp_path):
+    if storage.database_url:
         with closing(open_store()) as store:
             store.adopt(b"model", {}, {}, "live")
         query("DROP TABLE large_fields, tenure; UPDATE alembic_version SET version_num = '1'")

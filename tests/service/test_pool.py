@@ -7,9 +7,9 @@ import time
 import pytest
 
 from service.errors import ClientGone
-from service.jobs.child import Child
-from service.jobs.departures import CLIENT
-from service.jobs.pool import Pool
+from service.jobs.children.child import Child
+from service.jobs.children.disconnects import CLIENT
+from service.jobs.children.pool import Pool
 
 
 def with_pool(n_children, scenario):

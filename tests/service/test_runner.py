@@ -8,7 +8,7 @@ import pytest
 from service.jobs import runner
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
-from service.storage.catalogue.records import Order
+from service.storage.catalogue.records import JobRequest
 from service.storage.outages import Outage
 
 
@@ -42,10 +42,10 @@ def run_until_a_job_ends(store, caplog):
     [("catalogue", "claim"), ("files", "local_upload"), ("files", "save_model"), ("catalogue", "finish")],
 )
 def test_a_step_that_takes_effect_but_reports_an_outage_costs_no_attempt(
-    open_store, site, tmp_path, monkeypatch, caplog, part, step
+    open_store, storage, tmp_path, monkeypatch, caplog, part, step
 ):
     store = open_store()
-    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), Order())
+    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), JobRequest())
     target = getattr(store, part)
     original = getattr(target, step)
 
@@ -61,7 +61,7 @@ def test_a_step_that_takes_effect_but_reports_an_outage_costs_no_attempt(
 
     assert "attempt 1: ready" in caplog.text
     assert store.catalogue.get(model_id).b == pytest.approx([-2])
-    assert len(site.stored(tmp_path)) == 2
+    assert len(storage.stored(tmp_path)) == 2
 
 
 @pytest.mark.parametrize(
@@ -69,10 +69,10 @@ def test_a_step_that_takes_effect_but_reports_an_outage_costs_no_attempt(
     [("catalogue", "claim"), ("files", "local_upload"), ("files", "name_model"), ("files", "save_model")],
 )
 def test_a_model_that_is_deleted_under_its_job_logs_no_fault(
-    open_store, site, tmp_path, monkeypatch, caplog, part, step
+    open_store, storage, tmp_path, monkeypatch, caplog, part, step
 ):
     store = open_store()
-    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), Order())
+    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), JobRequest())
     target = getattr(store, part)
     original = getattr(target, step)
 
@@ -88,12 +88,12 @@ def test_a_model_that_is_deleted_under_its_job_logs_no_fault(
 
     assert "attempt 1: deleted" in caplog.text
     assert {record.levelname for record in caplog.records} == {"INFO"}
-    assert not site.stored(tmp_path)
+    assert not storage.stored(tmp_path)
 
 
 def test_a_job_whose_upload_is_lost_fails_with_that_cause(open_store, caplog):
     store = open_store()
-    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), Order())
+    model_id, _ = store.enqueue(orjson.dumps(TRAIN_EXAMPLE), JobRequest())
     store.files.discard(store.catalogue.locate(model_id).upload)
 
     run_until_a_job_ends(store, caplog)

@@ -2,33 +2,33 @@ import pytest
 
 from service.errors import CannotStart, ModelNotFound
 from service.jobs import recovery
-from service.storage.catalogue.records import Order
+from service.storage.catalogue.records import JobRequest
 from tests.back_ends import EVERY_MIX
 
 pytestmark = pytest.mark.back_ends(*EVERY_MIX)
 
 
 def claimed_job(store):
-    store.enqueue(b"rows", Order())
-    return store.catalogue.claim(store.roster.own_id)
+    store.enqueue(b"rows", JobRequest())
+    return store.catalogue.claim(store.membership.own_id)
 
 
 @pytest.fixture
-def file_names(site, tmp_path):
-    return lambda: set(site.stored(tmp_path))
+def file_names(storage, tmp_path):
+    return lambda: set(storage.stored(tmp_path))
 
 
 def leave_unrecorded(store, name, save, *contents):
     """As a server does that stops between writing a file and recording it."""
-    store.site.ledger.enter(name, store.roster.own_id)
+    store.backends.intent_log.add(name, store.membership.own_id)
     save(name, *contents)
 
 
 def test_each_job_is_claimed_once_and_oldest_first(open_store):
     first, second = open_store(), open_store()
-    queued = [first.enqueue(b"rows", Order())[0] for _ in range(2)]
-    assert [store.catalogue.claim(store.roster.own_id).model_id for store in (second, first)] == queued
-    assert first.catalogue.claim(first.roster.own_id) is None
+    queued = [first.enqueue(b"rows", JobRequest())[0] for _ in range(2)]
+    assert [store.catalogue.claim(store.membership.own_id).model_id for store in (second, first)] == queued
+    assert first.catalogue.claim(first.membership.own_id) is None
 
 
 def test_a_model_deleted_as_it_finishes_leaves_nothing(open_store, file_names):
@@ -47,10 +47,10 @@ def test_a_model_deleted_as_it_finishes_leaves_nothing(open_store, file_names):
 def test_a_former_owner_cannot_overwrite_the_result(open_store, file_names):
     former, heir = open_store(), open_store()
     stale = claimed_job(former)
-    former.roster.leave()
+    former.membership.leave()
     recovery.recover_from_dead_servers(heir)
 
-    heir.finish(heir.catalogue.claim(heir.roster.own_id), b"the heir's", {})
+    heir.finish(heir.catalogue.claim(heir.membership.own_id), b"the heir's", {})
     former.finish(stale, b"too late", {})
 
     assert heir.paths(stale.model_id)[0].read_bytes() == b"the heir's"
@@ -59,7 +59,7 @@ def test_a_former_owner_cannot_overwrite_the_result(open_store, file_names):
 
 def test_a_job_that_outlives_server_after_server_fails_in_the_end(open_store, file_names):
     survivor = open_store()
-    model_id, _ = survivor.enqueue(b"rows", Order())
+    model_id, _ = survivor.enqueue(b"rows", JobRequest())
     for _ in range(recovery.ATTEMPTS_WHEN_SERVER_DIES):
         assert survivor.catalogue.claim("a dead server").model_id == model_id
         recovery.recover_from_dead_servers(survivor)
@@ -72,15 +72,15 @@ def test_an_orderly_stop_costs_a_job_no_attempt(open_store):
     store = open_store()
     job = claimed_job(store)
     recovery.hand_back_own_jobs(store)
-    assert store.catalogue.claim(store.roster.own_id) == job
+    assert store.catalogue.claim(store.membership.own_id) == job
 
 
-def test_the_sweep_takes_only_what_a_dead_server_left_unrecorded(open_store, tmp_path, site, file_names):
+def test_the_sweep_takes_only_what_a_dead_server_left_unrecorded(open_store, tmp_path, storage, file_names):
     dead, alive, sweeper = open_store(), open_store(), open_store()
     dead.finish(claimed_job(dead), b"model", {}, b"for plots")
-    dead.enqueue(b"rows", Order())
+    dead.enqueue(b"rows", JobRequest())
     leave_unrecorded(alive, alive.files.name_upload("a" * 32, b""), alive.files.save_upload, b"about to be recorded")
-    site.overwrite(tmp_path, "models/notes.txt", b"not ours")
+    storage.overwrite(tmp_path, "models/notes.txt", b"not ours")
     kept = file_names()
     leave_unrecorded(dead, dead.files.name_upload("b" * 32, b""), dead.files.save_upload, b"never recorded")
     leave_unrecorded(dead, dead.files.name_model("c" * 32), dead.files.save_model, b"never recorded", b"nor this")

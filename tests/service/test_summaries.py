@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from service.storage.catalogue import records as catalogue
 from service.storage.catalogue import summaries
-from service.storage.catalogue.records import Order
+from service.storage.catalogue.records import JobRequest
 from service.storage.catalogue.tables import large_fields
 
 pytestmark = pytest.mark.back_ends("postgres")
@@ -24,7 +24,7 @@ def whole(store, name):
 
 
 def large_rows(store):
-    with store.site.database.transaction() as db:
+    with store.backends.database.transaction() as db:
         return db.execute(large_fields.select()).all()
 
 
@@ -38,7 +38,7 @@ def test_any_summary_is_split_into_a_short_one_and_the_rest(summary):
 
 def test_large_fields_follow_their_model_from_the_queue_to_its_deletion(open_store):
     store = open_store()
-    model_id, _ = store.enqueue(b"rows", Order({"time_limit": 5, "types": {"x" * 9000: "text"}}))
+    model_id, _ = store.enqueue(b"rows", JobRequest({"time_limit": 5, "types": {"x" * 9000: "text"}}))
     queued = store.catalogue.get(model_id)
     assert queued.omitted == ["params.types"]
     assert whole(store, model_id)["params"]["types"] == {"x" * 9000: "text"}

@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from service.jobs.budget import Budget
+from service.jobs.limits.budget import Budget
 from service.server.worker import DRAIN_SECONDS
 from service.settings import Settings
 from tests.integration.server import serve

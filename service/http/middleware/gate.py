@@ -21,8 +21,8 @@ from service.http.middleware.routes import Known, Right, Routes
 from service.http.middleware.uploads import SMALL_BYTES, Upload
 from service.http.problems import ERROR_CODE, refusal
 from service.http.routes.predict import PREDICT_ONLY
-from service.jobs.departures import CLIENT
-from service.monitoring.counters import Tally
+from service.jobs.children.disconnects import CLIENT
+from service.monitoring.counters import Counters
 from service.monitoring.logs import REQUEST_ID
 from service.settings import Settings
 from svm_core.errors import InvalidSetting, SvmError
@@ -38,9 +38,15 @@ log = logging.getLogger("service.requests")
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, routes: Routes, settings: Settings, tally: Tally, sign_in: Callable[[Request], Response]
+        self,
+        app: ASGIApp,
+        routes: Routes,
+        settings: Settings,
+        counters: Counters,
+        sign_in: Callable[[Request], Response],
     ) -> None:
-        self._app, self._routes, self._settings, self._tally, self._sign_in = app, routes, settings, tally, sign_in
+        self._app, self._routes, self._settings = app, routes, settings
+        self._counters, self._sign_in = counters, sign_in
         self._origins = Origins(settings)
         self._credentials = Credentials(settings)
         self._uploads: set[Upload] = set()
@@ -88,7 +94,7 @@ class Gate:
             if upload:
                 upload.end()
             seconds = perf_counter() - began
-            self._tally.count(route.number, status, seconds)
+            self._counters.count(route.number, status, seconds)
             if status >= 400 or not route.is_routine or self._logs_all:
                 self._log(scope, route, status, seconds)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import APIRouter, Response
 
-from service.monitoring.counters import BOUNDS, MOST_SERIES, Tally, Totals
+from service.monitoring.counters import BOUNDS, MOST_SERIES, Counters, Totals
 from service.operations.service import Service
 from service.schemas import Status
 from svm_core.errors import StorageFailed
@@ -31,17 +31,17 @@ Labels = Sequence[tuple[str, str]]
 class JobCounter(logging.Handler):
     """Counts each job from the log record of its end."""
 
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, counters: Counters) -> None:
         super().__init__()
-        self._tally = tally
+        self._counters = counters
 
     def emit(self, record: logging.LogRecord) -> None:
         fields = vars(record)
         if fields.get("outcome") in OUTCOMES:
-            self._tally.count(JOBS, OUTCOMES.index(fields["outcome"]), fields["seconds"])
+            self._counters.count(JOBS, OUTCOMES.index(fields["outcome"]), fields["seconds"])
 
 
-def add_routes(router: APIRouter, service: Service, tally: Tally, routes: Callable[[], Labels]) -> None:
+def add_routes(router: APIRouter, service: Service, counters: Counters, routes: Callable[[], Labels]) -> None:
     """`routes` gives the method and the template of each series."""
 
     @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
@@ -50,29 +50,29 @@ def add_routes(router: APIRouter, service: Service, tally: Tally, routes: Callab
         models: Mapping[Status, int] = {}
         with suppress(StorageFailed, TimeoutError):
             models = await asyncio.wait_for(asyncio.to_thread(service.store.catalogue.counts), CATALOGUE_SECONDS)
-        return Response(await asyncio.to_thread(_text, tally, routes(), models), media_type=MEDIA_TYPE)
+        return Response(await asyncio.to_thread(_text, counters, routes(), models), media_type=MEDIA_TYPE)
 
 
-def _text(tally: Tally, routes: Labels, models: Mapping[Status, int]) -> bytes:
+def _text(counters: Counters, routes: Labels, models: Mapping[Status, int]) -> bytes:
     from prometheus_client import generate_latest
 
-    collector: Any = SimpleNamespace(collect=lambda: _families(tally, routes, models))
+    collector: Any = SimpleNamespace(collect=lambda: _families(counters, routes, models))
     return generate_latest(collector)
 
 
-def _families(tally: Tally, routes: Labels, models: Mapping[Status, int]) -> Iterator["Metric"]:
+def _families(counters: Counters, routes: Labels, models: Mapping[Status, int]) -> Iterator["Metric"]:
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
     requests = CounterMetricFamily("svm_http_requests", "Requests answered.", labels=("method", "route", "status"))
     waits = HistogramMetricFamily("svm_http_request_duration_seconds", "Time to answer.", labels=("method", "route"))
     for series, labels in enumerate(routes):
-        totals = tally.totals(series)
+        totals = counters.totals(series)
         for status, count in totals.outcomes.items():
             requests.add_metric((*labels, str(status)), count)
         if totals.outcomes:
             waits.add_metric(labels, _cumulative(totals), totals.seconds)
 
-    totals = tally.totals(JOBS)
+    totals = counters.totals(JOBS)
     jobs = CounterMetricFamily("svm_jobs", "Attempts at training that have ended.", labels=("outcome",))
     for number, outcome in enumerate(OUTCOMES):
         jobs.add_metric((outcome,), totals.outcomes.get(number, 0))

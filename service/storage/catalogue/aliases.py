@@ -28,16 +28,16 @@ class Aliases:
         items = [Alias(alias=row.name, model_id=row.model_id, updated_at=_utc(row.updated_at)) for row in rows[:limit]]
         return Page[Alias](items=items, next=items[-1].alias if len(rows) > limit else None)
 
-    def given_id(self, name: str) -> str | None:
+    def preloaded_id(self, name: str) -> str | None:
         with self._database.transaction() as db:
             row = _row(db, name)
         return row.given_id if row else None
 
     def put(self, name: str, model: str) -> AliasInfo:
         with self._database.exclusive() as db:
-            whereabouts = locate(db, model)
-            whereabouts.ready_file()
-            _point(db, name, whereabouts.id, "put")
+            location = locate(db, model)
+            location.ready_file()
+            _point(db, name, location.id, "put")
             return _describe(db, name)
 
     def delete(self, name: str) -> None:
@@ -67,7 +67,7 @@ def take(db: sa.Connection, name: str, model_id: str, position: int, by: Mover) 
     return True
 
 
-def give(db: sa.Connection, name: str, model_id: str) -> None:
+def preload(db: sa.Connection, name: str, model_id: str) -> None:
     """Point the alias at the model of a `--model` file, unless another server just has."""
     if not (row := _row(db, name)) or row.given_id != model_id:
         _point(db, name, model_id, "start", given_id=model_id)

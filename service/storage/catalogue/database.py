@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from service.storage.catalogue import tables
-from service.storage.outages import Pulse
+from service.storage.outages import Heartbeat
 
 
 class Identity(NamedTuple):
@@ -22,7 +22,7 @@ class Identity(NamedTuple):
 
 
 class Database(ABC):
-    pulse: Pulse | None = None  # If it is reached over a network.
+    heartbeat: Heartbeat | None = None  # If it is reached over a network.
 
     @abstractmethod
     def transaction(self) -> AbstractContextManager[sa.Connection]: ...

@@ -13,7 +13,7 @@ Row = sa.Row[*tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
-class Whereabouts:
+class Location:
     id: str
     status: Status
     upload: str | None
@@ -43,5 +43,5 @@ def find(db: sa.Connection, name: str, *columns: sa.ColumnElement[Any]) -> Row:
     return row
 
 
-def locate(db: sa.Connection, name: str) -> Whereabouts:
-    return Whereabouts(*find(db, name, *(models.c[field] for field in Whereabouts.__annotations__)))
+def locate(db: sa.Connection, name: str) -> Location:
+    return Location(*find(db, name, *(models.c[field] for field in Location.__annotations__)))

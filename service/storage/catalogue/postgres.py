@@ -15,11 +15,11 @@ from psycopg.abc import RV, PQGen
 from service.errors import CannotStart, ModelNotFound
 from service.storage.catalogue import migrations, tables
 from service.storage.catalogue.database import Database, Identity
-from service.storage.outages import Outage, Pulse
+from service.storage.outages import Heartbeat, Outage
 from svm_core.errors import StorageFailed
 
 # How soon we learn what other replicas did, and that the database is back.
-PULSE_SECONDS = 0.2
+HEARTBEAT_SECONDS = 0.2
 SILENCE_SECONDS = 5
 # A replica that freezes in mid-transaction loses its locks before the others tire of waiting for them.
 IDLE_SECONDS = 3
@@ -80,8 +80,8 @@ class Postgres(Database):
         self._options: dict[str, Any] = {"target_session_attrs": "read-write"} if needs_primary else {}
         self._failovers = 0
         self._engine = self._pool(CONNECTIONS)
-        self._pulse_engine = self._pool(1)  # No crowd of requests can keep a lease from being renewed.
-        self.pulse: Pulse = Pulse("database", self._beat, PULSE_SECONDS)
+        self._heartbeat_engine = self._pool(1)  # No crowd of requests can keep a lease from being renewed.
+        self.heartbeat: Heartbeat = Heartbeat("database", self._beat, HEARTBEAT_SECONDS)
         self.with_each_beat: Callable[[sa.Connection], None] = lambda db: None
         self._noting = threading.Lock()
         self._last_number: int | None = None
@@ -102,7 +102,7 @@ class Postgres(Database):
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         """It ends by noting the revision, so this replica never predicts by an older view than it has shown."""
-        self.pulse.require()
+        self.heartbeat.require()
         with self._begin(self._engine) as db:
             try:
                 yield db
@@ -137,9 +137,9 @@ class Postgres(Database):
             return neighbour.database not in db.scalars(sa.text("SELECT oid::text FROM pg_database")).all()
 
     def close(self) -> None:
-        self.pulse.stop()
+        self.heartbeat.stop()
         self._engine.dispose()
-        self._pulse_engine.dispose()
+        self._heartbeat_engine.dispose()
 
     def _upgrade(self, db: sa.Connection) -> None:
         if self._read_only:
@@ -159,12 +159,12 @@ class Postgres(Database):
             connection.patience = SILENCE_SECONDS
 
     def _beat(self) -> None:
-        with self._begin(self._pulse_engine) as db:
+        with self._begin(self._heartbeat_engine) as db:
             self._note(_number(db))
             self.with_each_beat(db)
 
     def _note(self, number: int) -> None:
-        """Any difference counts: threads report out of order, and a restored backup goes back."""
+        """Any difference counts: threads report out of request, and a restored backup goes back."""
         with self._noting:
             self._changes += number != self._last_number
             self._last_number = number
@@ -176,7 +176,7 @@ class Postgres(Database):
                 try:
                     db = _start(engine, stack)
                 except sa.exc.DBAPIError as error:
-                    if not error.connection_invalidated or engine is self._pulse_engine:
+                    if not error.connection_invalidated or engine is self._heartbeat_engine:
                         raise
                     db = _start(engine, stack)  # That connection had been lost while it lay in the pool.
                 yield db

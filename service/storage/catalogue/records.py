@@ -15,11 +15,11 @@ from service.errors import IdempotencyKeyReused, ModelInUse, QueueFull
 from service.schemas import Failure, Page, Promotion, Status, Tags
 from service.storage.catalogue import aliases, lookup, summaries
 from service.storage.catalogue.database import Database, count_change
-from service.storage.catalogue.lookup import Row, Whereabouts
+from service.storage.catalogue.intent_log import IntentLog
+from service.storage.catalogue.lookup import Location, Row
 from service.storage.catalogue.summaries import ListedModel, Split
 from service.storage.catalogue.tables import models, tag_filters
 from service.storage.files.local import ModelFile
-from service.storage.ledger import Ledger
 from svm_core.model.summary import Notice
 
 IDS_IN_A_QUERY = 5000
@@ -42,7 +42,7 @@ class Retry:
 
 
 @dataclass(frozen=True)
-class Order:
+class JobRequest:
     """What the record of a new job holds."""
 
     params: dict[str, Any] = field(default_factory=dict)
@@ -66,8 +66,8 @@ class Job:
 class Catalogue:
     """A `name` is an id or an alias."""
 
-    def __init__(self, database: Database, ledger: Ledger, max_queued: int | None = None) -> None:
-        self._ledger, self._settle = ledger, database.settle
+    def __init__(self, database: Database, intent_log: IntentLog, max_queued: int | None = None) -> None:
+        self._intent_log, self._settle = intent_log, database.settle
         self._transaction, self._exclusive = database.transaction, database.exclusive
         self._max_queued = max_queued
         self._ample_until = 0.0
@@ -89,18 +89,18 @@ class Catalogue:
         with self._transaction() as db:
             return _first_sent(db, retry)
 
-    def add(self, model_id: str, upload: str, order: Order) -> str:
+    def add(self, model_id: str, upload: str, request: JobRequest) -> str:
         """Queue a job. Returns its id, or that of the same request if it has come meanwhile."""
-        values = asdict(order.retry) if order.retry else {}
-        if order.promotion:
-            values["promotion"] = order.promotion.model_dump()
-        parts = summaries.split({"params": order.params})
+        values = asdict(request.retry) if request.retry else {}
+        if request.promotion:
+            values["promotion"] = request.promotion.model_dump()
+        parts = summaries.split({"params": request.params})
         with self._exclusive() as db:
-            if earlier := _first_sent(db, order.retry):
+            if earlier := _first_sent(db, request.retry):
                 return earlier
             self._check_room(db)
-            self._ledger.record(db, upload)
-            _insert(db, model_id, order.tags, parts, status="queued", upload=upload, **values)
+            self._intent_log.record(db, upload)
+            _insert(db, model_id, request.tags, parts, status="queued", upload=upload, **values)
         return model_id
 
     def add_imported(
@@ -108,19 +108,19 @@ class Catalogue:
     ) -> None:
         parts = summaries.split(summary)
         with self._exclusive() as db:
-            self._ledger.record(db, file.file)
+            self._intent_log.record(db, file.file)
             _insert(db, model_id, tags, parts, **_ready(file))
             if alias:
                 aliases.take(db, alias, model_id, _position(db, model_id), "import")
 
-    def add_given(self, model_id: str, file: ModelFile, summary: dict[str, Any], alias: str) -> None:
+    def add_preloaded(self, model_id: str, file: ModelFile, summary: dict[str, Any], alias: str) -> None:
         """Record the model of a `--model` file, unless it is there."""
         parts = summaries.split(summary)
         with self._exclusive() as db:
             if db.scalar(sa.select(models.c.id).where(models.c.id == model_id)) is None:
-                self._ledger.record(db, file.file)
+                self._intent_log.record(db, file.file)
                 _insert(db, model_id, {}, parts, **_ready(file))
-            aliases.give(db, alias, model_id)
+            aliases.preload(db, alias, model_id)
 
     def get(self, name: str, whole: Collection[str] = ()) -> ListedModel:
         """The fields in `whole` are given however large they are."""
@@ -140,7 +140,7 @@ class Catalogue:
                 return summaries.whole_json(model, large)
             model = self.get(model.id)
 
-    def locate(self, name: str) -> Whereabouts:
+    def locate(self, name: str) -> Location:
         with self._transaction() as db:
             return lookup.locate(db, name)
 
@@ -179,20 +179,20 @@ class Catalogue:
         ]
         return Page[ListedModel](items=items, next=str(shown[-1]) if len(found) > len(shown) else None)
 
-    def delete(self, name: str) -> Whereabouts:
+    def delete(self, name: str) -> Location:
         with self._exclusive() as db:
-            whereabouts = lookup.locate(db, name)
-            if names := aliases.names_of(db, [whereabouts.id]).get(whereabouts.id):
+            location = lookup.locate(db, name)
+            if names := aliases.names_of(db, [location.id]).get(location.id):
                 raise ModelInUse(
-                    f"Model {whereabouts.id} is in use as {', '.join(map(repr, names)):.500}. "
+                    f"Model {location.id} is in use as {', '.join(map(repr, names)):.500}. "
                     f"First point that at another model with PUT /aliases/{names[0]}, or delete the alias."
                 )
-            db.execute(tag_filters.delete().where(tag_filters.c.model_id == whereabouts.id))
-            summaries.delete_large(db, whereabouts.id)
-            db.execute(models.delete().where(models.c.id == whereabouts.id))
-            self._ledger.release(db, whereabouts.file or whereabouts.upload)
+            db.execute(tag_filters.delete().where(tag_filters.c.model_id == location.id))
+            summaries.delete_large(db, location.id)
+            db.execute(models.delete().where(models.c.id == location.id))
+            self._intent_log.release(db, location.file or location.upload)
             count_change(db)
-        return whereabouts
+        return location
 
     def counts(self) -> dict[Status, int]:
         """How many models have each status, from the index alone."""
@@ -241,8 +241,8 @@ class Catalogue:
                 done = sa.select(models.c.file).where(models.c.id == job.model_id, models.c.attempt == job.attempt)
                 earlier: str | None = db.scalar(done)
                 return earlier
-            self._ledger.record(db, file.file)
-            self._ledger.release(db, job.upload)
+            self._intent_log.record(db, file.file)
+            self._intent_log.release(db, job.upload)
             if alias and not aliases.take(db, alias, job.model_id, _position(db, job.model_id), "train"):
                 detail = (
                     f"The alias {alias!r} did not move to this model, because a later one has taken it. "
@@ -258,7 +258,7 @@ class Catalogue:
         freed = {"retry_key": None} if worth_retrying else {}
         with self._exclusive() as db:
             if ours := _update(db, job, status="failed", owner=None, upload=None, error=failure.model_dump(), **freed):
-                self._ledger.release(db, job.upload)
+                self._intent_log.release(db, job.upload)
         return ours
 
     def requeue(self, job: Job, *, count_attempt: bool) -> bool:

@@ -102,7 +102,7 @@ revision = sa.Table("revision", metadata, sa.Column("number", sa.BigInteger, nul
 
 # The rest stay empty while the catalogue and its files share a folder.
 
-# At most one row: see `pairing`.
+# At most one row: see `catalogue_id`.
 pairing = sa.Table(
     "pairing",
     metadata,
@@ -123,7 +123,7 @@ leases = sa.Table(
     sa.Column("in_touch_since", sa.Double, nullable=False),
 )
 
-# See `ledger`.
+# See `intent_log`.
 loose_files = sa.Table(
     "loose_files",
     metadata,

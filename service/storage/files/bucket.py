@@ -10,7 +10,7 @@ from zipfile import BadZipFile, ZipFile
 
 from service.errors import CannotStart
 from service.forms import Payload
-from service.storage.files.copies import Copies
+from service.storage.files.cache import FileCache
 from service.storage.files.local import (
     MARKER,
     OWNER_MARKER,
@@ -27,14 +27,14 @@ from svm_core.errors import StorageFailed
 
 
 class BucketFiles(Files):
-    def __init__(self, data_dir: Path, server_id: str, read_only: bool, url: str, copies: Copies) -> None:
+    def __init__(self, data_dir: Path, server_id: str, read_only: bool, url: str, cache: FileCache) -> None:
         try:
             from service.storage.files.s3 import Bucket
         except ImportError:
             raise missing_extra("store", "s3") from None
         super().__init__(data_dir, server_id, read_only)
-        self._bucket, self._copies = Bucket(url, MARKER), copies
-        self.place, self.pulse = url, self._bucket.pulse
+        self._bucket, self._cache = Bucket(url, MARKER), cache
+        self.place, self.heartbeat = url, self._bucket.heartbeat
 
     def save_upload(self, name: str, sent: Payload) -> None:
         """A form's folder becomes one archive, so it is stored and removed whole."""
@@ -54,15 +54,15 @@ class BucketFiles(Files):
         if side_content:
             self._bucket.put(side_file(name), side_content)
         self._bucket.put(name, content)
-        self._copies.keep(name, file.checksum, content)
+        self._cache.keep(name, file.checksum, content)
         return file
 
     def read(self, name: str, expected: str | None) -> bytes:
-        if (copy := self._copies.read(name, str(expected))) is not None and checksum(copy) == expected:
+        if (copy := self._cache.read(name, str(expected))) is not None and checksum(copy) == expected:
             return copy
         content = io.BytesIO()
         self._bucket.get(name, content)
-        self._copies.keep(name, str(expected), verified(content.getvalue(), expected))
+        self._cache.keep(name, str(expected), verified(content.getvalue(), expected))
         return content.getvalue()
 
     def has(self, name: str) -> bool:
@@ -71,7 +71,7 @@ class BucketFiles(Files):
     def local_path(self, name: str, expected: str | None) -> Path:
         content = self.read(name, expected)
         with self._writing():
-            return self._copies.lend(name, str(expected), content)
+            return self._cache.lend(name, str(expected), content)
 
     @contextmanager
     def local_upload(self, name: str) -> Iterator[Path]:

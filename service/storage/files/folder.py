@@ -45,7 +45,7 @@ class Reserve:
             # Zeros would take no room on a file system that compresses.
             file.write(os.urandom(max(RESERVE_BYTES - file.tell(), 0)))
 
-    def backing(self, change: Callable[[], Result]) -> Result:
+    def with_room(self, change: Callable[[], Result]) -> Result:
         """Make a change that must work on a full disk too."""
         try:
             return change()

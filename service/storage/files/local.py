@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from service.forms import DataFile, Form, Payload
 from service.storage.files.folder import open_privately
-from service.storage.outages import Pulse
+from service.storage.outages import Heartbeat
 from svm_core.errors import StorageFailed
 
 NAME = re.compile(r"[0-9a-f]{32}\.(?P<writer>[0-9a-f]{12})(-[0-9a-f]+)?\.(json|form|svm|plots)(\.partial)?")
@@ -65,7 +65,7 @@ class Origin(NamedTuple):
 class Files:
     """In the data folder. `BucketFiles` keeps them in S3 instead."""
 
-    pulse: Pulse | None = None  # If they are reached over a network.
+    heartbeat: Heartbeat | None = None  # If they are reached over a network.
 
     def __init__(self, data_dir: Path, server_id: str, read_only: bool) -> None:
         self.place = str(data_dir)

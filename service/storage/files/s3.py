@@ -20,9 +20,9 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from service.errors import CannotStart
-from service.storage.outages import Outage, Pulse, Refused
+from service.storage.outages import Heartbeat, Outage, Refused
 
-PULSE_SECONDS = 2.0
+HEARTBEAT_SECONDS = 2.0
 CONNECT_SECONDS = 3
 # Of silence: a large object may take longer in all.
 CHECK_SECONDS, TRANSFER_SECONDS = 3, 10
@@ -74,7 +74,7 @@ class Bucket:
                 "AWS_ENDPOINT_URL is malformed. Write it as http://host:port or https://host, "
                 "with the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
             ) from None
-        self.pulse = Pulse("store", self._check, PULSE_SECONDS)
+        self.heartbeat = Heartbeat("store", self._check, HEARTBEAT_SECONDS)
 
     def trouble(self) -> str | None:
         failing = [action for action, (_, until) in sorted(self._failing.items()) if time.monotonic() < until]
@@ -94,7 +94,7 @@ class Bucket:
 
     def peek(self, name: str) -> Marker | None:
         """A small object, if it is there."""
-        self.pulse.require()
+        self.heartbeat.require()
         return self._peek(name)
 
     def has(self, name: str) -> bool:
@@ -170,7 +170,7 @@ class Bucket:
     @contextmanager
     def _watching(self, action: str, logged: bool = True) -> Iterator[None]:
         """A store that fails only at this would pass every check."""
-        self.pulse.require()
+        self.heartbeat.require()
         try:
             yield
         except (Outage, Refused) as failure:
@@ -183,7 +183,7 @@ class Bucket:
 
     @contextmanager
     def _calling(self, name: str, refusable: str | None = None) -> Iterator[dict[str, str]]:
-        self.pulse.require()
+        self.heartbeat.require()
         with self._translating(name, refusable) as where:
             yield where
 

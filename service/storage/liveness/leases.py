@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from service.storage.catalogue.tables import leases
-from service.storage.liveness.locks import RollCall
+from service.storage.liveness.locks import Members
 from svm_core.errors import StorageFailed
 
 if TYPE_CHECKING:
@@ -41,19 +41,19 @@ class Leases:
         self._database.with_each_beat = self._renew_if_due
 
     def confirm(self) -> None:
-        """Before taking on work: a replica that has just woken may have been struck off."""
+        """Before taking on work: a replica that has just woken may have been evicted."""
         if self._is_older_than(GAP):
             with self._database.transaction() as db:
                 self._renew(db)
 
-    def call_roll(self) -> RollCall:
-        """See who is alive, and strike off the rest."""
+    def poll(self) -> Members:
+        """See who is alive, and evict the rest."""
         judge = leases.alias("judge")
         silent_for = judge.c.renewed_at - sa.func.greatest(leases.c.renewed_at, judge.c.in_touch_since)
         lapsed = leases.delete().where(judge.c.server == self.own_id, silent_for > leases.c.seconds)
         with self._database.transaction() as db:
             dead = set(db.scalars(lapsed.returning(leases.c.server)))
-            return RollCall({self.own_id, *db.scalars(sa.select(leases.c.server))}, dead)
+            return Members({self.own_id, *db.scalars(sa.select(leases.c.server))}, dead)
 
     def leave(self) -> None:
         if self._renewed is not None:

@@ -13,12 +13,12 @@ from typing import BinaryIO
 
 
 @dataclass
-class RollCall:
+class Members:
     alive: set[str] = field(default_factory=set)
     newly_dead: set[str] = field(default_factory=set)
 
 
-class Roster:
+class Locks:
     def __init__(self, data_dir: Path) -> None:
         self.own_id = secrets.token_hex(6)
         self._folder = data_dir / "servers"
@@ -26,7 +26,7 @@ class Roster:
         self._lock: BinaryIO | None = None
 
     def join(self) -> None:
-        # Another server's roll call may remove the file before we have locked it.
+        # Another server's poll may remove the file before we have locked it.
         while True:
             self._lock = self._own_path.open("wb")
             fcntl.flock(self._lock, fcntl.LOCK_EX)
@@ -37,20 +37,20 @@ class Roster:
     def confirm(self) -> None:
         """Before taking on work. Unlike a lease, a lock cannot have lapsed."""
 
-    def call_roll(self, strike_off: bool = True) -> RollCall:
-        """See who is alive, and strike off the rest."""
-        roll = RollCall()
+    def poll(self, evict: bool = True) -> Members:
+        """See who is alive, and evict the rest."""
+        members = Members()
         for path in self._folder.glob("*.svm-lock"):
             with suppress(FileNotFoundError), path.open("rb") as file:
                 try:
                     fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 except BlockingIOError:
-                    roll.alive.add(path.stem)
+                    members.alive.add(path.stem)
                 else:
-                    if strike_off:
+                    if evict:
                         path.unlink()
-                    roll.newly_dead.add(path.stem)
-        return roll
+                    members.newly_dead.add(path.stem)
+        return members
 
     def leave(self) -> None:
         if self._lock:

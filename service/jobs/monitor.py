@@ -4,13 +4,13 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-from service.jobs import memory
-from service.jobs.budget import Budget
-from service.jobs.child import Child
+from service.jobs.children.child import Child
+from service.jobs.limits import memory
+from service.jobs.limits.budget import Budget
+from service.jobs.training import Trained, train_upload
 from service.settings import Settings
 from service.storage.catalogue.records import Job
 from service.storage.store import Store
-from service.work.fitting import Trained, train_upload
 from svm_core.errors import StorageFailed, TimeLimitReached
 
 # Also how soon we notice that the model was deleted.
@@ -19,7 +19,7 @@ REPORT_SECONDS = 0.25
 OVERRUN_SECONDS = 60.0
 
 
-class Supervisor:
+class JobMonitor:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._max_seconds = settings.max_training_seconds

@@ -3,8 +3,8 @@
 import asyncio
 import time
 
-from service.jobs.child import Child
-from service.work.dask.status import trouble_at
+from service.jobs.children.child import Child
+from service.jobs.dask.status import trouble_at
 from svm_core.errors import SvmError
 
 FRESH_SECONDS = 2.0

@@ -11,16 +11,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from service.errors import CannotStart
-from service.storage import pairing
+from service.storage import catalogue_id
 from service.storage.catalogue.database import count_change
 from service.storage.catalogue.records import filter_rows
 from service.storage.catalogue.sqlite import Sqlite
 from service.storage.catalogue.tables import alias_moves, aliases, arrivals, large_fields, models, tag_filters
 from service.storage.files import folder
 from service.storage.files.bucket import BucketFiles
-from service.storage.files.copies import Copies
+from service.storage.files.cache import FileCache
 from service.storage.files.local import Files, load_upload, side_file
-from service.storage.liveness.locks import Roster
+from service.storage.liveness.locks import Locks
 from service.storage.store import Store
 
 Record = dict[str, Any]
@@ -47,27 +47,27 @@ def read_source(data_dir: Path) -> Source:
     """From a copy of its catalogue, since opening one may roll back a journal or upgrade the format."""
     if not (data_dir / folder.CATALOGUE).is_file():
         raise CannotStart(f"{data_dir} holds no {folder.CATALOGUE}. Name a folder that `svm serve` has used.")
-    if Roster(data_dir).call_roll(strike_off=False).alive:
+    if Locks(data_dir).poll(evict=False).alive:
         raise CannotStart(f"A server is using {data_dir}, and what it does next would be left behind. Stop it first.")
     with TemporaryDirectory(prefix="svm-") as scratch:
         for path in data_dir.glob(f"{folder.CATALOGUE}*"):
             shutil.copyfile(path, Path(scratch, path.name))
         with closing(Sqlite(Path(scratch, folder.CATALOGUE))) as database:
-            url = pairing.recorded_place(database)
+            url = catalogue_id.recorded_place(database)
             with database.transaction() as db:
                 tables = [_records(db, table) for table in (models, aliases, alias_moves, large_fields)]
-    files = BucketFiles(data_dir, "", True, url, Copies(None, 0)) if url else Files(data_dir, "", True)
+    files = BucketFiles(data_dir, "", True, url, FileCache(None, 0)) if url else Files(data_dir, "", True)
     return Source(files, *tables)
 
 
 def move(source: Source, target: Store, track: Callable[[Sequence[Record]], Iterable[Record]] = iter) -> Moved:
     """`track` iterates over the models whose files are to be copied."""
-    with target.site.database.transaction() as db:
+    with target.backends.database.transaction() as db:
         known = _known(db)
     with ExitStack() as writing:  # It removes the files again unless they have been recorded.
         wanted = [model for model in source.models if model["id"] not in known]
         copied = [model | _copy_files(model, source.files, target, writing) for model in track(wanted)]
-        with target.site.database.exclusive() as db:
+        with target.backends.database.exclusive() as db:
             moved, known = Moved(), _known(db)  # Another run may have got here first.
             positions = {
                 model["position"]: _add_model(db, target, model, moved) for model in copied if model["id"] not in known
@@ -124,7 +124,7 @@ def _add_model(db: sa.Connection, target: Store, model: Record, moved: Moved) ->
         values["retry_key"] = None
         moved.notes.append(f"The Idempotency-Key of model {model['id']} is in use there, and keeps that meaning.")
     if name := model["file"] or model["upload"]:
-        target.site.ledger.record(db, name)
+        target.backends.intent_log.record(db, name)
     position = db.execute(models.insert(), values).inserted_primary_key
     if filters := filter_rows(model["id"], model["tags"]):
         db.execute(tag_filters.insert(), filters)

@@ -14,7 +14,7 @@ from svm_core.formats.libsvm import text as libsvm_text
 
 
 @dataclass(frozen=True)
-class Given:
+class Preloaded:
     alias: str
     path: Path
     content: bytes
@@ -28,7 +28,7 @@ class Given:
         return self.checksum[:32]
 
 
-def read_given(alias: str, path: Path) -> Given:
+def read_preloaded(alias: str, path: Path) -> Preloaded:
     if not is_alias(alias):
         raise CannotStart(f"Cannot serve {path} as {alias!r:.80}. An alias should {ALIAS_RULE}.")
     try:
@@ -41,4 +41,4 @@ def read_given(alias: str, path: Path) -> Given:
     except InvalidModelFile as error:
         raise CannotStart(f"Cannot serve {path} as {alias!r}. {error}") from None
     # Resolved, since a deployment may swap a link for one to another model.
-    return Given(alias, path.resolve(), content, checksum(content), summary, converted)
+    return Preloaded(alias, path.resolve(), content, checksum(content), summary, converted)

@@ -14,7 +14,7 @@ LOAN_SECONDS = 60
 DRAFT = "draft-"
 
 
-class Copies:
+class FileCache:
     """Several processes may share the folder. Reading and removing never raise."""
 
     def __init__(self, folder: Path | None, max_bytes: int) -> None:

@@ -4,7 +4,7 @@ import tempfile
 import pytest
 
 from service.errors import CannotStart
-from service.monitoring.counters import Tally, shared_memory
+from service.monitoring.counters import Counters, shared_memory
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def like_macos(monkeypatch):
 
 def count_in_two_workers():
     descriptor = shared_memory(2)
-    first, second = Tally(descriptor, 0), Tally(descriptor, 1)
+    first, second = Counters(descriptor, 0), Counters(descriptor, 1)
     os.close(descriptor)
     first.count(3, 200, 0.5)
     second.count(3, 200, 0.25)

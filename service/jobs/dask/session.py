@@ -13,9 +13,9 @@ from typing import Any
 import distributed
 
 from service.errors import ClusterUnavailable
-from service.work.dask import task
-from service.work.dask.status import ANSWER_SECONDS
-from service.work.dask.task import Lost
+from service.jobs.dask import task
+from service.jobs.dask.status import ANSWER_SECONDS
+from service.jobs.dask.task import Lost
 
 Future = Any  # Dask's client is annotated only in part.
 
@@ -25,7 +25,7 @@ _HOLD = "svm-hold"
 
 
 @dataclass
-class _Parcel:
+class _Scattered:
     contents: object  # Kept, so that its id stays its own.
     future: Future
     holders: dict[str, Future] = field(default_factory=dict)  # By the worker's address.
@@ -37,7 +37,7 @@ class Session:
         self.on_progress: Callable[[str, int, float], None] = lambda name, index, fraction: None
         self._address, self._entry = address, _entry()
         self._client: Any = None
-        self._parcels: dict[int, _Parcel] = {}  # By the id of their contents.
+        self._parcels: dict[int, _Scattered] = {}  # By the id of their contents.
         self._home = ""  # The worker that parcels go to first.
         self._spreading = False
         self._counted, self._asked = 0.0, 0.0
@@ -76,7 +76,7 @@ class Session:
                 futures = await self._client.scatter(packed, workers=[home])
             except KeyError as error:  # The scheduler's word for a worker that has gone since we counted.
                 raise Lost from error
-            self._parcels |= {id(contents): _Parcel(contents, futures[key]) for key, contents in new.items()}
+            self._parcels |= {id(contents): _Scattered(contents, futures[key]) for key, contents in new.items()}
         parcels = [self._parcels[id(each)].future for each in shared]
         if everywhere:
             self._spreading = True
@@ -158,7 +158,7 @@ def _entry() -> Callable[..., Any]:
         worker = f"The Dask worker at {get_worker().address}"
         remedy = f"Install svm-service {release} there, as on the server, and start it again."
         try:
-            import service.work.dask.task as task
+            import service.jobs.dask.task as task
         except ImportError as error:
             raise ImportError(f"{worker} cannot import svm-service ({error}). {remedy}") from None
         if release != task.RELEASE:

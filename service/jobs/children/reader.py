@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable
 
 from service.forms import Payload, size_of
-from service.jobs.budget import Allowance
-from service.jobs.child import Ask, Child, Result
-from service.jobs.departures import while_client_waits
-from service.jobs.pool import Pool
+from service.jobs.children.child import Ask, Child, Result
+from service.jobs.children.disconnects import while_client_waits
+from service.jobs.children.pool import Pool
+from service.jobs.limits.budget import Allowance
 from service.work.asked import warm_up_reader
 from service.work.parse_cost import is_light_training
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 
 from service.errors import CannotStart
 from service.settings import Settings
-from service.storage import pairing
+from service.storage import catalogue_id
 from service.storage.catalogue.database import Database
+from service.storage.catalogue.intent_log import BucketIntentLog, IntentLog
 from service.storage.catalogue.sqlite import Sqlite
 from service.storage.files import folder
 from service.storage.files.bucket import BucketFiles
-from service.storage.files.copies import Copies
+from service.storage.files.cache import FileCache
 from service.storage.files.local import MARKER, Files
-from service.storage.ledger import BucketLedger, Ledger
 from service.storage.liveness.leases import Leases
-from service.storage.liveness.locks import Roster
+from service.storage.liveness.locks import Locks
 from service.storage.outages import missing_extra
 from service.storage.ownership import MarkedOwnership, Ownership
 
@@ -49,7 +49,7 @@ class Remote:
 LOCAL = Remote()
 
 
-class Site:
+class Backends:
     """Making one uses neither the database nor the bucket. `open` does, and may be tried again after an outage."""
 
     def __init__(self, data_dir: Path, remote: Remote, read_only: bool) -> None:
@@ -59,20 +59,20 @@ class Site:
         self._postgres = _postgres(remote.database_url, read_only) if remote.database_url else None
         # Apart, so that no sweep can reach what the folder held before it became a replica's.
         root = data_dir / "replica" if remote.database_url and remote.storage_url else data_dir
-        self.locks = Roster(root)
+        self.locks = Locks(root)
         own_id = self.locks.own_id
-        self.roster = Leases(self._postgres, own_id, remote.lease_seconds) if self._postgres else self.locks
-        self.copies = Copies(self._folder_for_copies(root), remote.file_cache_bytes)
+        self.membership = Leases(self._postgres, own_id, remote.lease_seconds) if self._postgres else self.locks
+        self.file_cache = FileCache(self._folder_for_copies(root), remote.file_cache_bytes)
         self.files = Files(root, own_id, read_only)
         if remote.storage_url:
-            self.files = BucketFiles(root, own_id, read_only, remote.storage_url, self.copies)
+            self.files = BucketFiles(root, own_id, read_only, remote.storage_url, self.file_cache)
         self.reserve = folder.Reserve(None if self._postgres else root)
         if not read_only:
             data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.prepare(root)
         self._check_folder()
         self.database: Database = self._postgres or Sqlite(None if read_only else self._catalogue_path)
-        self.ledger = BucketLedger(self.database) if remote.storage_url else Ledger()
+        self.intent_log = BucketIntentLog(self.database) if remote.storage_url else IntentLog()
         self.ownership = MarkedOwnership(self.database, self.files) if remote and not read_only else Ownership()
         if not read_only:
             self.locks.join()
@@ -84,23 +84,23 @@ class Site:
         elif self._read_only and not self._is_laid_over:
             self._lay_over_folder(may_be_empty)
         if self._remote:
-            pairing.pair(self.database, self.files, self._read_only)
+            catalogue_id.bind(self.database, self.files, self._read_only)
         else:
-            pairing.check_unpaired(self.database)
+            catalogue_id.check_unbound(self.database)
         self.ownership.check()
-        if isinstance(self.roster, Leases) and not self._read_only:
-            self.roster.join()
-        for pulse in filter(None, (self.database.pulse, self.files.pulse)):
-            pulse.start()
+        if isinstance(self.membership, Leases) and not self._read_only:
+            self.membership.join()
+        for heartbeat in filter(None, (self.database.heartbeat, self.files.heartbeat)):
+            heartbeat.start()
 
     def temporary_folder(self) -> Path:
         """It lasts until `close`."""
         return Path(self._closing.enter_context(tempfile.TemporaryDirectory(prefix="svm-")))
 
     def close(self) -> None:
-        for pulse in filter(None, (self.database.pulse, self.files.pulse)):
-            pulse.stop()
-        self.roster.leave()
+        for heartbeat in filter(None, (self.database.heartbeat, self.files.heartbeat)):
+            heartbeat.stop()
+        self.membership.leave()
         self.locks.leave()
         self.database.close()
         self._closing.close()
@@ -129,7 +129,7 @@ class Site:
             if not self._remote.database_url:
                 raise CannotStart(f"The catalogue of the models in {here} is in PostgreSQL. Set SVM_DATABASE_URL.")
         elif not self._read_only and any(self.files.with_writers()):
-            # Looked for after the files: a server that starts beside us makes them in the other order.
+            # Looked for after the files: a server that starts beside us makes them in the other request.
             needed = MARKER if self._postgres else folder.CATALOGUE
             if not ((here / MARKER).exists() if self._postgres else self._has_catalogue()):
                 raise CannotStart(

@@ -13,7 +13,7 @@ from service.storage.catalogue.tables import models, pairing
 from service.storage.files.local import MARKER, Files
 
 
-def check_unpaired(database: Database) -> None:
+def check_unbound(database: Database) -> None:
     if place := recorded_place(database):
         raise CannotStart(f"This folder's catalogue keeps its files in {place}. Set SVM_STORAGE_URL to that.")
 
@@ -24,7 +24,7 @@ def recorded_place(database: Database) -> str | None:
     return place
 
 
-def pair(database: Database, files: Files, read_only: bool) -> None:
+def bind(database: Database, files: Files, read_only: bool) -> None:
     if read_only or recorded_place(database):
         with database.transaction() as db:
             row = db.execute(pairing.select()).first()

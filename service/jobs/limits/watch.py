@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from subprocess import Popen
 
 from service.errors import MemoryLimitReached, ProcessDied
-from service.jobs import memory
-from service.jobs.budget import PROCESS_BYTES, Allowance
+from service.jobs.limits import memory
+from service.jobs.limits.budget import PROCESS_BYTES, Allowance
 
 # A process can fill some tens of megabytes in this time.
 LOOK_SECONDS = 0.02

@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from service.collector import import_for_good
 from service.errors import InternalError, OutOfMemory
-from service.jobs.imports import import_for_good
 from service.monitoring import logs
 from svm_core.errors import SvmError
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from service.errors import ClusterUnavailable
+from service.jobs.dask.status import missing_extra
 from service.storage.files.local import load_upload
-from service.work.dask.status import missing_extra
 from service.work.training import read_training
 from svm_core.errors import StorageFailed
 from svm_core.formats import native
@@ -55,7 +55,7 @@ def _read_stored(upload: Path, max_seconds: float) -> Training:
 def _run_on_dask(training: Training, scheduler: str, on_progress: Callable[[float], None]) -> TrainedModel:
     if missing := missing_extra():
         raise ClusterUnavailable(missing)
-    from service.work.dask.workers import DaskWorkers
+    from service.jobs.dask.workers import DaskWorkers
 
     with DaskWorkers(scheduler) as workers:
         return training.run(on_progress, workers)

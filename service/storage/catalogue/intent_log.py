@@ -17,13 +17,13 @@ from service.storage.outages import Outage
 WITHHELD = "withheld"
 
 
-class Ledger:
+class IntentLog:
     """For a folder, which needs none: there, a lock shows for certain whether a file's writer is gone."""
 
-    def enter(self, name: str, writer: str) -> None:
+    def add(self, name: str, writer: str) -> None:
         pass
 
-    def strike(self, name: str) -> None:
+    def remove(self, name: str) -> None:
         """The file has been removed."""
 
     def withhold(self, name: str) -> None:
@@ -45,15 +45,15 @@ class Ledger:
         pass
 
 
-class BucketLedger(Ledger):
+class BucketIntentLog(IntentLog):
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def enter(self, name: str, writer: str) -> None:
+    def add(self, name: str, writer: str) -> None:
         with self._database.transaction() as db:
             db.execute(loose_files.insert(), {"name": name, "writer": writer})
 
-    def strike(self, name: str) -> None:
+    def remove(self, name: str) -> None:
         with self._database.transaction() as db:
             db.execute(loose_files.delete().where(loose_files.c.name == name))
 
@@ -65,7 +65,7 @@ class BucketLedger(Ledger):
         return not self._writers() <= set(alive)
 
     def condemn_orphans(self, who_is_alive: Callable[[], Collection[str]]) -> list[str]:
-        # In this order: a server that joins after the roll call must not pass for dead.
+        # In this order: a server that joins after the poll must not pass for dead.
         if not (gone := self._writers() - set(who_is_alive())):
             return []
         with self._database.exclusive() as db:

@@ -15,8 +15,8 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from service.errors import ProcessDied
-from service.jobs.budget import Allowance
-from service.jobs.memory_watch import MemoryWatch
+from service.jobs.limits.budget import Allowance
+from service.jobs.limits.watch import MemoryWatch
 from svm_core.errors import SvmError
 
 Result = TypeVar("Result")
@@ -109,7 +109,7 @@ class _Process:
         (ours, childs_end), (lifeline, self._lifeline) = socket.socketpair(), socket.socketpair()
         with ours, childs_end, lifeline:
             # -P keeps the working folder off the import path. In a group of its own, Ctrl+C passes it by.
-            command = [sys.executable, "-P", "-m", "service.jobs.child_main", str(lifeline.fileno()), *modules]
+            command = [sys.executable, "-P", "-m", "service.jobs.children.main", str(lifeline.fileno()), *modules]
             self.popen = subprocess.Popen(command, stdin=childs_end, pass_fds=[lifeline.fileno()], process_group=0)
             self._incoming, self._outgoing = ours.makefile("rb"), ours.makefile("wb")
         self.memory = MemoryWatch(self.popen)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from service.jobs import memory
+from service.jobs.limits import memory
 from service.settings import Settings
 
 # What a warm, idle process holds, with its libraries.

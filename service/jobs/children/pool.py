@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from service.jobs.child import Ask, Child, Result
-from service.jobs.departures import while_client_waits
+from service.jobs.children.child import Ask, Child, Result
+from service.jobs.children.disconnects import while_client_waits
 from svm_core.errors import SvmError
 
 # A call that has waited this long for a busy child has another started.

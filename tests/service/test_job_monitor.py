@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from service.jobs import supervision
+from service.jobs import monitor
 from service.settings import Settings
-from service.storage.catalogue.records import Order
+from service.storage.catalogue.records import JobRequest
 from svm_core.errors import TimeLimitReached
 
 
@@ -14,9 +14,9 @@ class StuckChild:
 
 
 def test_a_job_that_ignores_its_own_time_limit_is_stopped(open_store, monkeypatch):
-    monkeypatch.setattr(supervision, "OVERRUN_SECONDS", 0)
+    monkeypatch.setattr(monitor, "OVERRUN_SECONDS", 0)
     store = open_store()
-    store.enqueue(b"rows", Order(params={"time_limit": 0.05}))
-    training = supervision.Supervisor(store, Settings()).train(store.catalogue.claim("us"), StuckChild(), b"")
+    store.enqueue(b"rows", JobRequest(params={"time_limit": 0.05}))
+    training = monitor.JobMonitor(store, Settings()).train(store.catalogue.claim("us"), StuckChild(), b"")
     with pytest.raises(TimeLimitReached, match=r"0\.05 seconds"):
         asyncio.run(asyncio.wait_for(training, 60))

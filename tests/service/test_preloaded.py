@@ -33,14 +33,14 @@ def listed(store, limit=100):
     return [(model.id, model.aliases) for model in items]
 
 
-def test_servers_that_start_together_or_again_store_a_file_once(open_store, files, tmp_path, site):
+def test_servers_that_start_together_or_again_store_a_file_once(open_store, files, tmp_path, storage):
     given = {"live": files[0], "twin": files[0]}
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda _: open_store(given), range(4)))
     store = open_store(given)
 
     assert listed(store) == [(model_id := checksum(files[0].read_bytes())[:32], ["live", "twin"])]
-    assert (store.paths(model_id)[0].read_bytes(), len(site.stored(tmp_path))) == (files[0].read_bytes(), 1)
+    assert (store.paths(model_id)[0].read_bytes(), len(storage.stored(tmp_path))) == (files[0].read_bytes(), 1)
     assert [move.by for move in store.aliases.get("live").history] == ["start"]
 
 

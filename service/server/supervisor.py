@@ -31,18 +31,18 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Post:
+class Slot:
     """A worker's place among the others."""
 
     number: int = 0
     # While no other can answer, a worker listens before it is warm, so that probes get answers.
     is_alone: bool = True
-    tally: int | None = None
+    counters: int | None = None
 
 
 class Worker:
-    def __init__(self, settings: Settings, listener: socket.socket, post: Post) -> None:
-        assert post.tally is not None
+    def __init__(self, settings: Settings, listener: socket.socket, slot: Slot) -> None:
+        assert slot.counters is not None
         self.is_ready = False
         self.link, workers_end = Pipe()
         with workers_end:
@@ -50,17 +50,17 @@ class Worker:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "service.server.worker"],
                 stdin=workers_end.fileno(),
-                pass_fds=(listener.fileno(), post.tally),
+                pass_fds=(listener.fileno(), slot.counters),
                 process_group=0,
             )
         with suppress(ConnectionError):
-            self.link.send((settings, listener.fileno(), post))
+            self.link.send((settings, listener.fileno(), slot))
 
 
 class Supervisor:
     def __init__(self, settings: Settings, listener: socket.socket, announce: Callable[[str], None]) -> None:
         self._settings, self._listener, self._announce = settings, listener, announce
-        self._tally = shared_memory(settings.workers)
+        self._counters = shared_memory(settings.workers)
         self._workers: dict[int, Worker] = {}
         self._next_start = 0.0
         self._has_served = self._was_ready = self._should_stop = False
@@ -70,7 +70,7 @@ class Supervisor:
             signal.signal(stop_signal, self._ask_to_stop)
         try:
             while not self._should_stop:
-                self._fill_posts()
+                self._fill_slots()
                 numbers: dict[Any, int] = {worker.link: number for number, worker in self._workers.items()}
                 for link in wait(numbers, POLL_SECONDS):
                     self._hear(numbers[link])
@@ -80,33 +80,33 @@ class Supervisor:
     def _ask_to_stop(self, *_: object) -> None:
         self._should_stop = True
 
-    def _fill_posts(self) -> None:
+    def _fill_slots(self) -> None:
         # The first compiles and sets up the data folder; the others find that done.
         for number in range(self._settings.workers if self._has_served else 1):
             if number not in self._workers and time.monotonic() >= self._next_start:
-                post = Post(number, is_alone=not self._has_served, tally=self._tally)
-                self._workers[number] = Worker(self._settings, self._listener, post)
+                slot = Slot(number, is_alone=not self._has_served, counters=self._counters)
+                self._workers[number] = Worker(self._settings, self._listener, slot)
 
     def _hear(self, number: int) -> None:
         worker = self._workers[number]
         try:
-            news = worker.link.recv()
+            message = worker.link.recv()
         except (EOFError, OSError):
-            self._bury(number)
+            self._reap(number)
             return
-        if isinstance(news, CannotStart):
+        if isinstance(message, CannotStart):
             if not self._was_ready:
-                raise news
-            log.error("Worker %d cannot start. %s", number, news)
-        elif news == "ready":
+                raise message
+            log.error("Worker %d cannot start. %s", number, message)
+        elif message == "ready":
             worker.is_ready = self._has_served = True
             if not self._was_ready and sum(one.is_ready for one in self._workers.values()) == self._settings.workers:
                 self._was_ready = True
-                self._announce(news)
+                self._announce(message)
         elif not self._has_served:
-            self._announce(news)
+            self._announce(message)
 
-    def _bury(self, number: int) -> None:
+    def _reap(self, number: int) -> None:
         worker = self._workers.pop(number)
         worker.link.close()
         status = worker.process.wait()

@@ -12,9 +12,9 @@ from typing import Any, Self, TypeVar
 import distributed
 
 from service.errors import ClusterUnavailable, ProcessDied
-from service.work.dask import status
-from service.work.dask.session import PATIENCE_SECONDS, Session, result_of
-from service.work.dask.task import LOADING, POLL_SECONDS, Lost
+from service.jobs.dask import status
+from service.jobs.dask.session import PATIENCE_SECONDS, Session, result_of
+from service.jobs.dask.task import LOADING, POLL_SECONDS, Lost
 from svm_core.errors import TimeLimitReached
 from svm_core.runtime.progress import Monitor
 
@@ -103,7 +103,7 @@ class DaskWorkers:
 
     def _run(self, work: Callable[[Session], Coroutine[Any, Any, Result]], monitor: Monitor) -> Result:
         try:
-            return self._runner.run(self._watch(self._insist(work), monitor))
+            return self._runner.run(self._watch(self._retry(work), monitor))
         except TimeLimitReached:
             if self._trouble is None and time.monotonic() - self._queued_since < status.ANSWER_SECONDS:
                 raise
@@ -130,7 +130,7 @@ class DaskWorkers:
             task.cancel()
             await asyncio.wait([task], timeout=PATIENCE_SECONDS)
 
-    async def _insist(self, work: Callable[[Session], Coroutine[Any, Any, Result]]) -> Result:
+    async def _retry(self, work: Callable[[Session], Coroutine[Any, Any, Result]]) -> Result:
         while True:
             session = await self._connect()
             try:
