@@ -17,8 +17,8 @@ from benchmarks.measure import Failed, clocked, timed
 from benchmarks.results import OUR, Entry, Row
 from benchmarks.search import search_params
 from service.jobs.dask.status import missing_extra
-from svm_core.data.dataset import Dataset, make_dataset
 from svm_core.data.table import Table
+from svm_core.dataset import Dataset, make_dataset
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
 from svm_core.selection import Workers, train

@@ -15,8 +15,8 @@ from benchmarks.data import Array, Generated, as_csv
 from benchmarks.measure import clocked, in_child, timed
 from benchmarks.results import Entry, Row
 from benchmarks.servers import SVM, our_server, output_of
-from svm_core.data.dataset import labelled, make_dataset
 from svm_core.data.table import Table, table_from_rows
+from svm_core.dataset import labelled, make_dataset
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
 from svm_core.runtime.threads import available_cores

@@ -9,8 +9,8 @@ from benchmarks.contenders import LIBSVM, OURS, Contender, Run
 from benchmarks.data import Array, Split, load
 from benchmarks.measure import LONGEST_SECONDS, in_child, race, timed
 from benchmarks.results import Entry, Row
-from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
+from svm_core.dataset import make_dataset
 from svm_core.params import Params, parse_settings
 from svm_core.selection import train
 

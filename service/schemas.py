@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from svm_core.model.summary import Label, Notice, Summary
-from svm_core.params import ColumnName, Number, Params, Share, refuse_booleans
+from svm_core.params import ColumnName, Number, Share, TrainingSettings, refuse_booleans
 from svm_core.workflows.options import KEEP, EvaluateSettings, PredictOptions, Weights, as_list
 
 MAX_WAIT_SECONDS = 3600
@@ -72,7 +72,7 @@ PREDICT_EXAMPLE: dict[str, Any] = {
 }
 
 
-class TrainSettings(Params):
+class TrainSettings(TrainingSettings):
     sample_weight: Weights = None  # type: ignore[assignment]
     alias: AliasName | None = Field(None, description="This alias moves to the model once it is ready.")
     min_score: Annotated[Number | None, BeforeValidator(refuse_booleans)] = Field(

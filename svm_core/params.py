@@ -27,7 +27,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), AfterValidator(_mo
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), AfterValidator(_moderate)]
 Settings = TypeVar("Settings", bound=BaseModel)
 
-Task = Literal["classification", "regression", "novelty"]
+TaskName = Literal["classification", "regression", "novelty"]
 KernelName = Literal["auto", "linear", "rbf", "poly", "sigmoid", "laplacian", "chi2", "intersection", "spectrum"]
 # What a prediction can include beside its labels.
 Extra = Literal["decision_values", "probabilities", "explanations"]
@@ -84,11 +84,16 @@ class FileOptions(BaseModel):
     date_format: str | None = Field(None, max_length=100, description="How dates are written, such as `%d/%m/%Y`.")
 
 
-class Params(FileOptions):
+DETECTED = FileOptions()
+
+
+class Params(BaseModel):
     """How to train."""
 
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
     target: ColumnName | None = Field(None, description="The column that holds the labels.")
-    task: Task = Field("classification", description="`novelty` needs no labels, and predicts 1 or -1 (novel).")
+    task: TaskName = Field("classification", description="`novelty` needs no labels, and predicts 1 or -1 (novel).")
     kernel: KernelName = Field(
         "auto", description="`auto` is linear for text and for wide or very long data, else rbf."
     )
@@ -279,6 +284,19 @@ class Params(FileOptions):
     @property
     def effective_nu(self) -> float | None:
         return self.nu or (_NOVELTY_NU if self.task == "novelty" else None)
+
+
+class TrainingSettings(Params, FileOptions):
+    """All that a user may set for a training: how to read the rows, and how to train on them."""
+
+    def split(self) -> tuple[Params, FileOptions]:
+        return _part(Params, self), _part(FileOptions, self)
+
+
+def _part(kind: type[Settings], settings: BaseModel) -> Settings:
+    """It knows which of its settings were given."""
+    given = settings.model_fields_set & kind.model_fields.keys()
+    return kind.model_construct(given, **{name: getattr(settings, name) for name in kind.model_fields})
 
 
 def check_threshold(threshold: float, calibrated: bool) -> None:

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
-from svm_core.fitting.classifiers import choose_sides
+from svm_core.dataset import make_dataset
 from svm_core.formats import native
 from svm_core.kernels.formulas import Kernel
 from svm_core.model.machines import Machines
 from svm_core.params import Params
 from svm_core.selection import train
+from svm_core.tasks import TASKS
 
 _NARROW, _WIDE, _MANY_CLASSES = 2, 200, 130
 
@@ -22,15 +22,15 @@ def warm_up_prediction() -> None:
         vectors, sides = _rows(3, width), np.array([[0, 1], [0, 2], [1, 2]])
         machines = Machines(Kernel("rbf"), np.zeros(width), vectors, sparse.csr_array(np.eye(3)), np.zeros(3), sides)
         for n_rows in (1, 20):
-            machines.predict(_rows(n_rows, width), "classification")
-    sides = choose_sides(_MANY_CLASSES, "ovo")
+            machines.predict(_rows(n_rows, width), TASKS["classification"])
+    sides = TASKS["classification"].sides(_MANY_CLASSES, Params())
     b, sigmoids, coefficients = (
         np.zeros(len(sides)),
         np.ones(sides.shape),
         sparse.eye_array(3, len(sides), format="csr"),
     )
     machines = Machines(Kernel("rbf"), np.zeros(_NARROW), _rows(3, _NARROW), coefficients, b, sides, sigmoids)
-    machines.predict(_rows(1, _NARROW), "classification")
+    machines.predict(_rows(1, _NARROW), TASKS["classification"])
 
 
 def warm_up() -> None:

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedCo
 from rich.table import Column, Table
 
 from svm_core.model.summary import Notice, Summary
-from svm_core.params import Params
+from svm_core.params import TrainingSettings
 
 MOST_LISTED = 30
 MOST_CONFUSED = 10
@@ -39,7 +39,7 @@ def print_warnings(warnings: Iterable[dict[str, Any]]) -> None:
 
 
 def print_summary(summary: Summary) -> None:
-    fit, defaults = summary.fit, Params.model_validate({}).model_dump(mode="json") | {"C": None}
+    fit, defaults = summary.fit, TrainingSettings.model_validate({}).model_dump(mode="json") | {"C": None}
     chosen = {name: value for name, value in summary.params.items() if value not in (None, defaults.get(name))}
     n_rows = "an unknown number" if summary.is_foreign else f"{summary.n_rows:,}"
     facts = {

@@ -13,11 +13,11 @@ from service.cli.offline import ModelFile
 from service.cli.paths import check_output, data_file, load_model
 from service.forms import Form
 from service.work.parsing import read_evaluation
-from svm_core.data.dataset import labelled, make_dataset
+from svm_core.dataset import labelled, make_dataset
 from svm_core.errors import InvalidSetting
 from svm_core.formats.disk import replacing
 from svm_core.model.trained import TrainedModel
-from svm_core.params import Params, parse_settings
+from svm_core.params import TrainingSettings, parse_settings
 from svm_core.plots import evidence, kinds
 from svm_core.plots.kinds import PlotOptions
 from svm_core.runtime.threads import available_cores
@@ -62,15 +62,15 @@ def _evidence(model: TrainedModel, name: str, data: Path, flags: dict[str, Any])
     with data_file(data) as file:
         settings, contents = read_evaluation(Form(as_fields(flags), file), model)
     table, labels = contents.table, contents.labels
-    if model.task == "novelty":  # LIBSVM text always has labels, and no plot of novelty shows them.
+    if not model.task.supervised:  # LIBSVM text always has labels, and no plot of novelty shows them.
         labels = None
     dataset = labelled(model, table, labels, settings.sample_weight, settings.target)
     found = evidence.of_other_rows(model, dataset, f"rows of {file.name or 'the input'}", available_cores())
     if name != "convergence":
         return found
     # A model file keeps no history, but its settings train it again.
-    params = parse_settings(Params, model.summary.params)
-    again = train(make_dataset(table, labels, None, params), params)
+    params, options = parse_settings(TrainingSettings, model.summary.params).split()
+    again = train(make_dataset(table, labels, None, params, options), params)
     if again.classes != model.classes:
         raise InvalidSetting(f"{data} holds other classes than the model's. For convergence, give its training rows.")
     return replace(found, histories=again.histories)

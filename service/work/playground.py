@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from scipy import sparse
 
 from service.work.documents import read_json
-from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
+from svm_core.dataset import make_dataset
 from svm_core.errors import TimeLimitReached
 from svm_core.model.machines import Machines
 from svm_core.model.summary import TraceStep

@@ -13,7 +13,7 @@ from svm_core.data.columns.survey import row_numbers
 from svm_core.data.readers import Hints, read_file
 from svm_core.data.table import Table, check_size
 from svm_core.errors import InvalidData
-from svm_core.params import ColumnType, FileOptions, Task
+from svm_core.params import ColumnType, FileOptions, TaskName
 
 # Of a wider table both ends are shown, since a target is usually at one of them.
 MOST_AT_EACH_END = 100
@@ -28,7 +28,7 @@ class ColumnPreview(BaseModel):
     examples: list[str]
     n_distinct: int
     n_empty: int
-    task: Task = Field(description="The likely task, were this column the target.")
+    task: TaskName = Field(description="The likely task, were this column the target.")
 
 
 class Preview(BaseModel):
@@ -36,7 +36,7 @@ class Preview(BaseModel):
     n_columns: int
     columns: list[ColumnPreview] = Field(description="Of more than 200, the first and the last 100.")
     target: str | None = Field(description="A guess; null if the file keeps its labels apart from its columns.")
-    task: Task = Field(description="A guess.")
+    task: TaskName = Field(description="A guess.")
 
 
 def preview_file(sent: Payload) -> Preview:

@@ -6,17 +6,18 @@ from service.schemas import Promotion, TrainSettings
 from svm_core.errors import InvalidSetting
 from svm_core.model.summary import Notice
 from svm_core.params import Params
-from svm_core.selection.scoring import LOWER_IS_BETTER, metric_name
+from svm_core.selection.scoring import LOWER_IS_BETTER
+from svm_core.tasks import TASKS
 
 
 def plan(settings: TrainSettings, params: Params, has_validation_rows: bool) -> Promotion | None:
     """Refuses a `min_score` that could never be compared, or never be met."""
-    alias, bar, metric = settings.alias, settings.min_score, metric_name(params)
+    alias, bar, metric = settings.alias, settings.min_score, TASKS[params.task].metric(params)
     if bar is None:
         return Promotion(alias=alias) if alias else None
     if alias is None:
         raise InvalidSetting("'min_score' decides whether an alias moves, and none is given. Add 'alias'.")
-    if params.task == "novelty":
+    if not TASKS[params.task].supervised:
         raise InvalidSetting("A novelty model has no score to compare with 'min_score'. Remove 'min_score'.")
     if not (has_validation_rows or params.cv or params.validation or params.search):
         raise InvalidSetting("'min_score' needs a score on held-out rows. Add 'cv', 'validation' or 'search'.")

@@ -13,7 +13,7 @@ from service.work.parsing import from_json
 from service.work.promotion import plan
 from svm_core.data.readers import Contents, read_file
 from svm_core.errors import InvalidSetting
-from svm_core.params import Params, parse_settings
+from svm_core.params import TrainingSettings, parse_settings
 from svm_core.selection import check_selection
 from svm_core.workflows.training import Training, training_hints
 
@@ -39,7 +39,8 @@ def check_training(sent: Payload, max_seconds: float, room_for_parsed: int = sys
     check_selection(training.dataset, training.params, training.validation)
     parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
     kept = parsed if len(parsed) <= room_for_parsed else None
-    return TrainOrder(training.params.model_dump(mode="json"), settings.tags, settings.wait, promotion, kept)
+    params = training.dataset.options.model_dump(mode="json") | training.params.model_dump(mode="json")
+    return TrainOrder(params, settings.tags, settings.wait, promotion, kept)
 
 
 def _read(sent: Payload, max_seconds: float | None) -> tuple[TrainSettings, Training]:
@@ -72,8 +73,8 @@ def _from_form(form: Form, max_seconds: float | None) -> tuple[TrainSettings, Tr
     return settings, Training.of(params, read(form.file), settings.sample_weight, read_validation)
 
 
-def _params_of(settings: TrainSettings, max_seconds: float | None) -> Params:
-    given = {name: getattr(settings, name) for name in settings.model_fields_set & Params.model_fields.keys()}
+def _params_of(settings: TrainSettings, max_seconds: float | None) -> TrainingSettings:
+    given = {name: getattr(settings, name) for name in settings.model_fields_set & TrainingSettings.model_fields.keys()}
     # In their other forms these two are rows, not settings.
     if not isinstance(settings.sample_weight, str):
         given.pop("sample_weight", None)
@@ -84,4 +85,4 @@ def _params_of(settings: TrainSettings, max_seconds: float | None) -> Params:
             f"'time_limit' cannot be {settings.time_limit:g}: this server allows {max_seconds:g} seconds. "
             "Lower it, or raise the server's SVM_MAX_TRAINING_SECONDS."
         )
-    return parse_settings(Params, given | {"time_limit": settings.time_limit or max_seconds})
+    return parse_settings(TrainingSettings, given | {"time_limit": settings.time_limit or max_seconds})

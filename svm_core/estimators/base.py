@@ -17,10 +17,12 @@ from svm_core.estimators import inputs, pickles
 from svm_core.estimators.attributes import Fitted
 from svm_core.estimators.spaces import space_for
 from svm_core.fitting.machines import fit_machines
-from svm_core.model.machines import Machines, Outcome
-from svm_core.params import Params, Task, parse_settings
+from svm_core.model.machines import Machines
+from svm_core.params import Params, TaskName, parse_settings
 from svm_core.runtime.progress import Monitor, Report
 from svm_core.runtime.threads import available_cores
+from svm_core.tasks import TASKS
+from svm_core.tasks.outcome import Outcome
 
 _SETTINGS = frozenset(Params.model_fields)
 
@@ -43,7 +45,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
     cache_size: float = 200
     verbose: bool = False
 
-    _task: ClassVar[Task]
+    _task: ClassVar[TaskName]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, on_progress: Report | None = None) -> Self:
         """`on_progress` often gets a number from 0 to 1, from any thread. It cancels by raising."""
@@ -157,4 +159,4 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
     def _outcome(self, X: Any) -> Outcome:
         machines, rows, n_threads = self._query(X)
-        return machines.predict(rows, self._task, n_threads)
+        return machines.predict(rows, TASKS[self._task], n_threads)

@@ -15,7 +15,7 @@ from svm_core.data.targets import Targets, class_targets
 from svm_core.errors import InvalidSetting
 from svm_core.estimators import inputs
 from svm_core.estimators.base import BaseSVM
-from svm_core.params import Task
+from svm_core.params import TaskName
 
 _OFF = (False, "deprecated")  # The second is what scikit-learn's `get_params` gives by default.
 
@@ -29,7 +29,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
     random_state: int | np.random.RandomState | None = None
     break_ties: bool = False  # Ignored: the decision values always break a tie.
 
-    _task: ClassVar[Task] = "classification"
+    _task: ClassVar[TaskName] = "classification"
 
     def predict(self, X: Any) -> np.ndarray:
         numbers = self._outcome(X).predictions

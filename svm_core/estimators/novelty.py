@@ -8,7 +8,7 @@ from sklearn.base import OutlierMixin
 
 from svm_core.data.targets import Targets
 from svm_core.estimators.base import BaseSVM
-from svm_core.params import Task
+from svm_core.params import TaskName
 from svm_core.runtime.progress import Report
 
 
@@ -18,7 +18,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
 
     nu: float = 0.5
 
-    _task: ClassVar[Task] = "novelty"
+    _task: ClassVar[TaskName] = "novelty"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, on_progress: Report | None = None) -> Self:
         """`y` is ignored."""

@@ -9,14 +9,14 @@ from sklearn.base import RegressorMixin
 from svm_core.data.targets import Targets
 from svm_core.estimators import inputs
 from svm_core.estimators.base import BaseSVM
-from svm_core.params import Task
+from svm_core.params import TaskName
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseSVR(RegressorMixin, BaseSVM):  # type: ignore[misc]
     C: float = 1.0
 
-    _task: ClassVar[Task] = "regression"
+    _task: ClassVar[TaskName] = "regression"
 
     def predict(self, X: Any) -> np.ndarray:
         return self._outcome(X).predictions

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.data.columns.schema import Schema, check_lone_string, check_range
-from svm_core.data.dataset import Dataset
 from svm_core.data.matrix import Matrix, as_dense
 from svm_core.data.table import Table
+from svm_core.dataset import Dataset
 from svm_core.errors import InvalidData
 from svm_core.features.categories import Categories
 from svm_core.features.cycles import Cycles
@@ -144,7 +144,7 @@ def fit_features(dataset: Dataset, params: Params) -> Features:
             encoders[feature] = (Cycles.fit if kind == "date" else Text.fit)(source, weights)
     numbers = schema.numbers(table, positions)
     scaling = fit_scaling(
-        numbers, weights, params.scale, params.kernel, mixed=bool(encoders), novelty=params.task == "novelty"
+        numbers, weights, params.scale, params.kernel, mixed=bool(encoders), novelty=not dataset.task.supervised
     )
     features = Features(schema, scaling, encoders)
     if not features.starts[-1]:

@@ -67,4 +67,4 @@ def fold_values(
     weights[rows] = kept_weights(held, fold)
     kept = weights[rows] > 0
     partial = replace(trainer, params=params, weights=weights, solved=None)
-    return trainer.values(partial.classifier(rows[kept], signs[kept], costs[kept], limits), rows[held[fold] > 0])
+    return trainer.values(partial.machine(rows[kept], signs[kept], costs[kept], limits), rows[held[fold] > 0])

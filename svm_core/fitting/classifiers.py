@@ -22,13 +22,6 @@ _FEWEST_BATCHED = 10
 _BUNDLE_ROWS, _BUNDLE_SIZES = 1 << 20, (64, 4096)
 
 
-def choose_sides(n_classes: int, multiclass: str) -> np.ndarray:
-    classes = np.arange(n_classes)
-    if multiclass == "ovr" and n_classes > 2:
-        return np.column_stack([np.full(n_classes, -1), classes])
-    return np.array((classes[:, None] < classes).nonzero()).T.copy()
-
-
 @dataclass
 class Parts:
     """What is done of a classifier."""
@@ -56,7 +49,7 @@ class Classifiers:
         parts: Parts | None = None,
     ) -> None:
         params = trainer.params
-        self.parts, self.sides = parts or Parts(), choose_sides(len(targets.classes), params.multiclass)
+        self.parts, self.sides = parts or Parts(), trainer.task.sides(len(targets.classes), params)
         self._trainer, self._monitor, self._n_threads = trainer, monitor, n_threads
         self._classes, self._class_of = targets.classes, distinct.targets
         self._starts = np.searchsorted(distinct.targets, np.arange(len(targets.classes) + 1))
@@ -157,7 +150,7 @@ class Classifiers:
 
     def _machine(self, number: int, rows: np.ndarray, signs: np.ndarray, share: float) -> Machine:
         try:
-            return self._trainer.classifier(rows, signs, self._costs[rows], self._limits(share))
+            return self._trainer.machine(rows, signs, self._costs[rows], self._limits(share))
         except (NotSeparable, InvalidSetting) as error:
             if len(self.sides) == 1:
                 raise

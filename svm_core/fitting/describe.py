@@ -7,9 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.data.columns.schema import Schema
-from svm_core.data.dataset import Dataset
 from svm_core.data.matrix import as_dense
-from svm_core.data.targets import Targets
+from svm_core.dataset import Dataset
 from svm_core.features import Features
 from svm_core.features.pipeline import Oddity
 from svm_core.fitting.machines import Fit
@@ -19,7 +18,7 @@ from svm_core.model.machines import Machines
 from svm_core.model.notices import training_notices
 from svm_core.model.summary import MOST_LISTED, FitReport, MachineSides, Notice, Summary, Support, n_listed
 from svm_core.params import Params
-from svm_core.tasks import metrics
+from svm_core.tasks import TASKS
 
 _MOST_WEIGHTS = 250_000  # In `w`: about 5 MB of JSON.
 _MOST_AT_ONCE = 1 << 24  # Dense weights that are worked out in one product.
@@ -38,11 +37,11 @@ def describe(
     machines, schema, targets = fit.machines, dataset.schema, dataset.targets
     return Summary(
         task=params.task,
-        params=_resolved(params, features, fit),
+        params=_resolved(dataset, params, features, fit),
         n_rows=dataset.table.n_rows,
         **_contents(schema, targets.classes, machines, dataset.table.as_sent(fit.support), params.support_vectors),
         **_geometry(params, features, machines),
-        epsilon=fit.epsilon if params.task == "regression" else None,
+        epsilon=fit.epsilon if dataset.task.continuous else None,
         fit=FitReport(
             solver=fit.solver,
             converged=True,
@@ -51,7 +50,7 @@ def describe(
             iterations=int(fit.reports["steps"].sum()),
             seconds=seconds,
         ),
-        metrics={"train": _metrics(params, predicted, targets)},
+        metrics={"train": dataset.task.metrics(targets, predicted)},
         warnings=training_notices(dataset, oddities, predicted[targets.weights > 0]),
     )
 
@@ -90,15 +89,16 @@ def _contents(
     }
 
 
-def _resolved(params: Params, features: Features, fit: Fit) -> dict[str, Any]:
-    settings = params.model_dump(mode="json", include=set(Params.model_fields) - {"sigma", "time_limit", "search"})
+def _resolved(dataset: Dataset, params: Params, features: Features, fit: Fit) -> dict[str, Any]:
+    settings = dataset.options.model_dump(mode="json")
+    settings |= params.model_dump(mode="json", include=set(Params.model_fields) - {"sigma", "time_limit", "search"})
     settings |= {"solver": fit.solver, "nu": params.effective_nu}
     if (target := features.schema.target) is not None:
         settings["target"] = features.schema.name(target)
     if params.kernel not in ("linear", "intersection", "spectrum"):
         settings["gamma"] = fit.machines.kernel.gamma
     settings["scale"] = features.scaling.method
-    if params.task == "regression":
+    if dataset.task.continuous:
         settings["scale_target"] = params.scales_target
         if params.nu is None and params.epsilon is None:
             settings["epsilon"] = fit.epsilon
@@ -120,16 +120,9 @@ def _geometry(params: Params, features: Features, machines: Machines) -> dict[st
     if width <= MOST_LISTED and count * width <= _MOST_WEIGHTS:
         geometry["w"] = (as_dense(machines.w_of(slice(count))) / spreads).tolist()
         geometry["feature_names"] = [explain.feature_name(features, *features.origin(at)) for at in range(width)]
-    if params.task == "classification":
+    if TASKS[params.task].has_classes:
         size = MOST_LISTED if sparse.issparse(machines.vectors) else max(1, _MOST_AT_ONCE // width)
         runs = (machines.w_of(slice(at, min(at + size, count))) for at in range(0, count, size))
         norms = np.sqrt(np.concatenate([(w * w).sum(axis=1) for w in runs])).tolist()
         geometry["margin_width"] = [2 / norm if norm else None for norm in norms]
     return geometry
-
-
-def _metrics(params: Params, predicted: np.ndarray, targets: Targets) -> dict[str, float]:
-    if params.task == "novelty":
-        return metrics.novelty_metrics(predicted, targets.weights)
-    measure = metrics.regression_metrics if params.task == "regression" else metrics.classification_metrics
-    return measure(targets.values, predicted, targets.weights)

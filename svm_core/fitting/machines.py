@@ -23,8 +23,7 @@ from svm_core.runtime.progress import Monitor
 from svm_core.runtime.threads import serial_blas
 from svm_core.solvers.certificate import Solution
 from svm_core.solvers.choice import choose_solver
-
-DEFAULT_EPSILON = 0.1
+from svm_core.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -79,18 +78,15 @@ def fit_machines(
         trainer = make_trainer(matrix, targets, params, reuse, keep_unconverged)
         if kernel_function:
             n_threads = 1  # The user's code may not be safe in threads.
-        sides, epsilon = np.array([[-1, -1]]), 0.0
-        if params.task == "classification":
+        sides, epsilon = trainer.task.sides(0, params), 0.0
+        if trainer.task.has_classes:
             classifiers = Classifiers(trainer, distinct, targets, monitor, n_threads, parts)
             classifiers.train(range(len(classifiers.sides)), calibrated=params.probability)
             sides, bundles = classifiers.sides, classifiers.parts.bundles
         else:
             limits = trainer.limits(n_threads, monitor.part(1))
-            if params.task == "regression":
-                asked = DEFAULT_EPSILON if params.epsilon is None else params.epsilon
-                machine = trainer.regressor(distinct.targets, cost, asked, limits)
-            else:
-                machine = trainer.detector(params.effective_nu or 0, limits)
+            rows = np.arange(len(distinct.rows))
+            machine = trainer.machine(rows, distinct.targets, np.full(len(rows), cost), limits)
             bundler = Bundler(distinct, targets.weights, params.loss == "squared_hinge")
             epsilon, bundles = machine.epsilon, [bundler.of_machines({0: machine})]
 
@@ -111,7 +107,7 @@ def lay_out(
     distinct = merge_repeats(matrix, targets.values, targets.weights)
     kernel = Kernel("function", function=function) if function else make_kernel(params, matrix, distinct, n_absent)
     centre = choose_centre(kernel, matrix, distinct.rows)
-    if params.task == "novelty" and kernel.name == "linear":
+    if not TASKS[params.task].supervised and kernel.name == "linear":
         centre[:] = 0  # One class is separated from the origin, so the origin must stay.
     return Layout(distinct, kernel, centre)
 

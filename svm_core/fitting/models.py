@@ -6,23 +6,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from svm_core.data.dataset import Dataset
 from svm_core.data.matrix import Matrix
 from svm_core.data.table import Table
 from svm_core.data.targets import Targets
+from svm_core.dataset import Dataset
 from svm_core.errors import InvalidSetting
 from svm_core.features import Features, choose_kernel, fit_features
 from svm_core.features.pipeline import Oddity
 from svm_core.features.scaling import mean_and_deviation
 from svm_core.fitting.bundles import MOST_TRACED, slowest
 from svm_core.fitting.describe import describe
-from svm_core.fitting.machines import DEFAULT_EPSILON, Fit, Reuse, fit_machines
-from svm_core.model.machines import Machines, Outcome
+from svm_core.fitting.machines import Fit, Reuse, fit_machines
+from svm_core.model.machines import Machines
 from svm_core.model.trained import Histories, SupportSet, TrainedModel
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor, Report
 from svm_core.runtime.threads import available_cores
 from svm_core.solvers.certificate import TRACE
+from svm_core.tasks import TASKS
+from svm_core.tasks.outcome import Outcome
+from svm_core.tasks.regression import DEFAULT_EPSILON
 
 _MOST_WEIGHTS = 50_000_000  # Of a model without support vectors: 400 MB.
 _WORK_BETWEEN_CHECKS, _FEWEST_IN_A_RUN = 10**10, 256  # Multiply-adds and rows, for each thread.
@@ -95,11 +98,11 @@ def _outcomes(machines: Machines, rows: Matrix, params: Params, monitor: Monitor
     most = min(_WORK_BETWEEN_CHECKS // machines.work_per_row, _SCORES_IN_A_RUN // max(1, machines.sides[-1, 1]))
     run = max(_FEWEST_IN_A_RUN, int(most)) * n_threads
     if rows.shape[0] <= run:
-        yield machines.predict(rows, params.task, n_threads)
+        yield machines.predict(rows, TASKS[params.task], n_threads)
         return
     for start in range(0, rows.shape[0], run):
         monitor.check()
-        yield machines.predict(rows[start : start + run], params.task, n_threads, first_row=start)
+        yield machines.predict(rows[start : start + run], TASKS[params.task], n_threads, first_row=start)
 
 
 def pooled(outcomes: Sequence[Outcome]) -> Outcome:
@@ -119,7 +122,7 @@ def _predict_training_rows(
         outcomes = _outcomes(fit.machines, rows, params, monitor, n_threads)
         return np.concatenate([outcome.with_threshold(threshold).predictions for outcome in outcomes])
 
-    if params.task != "classification" or params.probability or threshold is not None or params.tol > 0.5:
+    if not targets.classes or params.probability or threshold is not None or params.tol > 0.5:
         return predictions(matrix)
     # By the KKT conditions, only a row whose alpha is at a bound can lie on the wrong side of a machine.
     doubtful = np.arange(len(fit.support))
@@ -152,7 +155,7 @@ def _trace(fit: Fit, table: Table) -> np.ndarray:
 def _histories(fit: Fit, params: Params) -> Histories:
     """Of the machines that took the most steps."""
     # Small classifiers are solved in batches, unobserved. From alphas of 0, their gap is 2.
-    start, histories = [(0, 2.0)] if params.task == "classification" else [], Histories()
+    start, histories = [(0, 2.0)] if TASKS[params.task].has_classes else [], Histories()
     for machine in slowest(fit.reports):
         solution, report = fit.solutions.get(machine), fit.reports[machine]
         histories[machine] = [*((solution and solution.history) or start), (int(report["steps"]), float(report["gap"]))]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svm_core.data.matrix import sample_of
-from svm_core.errors import InvalidSetting, NotConverged, NotSeparable
+from svm_core.errors import NotConverged, NotSeparable
 from svm_core.kernels import stored
 from svm_core.kernels.precision import Precisions
 from svm_core.params import Params
@@ -17,6 +17,7 @@ from svm_core.solvers.certificate import Limits, Solution, Status
 from svm_core.solvers.choice import solve
 from svm_core.solvers.dual import Dual
 from svm_core.solvers.smo.small import Solutions, solve_many
+from svm_core.tasks import TASKS, Task
 
 _RADIUS_SAMPLE = 128
 
@@ -62,13 +63,21 @@ class Trainer:
     def limits(self, n_threads: int, report: Report) -> Limits:
         return Limits(self.params.tol, self.params.max_iter, n_threads, self.params.seed, report)
 
-    def classifier(self, rows: np.ndarray, signs: np.ndarray, costs: np.ndarray, limits: Limits) -> Machine:
-        """Negative rows come first. `costs` are for a row of weight 1."""
-        if self.params.nu is not None:
-            return self._nu_classifier(rows, signs, costs, self.params.nu, limits)
+    @property
+    def task(self) -> Task:
+        return TASKS[self.params.task]
+
+    def machine(self, rows: np.ndarray, values: np.ndarray, costs: np.ndarray, limits: Limits) -> Machine:
+        """`values` are the rows' targets, or their signs with the negative first. `costs` are for a row of weight 1."""
+        dual = self.task.dual(rows, values, costs * self.weights[rows], self.params, lambda: self._radius(rows))
         if self.params.C == "inf":
-            return self._hard_margin(rows, signs, limits)
-        return self._machine(self._with_loss(problems.c_svc(rows, signs, costs * self.weights[rows])), costs, limits)
+            return self._hard_margin(dual, values, limits)
+        machine = (self._machine if dual.least_norm is None else self._normalised)(dual, costs, limits)
+        if machine is None:
+            raise NotSeparable(
+                f"nu {self.params.nu:g} is too small to leave a margin: the classes overlap more. Raise nu, or use C."
+            )
+        return machine
 
     @property
     def takes_batches(self) -> bool:
@@ -78,58 +87,22 @@ class Trainer:
     def small_classifiers(
         self, rows: np.ndarray, signs: np.ndarray, starts: np.ndarray, bounds: np.ndarray
     ) -> tuple[Solutions, np.ndarray]:
-        """`classifier` for problems that lie end to end, and f at each of their rows. A bound of 0 holds a row out."""
+        """`machine` for problems that lie end to end, and f at each of their rows. A bound of 0 holds a row out."""
         with np.errstate(divide="ignore"):
-            duals = self._with_loss(problems.c_svc(rows, signs, bounds))
+            duals = problems.with_loss(problems.c_svc(rows, signs, bounds), self.params.loss)
         duals.ridge[bounds == 0] = 0
         found = solve_many(duals, starts, self.matrices.exact, self.params.tol)
         return found, signs - found.gradient - duals.ridge * found.beta + np.repeat(found.levels, np.diff(starts))
-
-    def regressor(self, targets: np.ndarray, cost: float, epsilon: float, limits: Limits) -> Machine:
-        rows, bounds = np.arange(len(targets)), cost * self.weights
-        if self.params.nu is None:
-            dual = self._with_loss(problems.epsilon_svr(rows, targets, bounds, epsilon))
-        else:
-            dual = problems.nu_svr(rows, targets, bounds, self.params.nu)
-        machine = self._machine(dual, np.full(len(rows), cost), limits)
-        if self.params.nu is not None:
-            epsilon = max(problems.margin(machine.solution.levels), 0.0)
-        return replace(machine, rows=rows, beta=machine.beta.reshape(2, -1).sum(axis=0), epsilon=epsilon)
-
-    def detector(self, nu: float, limits: Limits) -> Machine:
-        dual = problems.one_class(np.arange(len(self.weights)), self.weights, nu)
-        machine = self._machine(dual, np.ones(len(self.weights)), limits)
-        if not math.isfinite(machine.solution.high):
-            return machine
-        # Of the values of b that tol allows, take one that leaves every row on the margin normal.
-        return replace(machine, b=machine.solution.high + 0.0005 * limits.tol * dual.unit)
 
     def values(self, machine: Machine, rows: np.ndarray) -> np.ndarray:
         used = np.flatnonzero(machine.beta)
         sums = self.matrices.exact.multiply(rows, machine.rows[used], machine.beta[used])[0]
         return np.asarray(sums / machine.unit + machine.b)
 
-    def _nu_classifier(
-        self, rows: np.ndarray, signs: np.ndarray, costs: np.ndarray, nu: float, limits: Limits
-    ) -> Machine:
-        bounds = costs * self.weights[rows]
-        largest = 2 * min(bounds[signs < 0].sum(), bounds[signs > 0].sum()) / bounds.sum()
-        if nu > largest * (1 + 1e-14):
-            raise InvalidSetting(
-                f"nu {nu:g} is infeasible: it can be at most twice the smaller class's share of a machine's rows, "
-                f"here {math.floor(largest * 1e6) / 1e6:g}. Lower nu, set class_weight to 'balanced', or use C."
-            )
-        machine = self._normalised(problems.nu_svc(rows, signs, bounds, nu, self._radius(rows)), costs, limits)
-        if machine is None:
-            raise NotSeparable(
-                f"nu {nu:g} is too small to leave a margin: the classes overlap more. Raise nu, or use C."
-            )
-        return machine
-
-    def _hard_margin(self, rows: np.ndarray, signs: np.ndarray, limits: Limits) -> Machine:
+    def _hard_margin(self, dual: Dual, signs: np.ndarray, limits: Limits) -> Machine:
         # Only the fast solver finds out promptly whether there is a margin.
-        fast, unbounded = replace(self, solver="smo"), np.full(len(rows), np.inf)
-        machine = fast._normalised(problems.hard_margin(rows, signs, self._radius(rows)), unbounded, limits)
+        fast, unbounded = replace(self, solver="smo"), np.full(len(signs), np.inf)
+        machine = fast._normalised(dual, unbounded, limits)
         if machine is None:
             raise NotSeparable(
                 "The classes are not separable with this kernel: their hulls overlap, or lie closer than "
@@ -137,8 +110,8 @@ class Trainer:
             )
         if self.solver == "smo":
             return machine
-        out_of_reach = np.full(len(rows), 4 / machine.unit)  # Each class's alphas sum to 1 / unit.
-        return self._machine(problems.c_svc(rows, signs, out_of_reach), unbounded, limits)
+        out_of_reach = np.full(len(signs), 4 / machine.unit)  # Each class's alphas sum to 1 / unit.
+        return self._machine(problems.c_svc(dual.rows, signs, out_of_reach), unbounded, limits)
 
     def _normalised(self, dual: Dual, costs: np.ndarray, limits: Limits) -> Machine | None:
         """Scaled to put the margin at ±1, where it also solves a C-SVC, whose gap and objective it reports."""
@@ -151,9 +124,6 @@ class Trainer:
         objective = float(np.abs(solution.beta).sum()) / unit + solution.objective / unit**2
         solution = replace(solution, gap=solution.gap / unit, objective=objective)
         return replace(machine, b=machine.b / unit, unit=unit, solution=solution)
-
-    def _with_loss(self, dual: Dual) -> Dual:
-        return problems.with_squared_slack(dual) if self.params.loss == "squared_hinge" else dual
 
     def _solve(self, dual: Dual, limits: Limits) -> Solution:
         if self.solved is None or self.solver != "smo":
@@ -182,7 +152,8 @@ class Trainer:
         if not kept and solution.status not in (Status.CONVERGED, Status.NO_MARGIN):
             raise NotConverged(f"Training did not converge to tol {limits.tol:g}: {solution.status.value}.")
         limits.report(1.0)
-        return Machine(dual.rows, solution.beta, costs, sum(solution.levels) / len(solution.levels), solution)
+        beta, b, epsilon = self.task.read_off(dual, solution, self.params)
+        return Machine(dual.rows[: len(beta)], beta, costs, b, solution, epsilon=epsilon)
 
     def _radius(self, rows: np.ndarray) -> float:
         """Half the median distance between rows in the kernel's space, over a sample. No outlier inflates it."""

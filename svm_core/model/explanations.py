@@ -15,8 +15,9 @@ from svm_core.data.table import Table
 from svm_core.features import Features
 from svm_core.features.categories import Categories
 from svm_core.features.text import shown
-from svm_core.model.machines import Machines, Outcome
+from svm_core.model.machines import Machines
 from svm_core.model.summary import TopFeature
+from svm_core.tasks.outcome import Outcome
 
 _TOP_FEATURES, _MOST_MACHINES = 20, 100
 _MOST_CELLS = 1 << 21

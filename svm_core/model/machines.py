@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,9 +15,11 @@ from svm_core.kernels.matrices import FunctionMatrix
 from svm_core.kernels.point_matrices import PointMatrix
 from svm_core.kernels.precision import for_prediction
 from svm_core.model.probabilities import class_probabilities
-from svm_core.params import Task, check_threshold
+from svm_core.params import check_threshold
 from svm_core.runtime.compiled.jit import jit
 from svm_core.runtime.threads import map_threads, serial_blas, spans
+from svm_core.tasks import Task
+from svm_core.tasks.outcome import Outcome
 
 _MOST_CELLS = 1 << 21  # In the arrays that one thread makes for a span of rows.
 _FEWEST_SPLIT = 16
@@ -29,22 +31,6 @@ _WORK_TO_COUPLE = 100  # Multiply-adds that a pair of classes adds to a row's pr
 
 Runs = Iterable[tuple[slice, np.ndarray]]  # Some machines, and their values: machines × rows.
 Finish = Callable[[Runs], list[np.ndarray]]
-
-
-class Outcome(NamedTuple):
-    predictions: np.ndarray  # Numbers of classes; or measurements; or 1 for normal and -1 for novel.
-    decision_values: np.ndarray  # One for each row or, with more than two classes, for each row and class.
-    probabilities: np.ndarray | None
-
-    @property
-    def scores(self) -> np.ndarray:
-        """What ranks the rows, and what a threshold applies to: the probabilities, if there are any."""
-        if self.probabilities is None:
-            return self.decision_values
-        return self.probabilities[:, 1] if self.decision_values.ndim == 1 else self.probabilities
-
-    def with_threshold(self, threshold: float | None) -> "Outcome":
-        return self if threshold is None else self._replace(predictions=(self.scores >= threshold).astype(np.intp))
 
 
 @dataclass(frozen=True)
@@ -141,21 +127,14 @@ class Machines:
     ) -> Outcome:
         """A refusal counts the rows from `first_row`."""
         if threshold is not None:
-            if task != "classification" or len(self.b) > 1:
+            if not task.has_classes or len(self.b) > 1:
                 raise InvalidSetting("threshold is for a classifier of two classes, which this is not. Remove it.")
             check_threshold(threshold, self.sigmoids is not None)
         scores, *calibrated = self._map_values(self._scores, rows, n_threads, first_row, self.sigmoids is not None)
         probabilities = calibrated[0] if calibrated else None
         decision_values = scores[:, 0] if len(self.b) == 1 else scores
-        if task == "regression":
-            predictions = decision_values
-        elif task == "novelty":
-            predictions = np.where(decision_values >= 0, 1, -1)
-        elif probabilities is None and len(self.b) == 1:
-            predictions = (decision_values > 0).astype(np.intp)
-        else:
-            predictions = (scores if probabilities is None else self.weighted(probabilities)).argmax(axis=1)
-        return Outcome(predictions, decision_values, probabilities).with_threshold(threshold)
+        chances = None if probabilities is None else self.weighted(probabilities)
+        return Outcome(task.decide(decision_values, chances), decision_values, probabilities).with_threshold(threshold)
 
     def value_runs(self, rows: Matrix, first_row: int = 0) -> Runs:
         """For a few dozen rows, the values of one run of machines after another."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from svm_core.data.dataset import Dataset
 from svm_core.data.table import Guess
+from svm_core.dataset import Dataset
 from svm_core.features.categories import MOST_CATEGORIES
 from svm_core.features.pipeline import Oddity
 from svm_core.model.summary import Notice
@@ -50,7 +50,7 @@ def training_notices(dataset: Dataset, oddities: Iterable[Oddity], predicted: np
         if why in _LEFT_OUT
     ][:_MOST_NOTICES]
     notices += [Notice(**notice) for notice in guess_notices(dataset.guesses) + _worded(oddities, _AT_TRAINING)]
-    if dataset.task == "classification" and not np.ptp(predicted):
+    if dataset.task.has_classes and not np.ptp(predicted):
         detail = "Every training row is given the same class. Try class_weight 'balanced', or search 'auto'."
         notices.append(Notice(code="one_class_predicted", detail=detail))
     return notices

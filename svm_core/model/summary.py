@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from svm_core.params import ColumnType, Task
+from svm_core.params import ColumnType, TaskName
 from svm_core.params import Label as Label
 
 # The most support vectors, or entries of a vector, that are listed.
@@ -77,7 +77,7 @@ class Notice(BaseModel):
 
 
 class Summary(BaseModel):
-    task: Task
+    task: TaskName
     params: dict[str, Any] = Field(description="Resolved settings: with the same data they train this model.")
     classes: list[Label] | None
     columns: list[Column] = Field(description="All but the target; of a wider table, the first 10,000.")

@@ -16,11 +16,12 @@ from svm_core.errors import InvalidSetting, NoSupportVectors
 from svm_core.features import Features
 from svm_core.features.pipeline import Oddity
 from svm_core.model import explanations as explain
-from svm_core.model.machines import Machines, Outcome
+from svm_core.model.machines import Machines
 from svm_core.model.notices import drift_notices, guess_notices
 from svm_core.model.summary import MOST_LISTED, MOST_MACHINES, Summary, SupportVector, TraceStep
-from svm_core.params import Task
 from svm_core.solvers.certificate import TRACE
+from svm_core.tasks import TASKS, Task
+from svm_core.tasks.outcome import Outcome
 
 Histories = dict[int, list[tuple[int, float]]]  # For some machines: steps taken, and the KKT gap by then.
 
@@ -62,9 +63,9 @@ class TrainedModel:
     def schema(self) -> Schema:
         return self.features.schema
 
-    @property
+    @cached_property
     def task(self) -> Task:
-        return self.summary.task
+        return TASKS[self.summary.task]
 
     @property
     def classes(self) -> Sequence[Any]:
@@ -131,7 +132,7 @@ class TrainedModel:
         """For rows that are features already."""
         if threshold is None and isinstance(own := self.summary.params.get("threshold"), float | int):
             threshold = own
-        return self._machines_for(matrix).predict(matrix, self.summary.task, n_threads, threshold, first_row)
+        return self._machines_for(matrix).predict(matrix, self.task, n_threads, threshold, first_row)
 
     def _matrix(self, table: Table, oddities: list[Oddity]) -> Matrix:
         matrix, surplus = self.features.apply(table, oddities), self.features.surplus(table)
@@ -156,7 +157,7 @@ class TrainedModel:
 
     @cached_property
     def _support_labels(self) -> list[Any]:
-        if self.task == "novelty":
+        if not self.task.supervised:
             return [1] * len(self.support.rows)
         return _nulled((self._classes[self.support.targets] if self.classes else self.support.targets).tolist())
 
@@ -223,10 +224,7 @@ class TrainedModel:
         slacks = roles = np.full(len(rows), None)
         if not self.summary.is_foreign:  # Both depend on C.
             values = self._values_at(machines.vectors[page], rows, owners)
-            if self.task == "regression":
-                shortfalls = np.abs(targets - values) - (self.summary.epsilon or 0)
-            else:
-                shortfalls = (self.task == "classification") - signs * values
+            shortfalls = self.task.shortfalls(values, signs, targets, self.summary.epsilon or 0)
             slacks, roles = np.where(is_bound, np.maximum(shortfalls, 0), 0.0), np.where(is_bound, "bound", "margin")
         lists = {"alpha": np.abs(coefficients), "sign": signs.astype(int), "slack": slacks, "role": roles}
         if len(machines.b) > MOST_MACHINES:

@@ -10,12 +10,12 @@ from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from svm_core.model.machines import Outcome
 from svm_core.plots import marks, plane
 from svm_core.plots.canvas import Canvas, short
 from svm_core.plots.evidence import Sample
 from svm_core.plots.marks import Entries
 from svm_core.plots.plane import Plane
+from svm_core.tasks.outcome import Outcome
 
 _FINEST, _COARSEST = 220, 12
 _MOST_NAMED = 26
@@ -96,7 +96,7 @@ class _Grid:
 def _two_sides(canvas: Canvas, grid: _Grid) -> Entries:
     model, ink, outcome = canvas.model, canvas.theme.ink, grid.outcome
     scores, cut, sides = outcome.scores, 0.0, canvas.theme.classes[:2]
-    if model.task == "novelty":
+    if not model.task.supervised:
         levels = np.r_[np.linspace(min(scores.min(), -1e-9), 0, 5), np.linspace(0, max(scores.max(), 1e-9), 5)[1:]]
         label, sides = "← novel     decision value     normal →", sides[::-1]
     elif outcome.probabilities is None:
@@ -119,7 +119,7 @@ def _two_sides(canvas: Canvas, grid: _Grid) -> Entries:
     threshold = model.summary.params.get("threshold")
     name = "boundary" if threshold is None else f"threshold {threshold:.3g}"
     entries: Entries = [(grid.line(scores, cut if threshold is None else threshold, ink, 1.6), name)]
-    if model.task == "classification":
+    if model.task.has_classes:
         margins = [grid.line(outcome.decision_values, side, ink, 0.8, "dashed") for side in (-1, 1)]
         entries.append((margins[0], "margin"))
     return entries

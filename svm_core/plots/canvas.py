@@ -17,7 +17,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from svm_core.data.dataset import label_text
+from svm_core.data.labels import label_text
 from svm_core.model.trained import TrainedModel
 from svm_core.plots.evidence import Evidence
 from svm_core.plots.kinds import Format, PlotOptions

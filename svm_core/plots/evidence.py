@@ -8,9 +8,9 @@ import orjson
 import safetensors.numpy
 from scipy import sparse
 
-from svm_core.data.dataset import Dataset
 from svm_core.data.matrix import Matrix, as_matrix
 from svm_core.data.targets import Targets
+from svm_core.dataset import Dataset
 from svm_core.model.trained import Histories, TrainedModel
 from svm_core.plots.scores import Scores, scores_of
 

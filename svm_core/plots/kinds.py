@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from svm_core.errors import PlotNotFound
 from svm_core.model.summary import Summary
+from svm_core.tasks import TASKS
 
 Format = Literal["svg", "png"]
 MEDIA_TYPES: dict[Format, str] = {"svg": "image/svg+xml", "png": "image/png"}
@@ -38,6 +39,10 @@ class Kind(NamedTuple):
     shows_rows: bool = False
 
 
+def _of_task(name: str) -> Callable[[Summary], bool]:
+    return lambda summary: name in TASKS[summary.task].plots
+
+
 def held_out_confusion(summary: Summary) -> list[list[float]] | None:
     return summary.metrics.get("validation", {}).get("confusion_matrix")
 
@@ -46,33 +51,33 @@ KINDS = {
     "boundary": Kind(
         "Decision boundary",
         "Where the prediction changes, and the support vectors that hold it there.",
-        lambda summary: summary.task != "regression",
+        _of_task("boundary"),
         lambda summary: not summary.n_support,
         shows_rows=True,
     ),
     "tube": Kind(
         "Fit and tube",
         "Predictions beside the true values. Errors inside the tube cost nothing.",
-        lambda summary: summary.task == "regression",
+        _of_task("tube"),
         lambda summary: not summary.n_support or summary.is_foreign,
         shows_rows=True,
     ),
     "confusion": Kind(
         "Confusion matrix",
         "What the rows of each class were taken for.",
-        lambda summary: summary.task == "classification",
+        _of_task("confusion"),
         lambda summary: not held_out_confusion(summary),
     ),
     "roc": Kind(
         "ROC curve",
         "The share of a class that is found, against false alarms, at every threshold.",
-        lambda summary: summary.task == "classification",
+        _of_task("roc"),
         lambda summary: True,
     ),
     "precision-recall": Kind(
         "Precision and recall",
         "How often a prediction is right, against the share that is found, at every threshold.",
-        lambda summary: summary.task == "classification",
+        _of_task("precision-recall"),
         lambda summary: True,
     ),
     "search": Kind(

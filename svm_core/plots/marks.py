@@ -14,11 +14,6 @@ Entries = list[tuple[Artist, str]]
 
 _RINGS_ALWAYS, _RINGS_ALONE = 150, 1500
 _SHAPES = "os^Dv<>P"
-_ROLES = {
-    "classification": ("on the margin", "past the margin (bound)"),
-    "regression": ("on the tube's edge", "outside the tube (bound)"),
-    "novelty": ("on the boundary", "outside it (bound)"),
-}
 
 
 class Support(NamedTuple):
@@ -63,7 +58,7 @@ def rings(canvas: Canvas, axes: Axes, points: np.ndarray, is_bound: np.ndarray, 
     crowd: dict[str, Any] = {"linewidths": 0.5, "alpha": 0.45, "zorder": 2.5}
     weight = crowd if len(points) > _RINGS_ALWAYS else {"linewidths": 1, "zorder": 4}
     entries = Entries()
-    for bound, role, line in zip((False, True), _ROLES[canvas.model.task], ("-", (0, (1.6, 1.4))), strict=True):
+    for bound, role, line in zip((False, True), canvas.model.task.roles, ("-", (0, (1.6, 1.4))), strict=True):
         if (chosen := is_bound == bound).any():
             look: dict[str, Any] = {"facecolors": "none", "edgecolors": canvas.theme.ink, "linestyle": line}
             axes.scatter(points[chosen, 0], points[chosen, 1], s=3.4 * size + 14, **look, **weight)

@@ -9,11 +9,11 @@ from scipy import sparse
 
 from svm_core.data.matrix import Matrix, as_dense, as_matrix
 from svm_core.errors import InvalidSetting
-from svm_core.model.machines import Outcome
 from svm_core.model.trained import TrainedModel
 from svm_core.params import NON_NEGATIVE_KERNELS
 from svm_core.plots.evidence import Sample
 from svm_core.plots.scores import commonest
+from svm_core.tasks.outcome import Outcome
 
 _MOST_WORK, _MOST_CELLS = 4 * 10**9, 2**22
 _MOST_LEADING, _POWER_STEPS = 16, 30
@@ -133,7 +133,7 @@ def of_columns(model: TrainedModel, sample: Sample, names: list[str | None]) -> 
 def projection(model: TrainedModel, sample: Sample) -> Plane:
     """Along the model's linear part, or else between the classes' means if the model is more faithfully shown so."""
     machines, matrix, targets = model.machines, sample.matrix, sample.targets
-    if model.task == "novelty" and machines.kernel.name != "linear":
+    if not model.task.supervised and machines.kernel.name != "linear":
         return _led_by(model, sample, np.empty((0, matrix.shape[1])), "")
     planes = [_led_by(model, sample, as_dense(machines.w_of(slice(_MOST_LEADING))), "across the boundary")]
     if len(machines.b) > 1 or machines.kernel.name != "linear":

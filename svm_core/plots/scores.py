@@ -4,9 +4,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from svm_core.data.targets import Targets
-from svm_core.model.machines import Outcome
 from svm_core.model.trained import TrainedModel
 from svm_core.tasks.metrics import Ranking, rankings
+from svm_core.tasks.outcome import Outcome
 
 _MOST_CONFUSED, _MOST_CURVES, _CURVE_STEPS, _MOST_PAIRS = 30, 8, 200, 2000
 
@@ -42,10 +42,10 @@ def commonest(totals: np.ndarray, most: int = _MOST_CONFUSED) -> list[int]:
 def scores_of(model: TrainedModel, truth: Targets, outcome: Outcome, source: str) -> Scores:
     rows = np.flatnonzero(truth.weights)
     found = Scores(n_rows=len(rows), source=source)
-    if model.task == "regression":
+    if model.task.continuous:
         rows = np.random.default_rng(0).choice(rows, min(len(rows), _MOST_PAIRS), replace=False)
         found.pairs = list(zip(truth.values[rows].tolist(), outcome.predictions[rows].tolist(), strict=True))
-    if model.task != "classification":
+    if not model.task.has_classes:
         return found
     totals = np.bincount(truth.values, truth.weights, len(model.classes))  # Longer, if some labels are unknown.
     found.classes = commonest(totals[: len(model.classes)])

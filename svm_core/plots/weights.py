@@ -7,7 +7,6 @@ from svm_core.model.summary import TopFeature
 from svm_core.plots.canvas import Canvas, short
 
 _MOST_MACHINES, _BARS_OF_EACH = 6, 7
-_MEANINGS = {"regression": ("lowers the prediction", "raises it"), "novelty": ("speaks for novel", "speaks for normal")}
 
 
 def paint(canvas: Canvas) -> str:
@@ -17,7 +16,8 @@ def paint(canvas: Canvas) -> str:
         colours = canvas.theme.classes[:2]
         canvas.figure.set_figheight(max(3.0, 1.9 + 0.2 * len(listed[0])))
         _bars(canvas.axes("weight"), listed[0], colours, 32)
-        meanings = _MEANINGS.get(model.task) or [f"speaks for {canvas.class_name(side)}" for side in (0, 1)]
+        names = [canvas.class_name(side) if model.classes else "" for side in (0, 1)]
+        meanings = map(str.format, model.task.directions, names)
         canvas.legend([(Patch(color=colour), meaning) for colour, meaning in zip(colours, meanings, strict=True)])
         return caption
     shown = listed[:_MOST_MACHINES]

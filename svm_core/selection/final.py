@@ -8,21 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svm_core.data.dataset import Dataset
 from svm_core.data.matrix import Matrix
+from svm_core.dataset import Dataset
 from svm_core.features import Features, choose_kernel, fit_features
 from svm_core.features.pipeline import Oddity
 from svm_core.fitting.calibration import FOLDS
-from svm_core.fitting.classifiers import Classifiers, Parts, choose_sides
+from svm_core.fitting.classifiers import Classifiers, Parts
 from svm_core.fitting.machines import Layout, Reuse, fit_machines, lay_out, make_trainer
 from svm_core.fitting.models import fit_model, model_of, predict
-from svm_core.model.machines import Outcome
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
 from svm_core.runtime.threads import serial_blas
 from svm_core.selection.trials import Rows, with_groups
 from svm_core.selection.workers import Workers, run_one
+from svm_core.tasks import TASKS
+from svm_core.tasks.outcome import Outcome
 
 Final = tuple[TrainedModel, Outcome | None]  # With its outcome on the validation rows.
 
@@ -75,9 +76,9 @@ def fit_final(rows: Rows, params: Params, monitor: Monitor, workers: Workers) ->
 
 
 def _pieces(n_classes: int, params: Params, width: int) -> list[_Piece]:
-    if params.task != "classification" or width == 1:
+    if not n_classes or width == 1:
         return []
-    count = len(choose_sides(n_classes, params.multiclass))
+    count = len(TASKS[params.task].sides(n_classes, params))
     if params.probability and count < 2 * width and params.nu is None and params.C != "inf":
         singles = [range(number, number + 1) for number in range(count)]
         return [_Piece(single, fold=fold) for fold in (None, *range(FOLDS)) for single in singles]

@@ -4,7 +4,7 @@ import math
 from itertools import product
 from typing import Any, NamedTuple
 
-from svm_core.data.dataset import Dataset
+from svm_core.dataset import Dataset
 from svm_core.errors import InvalidSetting
 from svm_core.features import choose_kernel, fit_features
 from svm_core.fitting.machines import lay_out

@@ -4,50 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from svm_core.data.dataset import Dataset, label_text
 from svm_core.data.targets import Targets
+from svm_core.dataset import Dataset
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.model.machines import Outcome
 from svm_core.model.trained import TrainedModel
-from svm_core.params import Params, Task
-from svm_core.tasks import metrics
+from svm_core.params import Params
+from svm_core.tasks import TASKS, metrics
+from svm_core.tasks.outcome import Outcome
+from svm_core.tasks.scores import Scores
 
 LOWER_IS_BETTER = ("rmse", "mae")
 
 
-def evaluate(
-    model: TrainedModel, dataset: Dataset, *, threshold: float | None = None, n_threads: int = 1
-) -> dict[str, Any]:
+def evaluate(model: TrainedModel, dataset: Dataset, *, threshold: float | None = None, n_threads: int = 1) -> Scores:
     """Every metric of the model's task, on rows numbered by `dataset.labelled`."""
     outcome = model.outcome(dataset.table, n_threads, threshold)
-    return report(model.summary.task, outcome, dataset.targets, model.summary.classes or [])
-
-
-def report(task: Task, outcome: Outcome, truth: Targets, classes: Any) -> dict[str, Any]:
-    counted = {"n_rows": int(np.count_nonzero(truth.weights))}
-    if task == "novelty" and truth.values.any():  # Rows without labels are all 0.
-        return metrics.novelty_report(truth.values, outcome.predictions, outcome.scores, truth.weights) | counted
-    if task == "novelty":
-        return metrics.novelty_metrics(outcome.predictions, truth.weights) | counted
-    if task == "regression":
-        return metrics.regression_report(truth.values, outcome.predictions, truth.weights) | counted
-    names = [label_text(label) for label in classes]
-    return metrics.class_report(truth.values, outcome.predictions, outcome.scores, truth.weights, names) | counted
-
-
-def metric_name(params: Params) -> str:
-    if params.metric != "auto":
-        return params.metric
-    if params.task == "regression":
-        return "rmse"
-    return "balanced_accuracy" if params.class_weight else "accuracy"
+    return model.task.report(dataset.targets, outcome)
 
 
 def score(params: Params, outcome: Outcome, truth: Targets) -> float:
-    name = metric_name(params)
-    if name in ("accuracy", "balanced_accuracy"):  # Spares ranking the scores.
-        return metrics.classification_metrics(truth.values, outcome.predictions, truth.weights)[name]
-    if (value := report(params.task, outcome, truth, truth.classes)[name]) is None:
+    task = TASKS[params.task]
+    scores, name = task.metrics(truth, outcome.predictions), task.metric(params)
+    if (value := (scores if name in scores else task.measure(truth, outcome))[name]) is None:  # Ranking takes longer.
         raise InvalidData(
             f"The held-out rows have no {name}: they are all of one class, or of classes that the training rows "
             "lack. Hold out more rows, or choose another metric."

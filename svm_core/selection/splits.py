@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from svm_core.data import folds
-from svm_core.data.dataset import Dataset
+from svm_core.dataset import Dataset
 from svm_core.errors import InvalidSetting
 from svm_core.params import Params
 
 DEFAULT_FOLDS = 5
-_REGRESSION_STRATA = 10
 
 
 class Split(NamedTuple):
@@ -30,18 +29,12 @@ def make_splits(dataset: Dataset, params: Params) -> list[Split]:
         splits = [Split(rows[parts < part], rows[parts == part]) for part in range(1, len(shares))]
     else:
         groups = None if dataset.groups is None else dataset.groups[rows]
-        parts = folds.deal(_strata(dataset.targets.values[rows], params), groups, shares, params.seed)
+        parts = folds.deal(dataset.task.strata(dataset.targets.values[rows]), groups, shares, params.seed)
         held_out = range(bool(params.validation), len(shares))
         splits = [Split(rows[parts != part], rows[parts == part]) for part in held_out]
     if not all(len(split.training) and len(split.held_out) for split in splits):
         raise InvalidSetting(_too_few(params, len(rows), n_folds))
     return splits
-
-
-def _strata(values: np.ndarray, params: Params) -> np.ndarray:
-    if params.task != "regression":
-        return values
-    return folds.in_order(values, np.full(_REGRESSION_STRATA, 1 / _REGRESSION_STRATA))
 
 
 def _too_few(params: Params, n_rows: int, n_folds: int) -> str:

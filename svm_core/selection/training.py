@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from svm_core.data.dataset import Dataset
 from svm_core.data.targets import Targets
+from svm_core.dataset import Dataset
 from svm_core.errors import InvalidSetting, SvmError
-from svm_core.model.machines import Outcome
 from svm_core.model.summary import Summary
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params
@@ -20,6 +19,7 @@ from svm_core.selection.final import fit_final
 from svm_core.selection.splits import Split, make_splits
 from svm_core.selection.trials import Result, Rows, run_trials
 from svm_core.selection.workers import Threads, Workers
+from svm_core.tasks.outcome import Outcome
 
 
 def check_selection(dataset: Dataset, params: Params, validation: Dataset | None = None) -> None:
@@ -78,7 +78,7 @@ def _checked_splits(dataset: Dataset, params: Params, validation: Dataset | None
         return []
     splits, values = make_splits(dataset, params), dataset.targets.values
     for split in splits:
-        if params.task == "classification" and np.ptp(values[split.training]) == 0:
+        if dataset.task.has_classes and np.ptp(values[split.training]) == 0:
             raise InvalidSetting(
                 f"A split leaves only class {dataset.targets.classes[values[split.training[0]]]!r:.60} to "
                 "train on. Add rows of the other classes, or change cv, validation, group_by or order_by."
@@ -91,7 +91,7 @@ def _tunes(params: Params) -> bool:
 
 
 def _judged(model: TrainedModel, truth: Targets, outcome: Outcome, search: dict[str, Any] | None) -> TrainedModel:
-    validation = scoring.report(model.task, outcome, truth, model.classes)
+    validation = model.task.report(truth, outcome)
     found = {"metrics": model.summary.metrics | {"validation": validation}, "search": search}
     return replace(model, summary=Summary.model_validate(dict(model.summary) | found), held_out=(truth, outcome))
 
@@ -127,7 +127,7 @@ class _Judge:
         settings = [candidate.params for candidate in candidates]
         if uncalibrated:
             settings = [params.model_copy(update={"probability": False}) for params in settings]
-        metric = scoring.metric_name(settings[0])
+        metric = self.rows.dataset.task.metric(settings[0])
         sign = 1 if metric in scoring.LOWER_IS_BETTER else -1
         scores: dict[int, float] = {}
         errors: dict[int, SvmError] = {}

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from svm_core.data import folds
-from svm_core.data.dataset import Dataset
 from svm_core.data.matrix import Matrix
 from svm_core.data.targets import Targets, class_targets
+from svm_core.dataset import Dataset
 from svm_core.errors import SvmError, TimeLimitReached
 from svm_core.features import fit_features
 from svm_core.fitting.calibration import FOLDS
 from svm_core.fitting.machines import Reuse
 from svm_core.fitting.models import fit_matrix, pooled, predict
-from svm_core.model.machines import Outcome
 from svm_core.params import Params, Searchable
 from svm_core.runtime.progress import Monitor
 from svm_core.selection.splits import Split
 from svm_core.selection.workers import Workers
+from svm_core.tasks.outcome import Outcome
 
 Result = Outcome | SvmError
 

@@ -54,6 +54,10 @@ def with_squared_slack(dual: Dual) -> Dual:
     return replace(dual, lower=lower, upper=upper, ridge=0.5 / (dual.upper - dual.lower))
 
 
+def with_loss(dual: Dual, loss: str) -> Dual:
+    return with_squared_slack(dual) if loss == "squared_hinge" else dual
+
+
 def nu_svc(rows: np.ndarray, signs: np.ndarray, costs: np.ndarray, nu: float, radius: float) -> Dual:
     """The nearest points of the two classes' reduced hulls. Negative rows come first."""
     return _nearest_points(rows, signs, costs, nu * costs.sum() / 2, radius)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svm_core.tasks.scores import ClassScores
+
 _MOST_CONFUSED = 100  # The most classes that get a confusion matrix.
 
 
@@ -25,17 +27,6 @@ def regression_metrics(truth: np.ndarray, predicted: np.ndarray, weights: np.nda
         "mae": float(np.average(np.abs(truth - predicted), weights=weights)),
         "r2": float(np.allclose(truth, predicted) if constant else 1 - squared_error / variance),
     }
-
-
-def novelty_metrics(predicted: np.ndarray, weights: np.ndarray) -> dict[str, float]:
-    return {"novel_share": float(np.average(predicted < 0, weights=weights))}
-
-
-def novelty_report(truth: np.ndarray, predicted: np.ndarray, values: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
-    """`truth` is 1 or -1, as `predicted` is. The task is to find the novel rows, so they are the positive ones."""
-    report = class_report((truth < 0).astype(np.intp), (predicted < 0).astype(np.intp), -values, weights, ["1", "-1"])
-    del report["confusion_matrix"], report["baseline"]  # Both are in terms of a model's classes, and this has none.
-    return novelty_metrics(predicted, weights) | report
 
 
 def class_report(
@@ -64,17 +55,11 @@ def class_report(
         "auc": float(np.mean([ranking.auc for ranking in ranked])) if ranked else None,
         "average_precision": float(np.mean([ranking.average_precision for ranking in ranked])) if ranked else None,
         "per_class": {
-            label: {name: float(values[number]) for name, values in (by_class | {"support": actual}).items()}
+            label: ClassScores({name: float(each[number]) for name, each in (by_class | {"support": actual}).items()})
             for number, label in enumerate(names)
         },
         "confusion_matrix": _confusion(truth, predicted, weights, len(names)) if len(names) <= _MOST_CONFUSED else None,
     }
-
-
-def regression_report(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
-    always_the_mean = np.full(len(truth), np.average(truth, weights=weights))
-    baseline = regression_metrics(truth, always_the_mean, weights)["rmse"]
-    return regression_metrics(truth, predicted, weights) | {"baseline": baseline}
 
 
 class Ranking(NamedTuple):

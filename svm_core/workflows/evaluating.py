@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from svm_core.data.dataset import labelled
 from svm_core.data.readers import Contents, Hints
 from svm_core.data.table import Table
-from svm_core.model.machines import Outcome
+from svm_core.dataset import labelled
 from svm_core.model.notices import guess_notices
 from svm_core.model.trained import TrainedModel
-from svm_core.selection.scoring import report
+from svm_core.tasks.outcome import Outcome
 from svm_core.workflows.options import EvaluateSettings
 from svm_core.workflows.pieces import pieces
 from svm_core.workflows.rows import hints_for
@@ -19,13 +18,13 @@ from svm_core.workflows.rows import hints_for
 
 def evaluation_hints(model: TrainedModel, filename: str | None, settings: EvaluateSettings) -> Hints:
     hints = hints_for(model, filename, [model.summary.params.get("target"), settings.target])
-    return replace(hints, last_as_text=model.summary.task == "classification")
+    return replace(hints, last_as_text=model.task.has_classes)
 
 
 def score(model: TrainedModel, settings: EvaluateSettings, contents: Contents, n_threads: int) -> dict[str, Any]:
     dataset = labelled(model, contents.table, contents.labels, settings.sample_weight, settings.target)
     outcome = _outcome(model, dataset.table, n_threads, settings.threshold)
-    metrics = report(model.task, outcome, dataset.targets, model.classes)
+    metrics = model.task.report(dataset.targets, outcome)
     warnings = guess_notices(dataset.guesses)
     return metrics | {"warnings": warnings} if warnings else metrics
 

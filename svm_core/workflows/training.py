@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from svm_core.data.dataset import Dataset, labelled, make_dataset, text_columns
 from svm_core.data.readers import Contents, Hints
+from svm_core.dataset import Dataset, labelled, make_dataset, text_columns
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.model.trained import TrainedModel
-from svm_core.params import Params
+from svm_core.params import Params, TrainingSettings
 from svm_core.runtime.progress import Report
 from svm_core.selection import Workers, train
+from svm_core.tasks import TASKS
 
 
 def training_hints(params: Params, filename: str | None) -> Hints:
@@ -18,7 +19,7 @@ def training_hints(params: Params, filename: str | None) -> Hints:
         filename,
         as_text=frozenset(text_columns(params)),
         expected_names=() if params.target is None else (params.target,),
-        last_as_text=params.target is None and params.task == "classification",
+        last_as_text=params.target is None and TASKS[params.task].has_classes,
     )
 
 
@@ -32,10 +33,16 @@ class Training:
 
     @classmethod
     def of(
-        cls, params: Params, contents: Contents, weights: Any, read_validation: Callable[[], Contents] | None
+        cls,
+        settings: TrainingSettings,
+        contents: Contents,
+        weights: Any,
+        read_validation: Callable[[], Contents] | None,
     ) -> "Training":
-        """`weights` has one for each row, unless it is None or the name of their column, as in `params`."""
-        dataset = make_dataset(contents.table, contents.labels, None if isinstance(weights, str) else weights, params)
+        """`weights` has one for each row, unless it is None or the name of their column, as in `settings`."""
+        params, options = settings.split()
+        listed = None if isinstance(weights, str) else weights
+        dataset = make_dataset(contents.table, contents.labels, listed, params, options)
         if read_validation is None:
             return cls(params, dataset)
         try:

@@ -21,8 +21,8 @@ from service.errors import ClusterUnavailable
 from service.jobs.dask import status
 from service.jobs.dask.probe import DaskProbe
 from service.jobs.dask.workers import DaskWorkers
-from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
+from svm_core.dataset import make_dataset
 from svm_core.errors import InvalidSetting, TimeLimitReached
 from svm_core.params import Params, parse_settings
 from svm_core.runtime.progress import Monitor

@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 
 from svm_core.data.table import table_from_rows
 from svm_core.formats import native
-from svm_core.params import Params
+from svm_core.params import TrainingSettings
 from tests.integration.helpers import EXAMPLES, TINY, endless_job, everything_stored, problem_detail, submit, train
 
 POINTS, SIDES = make_moons(40, noise=0.2, random_state=0)
@@ -170,7 +170,7 @@ def test_pages_have_a_strict_policy_and_links_that_work_under_any_prefix(client)
 def test_the_training_form_offers_every_setting(client):
     columns = client.post("/console/columns", files={"file": (EXAMPLES / "fruit.csv").read_bytes()})
     offered = set(re.findall(r' name="(\w+)"', client.get("/").text + columns.text))
-    assert Params.model_fields.keys() - offered == {"types", "ignore"}  # The table of columns sets these.
+    assert TrainingSettings.model_fields.keys() - offered == {"types", "ignore"}  # The table of columns sets these.
 
 
 def test_the_manuals_commands_work(server):

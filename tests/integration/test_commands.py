@@ -12,7 +12,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from svm_core.params import Params
+from svm_core.params import TrainingSettings
 from tests.integration.helpers import BASKET, EXAMPLES, FRUIT, ask, endless_job, svm, train_file
 from tests.integration.server import SVM
 
@@ -59,7 +59,7 @@ def test_the_commands_answer_as_the_api_does(client, model):
 
 def test_every_setting_has_a_flag():
     flags = set(re.findall(r"--([\w-]+)", svm("train", "--help")))
-    assert {name.replace("_", "-") for name in Params.model_fields} <= flags
+    assert {name.replace("_", "-") for name in TrainingSettings.model_fields} <= flags
 
 
 def test_a_summary_shows_users_text_as_it_is(tmp_path):

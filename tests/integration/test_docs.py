@@ -12,7 +12,7 @@ from service.schemas import ModelInfo, Prediction
 from service.settings import Settings
 from svm_core import errors as core_errors
 from svm_core.model.summary import SupportVector
-from svm_core.params import Extra, Params
+from svm_core.params import Extra, TrainingSettings
 
 DOCS = Path(__file__).parents[2] / "docs"
 API = (DOCS / "api.md").read_text()
@@ -30,7 +30,7 @@ def test_the_openapi_examples_work_and_answers_have_the_documented_fields(client
     question = schema(predict["requestBody"])["examples"][0] | {"model_id": model["id"]}
     answer = client.post("/predict", json=question).json()
 
-    assert Params.model_fields.keys() < schema(train["requestBody"])["properties"].keys()
+    assert TrainingSettings.model_fields.keys() < schema(train["requestBody"])["properties"].keys()
     assert model.keys() == schema(train["responses"]["201"])["properties"].keys()
     assert answer.keys() <= schema(predict["responses"]["200"])["properties"].keys()
     assert Prediction.model_validate(answer, strict=True).predictions == ["a"]

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from svm_core.data.dataset import make_dataset
 from svm_core.data.matrix import as_matrix
 from svm_core.data.table import Table, table_from_rows
-from svm_core.params import Params, parse_settings
+from svm_core.dataset import make_dataset
+from svm_core.params import Params, TrainingSettings, parse_settings
 from svm_core.selection import train
 from tests.svm_core import oracles
 
@@ -98,8 +98,10 @@ def as_json(values):
 
 def fit(rows, labels=None, weights=None, *, n_threads=1, on_progress=None, **settings):
     """With the RBF kernel and unscaled, unless told otherwise; and never for long."""
-    params = parse_settings(Params, {"kernel": "rbf", "scale": "none", "time_limit": 30} | settings)
-    dataset = make_dataset(table(rows), as_json(labels), as_json(weights), params)
+    params, options = parse_settings(
+        TrainingSettings, {"kernel": "rbf", "scale": "none", "time_limit": 30} | settings
+    ).split()
+    dataset = make_dataset(table(rows), as_json(labels), as_json(weights), params, options)
     return train(dataset, params, on_progress=on_progress, n_threads=n_threads)
 
 

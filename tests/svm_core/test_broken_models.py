@@ -159,7 +159,7 @@ def test_libsvms_files(seed):
     for settings in {"probability": True}, {"kernel": "poly"}, {"task": "regression", "kernel": "linear"}:
         model = fit(rows, labels, scale="standard", **settings)
         file, ranges = portable.dumps(model, "libsvm"), portable.dumps(model, "libsvm-range")
-        ranges = b"y\n0 1\n5 9\n" * (model.task == "regression") + ranges
+        ranges = b"y\n0 1\n5 9\n" * (model.task.continuous) + ranges
         for _ in range(50):
             outcomes.add(works([break_text(file, luck), luck.choice([None, ranges])]))
             outcomes.add(works([file, break_text(ranges, luck)]))

@@ -20,12 +20,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from svm_core.data.columns import dates
-from svm_core.data.dataset import labelled, make_dataset
 from svm_core.data.table import Table, objects
+from svm_core.dataset import labelled, make_dataset
 from svm_core.errors import InvalidData, InvalidSetting, SvmError
 from svm_core.features import choose_kernel, fit_features
 from svm_core.formats import native
-from svm_core.params import ColumnType, Params
+from svm_core.params import ColumnType, Params, TrainingSettings
 from svm_core.selection import train
 from tests.svm_core.helpers import blobs, decide, fit, predict, table
 
@@ -54,7 +54,7 @@ def file(header=True, **columns):
 
 
 def dataset(rows, **settings):
-    return make_dataset(rows, None, None, Params(**settings))
+    return make_dataset(rows, None, None, *TrainingSettings(**settings).split())
 
 
 def beside_a_feature(name, cells):

@@ -12,9 +12,9 @@ from sklearn.svm import SVC
 
 from service.forms import DataFile, Form
 from service.work.training import read_training
-from svm_core.data.dataset import labelled, make_dataset
 from svm_core.data.readers import read_file
 from svm_core.data.table import Table
+from svm_core.dataset import labelled, make_dataset
 from svm_core.errors import CannotExport, InvalidData
 from svm_core.formats import native
 from svm_core.formats.libsvm import exporting as libsvm_export

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
+from svm_core.dataset import make_dataset
 from svm_core.errors import CannotExport, InvalidData, InvalidModelFile, InvalidSetting
 from svm_core.formats import files
 from svm_core.formats.libsvm import exporting as libsvm_export
@@ -40,7 +40,7 @@ def text_table(rows, first_index=1):
 def assert_agrees(model, rows, theirs, distance):
     """Except on tied votes, and within `distance` of a boundary."""
     ours, values = np.array(predict(model, rows)), model.machines.values(model.features.apply(Table(rows)))
-    if model.task == "regression":
+    if model.task.continuous:
         return np.testing.assert_allclose(theirs, ours, rtol=0, atol=distance * max(np.ptp(ours), 1))
     clear = np.abs(values - (model.summary.params["threshold"] or 0)).min(axis=1) > distance
     if model.machines.pairwise and model.machines.ranks is None:

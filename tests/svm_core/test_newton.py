@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.svm import SVC, SVR
 
-from svm_core.data.dataset import make_dataset
 from svm_core.data.matrix import as_dense, as_matrix
 from svm_core.data.table import Table
+from svm_core.dataset import make_dataset
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
 from svm_core.kernels.precision import for_training

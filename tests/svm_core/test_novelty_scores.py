@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
-from svm_core.data.dataset import labelled
+from svm_core.dataset import labelled
 from svm_core.errors import InvalidData
 from svm_core.formats import native
 from svm_core.selection import evaluate

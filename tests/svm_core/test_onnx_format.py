@@ -35,7 +35,7 @@ def assert_agrees(model, rows, inputs=None):
     for name, theirs in zip(names[1:], others, strict=True):
         assert theirs.shape == ours[name].shape
         np.testing.assert_allclose(theirs, ours[name], rtol=1e-9, atol=1e-8)
-    if model.task == "regression":
+    if model.task.continuous:
         np.testing.assert_array_equal(predictions, others[0])
     else:
         assert predictions.tolist() == ours["predictions"]

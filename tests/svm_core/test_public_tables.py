@@ -2,18 +2,18 @@
 
 import pytest
 
-from svm_core.data.dataset import labelled, make_dataset, text_columns
 from svm_core.data.readers import Hints, read_file
-from svm_core.params import Params
+from svm_core.dataset import labelled, make_dataset, text_columns
+from svm_core.params import FileOptions, TrainingSettings
 from svm_core.selection import evaluate, train
 
 pytestmark = pytest.mark.slow
 
 
 def trained(path, **settings):
-    params = Params(**settings)
-    contents = read_file(path, params, Hints(as_text=frozenset(text_columns(params))))
-    return train(make_dataset(contents.table, contents.labels, None, params), params)
+    params, options = TrainingSettings(**settings).split()
+    contents = read_file(path, options, Hints(as_text=frozenset(text_columns(params))))
+    return train(make_dataset(contents.table, contents.labels, None, params, options), params)
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,6 @@ def test_cross_validated_accuracy(shared_data, name, target, least):
 
 def test_adult_is_scored_though_its_test_labels_end_in_a_full_stop(shared_data):
     model = trained(shared_data / "tables/adult.data.gz")
-    table = read_file(shared_data / "tables/adult.test.gz", Params(), Hints()).table
+    table = read_file(shared_data / "tables/adult.test.gz", FileOptions(), Hints()).table
     assert table.column("x14")[0] == "<=50K."
     assert evaluate(model, labelled(model, table, None))["accuracy"] >= 0.85

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from svm_core.data import folds
-from svm_core.data.dataset import labelled, make_dataset
+from svm_core.dataset import labelled, make_dataset
 from svm_core.errors import InvalidSetting, TimeLimitReached
 from svm_core.fitting import calibration
 from svm_core.formats import native

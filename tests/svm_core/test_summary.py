@@ -149,7 +149,7 @@ def test_long_lists_are_left_out():
 def test_predictions_do_not_depend_on_the_batch_or_the_threads():
     rows, labels = blobs(3000, 8, 3)
     model = fit(rows[:900], labels[:900])
-    together = model.machines.predict(rows, "classification", n_threads=2).decision_values
+    together = model.machines.predict(rows, model.task, n_threads=2).decision_values
     np.testing.assert_allclose(together, decide(model, rows), atol=1e-12)
     np.testing.assert_allclose(together[::500], [decide(model, row[None])[0] for row in rows[::500]], atol=1e-12)
     with pytest.raises(InvalidData, match="has 7 columns, but the model was trained on 8"):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from svm_core.data.dataset import make_dataset
+from svm_core.dataset import make_dataset
 from svm_core.features import fit_features, text
 from svm_core.features.words import words_of
 from svm_core.formats import native

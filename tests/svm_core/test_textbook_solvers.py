@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris, load_svmlight_file
 from sklearn.svm import SVC as Libsvm
 
-from svm_core.data.dataset import make_dataset
 from svm_core.data.table import Table
+from svm_core.dataset import make_dataset
 from svm_core.errors import InvalidData, NotConverged, NotSeparable
 from svm_core.params import Params
 from svm_core.selection import train

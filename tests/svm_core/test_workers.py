@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from svm_core.data.dataset import labelled, make_dataset
+from svm_core.dataset import labelled, make_dataset
 from svm_core.errors import InvalidData, TimeLimitReached
 from svm_core.fitting import models
 from svm_core.fitting.trainer import Trainer
@@ -107,7 +107,7 @@ def test_a_long_prediction_is_checked_between_runs_and_names_the_right_row(monke
     dataset, params = job(*blobs(40), kernel="poly", scale="none")
     machines, rows, checks = train(dataset, params).machines, blobs(700)[0], []
     outcome = models.predict(machines, rows, params, Monitor(checks.append), 1)
-    assert outcome.decision_values == pytest.approx(machines.predict(rows, params.task).decision_values)
+    assert outcome.decision_values == pytest.approx(machines.predict(rows, dataset.task).decision_values)
     assert len(checks) == 3
     rows[600] = 1e150
     with pytest.raises(InvalidData, match="row 600,"):

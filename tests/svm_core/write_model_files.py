@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from svm_core.data.dataset import make_dataset, text_columns
 from svm_core.data.readers import Hints, read_file
 from svm_core.data.table import table_from_rows
+from svm_core.dataset import make_dataset, text_columns
 from svm_core.formats import files, native
-from svm_core.params import FileOptions, Params
+from svm_core.params import FileOptions, TrainingSettings
 from svm_core.selection import train
 from svm_core.workflows.rows import hints_for
 
@@ -122,10 +122,10 @@ def _read(text, options, hints):
 
 
 def _trained(text, settings):
-    params = Params(**{"target": "y"} | settings)
+    params, options = TrainingSettings(**{"target": "y"} | settings).split()
     hints = Hints(None, frozenset(text_columns(params)), (params.target,) if params.target else ())
-    contents = _read(text, params, hints)
-    return train(make_dataset(contents.table, contents.labels, None, params), params, n_threads=1)
+    contents = _read(text, options, hints)
+    return train(make_dataset(contents.table, contents.labels, None, params, options), params, n_threads=1)
 
 
 def table_for(model, question):

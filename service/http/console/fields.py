@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from service.forms import value_kinds
 from service.http.console.wording import plain
-from svm_core.params import Params
+from svm_core.params import TrainingSettings
 
 
 class Field(NamedTuple):
@@ -16,11 +16,11 @@ class Field(NamedTuple):
 
 
 def setting_fields() -> dict[str, Field]:
-    return {name: _field(name, schema) for name, schema in Params.model_json_schema()["properties"].items()}
+    return {name: _field(name, schema) for name, schema in TrainingSettings.model_json_schema()["properties"].items()}
 
 
 def _field(name: str, schema: dict[str, Any]) -> Field:
-    kinds = value_kinds(Params)[name] - {"null"}
+    kinds = value_kinds(TrainingSettings)[name] - {"null"}
     options = schema.get("anyOf", [schema])
     choices = [choice for option in options for choice in option.get("enum", [option.get("const")]) if choice]
     return Field(

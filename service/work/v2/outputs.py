@@ -73,7 +73,7 @@ def _offered(model: TrainedModel) -> Iterator[Output]:
 
 def _label_datatype(model: TrainedModel) -> Datatype:
     if not (classes := model.classes):
-        return "FP64" if model.task == "regression" else "INT64"
+        return "FP64" if model.task.continuous else "INT64"
     if isinstance(classes[0], str | bool):
         return "BYTES" if isinstance(classes[0], str) else "BOOL"
     if all(isinstance(label, int) for label in classes):

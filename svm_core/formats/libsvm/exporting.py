@@ -36,7 +36,7 @@ def dumps(model: TrainedModel, *, number_classes: bool = False) -> bytes:
     )
     by_nu = model.summary.params.get("nu") is not None
     if not model.classes:
-        svm_type = "one_class" if model.task == "novelty" else "nu_svr" if by_nu else "epsilon_svr"
+        svm_type = ("nu_svr" if by_nu else "epsilon_svr") if model.task.continuous else "one_class"
         coefficients = machines.coefficients.toarray()
         return write_model(ModelText(svm_type, machines.kernel, -machines.b, [], [], None, coefficients, vectors))
     labels, n_classes = _labels(model, number_classes), len(model.classes)
@@ -178,7 +178,7 @@ def _range_fault(model: TrainedModel) -> str | None:
     unshifted = (scaling.offset - _offsets(model)) / scaling.spread
     rounded = shifted(_to_six_digits(shifted(probes, -unshifted)), unshifted)
     values = machines.values(probes)
-    unit = 1.0 if model.classes else np.abs(machines.b).max() if model.task == "novelty" else np.ptp(values)
+    unit = 1.0 if model.classes else np.ptp(values) if model.task.continuous else np.abs(machines.b).max()
     if np.abs(machines.values(rounded) - values).max() > MOST_DRIFT * unit:
         return "svm-scale prints six digits, which are too few for its columns"
     return None

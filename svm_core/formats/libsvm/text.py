@@ -15,11 +15,11 @@ from svm_core.data.table import LARGEST_VALUE
 from svm_core.data.targets import MOST_CLASSES
 from svm_core.errors import InvalidModelFile
 from svm_core.kernels.formulas import Kernel
-from svm_core.params import Task
+from svm_core.params import TaskName
 
 # A model takes memory for every index up to its highest, however short its file.
 MOST_INDEX = 5_000_000
-TASKS: dict[str, Task] = {
+TASKS: dict[str, TaskName] = {
     "c_svc": "classification",
     "nu_svc": "classification",
     "one_class": "novelty",

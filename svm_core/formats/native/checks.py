@@ -89,7 +89,7 @@ def check_model(model: TrainedModel) -> None:
     each, coefficients = (machines.vectors.shape[0],), machines.coefficients
     require(are_indices(support.rows, each, 2**62), "support vectors")
     require(support.at_bound.dtype == bool and support.at_bound.shape == (coefficients.nnz,), "coefficients")
-    if model.task == "regression":
+    if model.task.continuous:
         require(are_numbers(np.nan_to_num(support.targets), each), "labels")
     else:
         require(are_indices(support.targets, each, max(n_classes, 1)), "labels")

@@ -11,7 +11,7 @@ from svm_core.formats.native.checks import require
 from svm_core.model.listing import list_columns
 from svm_core.model.summary import Summary, n_listed
 from svm_core.model.trained import TrainedModel
-from svm_core.params import Label, Metric, Params, Searchable
+from svm_core.params import Label, Metric, Searchable, TrainingSettings
 
 _NEEDED_SETTINGS = {"task", "kernel", "loss", "probability", "target", "threshold", "C", "tol"}
 _HEADLINES = {"classification": "accuracy", "regression": "rmse", "novelty": "novel_share"}
@@ -43,7 +43,7 @@ _METRICS = TypeAdapter(dict[str, _Scores])
 
 def check_summary(model: TrainedModel) -> None:
     summary, machines, classes = model.summary, model.machines, model.classes
-    require(bool(classes) == (model.task == "classification"), "classes")
+    require(bool(classes) == model.task.has_classes, "classes")
     require(len(set(classes)) == len(set(map(label_text, classes))) == len(classes), "classes")
     require(len({float if type(label) is int else type(label) for label in classes}) <= 1, "classes")
     identity = attrgetter("name", "type", "used")  # All that a file of format 1 says of a column.
@@ -64,9 +64,11 @@ def check_summary(model: TrainedModel) -> None:
 def _check_settings(model: TrainedModel) -> None:
     settings: dict[str, Any] = model.summary.params
     require(settings.keys() >= _NEEDED_SETTINGS, "settings")
-    given = {name: value for name, value in settings.items() if value is not None and name in Params.model_fields}
-    params = Params.model_validate_json(orjson.dumps(given), strict=True)
-    require(params.task == model.task and params.kernel == model.features.scaling.kernel, "settings")
+    given = {
+        name: value for name, value in settings.items() if value is not None and name in TrainingSettings.model_fields
+    }
+    params = TrainingSettings.model_validate_json(orjson.dumps(given), strict=True)
+    require(params.task == model.task.name and params.kernel == model.features.scaling.kernel, "settings")
     require(params.probability == (model.machines.sigmoids is not None), "probabilities")
     require(params.threshold is None or (type(params.threshold) is float and len(model.classes) == 2), "threshold")
 

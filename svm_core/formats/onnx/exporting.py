@@ -35,7 +35,7 @@ def dumps(model: TrainedModel) -> bytes:
         scores = graph.Squeeze(scores, [1])
     probabilities = None if machines.sigmoids is None else probabilities_of(graph, machines, values, n_classes)
     labels = _labels(model)
-    if model.task == "regression":
+    if model.task.continuous:
         graph.output("predictions", scores, float, [ROWS])
     else:
         graph.output(
@@ -260,7 +260,7 @@ def _coupled(graph: Graph, wins: str, sides: np.ndarray, n_classes: int) -> str:
 
 def _chosen(graph: Graph, model: TrainedModel, scores: str, probabilities: str | None) -> str:
     """Each row's position among the labels."""
-    threshold = 0.0 if model.task == "novelty" else model.summary.params["threshold"]
+    threshold = model.summary.params["threshold"] if model.task.has_classes else 0.0
     if threshold is not None:
         scores = graph.Gather(probabilities, 1, axis=1) if probabilities else scores
         return graph.Where(graph.GreaterOrEqual(scores, float(threshold)), 1, 0)

@@ -1,0 +1,78 @@
+"""Novelty: one machine encloses the normal rows, and predicts 1 for normal and -1 for novel."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from svm_core.data.columns.novelty import novelty_labels
+from svm_core.data.columns.schema import Schema
+from svm_core.data.labelled import LabelledRows
+from svm_core.data.targets import Targets
+from svm_core.errors import InvalidData
+from svm_core.params import Params
+from svm_core.solvers.certificate import Solution
+from svm_core.solvers.dual import Dual, one_class
+from svm_core.tasks.base import Radius, Task
+from svm_core.tasks.metrics import class_report
+from svm_core.tasks.outcome import Outcome
+from svm_core.tasks.scores import Scores
+
+_LEEWAY = 0.0005  # In units of tol: more than rounding moves a decision value.
+
+
+class Novelty(Task):
+    name = "novelty"
+    supervised = False
+    headline = "novel_share"
+    plots = ("boundary",)
+    roles = "on the boundary", "outside it (bound)"
+    directions = "speaks for novel", "speaks for normal"
+
+    def training_targets(self, rows: LabelledRows, params: Params) -> tuple[LabelledRows, Targets]:
+        if rows.labels is not None or params.target is not None:
+            raise InvalidData(
+                "task 'novelty' learns from normal rows alone. Send only those, and remove labels "
+                "(or list their column in ignore, not as the target)."
+            )
+        return rows, Targets(_unlabelled(rows), rows.weights())
+
+    def scoring_targets(
+        self, rows: LabelledRows, schema: Schema, classes: Sequence[Any]
+    ) -> tuple[LabelledRows, np.ndarray]:
+        if rows.labels is None and rows.target is None:
+            return rows, _unlabelled(rows)
+        rows = rows.with_names()
+        return rows, novelty_labels(rows.labels, rows.table, rows.target)
+
+    def dual(self, rows: np.ndarray, values: np.ndarray, bounds: np.ndarray, params: Params, radius: Radius) -> Dual:
+        return one_class(rows, bounds, params.effective_nu or 0)
+
+    def read_off(self, dual: Dual, solution: Solution, params: Params) -> tuple[np.ndarray, float, float]:
+        if not math.isfinite(solution.high):
+            return super().read_off(dual, solution, params)
+        # Of the values of b that tol allows, take one that leaves every row on the margin normal.
+        return solution.beta, solution.high + _LEEWAY * params.tol * dual.unit, 0.0
+
+    def decide(self, decision_values: np.ndarray, chances: np.ndarray | None) -> np.ndarray:
+        return np.where(decision_values >= 0, 1, -1)
+
+    def shortfalls(self, values: np.ndarray, signs: np.ndarray, targets: np.ndarray, epsilon: float) -> np.ndarray:
+        return np.asarray(-signs * values)
+
+    def metrics(self, truth: Targets, predicted: np.ndarray) -> Scores:
+        return Scores(novel_share=float(np.average(predicted < 0, weights=truth.weights)))
+
+    def measure(self, truth: Targets, outcome: Outcome) -> Scores:
+        """The task is to find the novel rows, so they are the positive ones."""
+        scores = self.metrics(truth, outcome.predictions)
+        if truth.values.any():
+            novel, flagged = ((values < 0).astype(np.intp) for values in (truth.values, outcome.predictions))
+            scores |= class_report(novel, flagged, -outcome.scores, truth.weights, ["1", "-1"])
+            del scores["confusion_matrix"], scores["baseline"]  # Both are in terms of classes, and there are none.
+        return scores
+
+
+def _unlabelled(rows: LabelledRows) -> np.ndarray:
+    return np.zeros(rows.table.n_rows, np.uint16)
