@@ -10,6 +10,8 @@ from service.errors import NotAcceptable
 
 JSON, CSV = "application/json", "text/csv"
 ANYTHING = (b"", b"*/*")
+# Some clients send these whatever they expect, and JSON is text that they can show.
+PLAIN_TEXT, PAGE = ("text/plain", "text/json"), "text/html"
 # Several times what any browser sends.
 LONGEST_ACCEPT = 2000
 MEDIA_RANGE = re.compile(r"\s*([^\s/;]+/[^\s/;]+|\*)\s*(?:;|\Z)")
@@ -26,7 +28,8 @@ def media_types(route: Route) -> tuple[str, ...]:
 
 
 def check_acceptable(accept: bytes, offered: tuple[str, ...]) -> None:
-    if preferred(accept, offered) is None:
+    """A route that offers a choice of types is not asked for a page by accident."""
+    if preferred(accept, offered + PLAIN_TEXT + (PAGE,) * (len(offered) == 1)) is None:
         raise NotAcceptable(
             f"Accept is {accept.decode('latin-1')!r:.100}, and this route writes only {' and '.join(offered)}. "
             "Ask for that, or leave the header out."

@@ -18,11 +18,12 @@ def document_access(document: dict[str, Any]) -> None:
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
         for operation in operations.values():
+            if path.removeprefix("/v2").startswith("/health/"):
+                continue
+            operation["security"] = [{"key": []}, {}]  # Not every server has one.
             answers = (one.get("content", {}) for status, one in operation["responses"].items() if status < "300")
             statuses = [406] if any(JSON in content for content in answers) else []
-            if not path.removeprefix("/v2").startswith("/health/"):
-                operation["security"] = [{"key": []}, {}]  # Not every server has one.
-                statuses += (401, 403, 408, 429) if "requestBody" in operation else (401, 403)
+            statuses += (401, 403, 408, 429) if "requestBody" in operation else (401, 403)
             for status, response in documented(*statuses).items():
                 if speaks_v2(path):
                     response["content"] = {"application/json": {"schema": V2_ERROR}}

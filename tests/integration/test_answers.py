@@ -104,6 +104,7 @@ def test_the_command_gives_the_same_lines_and_columns(client, model, tmp_path):
         ("application/json, text/plain, */*", "application/json"),
         ("text/html, image/gif, *; q=.2", "application/json"),
         ("Application/JSON; charset=utf-8", "application/json"),
+        ("text/plain", "application/json"),
         ("application/*", "application/json"),
         ("application/json, text/csv", "application/json"),
         ("text/csv;q=0, */*", "application/json"),
@@ -133,3 +134,13 @@ def test_exactly_the_routes_that_answer_json_refuse_another_type_and_say_so(clie
     assert client.post("/train", json=TINY, headers={"Accept": "text/csv"}).status_code == 406
     assert client.get("/models", headers={"Accept": BROWSER}).status_code == 200
     assert client.get("/console/models", headers={"Accept": "text/html"}).status_code == 200
+
+
+@pytest.mark.parametrize("accept", ["text/plain", "text/html", "text/json"])
+def test_a_route_with_no_choice_gives_json_to_a_client_that_asks_for_text(client, accept):
+    assert "items" in client.get("/models", headers={"Accept": accept}).json()
+
+
+@pytest.mark.parametrize("path", ["/health/live", "/health/ready", "/v2/health/ready"])
+def test_a_probe_is_answered_whatever_it_accepts(client, path):
+    assert client.get(path, headers={"Accept": "application/health+json"}).status_code == 200

@@ -63,4 +63,5 @@ def _known(number: int, method: str, template: str, writes: tuple[str, ...]) -> 
     if is_probe or PUBLIC.fullmatch(name):
         needs = Right.NONE
     is_routine = needs < Right.ALL and "sign" not in template
-    return Known(number, method, template, needs, is_probe, is_routine, writes)
+    # A load balancer reads only the status.
+    return Known(number, method, template, needs, is_probe, is_routine, () if is_probe else writes)

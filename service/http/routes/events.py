@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Response
+from fastapi import APIRouter, Header, Request, Response
 from fastapi.responses import StreamingResponse
 
 from service.http.problems import documented
@@ -17,7 +17,7 @@ EVENT = {
     "type": "object",
     "properties": {
         "data": {"type": "string", "contentMediaType": "application/json"},
-        "id": {"type": "string", "description": "`end`, on the event that ends the training."},
+        "id": {"type": "string", "description": f"`end`, on the last event, if `Accept` names `{EVENTS}`."},
     },
     "required": ["data"],
 }
@@ -37,15 +37,17 @@ def add_routes(router: APIRouter, service: Service) -> None:
         }
         | documented(404, 422, 503),
     )
-    async def follow_training(id: str, last_event_id: Annotated[str, Header()] = "") -> Response:
+    async def follow_training(request: Request, id: str, last_event_id: Annotated[str, Header()] = "") -> Response:
         """Server-sent events with the model's `status`, `progress` and `error`, until its training ends."""
         # A browser reconnects to every stream that closes, until it gets a 204. Only the last event has an id.
         if last_event_id and await following.has_ended(service, id):
             return Response(status_code=204, headers=UNBUFFERED)
         states = following.states(service, await models.describe(service, id, 0))
-        return StreamingResponse((_event(state) async for state in states), headers=UNBUFFERED, media_type=EVENTS)
+        # Only a client that names this type knows the protocol. A script may take every line for `data`.
+        last_id = "id: end\n" if EVENTS in request.headers.get("accept", "").lower() else ""
+        events = (_event(state, last_id) async for state in states)
+        return StreamingResponse(events, headers=UNBUFFERED, media_type=EVENTS)
 
 
-def _event(state: ModelState) -> str:
-    last_line = "" if state.status in following.UNFINISHED else "id: end\n"
-    return f"data: {state.model_dump_json(include=FIELDS)}\n{last_line}\n"
+def _event(state: ModelState, last_id: str) -> str:
+    return f"data: {state.model_dump_json(include=FIELDS)}\n{'' if state.status in following.UNFINISHED else last_id}\n"
