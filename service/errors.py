@@ -1,4 +1,4 @@
-"""The service's own failures, beside those of `svm_core.errors`. `api.problems` gives each a status."""
+"""The service's own failures, beside those of `svm_core.errors`. `http.problems` gives each a status."""
 
 import traceback
 
@@ -125,6 +125,14 @@ class OutOfMemory(SvmError):
 
 class MemoryLimitReached(SvmError):
     code = "memory_limit_reached"
+
+
+class TrainingFailed(SvmError):
+    """A failed model's error, raised again."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.code = code
 
 
 class InternalError(SvmError):

@@ -11,8 +11,8 @@ from service.cli import display
 from service.cli.flags import Json, as_fields, with_flags
 from service.cli.paths import check_output, data_file, load_model
 from service.forms import Form
+from service.operations.evaluate import read_evaluation
 from service.schemas import TrainSettings
-from service.work.parsing import read_evaluation
 from service.work.training import read_training
 from svm_core.data.readers import read_chunks
 from svm_core.formats import native

@@ -12,7 +12,7 @@ from service.cli.flags import as_fields, with_flags
 from service.cli.offline import ModelFile
 from service.cli.paths import check_output, data_file, load_model
 from service.forms import Form
-from service.work.parsing import read_evaluation
+from service.operations.evaluate import read_evaluation
 from svm_core.dataset import labelled, make_dataset
 from svm_core.errors import InvalidSetting
 from svm_core.formats.disk import replacing

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from service.forms import value_kinds
-from service.http.accepting import JSON
+from service.http.negotiation import JSON
 from service.http.problems import documented, speaks_v2
 
 FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}

@@ -96,7 +96,8 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def bad_query(request: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
-        detail = f"The query's {first['loc'][1]!r:.60} cannot be {first['input']!r:.60}. {first['msg']}."
+        (part, name, *_), remedy = first["loc"], first["msg"].removeprefix("Value error, ")
+        detail = f"The {part}'s {name!r:.60} cannot be {first['input']!r:.80}. {remedy}."
         return refusal(request.scope, InvalidSetting.code, detail)
 
     @app.exception_handler(404)

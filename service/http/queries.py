@@ -1,11 +1,14 @@
-"""FastAPI ignores a query parameter that it does not know, so a misspelt filter would list every model."""
+"""Query parameters that several routes take, and the refusal of any that a route does not know."""
 
-from fastapi import Depends, Request
+from typing import Annotated
+
+from fastapi import Depends, Query, Request
 
 from svm_core.errors import InvalidSetting
 
 
 async def _refuse_unknown(request: Request) -> None:
+    """FastAPI ignores them, so a misspelt filter would list every model."""
     known = [field.alias for field in request.scope["route"].dependant.query_params]
     for name in request.query_params:
         if name not in known:
@@ -14,3 +17,5 @@ async def _refuse_unknown(request: Request) -> None:
 
 
 STRICT = (Depends(_refuse_unknown),)
+Cursor = Annotated[int | None, Query(ge=0, le=2**62, description="The `next` of the page before.")]
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]

@@ -33,7 +33,7 @@ def train_upload(
     *,
     on_progress: Callable[[float], None],
 ) -> Trained:
-    """From a `TrainOrder`'s `parsed`, or else from the stored upload."""
+    """From a `CheckedTraining`'s `parsed`, or else from the stored upload."""
     limit_kept_rows(kept_row_bytes)
     if isinstance(upload, bytes):
         training: Training = pickle.loads(upload)

@@ -19,11 +19,12 @@ from service.jobs.limits.budget import Budget
 from service.jobs.runner import Runner
 from service.operations.batches import Batches
 from service.operations.cache import ModelCache
+from service.operations.reader_start import warm_up_reader
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
 from service.storage.backends import Remote
 from service.storage.store import Store
-from service.work.child_cache import Loan
+from service.work.child_cache import CacheReply
 from service.work.training import check_training
 from svm_core.errors import SvmError
 from svm_core.model.trained import TrainedModel
@@ -34,7 +35,7 @@ from svm_core.warmup import warm_up, warm_up_prediction
 HOLD_SECONDS = 3.0
 CONCURRENT_LARGE_PREDICTIONS = 8
 # A child keeps models up to one part in so many of the cache's size, and always the latest.
-LENT_SHARE = 4
+CHILD_CACHE_SHARE = 4
 # Made only as needed. Calls that wait on a silent back end must leave some for predictions.
 THREADS_BESIDE_BACK_ENDS = 256
 
@@ -54,7 +55,7 @@ class Service:
         self.budget = Budget.of(settings)
         self.cache = ModelCache(self.store, self.budget.model_cache)
         self.batches = Batches()
-        self.reader = Reader(self.budget.helper, self._lend)
+        self.reader = Reader(self.budget.helper, warm_up_reader)
         # For plots and the playground, which someone is watching. Its first call starts it.
         self.quick = Pool([Child(allowance=self.budget.helper)], warm_up_prediction)
         self.runner = Runner(self.store, settings, runs_jobs)
@@ -138,10 +139,14 @@ class Service:
         async with while_client_waits():
             return await asyncio.wrap_future(self.prediction_threads.submit(function, *args))
 
-    async def _lend(self, name: str, held: list[str]) -> Loan:
+    async def with_models(self, function: Callable[..., Result], *args: object, size: int) -> Result:
+        """In a child. `function` is also given the `ask` that `child_cache.cached_model` takes."""
+        return await self.reader.call(function, *args, size=size, ask=self._model_for_child)
+
+    async def _model_for_child(self, name: str, held: list[str]) -> CacheReply:
         model_id, model = await self.cache.get(name)
-        keep = self.cache.latest_within(held, self.budget.model_cache // LENT_SHARE - model.nbytes)
-        return Loan(model_id, None if model_id in held else model, keep)
+        keep = self.cache.latest_within(held, self.budget.model_cache // CHILD_CACHE_SHARE - model.nbytes)
+        return CacheReply(model_id, None if model_id in held else model, keep)
 
     def drain(self) -> None:
         """Let requests that wait on training answer now."""

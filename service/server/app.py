@@ -10,10 +10,9 @@ from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.http.console import routes as console
-from service.http.console import signing_in
+from service.http.console import pages, signing_in
 from service.http.middleware.gate import Gate
-from service.http.middleware.routes import Routes
+from service.http.middleware.policies import Policies
 from service.http.openapi import document_access
 from service.http.problems import answer_errors_with_problems
 from service.http.routes import (
@@ -22,11 +21,11 @@ from service.http.routes import (
     explorer,
     health,
     metrics,
+    model_files,
     models,
     plots,
-    predict,
+    predictions,
     previews,
-    transfer,
     v2,
 )
 from service.monitoring.counters import Counters
@@ -82,12 +81,12 @@ def create_app(service: Service, counters: Counters) -> ASGIApp:
         generate_unique_id_function=lambda route: route.name,
     )
     answer_errors_with_problems(app)
-    for routes in (predict, v2, models, aliases, transfer, plots, events, previews, health, console):
+    for routes in (predictions, v2, models, aliases, model_files, plots, events, previews, health, pages):
         routes.add_routes(app.router, service)
     explorer.add_routes(app.router)
     signing_in.add_routes(app.router, settings)
     metrics.add_routes(app.router, service, counters, lambda: [(one.method, one.template) for one in known.all])
-    known = Routes(app.routes, settings.root_path)
+    known = Policies(app.routes, settings.root_path)
     assert len(known.all) <= metrics.JOBS, "Raise MOST_SERIES."
     logging.getLogger("service").addHandler(metrics.JobCounter(counters))
     (app.busiest,) = (route for route in app.routes if isinstance(route, APIRoute) and route.path == "/predict")

@@ -34,7 +34,7 @@ def serve(settings: Settings) -> None:
         if settings.workers == 1:
             if not settings.read_only:
                 start_early("trainer", "service.jobs.training", "svm_core.warmup")
-            start_early("reader", "service.work.asked", "svm_core.data.readers.delimited")
+            start_early("reader", "service.operations.reader_start", "svm_core.data.readers.delimited")
             import_for_good("service.server.worker")
             from service.server.worker import work
 

@@ -1,1 +1,1 @@
-"""Plain functions that a child process can run: all they take and return can be pickled."""
+"""Steps that several operations share, or that a job needs too. A child process can run them all."""

@@ -9,6 +9,10 @@ from typing import Any, TypeVar
 import orjson
 
 from service.errors import InvalidJson
+from service.schemas import LabelledRows
+from svm_core.data.readers import Contents
+from svm_core.params import FileOptions, Settings, parse_settings
+from svm_core.workflows.rows import table_from_json
 
 Checked = TypeVar("Checked")
 
@@ -38,6 +42,15 @@ def read_json(
         raise InvalidJson(f"The body nests too deeply. {remedy}") from None
     finally:
         gc.enable()
+
+
+def read_settings(body: bytes, schema: type[Settings], remedy: str = REMEDY) -> Settings:
+    return read_json(body, lambda document: parse_settings(schema, document), remedy)
+
+
+def from_json(rows: LabelledRows, options: FileOptions) -> Contents:
+    labels: Any = rows.labels  # A list, which the core takes as it does an array.
+    return Contents(table_from_json(rows.features, options), labels)
 
 
 def _read_leniently(body: bytes) -> Any:

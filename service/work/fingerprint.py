@@ -9,12 +9,12 @@ from service.forms import DataFile, Form, Payload
 from service.work.documents import read_json
 
 
-def fingerprint(sent: Payload) -> str:
+def fingerprint(payload: Payload) -> str:
     """Spacing, the order of settings, a form's boundary, files' names and `wait` make no difference."""
-    if isinstance(sent, Form):
-        fields = sorted((field for field in sent.fields if field[1] and field[0] != "wait"), key=lambda one: one[0])
-        return _digest([fields, _of_file(sent.file), sent.validation and _of_file(sent.validation)])
-    return read_json(sent, lambda document: _digest({name: document[name] for name in document.keys() - {"wait"}}))
+    if isinstance(payload, Form):
+        fields = sorted((field for field in payload.fields if field[1] and field[0] != "wait"), key=lambda one: one[0])
+        return _digest([fields, _of_file(payload.file), payload.validation and _of_file(payload.validation)])
+    return read_json(payload, lambda document: _digest({name: document[name] for name in document.keys() - {"wait"}}))
 
 
 def _digest(value: Any) -> str:

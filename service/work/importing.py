@@ -21,12 +21,12 @@ class ImportSettings(BaseModel):
     tags: Tags = Field({}, max_length=100, description="Your own notes; `GET /models` filters by them.")
 
 
-def read_import(sent: Payload) -> tuple[TrainedModel, Tags, str | None]:
+def read_import(payload: Payload) -> tuple[TrainedModel, Tags, str | None]:
     """The model, its tags and its alias."""
-    if not isinstance(sent, Form):  # It began as JSON does.
-        return files.loads(sent), {}, None
-    settings = sent.settings(ImportSettings)
-    if sent.validation is not None:
+    if not isinstance(payload, Form):  # It began as JSON does.
+        return files.loads(payload), {}, None
+    settings = payload.settings(ImportSettings)
+    if payload.validation is not None:
         raise InvalidSetting("A model is imported without rows. Remove validation, and evaluate it afterwards.")
     if settings.range is not None and not {"\r", "\n"} & set(settings.range):
         raise InvalidSetting(
@@ -34,4 +34,4 @@ def read_import(sent: Payload) -> tuple[TrainedModel, Tags, str | None]:
             "with its line breaks, and not its name: `curl -F range=@FILE`."
         )
     range_file = None if settings.range is None else settings.range.encode()
-    return files.loads(sent.file.path.read_bytes(), range_file, settings.n_columns), settings.tags, settings.alias
+    return files.loads(payload.file.path.read_bytes(), range_file, settings.n_columns), settings.tags, settings.alias

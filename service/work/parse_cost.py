@@ -8,6 +8,8 @@ import orjson
 
 from service.work.documents import Checked, read_json
 
+# A body or an answer over this size takes its turn at a child, and needs room in memory.
+LARGE_BYTES = 2**23
 # Too few for any shape to matter, so the commonest request is spared the checks.
 ALWAYS_LIGHT_BYTES = 2**10
 # A few milliseconds of parsing, if it is a matrix of numbers.

@@ -8,8 +8,8 @@ from typing import Any
 
 from service.forms import DataFile, Form, Payload
 from service.schemas import LabelledRows, Promotion, Tags, TrainRequest, TrainSettings
-from service.work.documents import read_json
-from service.work.parsing import from_json
+from service.work.documents import from_json, read_json
+from service.work.fingerprint import fingerprint
 from service.work.promotion import plan
 from svm_core.data.readers import Contents, read_file
 from svm_core.errors import InvalidSetting
@@ -19,7 +19,7 @@ from svm_core.workflows.training import Training, training_hints
 
 
 @dataclass(frozen=True)
-class TrainOrder:
+class CheckedTraining:
     """What the serving process needs of a `Training`. `parsed` is the whole of it, for a trainer."""
 
     params: dict[str, Any]
@@ -27,26 +27,30 @@ class TrainOrder:
     wait: float
     promotion: Promotion | None
     parsed: bytes | None
+    fingerprint: str
 
 
-def read_training(sent: Payload, max_seconds: float | None = None) -> Training:
-    return _read(sent, max_seconds)[1]
+def read_training(payload: Payload, max_seconds: float | None = None) -> Training:
+    return _read(payload, max_seconds)[1]
 
 
-def check_training(sent: Payload, max_seconds: float, room_for_parsed: int = sys.maxsize) -> TrainOrder:
-    settings, training = _read(sent, max_seconds)
+def check_training(
+    payload: Payload, max_seconds: float, room_for_parsed: int = sys.maxsize, with_fingerprint: bool = False
+) -> CheckedTraining:
+    settings, training = _read(payload, max_seconds)
     promotion = plan(settings, training.params, training.validation is not None)
     check_selection(training.dataset, training.params, training.validation)
     parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
     kept = parsed if len(parsed) <= room_for_parsed else None
     params = training.dataset.options.model_dump(mode="json") | training.params.model_dump(mode="json")
-    return TrainOrder(params, settings.tags, settings.wait, promotion, kept)
+    digest = fingerprint(payload) if with_fingerprint else ""
+    return CheckedTraining(params, settings.tags, settings.wait, promotion, kept, digest)
 
 
-def _read(sent: Payload, max_seconds: float | None) -> tuple[TrainSettings, Training]:
-    if isinstance(sent, Form):
-        return _from_form(sent, max_seconds)
-    return read_json(sent, lambda document: _from_document(document, max_seconds))
+def _read(payload: Payload, max_seconds: float | None) -> tuple[TrainSettings, Training]:
+    if isinstance(payload, Form):
+        return _from_form(payload, max_seconds)
+    return read_json(payload, lambda document: _from_document(document, max_seconds))
 
 
 def _from_document(document: dict[str, Any], max_seconds: float | None) -> tuple[TrainSettings, Training]:

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from service.work.playground import Scene, draw
+from service.operations.playground import Scene, draw
 from svm_core.formats import files, native
 from tests.svm_core import oracles
 from tests.svm_core.helpers import FORMULATIONS, KERNELS, blobs, decide, fit, predict, problem

@@ -6,7 +6,7 @@ from service.errors import KeyNotAllowed, KeyRequired
 from service.http.bodies import read_body
 from service.http.console.rendering import render
 from service.http.middleware.credentials import COOKIE, SESSION_SECONDS, Credentials
-from service.http.middleware.routes import Right
+from service.http.middleware.policies import Permission
 from service.settings import Settings
 
 MOST_KEY_BYTES = 2**12
@@ -25,9 +25,9 @@ def add_routes(router: APIRouter, settings: Settings) -> None:
     @router.post("/sign-in", include_in_schema=False)
     async def sign_in(request: Request) -> Response:
         right = credentials.right_of((await read_body(request, MOST_KEY_BYTES)).strip())
-        if right is Right.NONE:
+        if right is Permission.NONE:
             raise KeyRequired("That is not this server’s key.")
-        if right is Right.PREDICT:
+        if right is Permission.PREDICT:
             raise KeyNotAllowed(
                 "That key is for predicting only. The console shows training data, so needs the API key."
             )

@@ -7,7 +7,7 @@ import time
 from starlette.requests import cookie_parser
 
 from service.errors import KeyNotAllowed, KeyRequired
-from service.http.middleware.routes import Right
+from service.http.middleware.policies import Permission
 from service.settings import Settings
 
 COOKIE = "svm_session"
@@ -16,20 +16,20 @@ SESSION_SECONDS = 12 * 3600
 
 class Credentials:
     def __init__(self, settings: Settings) -> None:
-        keys = {Right.ALL: settings.api_key, Right.PREDICT: settings.predict_key}
+        keys = {Permission.ALL: settings.api_key, Permission.PREDICT: settings.predict_key}
         self._keys = {right: key.get_secret_value().encode() for right, key in keys.items() if key}
         self.usual_headers = [(b"Bearer " + key, right) for right, key in self._keys.items()]
 
-    def right_of(self, key: bytes) -> Right:
-        return next((right for right, own in self._keys.items() if hmac.compare_digest(key, own)), Right.NONE)
+    def right_of(self, key: bytes) -> Permission:
+        return next((right for right, own in self._keys.items() if hmac.compare_digest(key, own)), Permission.NONE)
 
-    def check(self, headers: dict[bytes, bytes], needs: Right) -> Right:
+    def check(self, headers: dict[bytes, bytes], needs: Permission) -> Permission:
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         is_bearer = scheme.lower() == b"bearer"
-        right = self.right_of(key.strip()) if is_bearer else Right.NONE
+        right = self.right_of(key.strip()) if is_bearer else Permission.NONE
         # A proxy's own sign-in may have put something else in the header.
         if not right and self._is_session(cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(COOKIE, "")):
-            right = Right.ALL
+            right = Permission.ALL
         if right >= needs:
             return right
         if right:
@@ -44,10 +44,10 @@ class Credentials:
         return self._session_until(str(int(time.time()) + SESSION_SECONDS))
 
     def _session_until(self, end: str) -> str:
-        return f"{end}.{hmac.digest(self._keys[Right.ALL], f'session until {end}'.encode(), 'sha256').hex()}"
+        return f"{end}.{hmac.digest(self._keys[Permission.ALL], f'session until {end}'.encode(), 'sha256').hex()}"
 
     def _is_session(self, cookie: str) -> bool:
         match = re.fullmatch(r"([0-9]{1,12})\.[0-9a-f]+", cookie)
-        if not match or Right.ALL not in self._keys:
+        if not match or Permission.ALL not in self._keys:
             return False
         return hmac.compare_digest(cookie, self._session_until(match[1])) and time.time() < int(match[1])

@@ -14,13 +14,12 @@ from fastapi.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.errors import KeyRequired
-from service.http.accepting import ANYTHING, check_acceptable
 from service.http.middleware.credentials import Credentials
 from service.http.middleware.origins import Origins
-from service.http.middleware.routes import Known, Right, Routes
+from service.http.middleware.policies import PREDICT_ONLY, Permission, Policies, RoutePolicy
 from service.http.middleware.uploads import SMALL_BYTES, Upload
+from service.http.negotiation import ANYTHING, check_acceptable
 from service.http.problems import ERROR_CODE, refusal
-from service.http.routes.predict import PREDICT_ONLY
 from service.jobs.children.disconnects import CLIENT
 from service.monitoring.counters import Counters
 from service.monitoring.logs import REQUEST_ID
@@ -31,7 +30,7 @@ SANE_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 # Checking them takes the square of their number.
 MOST_QUERY_FIELDS = 1000
 _SMALL_DIGITS = len(str(SMALL_BYTES))
-_ALL = Right.ALL
+_ALL = Permission.ALL
 
 log = logging.getLogger("service.requests")
 
@@ -40,7 +39,7 @@ class Gate:
     def __init__(
         self,
         app: ASGIApp,
-        routes: Routes,
+        routes: Policies,
         settings: Settings,
         counters: Counters,
         sign_in: Callable[[Request], Response],
@@ -70,11 +69,11 @@ class Gate:
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
             return send(message)
 
-        asked = scope["method"], self._path_within_root(scope) if self._root else scope["path"]
-        route = self._routes.fixed.get(asked) or self._routes.find(*asked)
+        target = scope["method"], self._path_within_root(scope) if self._root else scope["path"]
+        route = self._routes.fixed.get(target) or self._routes.find(*target)
         app, upload = self._app, None
         try:
-            if not route.number and (redirection := self._slash_mended(scope, *asked)):
+            if not route.number and (redirection := self._slash_mended(scope, *target)):
                 app = redirection
             else:
                 self._admit(scope, headers, route)
@@ -115,7 +114,7 @@ class Gate:
         query = scope["query_string"].decode("latin-1")
         return RedirectResponse(self._root + quote(mended) + (query and f"?{query}"))
 
-    def _admit(self, scope: Scope, headers: dict[bytes, bytes], route: Known) -> None:
+    def _admit(self, scope: Scope, headers: dict[bytes, bytes], route: RoutePolicy) -> None:
         if route.is_probe:
             return
         if headers.get(b"host") not in self._origins.good_hosts or b"origin" in headers or b"sec-fetch-site" in headers:
@@ -136,7 +135,7 @@ class Gate:
             return self._sign_in(Request(scope))
         return response
 
-    def _log(self, scope: Scope, route: Known, status: int, seconds: float) -> None:
+    def _log(self, scope: Scope, route: RoutePolicy, status: int, seconds: float) -> None:
         """Never the path or the query, which may hold a user's text."""
         if status >= 400 or self._settings.log_requests != "failed":
             fields = {"method": route.method, "route": route.template, "status": status, "seconds": round(seconds, 6)}

@@ -7,7 +7,7 @@ from fastapi.responses import StreamingResponse
 
 from service.http.problems import documented
 from service.http.queries import STRICT
-from service.operations import following, models
+from service.operations import follow
 from service.operations.service import Service
 from service.schemas import ModelState
 
@@ -40,9 +40,9 @@ def add_routes(router: APIRouter, service: Service) -> None:
     async def follow_training(request: Request, id: str, last_event_id: Annotated[str, Header()] = "") -> Response:
         """Server-sent events with the model's `status`, `progress` and `error`, until its training ends."""
         # A browser reconnects to every stream that closes, until it gets a 204. Only the last event has an id.
-        if last_event_id and await following.has_ended(service, id):
+        if last_event_id and await follow.has_ended(service, id):
             return Response(status_code=204, headers=UNBUFFERED)
-        states = following.states(service, await models.describe(service, id, 0))
+        states = follow.states(service, await follow.describe(service, id))
         # Only a client that names this type knows the protocol. A script may take every line for `data`.
         last_id = "id: end\n" if EVENTS in request.headers.get("accept", "").lower() else ""
         events = (_event(state, last_id) async for state in states)
@@ -50,4 +50,4 @@ def add_routes(router: APIRouter, service: Service) -> None:
 
 
 def _event(state: ModelState, last_id: str) -> str:
-    return f"data: {state.model_dump_json(include=FIELDS)}\n{'' if state.status in following.UNFINISHED else last_id}\n"
+    return f"data: {state.model_dump_json(include=FIELDS)}\n{'' if state.status in follow.UNFINISHED else last_id}\n"

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from service.http.problems import documented
 from service.http.queries import STRICT
-from service.operations import plots
+from service.operations import plot
 from service.operations.service import Service
 from svm_core.plots.kinds import MEDIA_TYPES, Format, PlotList, PlotOptions
 
@@ -20,12 +20,12 @@ Options = Annotated[PlotOptions, Query()]
 
 def add_routes(router: APIRouter, service: Service) -> None:
     async def picture(id: str, name: str, format: Format, options: PlotOptions) -> Response:
-        return Response(await plots.draw(service, id, name, format, options), 200, HEADERS, MEDIA_TYPES[format])
+        return Response(await plot.draw(service, id, name, format, options), 200, HEADERS, MEDIA_TYPES[format])
 
     @router.get("/models/{id}/plots", dependencies=STRICT, responses=documented(404, 409, 422, 503))
     async def list_plots(id: str) -> PlotList:
         """The plots that this model has."""
-        return PlotList(items=await plots.available(service, id))
+        return PlotList(items=await plot.available(service, id))
 
     @router.get("/models/{id}/plots/{name}.svg", response_class=Response, responses=_responses("svg"))
     async def plot_as_svg(id: str, name: str, options: Options) -> Response:

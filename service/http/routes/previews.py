@@ -5,10 +5,11 @@ from fastapi import APIRouter, Request
 from service.http.bodies import read_body, received
 from service.http.openapi import documented_body
 from service.http.problems import documented
-from service.operations import previews
+from service.operations import playground
+from service.operations.playground import Drawing, Scene
+from service.operations.preview import Preview
+from service.operations.preview import preview as preview_file
 from service.operations.service import Service
-from service.work.playground import Drawing, Scene
-from service.work.previewing import Preview
 from svm_core.params import FileOptions
 
 MOST_SCENE_BYTES = 2**18
@@ -18,12 +19,12 @@ def add_routes(router: APIRouter, service: Service) -> None:
     @router.post("/preview", responses=documented(400, 413, 422, 503), openapi_extra=documented_body(None, FileOptions))
     async def preview(request: Request) -> Preview:
         """A file's columns and their detected types."""
-        async with received(request, service) as sent:
-            return await previews.preview(service, sent)
+        async with received(request, service) as payload:
+            return await preview_file(service, payload)
 
     scene = {"required": True, "content": {"application/json": {"schema": Scene.model_json_schema()}}}
 
     @router.post("/playground", responses=documented(400, 413, 422, 503), openapi_extra={"requestBody": scene})
     async def play(request: Request) -> Drawing:
         """Separate a few points in the plane, and return the boundary and the margins as lines."""
-        return await previews.play(service, await read_body(request, MOST_SCENE_BYTES))
+        return await playground.play(service, await read_body(request, MOST_SCENE_BYTES))

@@ -9,14 +9,14 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
-from service.http.accepting import JSON
 from service.http.bodies import header, read_body
-from service.http.routes.predict import LongResponse
-from service.operations import inference as operation
+from service.http.negotiation import JSON
+from service.http.responses import in_parts
+from service.operations import infer as operation
 from service.operations.service import Service
 from service.work.v2 import messages
+from service.work.v2.compression import ENCODINGS, Body
 from service.work.v2.exchange import JSON_LENGTH
-from service.work.v2.packing import ENCODINGS, Body
 
 Endpoint = Callable[[Request], Awaitable[BaseModel | Response]]
 
@@ -63,9 +63,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
         json_length = header(request, JSON_LENGTH.lower().encode()).decode("latin-1").strip()
         reply = await operation.infer(service, *_name_and_version(request), Body(body, encoding, json_length))
         headers, media_type = ({JSON_LENGTH: str(reply.json_length)}, BINARY) if reply.json_length else ({}, JSON)
-        if len(reply.parts) == 1:
-            return Response(reply.parts[0], 200, headers, media_type)
-        return LongResponse(reply.parts, headers, media_type, service.settings.upload_stall_seconds)
+        return in_parts(service, reply.parts, headers, media_type)
 
     _add(router, "GET", "/v2", server_metadata, messages.ServerMetadata)
     _add(router, "GET", "/v2/health/live", server_live, messages.ServerLiveness)

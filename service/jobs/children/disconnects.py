@@ -11,8 +11,8 @@ from svm_core.errors import SvmError
 
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
 
-# The current request's ASGI `receive`, which says when its connection closes.
-CLIENT: ContextVar[Receive] = ContextVar("client")
+# The current request's ASGI `receive`, which says when its connection closes. None if its work goes on anyway.
+CLIENT: ContextVar[Receive | None] = ContextVar("client")
 # Work that ends sooner is left to end: a child that is killed takes longer than this to replace.
 GRACE_SECONDS = 0.1
 

@@ -3,25 +3,20 @@
 import asyncio
 from collections.abc import Callable
 
-from service.forms import Payload, size_of
 from service.jobs.children.child import Ask, Child, Result
 from service.jobs.children.disconnects import while_client_waits
 from service.jobs.children.pool import Pool
 from service.jobs.limits.budget import Allowance
-from service.work.asked import warm_up_reader
-from service.work.parse_cost import is_light_training
+from service.work.parse_cost import LARGE_BYTES
 
 # Calls up to this size have a child of their own.
 SMALL_BYTES = 2**16
-# Calls over this size take one of the other two children at a time.
-LARGE_BYTES = 2**23
 
 
 class Reader:
-    def __init__(self, allowance: Allowance, lend: Ask) -> None:
-        self._lend = lend
-        self._general = Pool([Child("reader", allowance), Child(allowance=allowance)], warm_up_reader)
-        self._small = Pool([Child(allowance=allowance)], warm_up_reader)
+    def __init__(self, allowance: Allowance, warm_up: Callable[[], object]) -> None:
+        self._general = Pool([Child("reader", allowance), Child(allowance=allowance)], warm_up)
+        self._small = Pool([Child(allowance=allowance)], warm_up)
         self._one_large = asyncio.Lock()
 
     async def start(self) -> None:
@@ -32,17 +27,8 @@ class Reader:
     def start_the_rest(self) -> None:
         self._small.grow()
 
-    async def read(self, parse: Callable[..., Result], sent: Payload, *args: object) -> Result:
-        """`parse(sent, *args)`: at once if `sent` is a little to train on, and otherwise in a child."""
-        if isinstance(sent, bytes) and is_light_training(sent):
-            return parse(sent, *args)
-        return await self.call(parse, sent, *args, size=size_of(sent))
-
-    async def call(
-        self, function: Callable[..., Result], *args: object, size: int, with_models: bool = False
-    ) -> Result:
-        """`size` is the bytes of body that would take as long. `with_models` adds the `ask` of `lent.borrow`."""
-        ask = self._lend if with_models else None
+    async def call(self, function: Callable[..., Result], *args: object, size: int, ask: Ask | None = None) -> Result:
+        """`size` is the bytes of body that would take as long."""
         if size > LARGE_BYTES:
             async with while_client_waits():
                 await self._one_large.acquire()

@@ -34,7 +34,7 @@ MOST_QUOTES = 100
 Heading = dict[str, str]
 
 
-class Inquiry(NamedTuple):
+class ParsedRequest(NamedTuple):
     request: InferenceRequest
     arrays: list[np.ndarray | None]  # For each input; None if its bytes follow the JSON.
 
@@ -64,7 +64,7 @@ def split(body: bytes, json_length: str) -> tuple[bytes, memoryview]:
     return body[: int(json_length)], memoryview(body)[int(json_length) :]
 
 
-def read_inquiry(document: bytes) -> Inquiry:
+def read_request(document: bytes) -> ParsedRequest:
     return read_json(document, _from_document, REMEDY, allow_nan=True)  # Triton's client writes NaN.
 
 
@@ -83,7 +83,7 @@ def is_light(document: bytes) -> bool:
 def reply(
     model: TrainedModel,
     heading: Heading,
-    inquiry: Inquiry,
+    parsed: ParsedRequest,
     binary: memoryview,
     most_bytes: int,
     n_threads: int = 1,
@@ -91,9 +91,9 @@ def reply(
     in_pieces: bool = False,
 ) -> Reply:
     """In the shape of `messages.InferenceResponse`."""
-    request, given = inquiry.request, inquiry.request.parameters or _NO_PARAMETERS
+    request, given = parsed.request, parsed.request.parameters or _NO_PARAMETERS
     wanted, is_frame = outputs.chosen(model, request), given.content_type == "pd"
-    table = inputs.table_for(model.schema, request.inputs, _all_arrays(inquiry, binary), is_frame)
+    table = inputs.table_for(model.schema, request.inputs, _all_arrays(parsed, binary), is_frame)
     include = [output.name for output in wanted if output.name != "predictions"]
     options = parse_settings(
         PredictOptions,
@@ -143,7 +143,7 @@ def _written(heading: Heading, result: Answer, wanted: list[outputs.Output], is_
     return Reply(parts, len(document) if binary else None)
 
 
-def _from_document(document: dict[str, Any]) -> Inquiry:
+def _from_document(document: dict[str, Any]) -> ParsedRequest:
     try:
         request = InferenceRequest.model_validate(document)
     except ValidationError as error:
@@ -155,7 +155,7 @@ def _from_document(document: dict[str, Any]) -> Inquiry:
             raise InvalidData(f"{tensors.named(tensor)} has both data and a binary_data_size. Remove one of them.")
         arrays.append(tensors.from_json(tensor) if tensor.binary_size is None else None)
         tensor.data = None  # The array alone is held on to.
-    return Inquiry(request, arrays)
+    return ParsedRequest(request, arrays)
 
 
 def _explain(error: ValidationError) -> str:
@@ -170,15 +170,15 @@ def _explain(error: ValidationError) -> str:
     return f"The request's {place} cannot be {spelled(first['input'])}. It should {wanted}."
 
 
-def _all_arrays(inquiry: Inquiry, binary: memoryview) -> list[np.ndarray]:
-    declared = sum(tensor.binary_size or 0 for tensor in inquiry.request.inputs)
+def _all_arrays(parsed: ParsedRequest, binary: memoryview) -> list[np.ndarray]:
+    declared = sum(tensor.binary_size or 0 for tensor in parsed.request.inputs)
     if declared != len(binary):
         raise InvalidData(
             f"The inputs' binary_data_size comes to {spelled(declared)} bytes, but {len(binary):,} follow the JSON. "
             f"Send each binary input's bytes after it, in order, and its length in the header {JSON_LENGTH}."
         )
     arrays, end = [], 0
-    for tensor, array in zip(inquiry.request.inputs, inquiry.arrays, strict=True):
+    for tensor, array in zip(parsed.request.inputs, parsed.arrays, strict=True):
         start, end = end, end + (tensor.binary_size or 0)
         arrays.append(tensors.from_bytes(tensor, binary[start:end]) if array is None else array)
     return arrays

@@ -30,15 +30,15 @@ def chosen(model: TrainedModel, request: InferenceRequest) -> list[Output]:
     binary = bool(request.parameters and request.parameters.binary_data_output)
     offered = {output.name: output._replace(binary=binary) for output in _offered(model)}
     wanted = {}
-    for asked in request.outputs or ():
-        if asked.name not in offered:
+    for requested in request.outputs or ():
+        if requested.name not in offered:
             hint = " A classifier has probabilities if it is trained with probability true."
             raise InvalidSetting(
-                f"outputs asks for {asked.name!r:.60}, which this model does not give. "
-                f"Choose from {', '.join(map(repr, offered))}.{hint * (asked.name == 'probabilities')}"
+                f"outputs asks for {requested.name!r:.60}, which this model does not give. "
+                f"Choose from {', '.join(map(repr, offered))}.{hint * (requested.name == 'probabilities')}"
             )
-        own = asked.parameters.binary_data if asked.parameters else None
-        wanted[asked.name] = offered[asked.name]._replace(binary=binary if own is None else own)
+        own = requested.parameters.binary_data if requested.parameters else None
+        wanted[requested.name] = offered[requested.name]._replace(binary=binary if own is None else own)
     return list((wanted or offered).values())
 
 

@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
-from service.work.documents import read_json
 from svm_core.errors import InvalidData
 from svm_core.features.categories import Categories
 from svm_core.model.summary import Column
 from svm_core.model.trained import TrainedModel
-from svm_core.params import parse_settings
 
 MOST_INPUTS = 100
 MOST_SUGGESTIONS = 200
@@ -50,10 +48,6 @@ def inputs(model: TrainedModel) -> list[Input]:
         Input(column, cell, categories.get(at, [])[:MOST_SUGGESTIONS])
         for at, (column, cell) in enumerate(zip(columns, cells, strict=True))
     ]
-
-
-def read_filled(body: bytes) -> Filled:
-    return read_json(body, lambda document: parse_settings(Filled, document))
 
 
 def request_for(model_id: str, model: TrainedModel, cells: list[str]) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 from scipy import sparse
 
-from service.work.documents import read_json
+from service.work.documents import read_settings
 from svm_core.data.table import Table
 from svm_core.dataset import make_dataset
 from svm_core.errors import TimeLimitReached
@@ -18,6 +18,9 @@ from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
 from svm_core.selection import train
 from svm_core.solvers.textbook.steps import TRACED_WHOLE
+
+if TYPE_CHECKING:
+    from service.operations.service import Service
 
 REACH = 3.0  # The board spans ± this.
 MOST_POINTS = 300
@@ -54,8 +57,13 @@ class Drawing(BaseModel):
     objectives: list[float] = Field(description="With `step`: after each step that can be shown.")
 
 
-def read_scene(body: bytes) -> Scene:
-    return read_json(body, lambda document: parse_settings(Scene, document))
+async def play(service: "Service", body: bytes) -> Drawing:
+    await service.until_warm()
+    return await service.quick.call(_read_and_draw, body)
+
+
+def _read_and_draw(body: bytes) -> Drawing:
+    return draw(read_settings(body, Scene))
 
 
 def draw(scene: Scene) -> Drawing:

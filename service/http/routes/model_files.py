@@ -8,7 +8,7 @@ from service.http.bodies import received
 from service.http.openapi import FILE, documented_body
 from service.http.problems import documented
 from service.http.queries import STRICT
-from service.http.routes.models import made_answer
+from service.http.responses import created
 from service.operations import transfer
 from service.operations.service import Service
 from service.schemas import ModelInfo
@@ -53,10 +53,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
     )
     async def import_model(request: Request) -> Response:
         """Store a model from our own file, or from LIBSVM's."""
-        service.check_writable()
-        async with received(request, service) as sent:
-            model = await transfer.import_model(service, sent)
-        return await made_answer(service, request, model)
+        return await created(service, request, await transfer.import_model(service, received(request, service)))
 
 
 def _import_body() -> dict[str, Any]:

@@ -10,13 +10,14 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 
 from service.http.bodies import read_body, received
-from service.http.console import asking, rendering
+from service.http.console import prediction_form, rendering
 from service.http.console.rendering import HEADERS
 from service.http.problems import STATUS
-from service.http.routes.models import Cursor
-from service.operations import models, plots, predict, previews
+from service.http.queries import Cursor
+from service.operations import plot, predict, preview
+from service.operations.playground import MOST_POINTS
 from service.operations.service import Service
-from service.work.playground import MOST_POINTS
+from service.work.documents import read_settings
 from svm_core.errors import SvmError
 from svm_core.params import ColumnType
 
@@ -36,36 +37,37 @@ def add_routes(router: APIRouter, service: Service) -> None:
 
     @router.post("/console/columns", include_in_schema=False)
     async def columns_part(request: Request) -> Response:
-        async with received(request, service) as sent:
-            preview = await previews.preview(service, sent)
-        return render(request, "columns.html", preview=preview, types=get_args(ColumnType))
+        async with received(request, service) as payload:
+            found = await preview.preview(service, payload)
+        return render(request, "columns.html", preview=found, types=get_args(ColumnType))
 
     @router.get("/console/models", include_in_schema=False)
     async def models_page(request: Request, cursor: Cursor = None) -> Response:
-        return render(request, "models.html", page=await models.page(service, None, (), cursor, MODELS_ON_A_PAGE))
+        page = await asyncio.to_thread(service.store.catalogue.page, None, (), cursor, MODELS_ON_A_PAGE)
+        return render(request, "models.html", page=page)
 
     @router.get("/console/models/{id}", include_in_schema=False)
     async def model_page(request: Request, id: str) -> Response:
         try:
-            info = await models.with_fields(service, id, SHOWN_FIELDS)
+            info = await asyncio.to_thread(service.store.catalogue.get, id, SHOWN_FIELDS)
         except SvmError as error:
             return render(request, "problem.html", STATUS.get(error.code, 422), error=error)
         if info.status != "ready":
             return render(request, "unready.html", model=info, error=info.error and info.error.detail)
         try:
-            inputs = await asyncio.to_thread(asking.inputs, await service.ready_model(id))
-            available = await plots.available(service, id)
+            inputs = await asyncio.to_thread(prediction_form.inputs, await service.ready_model(id))
+            available = await plot.available(service, id)
         except SvmError as error:  # A damaged model still needs its page, to be deleted from.
             return render(request, "unready.html", STATUS.get(error.code, 422), model=info, error=error)
         return await asyncio.to_thread(render, request, "model.html", model=info, inputs=inputs, plots=available)
 
     @router.post("/console/models/{id}/answer", include_in_schema=False)
     async def answer_part(request: Request, id: str) -> Response:
-        filled = asking.read_filled(await read_body(request, MOST_FORM_BYTES))
+        filled = read_settings(await read_body(request, MOST_FORM_BYTES), prediction_form.Filled)
         model = await service.ready_model(id)
-        question = asking.request_for(id, model, filled.cells)
-        answer = await predict.predict_one(service, orjson.dumps(question))
-        command = asking.curl_command(filled.address, question, service.settings.has_keys)
+        document = prediction_form.request_for(id, model, filled.cells)
+        answer = await predict.predict_one(service, orjson.dumps(document))
+        command = prediction_form.curl_command(filled.address, document, service.settings.has_keys)
         return render(request, "answer.html", model=model.summary, answer=answer, command=command)
 
     @router.get("/console/playground", include_in_schema=False)

@@ -8,10 +8,13 @@ from enum import IntEnum
 from starlette.routing import BaseRoute, Route
 
 from service.errors import CannotStart
-from service.http.accepting import media_types
+from service.http.negotiation import media_types
+
+# In the scope of a request that came with the predict key.
+PREDICT_ONLY = "svm.predict_only"
 
 
-class Right(IntEnum):
+class Permission(IntEnum):
     NONE = 0
     PREDICT = 1
     ALL = 2
@@ -25,21 +28,21 @@ PREDICTING = re.compile(rf"POST (/predict|{_V2_MODEL}/infer)|GET (/metrics|/v2/?
 
 
 @dataclass(frozen=True, slots=True)
-class Known:
+class RoutePolicy:
     number: int
     method: str
     template: str
-    needs: Right = Right.ALL
+    needs: Permission = Permission.ALL
     is_probe: bool = False
     is_routine: bool = False
     writes: tuple[str, ...] = ()  # The media types that `Accept` must allow one of.
 
 
-class Routes:
+class Policies:
     def __init__(self, routes: Iterable[BaseRoute], root_path: str) -> None:
-        self.unmatched = Known(0, "other", "unmatched")
+        self.unmatched = RoutePolicy(0, "other", "unmatched")
         self.all = [self.unmatched]
-        self._patterns: list[tuple[re.Pattern[str], Known]] = []
+        self._patterns: list[tuple[re.Pattern[str], RoutePolicy]] = []
         for route in routes:
             assert isinstance(route, Route)
             if root_path and f"{route.path}/".startswith(f"{root_path}/"):
@@ -49,19 +52,19 @@ class Routes:
                 self._patterns.append((route.path_regex, self.all[-1]))
         self.fixed = {(one.method, one.template): self.find(one.method, one.template) for one in self.all}
 
-    def find(self, method: str, path: str) -> Known:
+    def find(self, method: str, path: str) -> RoutePolicy:
         """The route that the router will choose. A GET route answers HEAD too."""
         method = "GET" if method == "HEAD" else method
         found = (known for pattern, known in self._patterns if known.method == method and pattern.match(path))
         return next(found, self.unmatched)
 
 
-def _known(number: int, method: str, template: str, writes: tuple[str, ...]) -> Known:
+def _known(number: int, method: str, template: str, writes: tuple[str, ...]) -> RoutePolicy:
     name = f"{method} {template}"
     is_probe = bool(PROBES.fullmatch(name))
-    needs = Right.PREDICT if PREDICTING.fullmatch(name) else Right.ALL
+    needs = Permission.PREDICT if PREDICTING.fullmatch(name) else Permission.ALL
     if is_probe or PUBLIC.fullmatch(name):
-        needs = Right.NONE
-    is_routine = needs < Right.ALL and "sign" not in template
+        needs = Permission.NONE
+    is_routine = needs < Permission.ALL and "sign" not in template
     # A load balancer reads only the status.
-    return Known(number, method, template, needs, is_probe, is_routine, () if is_probe else writes)
+    return RoutePolicy(number, method, template, needs, is_probe, is_routine, () if is_probe else writes)

@@ -1,0 +1,53 @@
+"""Score a model on labelled rows."""
+
+from typing import TYPE_CHECKING, Any
+
+from service.forms import Form, Payload, size_of
+from service.operations import placement
+from service.schemas import EvaluateRequest
+from service.work.bounds import check_evaluation
+from service.work.child_cache import Ask, cached_model
+from service.work.documents import from_json, read_json
+from service.work.parse_cost import read_if_light
+from svm_core.data.readers import Contents, read_file
+from svm_core.model.trained import TrainedModel
+from svm_core.params import parse_settings
+from svm_core.runtime.threads import available_cores
+from svm_core.workflows.evaluating import evaluation_hints, score
+from svm_core.workflows.options import EvaluateSettings
+
+if TYPE_CHECKING:
+    from service.operations.service import Service
+
+# Metrics take time in Python for each class.
+MOST_CLASSES_IN_A_THREAD = 100
+
+
+async def evaluate(service: "Service", name: str, payload: Payload) -> dict[str, Any]:
+    model = await service.ready_model(name)
+    has_few_classes = len(model.classes) <= MOST_CLASSES_IN_A_THREAD
+    if isinstance(payload, bytes) and has_few_classes and (parsed := read_if_light(payload, _parse)):
+        table = parsed[1].table
+        is_matrix = not isinstance(table.cells, tuple)
+        if placement.for_rows(model, table.n_rows, len(payload), is_matrix, may_block=False) == "thread":
+            return await service.in_thread(score, model, *parsed, service.cores)
+    return await service.with_models(_evaluate_in_child, name, payload, size=size_of(payload))
+
+
+def read_evaluation(payload: Payload, model: TrainedModel) -> tuple[EvaluateSettings, Contents]:
+    if not isinstance(payload, Form):
+        return read_json(payload, _parse)
+    settings = payload.settings(EvaluateSettings)
+    return settings, read_file(payload.file.path, settings, evaluation_hints(model, payload.file.name, settings))
+
+
+def _evaluate_in_child(name: str, payload: Payload, *, ask: Ask) -> dict[str, Any]:
+    _, model = cached_model(ask, name)
+    settings, contents = read_evaluation(payload, model)
+    check_evaluation(model, contents.table.n_rows)
+    return score(model, settings, contents, available_cores())
+
+
+def _parse(document: dict[str, Any]) -> tuple[EvaluateSettings, Contents]:
+    request = parse_settings(EvaluateRequest, document)
+    return request.model_copy(update={"features": None, "labels": None}), from_json(request, request)

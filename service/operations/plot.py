@@ -1,0 +1,70 @@
+"""List a model's plots, and draw them in the child that is kept for quick work."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from safetensors import SafetensorError
+
+from service.errors import ModelDamaged, ModelNotFound
+from service.storage.files.local import temporary_folder
+from svm_core.errors import InvalidModelFile
+from svm_core.formats import native
+from svm_core.model.trained import TrainedModel
+from svm_core.plots import evidence, kinds
+from svm_core.plots.kinds import Format, PlotInfo, PlotOptions
+
+if TYPE_CHECKING:
+    from service.operations.service import Service
+
+Result = TypeVar("Result")
+
+
+async def available(service: "Service", name: str) -> list[PlotInfo]:
+    async def list_kinds(model_id: str, model: TrainedModel) -> list[PlotInfo]:
+        return kinds.available(model.summary, await asyncio.to_thread(service.store.has_side_file, model_id))
+
+    return await _with_model(service, name, list_kinds)
+
+
+async def draw(service: "Service", name: str, plot: str, format: Format, options: PlotOptions) -> bytes:
+    async def draw_in_child(model_id: str, model: TrainedModel) -> bytes:
+        file, side_file = await asyncio.to_thread(service.store.paths, model_id)
+        kinds.check_name(plot, model.summary, side_file is not None)
+        # matplotlib does not load without a folder to write to, so say plainly if there is none.
+        with temporary_folder() if service.settings.read_only else nullcontext():
+            return await service.quick.call(_draw_stored, file, side_file, plot, format, options)
+
+    return await _with_model(service, name, draw_in_child)
+
+
+async def _with_model(service: "Service", name: str, use: Callable[[str, TrainedModel], Awaitable[Result]]) -> Result:
+    """Starts again if an alias moves on and its old model is deleted meanwhile."""
+    model_id, model = await service.named_model(name)
+    while True:
+        try:
+            return await use(model_id, model)
+        except (ModelDamaged, ModelNotFound):
+            missed, (model_id, model) = model_id, await service.named_model(name)
+            if model_id == missed:
+                raise
+
+
+def _draw_stored(file: Path, side_file: Path | None, name: str, format: Format, options: PlotOptions) -> bytes:
+    from svm_core.plots import drawing  # Only a process that draws pays for matplotlib.
+
+    return drawing.draw(*_load(file, side_file), name, format, options)
+
+
+@lru_cache(1)  # A page asks for one model's plots in a row.
+def _load(file: Path, side_file: Path | None) -> tuple[TrainedModel, evidence.Evidence | None]:
+    try:
+        return native.loads(file.read_bytes()), evidence.loads(side_file.read_bytes()) if side_file else None
+    except (OSError, InvalidModelFile, SafetensorError, ValueError):
+        raise ModelDamaged(
+            f"The server cannot read models/{file.stem}.* in its data folder. "
+            "Restore those files from a backup, or train the model again."
+        ) from None
