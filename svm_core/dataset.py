@@ -124,7 +124,7 @@ def _target(table: Table, labels: Any, name: str | None) -> int | None:
         raise InvalidSetting(
             f"target is missing. Set it to the column that holds the labels, such as {table.names[-1]!r:.60}."
         )
-    return table.n_columns - 1 if labels is None and table.lines is not None else None
+    return table.n_columns - 1 if labels is None and table.from_file else None
 
 
 def _is_verbatim(table: Table, target: int | None, params: Params) -> bool:

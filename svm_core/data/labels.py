@@ -34,7 +34,7 @@ def labels_of(column: np.ndarray, table: Table, classes: Sequence[Any] = (), *, 
         meanings = [int(label) if label.is_integer() and abs(label) < 2**63 else label for label in values.tolist()]
         return list(objects([label if label == label else None for label in meanings])[codes].tolist())
     labels: list[Any] = column.tolist()
-    if table.lines is None:
+    if table.origin != "untyped":
         return labels
     counts = Counter(label for label in labels if isinstance(label, str))
     trimmed = {text: plainly_spaced(text) for text in counts}
@@ -126,7 +126,7 @@ def number_like(classes: Sequence[Any], labels: list[Any], table: Table) -> np.n
     if any(_fault(label) for label in labels):
         classes_of(labels, table)
     coded = Coded.of(labels)
-    numbers = _find(classes, coded.values, table.decimal, loosely=table.is_file)
+    numbers = _find(classes, coded.values, table.decimal, loosely=table.from_file)
     loosely = {_loosely(label): label for label in classes}
     none_match = max(numbers) < 0
     for extra, code in enumerate([code for code, number in enumerate(numbers) if number < 0]):

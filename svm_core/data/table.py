@@ -2,17 +2,17 @@
 
 import struct
 import threading
-import unicodedata
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, starmap
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
 from svm_core.data.matrix import Matrix, as_dense
+from svm_core.data.names import folded
 from svm_core.errors import InvalidData
 
 # Squares and sums of larger values would overflow.
@@ -23,9 +23,14 @@ MOST_COLUMNS = 50_000_000
 MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL", "\\N"})
 
 _MOST_ABSENT_KEYS = 20_000_000
+# Of a nested object's path. Every key inside repeats it, so a short text could otherwise give gigabytes of names.
+_LONGEST_PREFIX = 200
 _SHARING = threading.RLock()
 
 Parsed = TypeVar("Parsed")
+# A request's cells are as they were meant. So are the types in a frame, or in a file such as Parquet. In an untyped
+# file such as CSV, whether a cell is a number or empty is told from its spelling.
+Origin = Literal["request", "typed", "untyped"]
 
 
 class Guess(NamedTuple):
@@ -43,15 +48,14 @@ class Table:
 
     cells: Matrix | tuple[np.ndarray, ...]
     names: Sequence[str] | None = None  # Without a header, the columns are x0, x1, …
-    lines: np.ndarray | None = None  # Each row's line in its file, from 1.
-    first_row: int = 0  # The number of row 0, in a chunk of a longer file.
+    lines: np.ndarray | None = None  # Each row's line, from 1, if its file has lines.
+    row_numbers: np.ndarray | None = None  # Each row's number among those that were sent, if these are only some.
+    origin: Origin = "request"
     # LIBSVM text only: the index of column 0. Such a table spans just the indices that it happens to use.
     first_index: int | None = None
     decimal: str = "."
     date_format: str | None = None
     missing: frozenset[str] = frozenset()  # More marks of an empty cell, as the user named them.
-    from_file: bool = False  # A file's cells were typed or saved by someone, where a request's are as they were meant.
-    kept_rows: np.ndarray | None = None  # Each row's number among those that were sent, if some were left out.
     guesses: tuple[Guess, ...] = ()  # About the whole file, so every chunk has the same.
     # The columns that a reader did not decode, by position: why not, and the remedy. Their cells are all empty.
     unreadable: Mapping[int, str] = field(default_factory=dict)
@@ -67,8 +71,12 @@ class Table:
         return len(self.cells) if isinstance(self.cells, tuple) else int(self.cells.shape[1])
 
     @property
-    def is_file(self) -> bool:
-        return self.from_file or self.lines is not None
+    def from_file(self) -> bool:
+        return self.origin != "request"
+
+    @property
+    def first_row(self) -> int:
+        return 0 if self.row_numbers is None else int(self.row_numbers[0])
 
     def name(self, position: int) -> str:
         return f"x{position}" if self.names is None else self.names[position]
@@ -76,10 +84,10 @@ class Table:
     def find(self, name: str) -> int | None:
         """The position of a column: by its exact name or, failing that, in any letter case."""
         if self.names is None:
-            digits = _folded(name).removeprefix("x")
-            numbered = digits.isdecimal() and len(digits) < 10 and _folded(name) == f"x{int(digits)}"
+            digits = folded(name).removeprefix("x")
+            numbered = digits.isdecimal() and len(digits) < 10 and folded(name) == f"x{int(digits)}"
             return int(digits) if numbered and int(digits) < self.n_columns else None
-        alike = self._positions.get(_folded(name), [])
+        alike = self._positions.get(folded(name), [])
         found = [position for position in alike if self.names[position] == name] or alike
         if len(found) > 1:
             raise InvalidData(f"Columns {found[0]} and {found[1]} are both named {name!r:.60}. Rename one of them.")
@@ -93,6 +101,14 @@ class Table:
                 f"The columns are {known}{', …' * (self.n_columns > 30)}."
             )
         return position
+
+    def positions_within(self, name: str, wanted_by: str) -> list[int]:
+        """Of a column; or of `a.b` and `a.c`, if `a` is the object that they came from and holds nothing else."""
+        own, prefix = self.find(name), f"{name}."
+        if own is not None and (own in self.unreadable or any(c == c and c is not None for c in self.column_at(own))):
+            return [own]
+        inner = [at for at, other in enumerate(self.names or ()) if other.startswith(prefix)]
+        return inner or [self.position(name, wanted_by)]
 
     def column(self, name: str) -> np.ndarray:
         return self.column_at(self.position(name))
@@ -108,13 +124,11 @@ class Table:
 
     def as_sent(self, rows: Any) -> Any:
         """The numbers by which the user knows these rows."""
-        return rows if self.kept_rows is None else self.kept_rows[rows]
+        return rows if self.row_numbers is None else self.row_numbers[rows]
 
     def place(self, row: int, position: int | None = None) -> str:
         """Where a row or a cell is, for a message."""
-        place = f"row {self.first_row + self.as_sent(row)}" + (
-            "" if self.lines is None else f" (line {self.lines[row]})"
-        )
+        place = f"row {self.as_sent(row)}" + ("" if self.lines is None else f" (line {self.lines[row]})")
         if position is None:
             return place
         return f"{place}, column {position if self.names is None else f'{self.names[position]!r:.60}'}"
@@ -127,14 +141,14 @@ class Table:
         names = self.names and [self.names[at] for at in kept]
         return replace(self, cells=cells, names=names, unreadable=unreadable, categories=categories)
 
-    def keeping(self, rows: np.ndarray) -> "Table":
-        """As `take`, but the other rows are never read, and these keep their numbers."""
-        return replace(self.take(rows), kept_rows=self.as_sent(rows))
+    def keeping(self, rows: np.ndarray | slice) -> "Table":
+        """A table of these rows, which keep their numbers. The others are never read."""
+        numbers = np.arange(*rows.indices(self.n_rows)) if isinstance(rows, slice) else rows
+        return self._with_rows(rows, self.as_sent(numbers))
 
     def take(self, rows: np.ndarray | slice) -> "Table":
-        cells = tuple(column[rows] for column in self.cells) if isinstance(self.cells, tuple) else self.cells[rows]
-        lines, kept = (None if each is None else np.asarray(each)[rows] for each in (self.lines, self.kept_rows))
-        part = replace(self, cells=cells, lines=lines, kept_rows=kept)
+        """A part, such as a fold, that shares the parsing of the whole."""
+        part = self._with_rows(rows, None if self.row_numbers is None else self.row_numbers[rows])
         if isinstance(self.cells, tuple):
             whole, own_rows = vars(self).get("_source") or (self, np.arange(self.n_rows))
             vars(part)["_source"] = whole, own_rows[rows]
@@ -152,6 +166,11 @@ class Table:
         result: Parsed = self._parsed[key]
         return result
 
+    def _with_rows(self, rows: np.ndarray | slice, numbers: np.ndarray | None) -> "Table":
+        cells = tuple(column[rows] for column in self.cells) if isinstance(self.cells, tuple) else self.cells[rows]
+        lines = None if self.lines is None else np.asarray(self.lines)[rows]
+        return replace(self, cells=cells, lines=lines, row_numbers=numbers)
+
     @cached_property
     def _parsed(self) -> dict[Hashable, Any]:
         return {}
@@ -160,7 +179,7 @@ class Table:
     def _positions(self) -> dict[str, list[int]]:
         positions: dict[str, list[int]] = {}
         for position, name in enumerate(self.names or ()):
-            positions.setdefault(_folded(name), []).append(position)
+            positions.setdefault(folded(name), []).append(position)
         return positions
 
 
@@ -196,6 +215,18 @@ def table_from_rows(features: Any) -> Table:
     return Table(cells) if within_range(cells) else _from_mixed_rows(features, width)
 
 
+def flat_records(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """`{"a": {"b": 1}}` becomes `{"a.b": 1}`."""
+    if dict not in set(map(type, chain.from_iterable(map(dict.values, records)))):
+        return records
+    return [dict(_flat_items(record, "")) for record in records]
+
+
+def columns_of(records: list[dict[str, Any]], keys: Iterable[str]) -> Iterator[list[Any]]:
+    """None where a record lacks the key."""
+    return ([record.get(key) for record in records] for key in keys)
+
+
 def objects(values: Sequence[Any]) -> np.ndarray:
     return np.fromiter(values, object, len(values))
 
@@ -222,8 +253,12 @@ def spelled(value: Any) -> str:
     return f"{value.item() if isinstance(value, np.generic) else value!r:.60}"
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+def _flat_items(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if type(value) is dict and len(inner := f"{prefix}{key}.") <= _LONGEST_PREFIX:
+            yield from _flat_items(value, inner)
+        else:
+            yield f"{prefix}{key}", value
 
 
 def _from_mixed_rows(features: list[Any], width: int) -> Table:
@@ -244,6 +279,7 @@ def _from_records(records: list[Any]) -> Table:
     for row, record in enumerate(records):
         if not isinstance(record, dict):
             raise InvalidData(f"features row {row} is {spelled(record)}, but row 0 is a record. Send only records.")
+    records = flat_records(records)
     names = list(dict.fromkeys(chain.from_iterable(records)))
     if not names:
         raise InvalidData('features row 0 has no columns. Send records such as {"age": 31, "job": "cook"}.')
@@ -252,7 +288,7 @@ def _from_records(records: list[Any]) -> Table:
             f"The {len(records):,} records use {len(names):,} different keys, and lack more than "
             f"{_MOST_ABSENT_KEYS:,} cells between them. Give them the same keys, or send LIBSVM text."
         )
-    columns = tuple(objects([record.get(name) for record in records]) for name in names)
+    columns = tuple(map(objects, columns_of(records, names)))
     return _with_finite_numbers(Table(columns, names))
 
 

@@ -41,9 +41,7 @@ def _taken(values: Any, rows: np.ndarray) -> Any:
 
 def _guess(table: Table, target: int | None, rows: np.ndarray) -> Guess:
     first = rows[:_MOST_QUOTED]
-    unit, numbers = (
-        ("row", table.first_row + first) if table.lines is None else ("line", np.asarray(table.lines)[first])
-    )
+    unit, numbers = ("row", table.as_sent(first)) if table.lines is None else ("line", np.asarray(table.lines)[first])
     places = f"{unit}{'s' * (len(rows) > 1)} {', '.join(map(str, numbers))}{', …' * (len(rows) > len(first))}"
     detail = f"{len(rows):,} {'row has' if len(rows) == 1 else 'rows have'} no label, and "
     detail += f"{'was' if len(rows) == 1 else 'were'} left out: {places}."

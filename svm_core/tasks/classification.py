@@ -32,10 +32,10 @@ class Classification(Task):
     def training_targets(self, rows: LabelledRows, params: Params) -> tuple[LabelledRows, Targets]:
         rows = rows.with_names()
         table, labels, target, weights = rows.table, rows.labels, rows.target, rows.weights()
-        if table.is_file and not rows.verbatim:
+        if table.from_file and not rows.verbatim:
             labels, guesses = labelling.with_spellings_joined(labels, None if target is None else table.name(target))
             rows = replace(rows, guesses=guesses)
-        if target is not None and table.lines is not None and not rows.verbatim:
+        if target is not None and table.origin == "untyped" and not rows.verbatim:
             labels = labelling.as_numbers(labels, table.decimal)
         classes = labelling.classes_of(labels, table)
         if "task" not in params.model_fields_set:

@@ -91,7 +91,7 @@ def _without(rows: LabelledRows, values: np.ndarray, placeholders: list[float]) 
 def _refuse_total(table: Table, values: np.ndarray) -> None:
     """A spreadsheet's last row may add up the others. In classification, it has no label."""
     parts = values[:-1]
-    if table.lines is None or table.names is None or (parts > 0).sum() < _LEAST_SUMMED:
+    if table.origin != "untyped" or table.names is None or (parts > 0).sum() < _LEAST_SUMMED:
         return
     if values[-1] > 2 * np.abs(parts).max() and np.isclose(values[-1], parts.sum(), rtol=1e-4, atol=0):
         raise InvalidData(

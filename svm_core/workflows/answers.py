@@ -3,12 +3,13 @@
 import csv
 import io
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import orjson
+
+from svm_core.data.names import distinct_names
 
 Answer = dict[str, Any]
 
@@ -40,22 +41,9 @@ def as_json_lines(answer: Answer) -> bytes:
     return b"".join(as_json(row) + b"\n" for row in rows)
 
 
-def told_apart(names: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
-    """A name that is taken, or that comes again, gets the first free ending of `_2`, `_3` and so on."""
-    used, wanted, endings, given = set(taken), set(names), defaultdict[str, int](lambda: 1), []
-    for name in names:
-        own = name
-        while own in used or (own != name and own in wanted):
-            endings[name] += 1
-            own = f"{name}_{endings[name]}"
-        used.add(own)
-        given.append(own)
-    return given
-
-
 def _columns(answer: Answer) -> list[tuple[str, Sequence[Any]]]:
     lines, kept, outcomes = _lines(answer), answer.get("kept", {}), _outcomes(answer)
-    names = told_apart(list(kept), (name for name, _ in lines + outcomes))
+    names = distinct_names(list(kept), (name for name, _ in lines + outcomes), verbatim=True)
     return [*lines, *zip(names, kept.values(), strict=True), *outcomes]
 
 

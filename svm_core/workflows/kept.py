@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import orjson
 
 from svm_core.data.matrix import as_dense
+from svm_core.data.names import distinct_names
 from svm_core.data.table import Guess, Table, spelled
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.workflows.answers import told_apart
 from svm_core.workflows.options import MOST_KEPT
 
 EVERY_COLUMN = "*"
@@ -40,7 +40,7 @@ class Kept(NamedTuple):
             Guess("column_not_kept", f"keep leaves this column out. {why}", table.name(position))
             for position, why in table.unreadable.items()
         )
-        positions = dict(zip(told_apart(list(map(table.name, readable))), readable, strict=True))
+        positions = dict(zip(distinct_names(list(map(table.name, readable)), verbatim=True), readable, strict=True))
         return cls(positions, left_out, takes_nested_cells=True, sent_rows=sent_rows)
 
     def cells(self, rows: slice, piece: Table) -> dict[str, list[Any]]:

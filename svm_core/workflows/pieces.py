@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -35,7 +34,7 @@ def pieces(model: TrainedModel, table: Table, answer_bytes: int = 0) -> Iterator
     while start < table.n_rows:
         before = totals[start - 1] if start else 0
         stop = max(start + 1, int(np.searchsorted(totals, before + PIECE_BYTES, "right")))
-        yield slice(start, stop), table if stop - start == table.n_rows else _piece(table, slice(start, stop))
+        yield slice(start, stop), table if stop - start == table.n_rows else table.keeping(slice(start, stop))
         start = stop
 
 
@@ -77,15 +76,6 @@ class Warnings:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self._schema.names or ())}
-
-
-def _piece(table: Table, rows: slice) -> Table:
-    """`Table.take` would share its parsing with the whole table."""
-    cells = tuple(column[rows] for column in table.cells) if isinstance(table.cells, tuple) else table.cells[rows]
-    part = replace(table, cells=cells, lines=None if table.lines is None else table.lines[rows])
-    if table.kept_rows is not None:
-        return replace(part, kept_rows=table.kept_rows[rows])
-    return replace(part, first_row=table.first_row + rows.start)
 
 
 def _width(model: TrainedModel, table: Table) -> int:

@@ -10,6 +10,7 @@ import pytest
 from service.errors import AnswerTooLarge, TooMuchWork
 from service.work import bounds
 from service.work.writing import write
+from svm_core.data.names import distinct_names
 from svm_core.data.readers import Contents
 from svm_core.data.table import table_from_rows
 from svm_core.dataset import labelled, make_dataset
@@ -17,7 +18,7 @@ from svm_core.errors import InvalidData
 from svm_core.params import Params
 from svm_core.selection import evaluate, train
 from svm_core.workflows import pieces
-from svm_core.workflows.answers import as_csv, as_json, told_apart
+from svm_core.workflows.answers import as_csv, as_json
 from svm_core.workflows.evaluating import score
 from svm_core.workflows.options import EvaluateSettings, PredictOptions
 from svm_core.workflows.predicting import Query, answer, answer_at_once, answer_pieces
@@ -120,7 +121,7 @@ def test_too_much_work_is_refused_with_the_rows_that_would_do(model, monkeypatch
 def test_names_are_told_apart_and_only_a_clash_is_renamed(seed):
     names = np.random.default_rng(seed).choice(["a", "a_2", "a_3", "b", "line", "line_2", ""], 6).tolist()
 
-    given = told_apart(names, ["line"])
+    given = distinct_names(names, ["line"], verbatim=True)
 
     assert len({*given, "line"}) == len(names) + 1
     for at, name in enumerate(names):

@@ -50,7 +50,7 @@ def people():
 def file(header=True, **columns):
     """A table as a reader gives it."""
     cells = tuple(objects(cells) for cells in columns.values())
-    return Table(cells, list(columns) if header else None, np.arange(len(cells[0])) + 1 + header)
+    return Table(cells, list(columns) if header else None, np.arange(len(cells[0])) + 1 + header, origin="untyped")
 
 
 def dataset(rows, **settings):

@@ -34,7 +34,7 @@ def exported(model, **options):
 
 
 def text_table(rows, first_index=1):
-    return Table(sparse.csr_array(rows), lines=np.arange(len(rows)) + 1, first_index=first_index)
+    return Table(sparse.csr_array(rows), lines=np.arange(len(rows)) + 1, origin="untyped", first_index=first_index)
 
 
 def assert_agrees(model, rows, theirs, distance):

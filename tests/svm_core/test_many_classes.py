@@ -135,7 +135,7 @@ def test_a_libsvm_model_of_more_classes_than_training_takes_is_refused_by_its_he
 def test_an_overflow_names_the_row_of_the_whole_file():
     model = fit(*blobs(20), kernel="poly", degree=9)
     with pytest.raises(InvalidData, match="row 5001,"):
-        model.predict(Table(np.array([[0, 0], [1e90, 1e90]]), first_row=5000))
+        model.predict(Table(np.array([[0, 0], [1e90, 1e90]]), row_numbers=np.arange(5000, 5002)))
 
 
 @pytest.mark.slow

@@ -188,7 +188,7 @@ class Schema:
 
     def _takes_by_position(self, table: Table) -> bool:
         """A file's header is of no help to a model trained without one. Records have no order to go by."""
-        in_order = table.lines is not None or table.n_columns == 1
+        in_order = table.from_file or table.n_columns == 1
         return self.names is None and in_order and table.find(self.feature_name(0)) is None
 
 

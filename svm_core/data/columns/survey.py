@@ -66,7 +66,7 @@ def _with_cells_read(schema: Schema, table: Table, params: Params, targets: Targ
         schema, more = gaps.with_sentinels(schema, numbers, targets, schema.verbatim)
         guesses += more
     guesses += _joined_spellings(schema, table)
-    if params.task != "novelty" and (table.names is not None or table.is_file):
+    if params.task != "novelty" and (table.names is not None or table.from_file):
         telling = leaks.giveaways(table, schema, numbers, targets)
         guesses += [Guess("gives_target_away", _GIVES_AWAY, schema.feature_name(feature)) for feature in telling]
     return schema, guesses
@@ -83,7 +83,7 @@ def _check_names(table: Table) -> None:
 
 
 def _set_aside(table: Table, params: Params, target: int | None) -> dict[int, str]:
-    unused = {table.position(name, "ignore"): "ignore" for name in params.ignore}
+    unused = {position: "ignore" for name in params.ignore for position in table.positions_within(name, "ignore")}
     for setting in "sample_weight", "group_by", "order_by":
         if (name := getattr(params, setting)) is not None:
             unused[table.position(name, setting)] = "setting"

@@ -16,6 +16,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Hints, Reader, joined, layout_of
 from svm_core.data.readers.formats import reader_for
@@ -51,14 +53,15 @@ def read_chunks(path: Path | str, options: FileOptions, hints: Hints) -> Iterato
         raise _no_rows(hints)
     done = 0
     for chunk in read() if sum(1 for _ in survey) else [first]:
-        yield Contents(finished(chunk.table, options, done), chunk.labels)
+        numbered = replace(chunk.table, row_numbers=done + np.arange(chunk.table.n_rows)) if done else chunk.table
+        yield Contents(finished(numbered, options), chunk.labels)
         done += chunk.table.n_rows
 
 
-def finished(table: Table, options: FileOptions, first_row: int = 0) -> Table:
-    """With the options that the core applies to the cells."""
-    missing = frozenset(options.missing)
-    return replace(table, first_row=first_row, from_file=True, date_format=options.date_format, missing=missing)
+def finished(table: Table, options: FileOptions) -> Table:
+    """With the options that the core applies to the cells. A file is untyped unless its reader says otherwise."""
+    origin = table.origin if table.from_file else "untyped"
+    return replace(table, origin=origin, date_format=options.date_format, missing=frozenset(options.missing))
 
 
 def _within_limits(read: Reader) -> list[Contents]:

@@ -10,9 +10,9 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from svm_core.data.names import distinct_names
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Hints, cells_of
-from svm_core.data.readers.header import distinct_names
 from svm_core.data.readers.numbers import parse_numbers
 from svm_core.data.readers.source import Source
 from svm_core.data.table import Table

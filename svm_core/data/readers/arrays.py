@@ -11,10 +11,10 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.data.matrix import as_matrix
+from svm_core.data.names import distinct_names
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Hints, Reader, cells_of
 from svm_core.data.readers.floats import Infinities, shortest
-from svm_core.data.readers.header import distinct_names
 from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER
 from svm_core.data.readers.source import Source, open_zip, refusing_damage
 from svm_core.data.table import LARGEST_VALUE, Table
@@ -88,10 +88,7 @@ def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) ->
             marks = repeat(None) if labels is None else map(_labels, _parts(labels, step))
             for part, mark in zip(_parts(rows, step), marks, strict=False):
                 table = _table(part, start, exact, hints if mark is None else None, infinities)
-                # Lines mark a table as a file's, whose last column is the default target.
-                yield Contents(
-                    replace(table, lines=start + 1 + np.arange(table.n_rows), guesses=infinities.guesses), mark
-                )
+                yield Contents(replace(table, guesses=infinities.guesses), mark)
                 start += step
 
     return read

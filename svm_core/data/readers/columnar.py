@@ -8,10 +8,10 @@ import numpy as np
 import orjson
 import polars as pl
 
+from svm_core.data.names import distinct_names
 from svm_core.data.readers import limits
 from svm_core.data.readers.column_types import check_type, is_uuid
 from svm_core.data.readers.contents import Contents, Hints
-from svm_core.data.readers.header import distinct_names
 from svm_core.data.readers.source import Source, refusing_damage
 from svm_core.data.readers.typed import PANDAS_INDEX, TypedColumns
 from svm_core.errors import InvalidData

@@ -1,8 +1,7 @@
 """What a reader is told and what it gives back."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svm_core.data.names import folded
 from svm_core.data.table import Table
 
 
@@ -33,17 +33,17 @@ class Hints:
     def matches(self, cells: Sequence[str]) -> bool:
         """Whether enough of these cells are expected names that it is no coincidence."""
         expected = self._expected
-        found = expected & _folded(cells)
+        found = expected.intersection(map(folded, cells))
         if not any(letter.isalpha() for name in found for letter in name):
             return len(found) == len(expected) > 2
         return 2 * len(found) >= min(len(expected), len(cells))
 
     def count_matches(self, cells: Sequence[str]) -> int:
-        return len(self._expected & _folded(cells))
+        return len(self._expected.intersection(map(folded, cells)))
 
     @cached_property
     def _expected(self) -> set[str]:
-        return _folded(self.expected_names)
+        return set(map(folded, self.expected_names))
 
     @property
     def expects_no_header(self) -> bool:
@@ -52,9 +52,9 @@ class Hints:
     def text_columns(self, names: Sequence[str] | None, width: int) -> set[int]:
         if self.all_as_text:
             return set(range(width))
-        wanted = _folded(self.as_text)
+        wanted = set(map(folded, self.as_text))
         shown = names or [f"x{column}" for column in range(width)]
-        chosen = {column for column, name in enumerate(shown) if wanted & _folded([name])}
+        chosen = {column for column, name in enumerate(shown) if folded(name) in wanted}
         return chosen | {width - 1} if names is None and self.last_as_text else chosen
 
     def widened_columns(self, names: Sequence[str] | None, width: int) -> set[int]:
@@ -118,7 +118,3 @@ def joined(chunks: Sequence[Contents]) -> Contents:
 
 def _stacked(parts: list[Any]) -> np.ndarray | None:
     return None if parts[0] is None else np.concatenate(parts)
-
-
-def _folded(names: Iterable[str]) -> set[str]:
-    return {unicodedata.normalize("NFKC", name).strip().casefold() for name in names}

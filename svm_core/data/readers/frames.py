@@ -8,10 +8,10 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from svm_core.data.names import distinct_names
 from svm_core.data.readers import finished, limits
 from svm_core.data.readers.column_types import Unreadable, check_type, from_periods, is_uuid, with_offset
 from svm_core.data.readers.contents import Hints
-from svm_core.data.readers.header import distinct_names
 from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER
 from svm_core.data.readers.typed import PANDAS_INDEX, TypedColumns
 from svm_core.data.table import Table, objects
@@ -40,7 +40,7 @@ def table_from_frame(frame: Any, hints: Hints | None = None, options: FileOption
         matrix = _as_matrix(frame)
         # Only a number that is infinite, or that may have lost digits, needs a closer look.
         if not any(abs(extreme.reduce(matrix, axis=None)) >= LARGEST_EXACT_INTEGER for extreme in (np.fmin, np.fmax)):
-            return finished(Table(matrix, names), options or FileOptions())
+            return finished(Table(matrix, names, origin="typed"), options or FileOptions())
     categories = frozenset(at for at, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum))
     typed = TypedColumns(names, categories, hints)
     columns = [np.full(len(frame), None)] * len(names)

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from svm_core.data.names import distinct_names
 from svm_core.data.readers.contents import Contents, Hints
-from svm_core.data.readers.header import Heading, distinct_names
+from svm_core.data.readers.header import Heading
 from svm_core.data.readers.numbers import other_numbers, plain_numbers
 from svm_core.data.readers.rows import Rows, stripped
 from svm_core.data.readers.sifting import Sieve

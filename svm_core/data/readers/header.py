@@ -68,24 +68,6 @@ def find_heading(rows: Sequence[Row], options: FileOptions, hints: Hints) -> Hea
     return Heading(top[:width], width, headers[-1][0], rows[:start], headers, top is not written, options.all_rows)
 
 
-def distinct_names(names: Sequence[str]) -> tuple[str, ...]:
-    """With plain spaces. An empty name becomes x3, for its place; a repeated one, in any case, age_2."""
-    names = [" ".join(name.split()) for name in names]
-    taken = {name.casefold() for name in names}
-    seen: set[str] = set()
-    suffixes: Counter[str] = Counter()
-    result = []
-    for column, given in enumerate(names):
-        name = stem = given or f"x{column}"
-        while (not given or given.casefold() in seen) and name.casefold() in taken:
-            suffixes[stem.casefold()] += 1
-            name = f"{stem}_{suffixes[stem.casefold()] + 1}"
-        seen.add(given.casefold())
-        taken.add(name.casefold())
-        result.append(name)
-    return tuple(result)
-
-
 def _reach(cells: list[str]) -> int:
     reach = len(cells)
     while reach and not cells[reach - 1]:

@@ -52,6 +52,7 @@ class TypedColumns:
         return Table(
             cells_of(columns),
             self.names,
+            origin="typed",
             guesses=self.infinities.guesses,
             unreadable=dict(self.unreadable),
             categories=self._categories,

@@ -129,7 +129,7 @@ ARRAY_FILES = {
 def test_arrays(read, small_chunks, form, pack):
     contents = read(pack(ARRAY_FILES[form]))
     assert rows_of(contents.table) == X.tolist()
-    assert contents.table.lines.tolist() == list(range(1, 11))
+    assert (contents.table.lines, contents.table.origin) == (None, "untyped")
     if "npy" in form or form == "sparse npz":
         assert contents.labels is None
     else:
