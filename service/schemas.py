@@ -170,6 +170,9 @@ class _ModelRecord(ModelState):
     aliases: list[str] = Field(description="Those that point at it now.")
 
 
+# In a list of models, any large entry of these may be null.
+_ABRIDGED = ("params", "metrics", "search")
+
 if TYPE_CHECKING:
     ModelInfo = _ModelRecord
 else:
@@ -178,7 +181,10 @@ else:
         __base__=_ModelRecord,
         __doc__="A model. What training finds out is null until the status is `ready`.",
         **{
-            name: (field.annotation | None, Field(None, description=field.description))
+            name: (
+                (dict[str, Any] if name in _ABRIDGED else field.annotation) | None,
+                Field(None, description=field.description),
+            )
             for name, field in Summary.model_fields.items()
         },
     )

@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from service.errors import NoTrace
 from service.operations.service import Service
 from service.schemas import Item, Page
-from svm_core.model.summary import SupportVector, TraceStep
+from svm_core.model.summary import TraceStep
+from svm_core.model.support_vectors import SupportVector, support_page
 
 
 async def support_vectors(service: Service, name: str, start: int, limit: int) -> Page[SupportVector]:
     model = await service.ready_model(name)
-    return await _page_of(model.support_vectors, model.summary.n_support, start, limit)
+    return await _page_of(partial(support_page, model), model.summary.n_support, start, limit)
 
 
 async def trace(service: Service, name: str, start: int, limit: int) -> Page[TraceStep]:

@@ -34,7 +34,6 @@ class Features:
     schema: Schema
     scaling: Scaling  # Of the schema's numeric features.
     encoders: dict[int, Encoder]  # By the number of their column, among the used ones.
-    counts_surplus: bool = False  # LIBSVM's RBF kernel measures a row in the indices that no vector has, too.
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -66,16 +65,6 @@ class Features:
             parts.append(part)
             oddities += [(code, schema.feature_name(feature), int(n)) for code, n in counts_by_code.items() if n]
         return self._side_by_side(parts)
-
-    def surplus(self, table: Table) -> np.ndarray | None:
-        """Each row's length in the indices of LIBSVM text that are no features, if there are any and they count."""
-        if not self.counts_surplus or table.first_index is None:
-            return None
-        cells, positions = sparse.csr_array(table.cells), self.schema.locate(table)
-        first = positions[0] - self.schema.used[0]
-        outside = (cells.indices < first) | (cells.indices >= first + self.schema.width)
-        rows = np.repeat(np.arange(table.n_rows), np.diff(cells.indptr))[outside]
-        return np.sqrt(np.bincount(rows, cells.data[outside] ** 2, table.n_rows)) if len(rows) else None
 
     def narrowed(self, vectors: Matrix) -> tuple["Features", np.ndarray]:
         """Without the rare terms that `vectors` do not hold; and the columns of the matrix that stay."""

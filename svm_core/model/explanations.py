@@ -16,6 +16,7 @@ from svm_core.features import Features
 from svm_core.features.categories import Categories
 from svm_core.features.text import shown
 from svm_core.model.machines import Machines
+from svm_core.model.results import Explanation
 from svm_core.model.summary import TopFeature
 from svm_core.tasks.outcome import Outcome
 
@@ -119,12 +120,12 @@ def machine_mixes(machines: Machines, outcome: Outcome, matrix: Matrix) -> Itera
             yield signs / (3 * (abs(signs @ values) + 1)) if machines.pairwise else signs
 
 
-def explanations(parts: Iterator[Parts], outcome: Outcome) -> list[dict[str, Any]]:
+def explanations(parts: Iterator[Parts], outcome: Outcome) -> list[Explanation]:
     values = outcome.decision_values
     if values.ndim > 1:
         values = values[np.arange(len(values)), outcome.predictions]
     return [
-        {"contributions": listed, "rest": value - sum(part["contribution"] for part in listed)}
+        Explanation(contributions=listed, rest=value - sum(part["contribution"] for part in listed))
         for listed, value in zip(parts, values.tolist(), strict=True)
     ]
 

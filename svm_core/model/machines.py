@@ -108,12 +108,6 @@ class Machines:
         size = np.sqrt(np.square(self.coefficients.data).sum())
         return for_prediction(self.kernel, self.centre, self.vectors, accuracy=1e-9 / max(size, 1.0))
 
-    @cached_property
-    def widened(self) -> "Machines":
-        """With one more column, in which every vector is 0."""
-        vectors = sparse.hstack([sparse.csr_array(self.vectors), sparse.csr_array((self.vectors.shape[0], 1))], "csr")
-        return replace(self, vectors=vectors, centre=np.append(self.centre, 0))
-
     def values(self, rows: Matrix, n_threads: int = 1) -> np.ndarray:
         """rows × machines."""
 

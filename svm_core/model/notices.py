@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -33,32 +32,29 @@ _LEFT_OUT = {
 }
 
 
-def drift_notices(oddities: Iterable[Oddity]) -> list[dict[str, Any]]:
+def drift_notices(oddities: Iterable[Oddity]) -> list[Notice]:
     return _worded(oddities, _AT_PREDICTION)
 
 
-def guess_notices(guesses: Iterable[Guess]) -> list[dict[str, Any]]:
-    notices = ({"code": one.code, "column": one.column, "count": one.n_rows, "detail": one.detail} for one in guesses)
+def guess_notices(guesses: Iterable[Guess]) -> list[Notice]:
+    notices = (Notice(one.code, one.detail, one.column, one.n_rows) for one in guesses)
     return list(islice(notices, _MOST_NOTICES))
 
 
 def training_notices(dataset: Dataset, oddities: Iterable[Oddity], predicted: np.ndarray) -> list[Notice]:
     schema = dataset.schema
     notices = [
-        Notice(code=_LEFT_OUT[why][0], column=schema.name(position), detail=_LEFT_OUT[why][1])
+        Notice(*_LEFT_OUT[why], schema.name(position))
         for position, why in sorted(schema.unused.items())
         if why in _LEFT_OUT
     ][:_MOST_NOTICES]
-    notices += [Notice(**notice) for notice in guess_notices(dataset.guesses) + _worded(oddities, _AT_TRAINING)]
+    notices += guess_notices(dataset.guesses) + _worded(oddities, _AT_TRAINING)
     if dataset.task.has_classes and not np.ptp(predicted):
         detail = "Every training row is given the same class. Try class_weight 'balanced', or search 'auto'."
-        notices.append(Notice(code="one_class_predicted", detail=detail))
+        notices.append(Notice("one_class_predicted", detail))
     return notices
 
 
-def _worded(oddities: Iterable[Oddity], details: dict[str, str]) -> list[dict[str, Any]]:
-    return [
-        {"code": code, "column": column, "count": count, "detail": details[code]}
-        for code, column, count in oddities
-        if code in details
-    ][:_MOST_NOTICES]
+def _worded(oddities: Iterable[Oddity], details: dict[str, str]) -> list[Notice]:
+    notices = (Notice(code, details[code], column, count) for code, column, count in oddities if code in details)
+    return list(islice(notices, _MOST_NOTICES))

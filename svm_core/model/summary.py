@@ -2,10 +2,13 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, GetCoreSchemaHandler
+from pydantic_core import CoreSchema, core_schema
 
-from svm_core.params import ColumnType, TaskName
+from svm_core.attribute_dict import AttributeDict
+from svm_core.params import ColumnType, KernelName, Metric, Searchable, TaskName, TrainingSettings
 from svm_core.params import Label as Label
+from svm_core.tasks.scores import Scores
 
 # The most support vectors, or entries of a vector, that are listed.
 MOST_LISTED = 1000
@@ -26,7 +29,7 @@ def abridged(summary: dict[str, Any]) -> dict[str, Any]:
     return summary | {"n_machines": count} | {name: each and each[: n_listed(count)] for name, each in lists.items()}
 
 
-def _optional(description: str) -> Any:
+def optional(description: str) -> Any:
     """A field that the JSON leaves out when it is null."""
     return Field(None, description=description, exclude_if=lambda value: value is None)
 
@@ -35,9 +38,9 @@ class Column(BaseModel):
     name: str
     type: ColumnType = "number"
     used: bool = True
-    reason: str | None = _optional("Why it is not used, such as `ignore`, `id` or `row_number`.")
-    unit: str | None = _optional("What its numbers were written with, such as `mm` or `$`.")
-    missing: list[str] | None = _optional("The marks and values that stand for an empty cell in it.")
+    reason: str | None = optional("Why it is not used, such as `ignore`, `id` or `row_number`.")
+    unit: str | None = optional("What its numbers were written with, such as `mm` or `$`.")
+    missing: list[str] | None = optional("The marks and values that stand for an empty cell in it.")
 
 
 class TopFeature(BaseModel):
@@ -69,16 +72,60 @@ class FitReport(BaseModel):
     seconds: float
 
 
-class Notice(BaseModel):
+class Notice(AttributeDict):
     code: str
     column: str | None = None
     count: int | None = None
     detail: str
 
+    def __init__(self, code: str, detail: str, column: str | None = None, count: int | None = None) -> None:
+        super().__init__(code=code, column=column, count=count, detail=detail)
+
+
+class ResolvedParams(AttributeDict):
+    """Each of the `TrainingSettings` as JSON. Those that a stored model lacks have their default."""
+
+    target: str | None
+    kernel: KernelName
+    C: float | Literal["inf"] | None  # This and tol are None if imported from LIBSVM.
+    tol: float | None
+    nu: float | None
+    gamma: float | Literal["scale", "auto"] | None
+    loss: str
+    probability: bool
+    threshold: float | None
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in TrainingSettings.model_fields:
+            raise AttributeError(f"There is no setting {name!r}.")
+        return self.get(name, TrainingSettings.model_fields[name].default)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        """They were checked before training, or are when a file is opened."""
+        return core_schema.no_info_after_validator_function(cls, handler.generate_schema(dict[str, Any]))
+
+
+class Metrics(AttributeDict):
+    train: Scores | None = None  # None if imported from LIBSVM.
+    validation: Scores | None = None  # On held-out rows, if any were.
+
+
+class Trial(AttributeDict):
+    params: dict[Searchable, Label | None]
+    score: float | None
+    error: str | None = None  # Why it has no score.
+
+
+class Search(AttributeDict):
+    metric: Metric
+    best: dict[Searchable, Label | None]
+    results: list[Trial]
+
 
 class Summary(BaseModel):
     task: TaskName
-    params: dict[str, Any] = Field(description="Resolved settings: with the same data they train this model.")
+    params: ResolvedParams = Field(description="Resolved settings: with the same data they train this model.")
     classes: list[Label] | None
     columns: list[Column] = Field(description="All but the target; of a wider table, the first 10,000.")
     n_columns: int
@@ -96,8 +143,8 @@ class Summary(BaseModel):
     margin_width: list[float | None] | None = Field(None, description="Linear kernel: 2 / ‖w‖, scaled units.")
     epsilon: float | None = Field(None, description="Regression: the tube's half-width, in the target's units.")
     fit: FitReport
-    metrics: dict[str, dict[str, Any]]
-    search: dict[str, Any] | None = Field(None, description="`best` settings, and `results`: params and score.")
+    metrics: Metrics
+    search: Search | None = Field(None, description="`best` settings, and `results`: params and score.")
     warnings: list[Notice]
 
     @property
@@ -108,24 +155,7 @@ class Summary(BaseModel):
     @property
     def keeps_support(self) -> bool:
         """Whether the model holds its `n_support` vectors, and not just w and b."""
-        return self.params.get("support_vectors") is not False
-
-
-class SupportVector(BaseModel):
-    """One support vector. Each list but `vector` has an entry for each machine, or for each of `against`."""
-
-    row: int
-    label: Label | None
-    vector: list[float | Label | None] | dict[str, float | None] | str = Field(
-        description="Its used columns, as they were sent. Of over 1,000 sparse ones, those that are not 0."
-    )
-    against: list[Label] | None = _optional(
-        "Only with over 5,000 machines: the other class of each machine that this row supports."
-    )
-    alpha: list[float] = Field(description="0 in a machine that this row does not support.")
-    sign: list[int] = Field(description="y in Σ alpha × y × K + b: 1, -1, or 0 where alpha is.")
-    slack: list[float | None]
-    role: list[Literal["margin", "bound"] | None]
+        return self.params.support_vectors is not False
 
 
 class TraceStep(BaseModel):

@@ -6,19 +6,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from svm_core.data.columns.schema import Schema
-from svm_core.data.matrix import Matrix, as_matrix
+from svm_core.data.matrix import Matrix
 from svm_core.data.table import Table
 from svm_core.data.targets import Targets
-from svm_core.errors import InvalidSetting, NoSupportVectors
+from svm_core.errors import InvalidSetting
 from svm_core.features import Features
 from svm_core.features.pipeline import Oddity
 from svm_core.model import explanations as explain
 from svm_core.model.machines import Machines
 from svm_core.model.notices import drift_notices, guess_notices
-from svm_core.model.summary import MOST_LISTED, MOST_MACHINES, Summary, SupportVector, TraceStep
+from svm_core.model.results import Explanation, Prediction
+from svm_core.model.summary import MOST_MACHINES, Summary, TraceStep
 from svm_core.solvers.certificate import TRACE
 from svm_core.tasks import TASKS, Task
 from svm_core.tasks.outcome import Outcome
@@ -29,9 +29,6 @@ TRACE_WIDTH = 1 + len(TRACE.names or ())
 
 # Reading a cell that is no number takes about as long as this many multiply-adds.
 _WORK_TO_READ = {"category": 5_000, "pair": 10_000, "date": 100_000, "sequence": 1_000_000, "text": 10_000_000}
-# A page of support vectors ends once it holds this many numbers. So many letters of a text count as one.
-_MOST_ON_A_PAGE, _LETTERS_PER_NUMBER = 250_000, 10
-_SLACKS_AT_ONCE = 64  # Vectors.
 
 
 @dataclass(frozen=True)
@@ -94,7 +91,7 @@ class TrainedModel:
         return int(stored + per_feature * width + 120 * n_terms + 50_000)
 
     @cached_property
-    def _classes(self) -> np.ndarray:
+    def class_array(self) -> np.ndarray:
         return np.array(self.summary.classes, dtype=object)
 
     def outcome(self, table: Table, n_threads: int = 1, threshold: float | None = None) -> Outcome:
@@ -108,7 +105,7 @@ class TrainedModel:
         *,
         threshold: float | None = None,
         top: int = 10,
-    ) -> dict[str, Any]:
+    ) -> Prediction:
         if "probabilities" in include and self.machines.sigmoids is None:
             raise InvalidSetting(
                 "include asks for 'probabilities', but this model has none. Train a classifier with probability true."
@@ -116,9 +113,10 @@ class TrainedModel:
         oddities: list[Oddity] = []
         matrix = self._matrix(table, oddities)
         outcome = self.outcome_of(matrix, n_threads, threshold, table.first_row)
-        answer: dict[str, Any] = {"predictions": outcome.predictions.tolist()}
-        if self.summary.classes:
-            answer = {"predictions": self._classes[outcome.predictions].tolist(), "classes": self.summary.classes}
+        if classes := self.summary.classes:
+            answer = Prediction(predictions=self.class_array[outcome.predictions].tolist(), classes=classes)
+        else:
+            answer = Prediction(predictions=outcome.predictions.tolist())
         for name in include:
             explains = name == "explanations"
             answer[name] = self._explain(table, matrix, outcome, top) if explains else getattr(outcome, name)
@@ -130,125 +128,38 @@ class TrainedModel:
         self, matrix: Matrix, n_threads: int = 1, threshold: float | None = None, first_row: int = 0
     ) -> Outcome:
         """For rows that are features already."""
-        if threshold is None and isinstance(own := self.summary.params.get("threshold"), float | int):
-            threshold = own
-        return self._machines_for(matrix).predict(matrix, self.task, n_threads, threshold, first_row)
+        threshold = self.summary.params.threshold if threshold is None else threshold
+        return self.machines.predict(matrix, self.task, n_threads, threshold, first_row)
 
     def _matrix(self, table: Table, oddities: list[Oddity]) -> Matrix:
-        matrix, surplus = self.features.apply(table, oddities), self.features.surplus(table)
-        return matrix if surplus is None else as_matrix(sparse.hstack([sparse.csr_array(matrix), surplus[:, None]]))
-
-    def _machines_for(self, matrix: Matrix) -> Machines:
-        return self.machines.widened if matrix.shape[1] > len(self.machines.centre) else self.machines
+        return self.features.apply(table, oddities)
 
     @property
     def explains_by_rows(self) -> bool:
         """Whether an explanation lists support vectors, and not features."""
         return self.machines.kernel.name != "linear"
 
-    def _explain(self, table: Table, matrix: Matrix, outcome: Outcome, top: int) -> list[dict[str, Any]]:
-        machines = self._machines_for(matrix)
+    def _explain(self, table: Table, matrix: Matrix, outcome: Outcome, top: int) -> list[Explanation]:
+        machines = self.machines
         mixes = explain.machine_mixes(machines, outcome, matrix)
         if self.explains_by_rows:
-            parts = explain.by_vectors(machines, self.support.rows, self._support_labels, matrix, mixes, top)
+            parts = explain.by_vectors(machines, self.support.rows, self.support_labels, matrix, mixes, top)
         else:
             parts = explain.by_features(self.features, machines, table, matrix, mixes, top)
         return explain.explanations(parts, outcome)
 
     @cached_property
-    def _support_labels(self) -> list[Any]:
+    def support_labels(self) -> list[Any]:
         if not self.task.supervised:
             return [1] * len(self.support.rows)
-        return _nulled((self._classes[self.support.targets] if self.classes else self.support.targets).tolist())
-
-    def _vectors(self, page: slice) -> list[Any]:
-        cells = self.support.table.take(page).cells
-        if isinstance(cells, tuple):
-            rows = list(zip(*(column.tolist() for column in cells), strict=True))
-        elif not sparse.issparse(cells):
-            rows = cells.tolist()
-        elif self.schema.n_features <= MOST_LISTED:
-            rows = cells.toarray().tolist()
-        else:
-            return [
-                dict(zip(map(self.schema.feature_name, row.indices), _nulled(row.data.tolist()), strict=True))
-                for row in cells
-            ]
-        return [row[0] if len(row) == 1 and isinstance(row[0], str) else _nulled(row) for row in rows]
+        return nulled((self.class_array[self.support.targets] if self.classes else self.support.targets).tolist())
 
     @cached_property
     def is_bound(self) -> np.ndarray:
         """For each stored coefficient, whether its role is `bound` rather than `margin`."""
         # With squared slack no alpha has a bound, and every support vector violates the margin.
-        violating = self.support.at_bound | (self.summary.params["loss"] == "squared_hinge")
-        return np.asarray(violating & (self.summary.params["C"] != "inf"))
-
-    def support_vectors(self, start: int, stop: int) -> list[SupportVector]:
-        """A page: it ends before `stop` if it would take more than a few megabytes, but never before its first."""
-        if not self.summary.keeps_support:
-            raise NoSupportVectors(
-                "This model was trained with support_vectors false, so it keeps only w and b, and no training row. "
-                "To list its support vectors, train it again without that setting."
-            )
-        if start >= (stop := min(stop, len(self.support.rows))):
-            return []
-        page = slice(start, start + self._page_length(start, stop))
-        columns = {
-            "row": self.support.rows[page].tolist(),
-            "label": self._support_labels[page],
-            "vector": self._vectors(page),
-            **self._by_machine(page),
-        }
-        return [SupportVector(**dict(zip(columns, one, strict=True))) for one in zip(*columns.values(), strict=True)]
-
-    def _page_length(self, start: int, stop: int) -> int:
-        table, n_machines = self.support.table, len(self.machines.b)
-        if sparse.issparse(cells := table.cells) and self.schema.n_features > MOST_LISTED:
-            sizes = 2.0 * np.diff(cells.indptr[start : stop + 1])  # type: ignore[union-attr]
-        else:
-            stop = min(stop, start + 1 + _MOST_ON_A_PAGE // table.n_columns)
-            sizes = np.full(stop - start, float(table.n_columns))
-        for column in cells if isinstance(cells, tuple) else ():
-            if column.dtype == object:
-                sizes += [len(str(cell)) / _LETTERS_PER_NUMBER for cell in column[start:stop]]
-        own = np.diff(self.machines.coefficients.indptr[start : stop + 1])
-        sizes += 4 * n_machines if n_machines <= MOST_MACHINES else 5 * own
-        return max(1, int(np.searchsorted(np.cumsum(sizes), _MOST_ON_A_PAGE, side="right")))
-
-    def _by_machine(self, page: slice) -> dict[str, list[Any]]:
-        """The lists that each of these vectors has for the machines."""
-        machines, starts = self.machines, self.machines.coefficients.indptr[page.start : page.stop + 1]
-        entries, rows = slice(starts[0], starts[-1]), np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-        owners, coefficients = machines.coefficients.indices[entries], machines.coefficients.data[entries]
-        signs, targets, is_bound = np.sign(coefficients), self.support.targets[page][rows], self.is_bound[entries]
-        slacks = roles = np.full(len(rows), None)
-        if not self.summary.is_foreign:  # Both depend on C.
-            values = self._values_at(machines.vectors[page], rows, owners)
-            shortfalls = self.task.shortfalls(values, signs, targets, self.summary.epsilon or 0)
-            slacks, roles = np.where(is_bound, np.maximum(shortfalls, 0), 0.0), np.where(is_bound, "bound", "margin")
-        lists = {"alpha": np.abs(coefficients), "sign": signs.astype(int), "slack": slacks, "role": roles}
-        if len(machines.b) > MOST_MACHINES:
-            lists["against"] = self._classes[machines.sides[owners].sum(axis=1) - targets]
-            ends = starts[1:-1] - starts[0]
-            return {name: [part.tolist() for part in np.split(each, ends)] for name, each in lists.items()}
-        grids = {}
-        for (name, each), absent in zip(lists.items(), (0.0, 0, None, None), strict=True):
-            grids[name] = np.full((len(starts) - 1, len(machines.b)), absent, object)
-            grids[name][rows, owners] = each
-        return {name: grid.tolist() for name, grid in grids.items()}
-
-    def _values_at(self, vectors: Matrix, rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        """Machine `owners[k]` on vector `rows[k]`, without ever holding every machine's value on every vector."""
-        found = np.empty(len(rows))
-        for first in range(0, vectors.shape[0], _SLACKS_AT_ONCE):
-            entries = np.flatnonzero((rows >= first) & (rows < first + _SLACKS_AT_ONCE))
-            entries = entries[np.argsort(owners[entries])]
-            machines, done = owners[entries].astype(np.intp), 0
-            for _, values in self.machines.value_runs(vectors[first : first + _SLACKS_AT_ONCE]):
-                own = entries[slice(*np.searchsorted(machines, [done, done + len(values)]))]
-                found[own] = values[owners[own] - done, rows[own] - first]
-                done += len(values)
-        return found
+        violating = self.support.at_bound | (self.summary.params.loss == "squared_hinge")
+        return np.asarray(violating & (self.summary.params.C != "inf"))
 
     def trace_steps(self, start: int, stop: int) -> list[TraceStep]:
         return [
@@ -259,5 +170,5 @@ class TrainedModel:
         ]
 
 
-def _nulled(cells: Sequence[Any]) -> list[Any]:
+def nulled(cells: Sequence[Any]) -> list[Any]:
     return [cell if cell == cell else None for cell in cells]

@@ -116,7 +116,7 @@ def _two_sides(canvas: Canvas, grid: _Grid) -> Entries:
     )
     bar.ax.spines[:].set_visible(False)
 
-    threshold = model.summary.params.get("threshold")
+    threshold = model.summary.params.threshold
     name = "boundary" if threshold is None else f"threshold {threshold:.3g}"
     entries: Entries = [(grid.line(scores, cut if threshold is None else threshold, ink, 1.6), name)]
     if model.task.has_classes:

@@ -13,7 +13,7 @@ _MOST_MARKED = 40
 def paint(canvas: Canvas) -> str:
     assert canvas.evidence
     summary, histories = canvas.model.summary, canvas.evidence.histories
-    tol, n_machines = summary.params["tol"], summary.n_machines
+    tol, n_machines = summary.params.tol or 0, summary.n_machines
     floor = tol / 1000  # A log scale has no room for a gap of 0.
     axes, entries = canvas.axes("steps", "KKT gap", grid=True), list[tuple[Artist, str]]()
     for number, (machine, history) in enumerate(histories.items()):

@@ -29,7 +29,7 @@ class Sample(NamedTuple):
     def affordable(self, model: TrainedModel) -> "Sample":
         """At random, as many of the rows as a plot can wait for `model` to predict."""
         most = max(
-            _FEWEST_PREDICTED, _MOST_VALUES // len(model.machines.b) // (1 + 4 * model.summary.params["probability"])
+            _FEWEST_PREDICTED, _MOST_VALUES // len(model.machines.b) // (1 + 4 * model.summary.params.probability)
         )
         if (count := len(self.targets)) <= most:
             return self

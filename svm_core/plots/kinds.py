@@ -44,7 +44,7 @@ def _of_task(name: str) -> Callable[[Summary], bool]:
 
 
 def held_out_confusion(summary: Summary) -> list[list[float]] | None:
-    return summary.metrics.get("validation", {}).get("confusion_matrix")
+    return scores.confusion_matrix if (scores := summary.metrics.validation) else None
 
 
 KINDS = {
@@ -83,7 +83,7 @@ KINDS = {
     "search": Kind(
         "Search",
         "The held-out score of each setting that was tried.",
-        lambda summary: bool(summary.search and summary.search["best"]),
+        lambda summary: bool(summary.search and summary.search.best),
     ),
     "weights": Kind(
         "Strongest weights",
@@ -113,14 +113,12 @@ def available(summary: Summary, has_rows: bool, given: bool = False) -> list[Plo
 def check_name(name: str, summary: Summary, has_rows: bool, given: bool = False) -> None:
     if name in (names := [plot.name for plot in available(summary, has_rows, given)]):
         return
-    if name in KINDS and KINDS[name].suits(summary) and not summary.keeps_support:
-        raise PlotNotFound(
-            f"The plot {name!r} needs rows, and this model keeps none: it was trained with support_vectors false. "
-            f"Give labelled rows, as in `svm plot MODEL {name} DATA`."
-        )
     if name in KINDS and KINDS[name].suits(summary):
+        why = "a model file holds none but its support vectors"
+        if not summary.keeps_support:
+            why = "this model keeps none: it was trained with support_vectors false"
         raise PlotNotFound(
-            f"The plot {name!r} needs rows, and a model file holds none but its support vectors. "
-            f"Give labelled rows, as in `svm plot MODEL {name} DATA`."
+            f"The plot {name!r} needs rows, and {why}. Give labelled rows, "
+            f"as in `svm plot MODEL {name} DATA` or `model.plot({name!r}, rows=frame)`."
         )
     raise PlotNotFound(f"This model has no plot {name!r:.60}. Choose from: {', '.join(names)}.")

@@ -14,7 +14,7 @@ _MOST_PANELS = 4
 def paint(canvas: Canvas) -> str:
     search = canvas.model.summary.search
     assert search
-    best, results, sign = search["best"], search["results"], -1 if search["metric"] in LOWER_IS_BETTER else 1
+    best, results, sign = search.best, search.results, -1 if search.metric in LOWER_IS_BETTER else 1
     tried = {name: _in_order([result["params"][name] for result in results]) for name in best}
     names = sorted(tried, key=lambda name: -len(tried[name]))
     # The third setting gets a panel for each value, if they are few. For any others, a cell shows its best.
@@ -50,7 +50,7 @@ def paint(canvas: Canvas) -> str:
                     (column, row), 1, 1, fill=False, color=canvas.theme.ink, linewidth=2.5, clip_on=False, zorder=5
                 )
             )
-    metric = search["metric"].replace("_", " ") if len(search["metric"]) > 4 else search["metric"].upper()
+    metric = search.metric.replace("_", " ") if len(search.metric) > 4 else search.metric.upper()
     chosen = ", ".join(f"{name} {_value(value)}" for name, value in best.items())
     caption = f"Held-out {metric}; stronger colour ranks better. The best is framed: {chosen}."
     hidden = [name for name in names if name not in shown and len(tried[name]) > 1]

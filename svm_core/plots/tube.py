@@ -65,4 +65,4 @@ def _rows(
 
 
 def _target(canvas: Canvas) -> str:
-    return short(canvas.model.summary.params.get("target") or "value", 40)
+    return short(canvas.model.summary.params.target or "value", 40)

@@ -32,7 +32,8 @@ class Classification(Task):
     def training_targets(self, rows: LabelledRows, params: Params) -> tuple[LabelledRows, Targets]:
         rows = rows.with_names()
         table, labels, target, weights = rows.table, rows.labels, rows.target, rows.weights()
-        if table.from_file and not rows.verbatim:
+        # A list of labels has no column that verbatim could name, so it stays as it is.
+        if table.from_file and not rows.verbatim and (target is not None or table.lines is not None):
             labels, guesses = labelling.with_spellings_joined(labels, None if target is None else table.name(target))
             rows = replace(rows, guesses=guesses)
         if target is not None and table.origin == "untyped" and not rows.verbatim:

@@ -1,12 +1,10 @@
 """The metrics of a model on some rows."""
 
-from typing import Annotated
-
-from pydantic import Field
+from pydantic import NonNegativeFloat, NonNegativeInt
 
 from svm_core.attribute_dict import AttributeDict
 
-Count = Annotated[int | float, Field(ge=0)]  # Of rows, each by its weight.
+Count = NonNegativeInt | NonNegativeFloat  # Of rows, each by its weight.
 
 
 class ClassScores(AttributeDict):

@@ -9,6 +9,7 @@ from svm_core.data.readers import Contents, Hints
 from svm_core.data.table import Table
 from svm_core.dataset import labelled
 from svm_core.model.notices import guess_notices
+from svm_core.model.results import Evaluation
 from svm_core.model.trained import TrainedModel
 from svm_core.tasks.outcome import Outcome
 from svm_core.workflows.options import EvaluateSettings
@@ -21,12 +22,12 @@ def evaluation_hints(model: TrainedModel, filename: str | None, settings: Evalua
     return replace(hints, last_as_text=model.task.has_classes)
 
 
-def score(model: TrainedModel, settings: EvaluateSettings, contents: Contents, n_threads: int) -> dict[str, Any]:
+def score(model: TrainedModel, settings: EvaluateSettings, contents: Contents, n_threads: int) -> Evaluation:
     dataset = labelled(model, contents.table, contents.labels, settings.sample_weight, settings.target)
     outcome = _outcome(model, dataset.table, n_threads, settings.threshold)
     metrics = model.task.report(dataset.targets, outcome)
     warnings = guess_notices(dataset.guesses)
-    return metrics | {"warnings": warnings} if warnings else metrics
+    return Evaluation(metrics, warnings=warnings) if warnings else Evaluation(metrics)
 
 
 def _outcome(model: TrainedModel, table: Table, n_threads: int, threshold: float | None) -> Outcome:

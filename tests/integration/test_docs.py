@@ -11,7 +11,7 @@ from service.http.problems import STATUS
 from service.schemas import ModelInfo, Prediction
 from service.settings import Settings
 from svm_core import errors as core_errors
-from svm_core.model.summary import SupportVector
+from svm_core.model.support_vectors import SupportVector
 from svm_core.params import Extra, TrainingSettings
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -13,6 +13,7 @@ from svm_core.data.table import Table
 from svm_core.errors import InvalidModelFile, SvmError
 from svm_core.formats import files as portable
 from svm_core.formats import native
+from svm_core.model.support_vectors import support_page
 from tests.svm_core.helpers import blobs, fit, table
 from tests.svm_core.test_released_files import FILES
 from tests.svm_core.write_model_files import table_for
@@ -120,7 +121,7 @@ def works(files, rows=None):
             assert len(answer["predictions"]) == rows.n_rows
             assert np.isfinite(answer["decision_values"]).all()
             assert np.isfinite(answer.get("probabilities", 0)).all()
-            assert len(model.support_vectors(0, 1000)) == model.summary.n_support
+            assert len(support_page(model, 0, 1000)) == model.summary.n_support
         assert len(model.trace_steps(0, 1000)) == len(model.trace)
         for format in "native", "libsvm", "libsvm-range", "onnx":
             with suppress(SvmError):

@@ -25,6 +25,7 @@ from svm_core.dataset import labelled, make_dataset
 from svm_core.errors import InvalidData, InvalidSetting, SvmError
 from svm_core.features import choose_kernel, fit_features
 from svm_core.formats import native
+from svm_core.model.support_vectors import support_page
 from svm_core.params import ColumnType, Params, TrainingSettings
 from svm_core.selection import train
 from tests.svm_core.helpers import blobs, decide, fit, predict, table
@@ -282,7 +283,7 @@ def test_the_file_holds_the_model_and_nothing_of_unused_columns(model):
     np.testing.assert_array_equal(decide(copy, people()), decide(model, people()))
     assert b"private" not in data
     assert not re.search(rb"(?<![.\d])70000\d\d", data)  # The seconds that the fit took may hold these digits.
-    for vector in copy.support_vectors(0, N):
+    for vector in support_page(copy, 0, N):
         assert vector.vector == [people()[vector.row][name] for name in ("age", "job")]
 
 
@@ -369,7 +370,7 @@ def test_a_million_sparse_columns_stay_sparse_and_are_summed_up_briefly():
     assert len(model.summary.model_dump_json()) < 10**6
     assert sparse.issparse(model.machines.vectors)
     assert predict(model, rows) == [0, 1] * 20
-    assert model.support_vectors(0, 1)[0].vector == {f"x{at}": rows[0, at] for at in rows[[0]].indices}
+    assert support_page(model, 0, 1)[0].vector == {f"x{at}": rows[0, at] for at in rows[[0]].indices}
 
 
 @pytest.mark.parametrize(
@@ -435,7 +436,7 @@ def test_any_cells_give_a_model_or_a_refusal(rows, types, kernel, task):
     except SvmError:
         return
     copy = native.loads(native.dumps(model))
-    assert len(copy.support_vectors(0, 4)) == model.summary.n_support
+    assert len(support_page(copy, 0, 4)) == model.summary.n_support
     assert copy.predict(table(rows[:4]), ["explanations"]) == model.predict(table(rows[:4]), ["explanations"])
     with suppress(InvalidData):  # The fifth row is new, and may not fit its columns' types.
         assert copy.predict(table(rows), ["explanations"]) == model.predict(table(rows), ["explanations"])

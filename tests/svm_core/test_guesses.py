@@ -20,6 +20,7 @@ from svm_core.formats import native
 from svm_core.formats.libsvm import exporting as libsvm_export
 from svm_core.formats.libsvm import importing as libsvm_import
 from svm_core.formats.onnx import exporting as onnx_export
+from svm_core.model.support_vectors import support_page
 from svm_core.params import FileOptions, Params
 from svm_core.selection import train
 from svm_core.workflows.rows import hints_for
@@ -367,7 +368,7 @@ def test_rows_without_a_label_are_left_out_and_the_others_keep_their_numbers(tra
     skipped = warning(model, "missing_labels")
     assert (model.summary.n_rows, skipped.count) == (N - 3, 4)
     assert "lines 4, 5, 11, 162" in skipped.detail
-    vectors = model.support_vectors(0, N)
+    vectors = support_page(model, 0, N)
     assert [one.vector for one in vectors] == [[SIGNAL[one.row], NOISE[one.row]] for one in vectors]
     assert model.summary.support.rows == [one.row for one in vectors]
 

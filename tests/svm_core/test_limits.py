@@ -22,6 +22,7 @@ from svm_core.data.targets import class_targets
 from svm_core.errors import NotConverged, TimeLimitReached
 from svm_core.fitting.machines import fit_machines
 from svm_core.formats import native
+from svm_core.model.support_vectors import support_page
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
 from svm_core.runtime.threads import available_cores
@@ -160,7 +161,7 @@ def _use_everything_after_warming_up():
         rows, labels = problem(settings)
         model = fit(rows, labels, probability="task" not in settings, **settings)
         model = native.loads(native.dumps(model))
-        predict(model, rows), predict(model, rows[:1]), model.support_vectors(0, 5)
+        predict(model, rows), predict(model, rows[:1]), support_page(model, 0, 5)
     for shape in [(2200, 4, 1), (600, 170, 1), (600, 1100, 0.01)]:
         rows, labels = problem({}, *shape[:2], density=shape[2])
         for kernel in ("linear", "rbf", "laplacian"):

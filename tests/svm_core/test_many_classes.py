@@ -13,6 +13,7 @@ from svm_core.data.table import Table
 from svm_core.errors import CannotExport, InvalidData, InvalidModelFile
 from svm_core.formats import files, native
 from svm_core.model import probabilities as coupling
+from svm_core.model.support_vectors import support_page
 from tests.svm_core.helpers import blobs, decide, fit, probabilities, table
 from tests.svm_core.test_broken_models import opened, sealed
 from tests.svm_core.test_onnx_format import assert_agrees
@@ -67,7 +68,7 @@ def test_the_summary_counts_every_machine_and_lists_the_first():
 
 def test_a_hundred_classes_keep_an_entry_for_each_machine():
     model = fit_clusters(100)
-    page = model.support_vectors(0, 1000)
+    page = support_page(model, 0, 1000)
     assert len(model.summary.machines) == len(model.summary.b) == len(page[0].alpha) == 4950
     assert "against" not in page[0].model_dump()
     assert json_size(page) < 3e6
@@ -75,7 +76,7 @@ def test_a_hundred_classes_keep_an_entry_for_each_machine():
 
 def test_a_support_vector_lists_only_its_own_machines(model):
     (rows, labels), pairs = clusters(CLASSES), list(combinations(range(CLASSES), 2))
-    for vector in model.support_vectors(60, 130)[::23]:
+    for vector in support_page(model, 60, 130)[::23]:
         values, own = model.machines.values(rows[[vector.row]])[0], labels[vector.row]
         stored = model.machines.coefficients[[model.support.rows.tolist().index(vector.row)]].toarray()[0]
         machines = [pairs.index((min(own, other), max(own, other))) for other in vector.against]
@@ -95,7 +96,7 @@ LARGE_VECTORS = {
 @pytest.mark.parametrize("case", LARGE_VECTORS)
 def test_pages_of_large_vectors_are_short_and_miss_none(case):
     model, rows, pages = LARGE_VECTORS[case](), [], 0
-    while page := model.support_vectors(len(rows), len(rows) + 1000):
+    while page := support_page(model, len(rows), len(rows) + 1000):
         assert json_size(page) < 6e6
         rows, pages = rows + [vector.row for vector in page], pages + 1
     assert pages > 1
@@ -109,7 +110,7 @@ def test_a_file_of_format_1_that_lists_every_machine_opens_with_a_short_summary(
     manifest["summary"] |= {"machines": listed, "b": model.machines.b.tolist()}
     released = native.loads(sealed(manifest | {"format_version": 1}, arrays))
     assert released.summary == model.summary
-    assert released.support_vectors(0, 2) == model.support_vectors(0, 2)
+    assert support_page(released, 0, 2) == support_page(model, 0, 2)
 
 
 def test_exports_grow_with_the_coefficients_and_agree():
@@ -144,7 +145,7 @@ def test_a_thousand_classes_train_predict_and_list_in_little_memory():
     tracemalloc.start()
     try:
         model = fit(rows, labels, task="classification", time_limit=300)
-        answer, page = model.predict(table(rows[:300])), model.support_vectors(0, 1000)
+        answer, page = model.predict(table(rows[:300])), support_page(model, 0, 1000)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

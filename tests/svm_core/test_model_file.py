@@ -8,6 +8,7 @@ import safetensors.numpy
 
 from svm_core.errors import InvalidModelFile
 from svm_core.formats import native
+from svm_core.model.support_vectors import support_page
 from tests.svm_core.helpers import (
     FORMULATIONS,
     KERNELS,
@@ -37,7 +38,7 @@ def test_a_reloaded_model_is_identical(formulation, kernel):
     for answer in [predict, decide, *[probabilities] * classifies]:
         np.testing.assert_array_equal(answer(copy, queries), answer(model, queries))
     assert copy.summary == model.summary
-    assert copy.support_vectors(0, 100) == model.support_vectors(0, 100)
+    assert support_page(copy, 0, 100) == support_page(model, 0, 100)
     assert native.dumps(copy) == native.dumps(model)
 
 
@@ -54,7 +55,7 @@ def test_a_tube_that_holds_every_target_gives_a_constant_model(kernel, scale):
     rows, _ = problem(settings)
     for solver in solvers_for(settings):
         model = reloaded(fit(rows, np.linspace(4, 6, len(rows)), scale=scale, solver=solver, **settings))
-        assert (model.summary.n_support, model.support_vectors(0, 10)) == (0, [])
+        assert (model.summary.n_support, support_page(model, 0, 10)) == (0, [])
         assert predict(model, rows) == pytest.approx([5] * len(rows))
 
 

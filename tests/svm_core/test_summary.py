@@ -7,6 +7,7 @@ import pytest
 from sklearn import metrics
 
 from svm_core.errors import InvalidData
+from svm_core.model.support_vectors import support_page
 from tests.svm_core.helpers import (
     FORMULATIONS,
     KERNELS,
@@ -57,7 +58,7 @@ def test_the_listed_support_vectors_explain_the_model(name, kernel):
         signs = np.ones(len(rows)) if labels is None else 2 * labels - 1
         shortfalls = (labels is not None) - signs * values
 
-    listed = model.support_vectors(0, 1) + model.support_vectors(1, 1000)
+    listed = support_page(model, 0, 1) + support_page(model, 1, 1000)
 
     assert [vector.row for vector in listed] == model.summary.support.rows
     assert {*np.flatnonzero(shortfalls > 1e-6)} <= {vector.row for vector in listed}
@@ -73,7 +74,7 @@ def test_the_listed_support_vectors_explain_the_model(name, kernel):
 @pytest.mark.parametrize("multiclass", ["ovo", "ovr"])
 def test_margins_and_slacks_add_up_to_the_objective(multiclass, loss, power):
     model = fit(*blobs(90, 3, 3), kernel="linear", C=3, multiclass=multiclass, loss=loss, tol=1e-8)
-    slacks = np.array([slack or 0 for vector in model.support_vectors(0, 90) for slack in vector.slack])
+    slacks = np.array([slack or 0 for vector in support_page(model, 0, 90) for slack in vector.slack])
     primal = np.sum(2 / np.square(model.summary.margin_width)) + 3 * np.sum(slacks**power)
     assert model.summary.fit.objective == pytest.approx(primal, rel=1e-6)
 
@@ -137,7 +138,7 @@ def test_labels_are_sorted_and_come_back_exactly(classes):
     model = fit(rows, labels, C=10, gamma=1)
     assert repr(model.summary.classes) == repr(classes)
     assert repr(predict(model, rows)) == repr(labels)
-    assert repr([vector.label for vector in model.support_vectors(0, 9)]) == repr(labels)
+    assert repr([vector.label for vector in support_page(model, 0, 9)]) == repr(labels)
 
 
 def test_long_lists_are_left_out():

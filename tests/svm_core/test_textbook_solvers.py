@@ -13,6 +13,7 @@ from sklearn.svm import SVC as Libsvm
 from svm_core.data.table import Table
 from svm_core.dataset import make_dataset
 from svm_core.errors import InvalidData, NotConverged, NotSeparable
+from svm_core.model.support_vectors import support_page
 from svm_core.params import Params
 from svm_core.selection import train
 from svm_core.solvers.textbook import steps as textbook
@@ -242,7 +243,7 @@ def test_the_small_tutorial_sets(solver, tutorial):
 
     model = fit(*tutorial("platt48.txt"), solver=solver, kernel="linear", C=0.8)
     assert [*model.summary.w[0], *model.summary.b] == pytest.approx([0.9308, -0.8226, 5.392], rel=2e-4)
-    roles = {vector.row: vector.role[0] for vector in model.support_vectors(0, 48)}
+    roles = {vector.row: vector.role[0] for vector in support_page(model, 0, 48)}
     assert roles == dict.fromkeys([3, 5, 23], "bound") | dict.fromkeys([27, 28, 46], "margin")
 
     model = fit(*tutorial("testSetRBF.txt"), solver=solver, C=200, gamma=1 / 1.69)

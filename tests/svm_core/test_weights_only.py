@@ -7,6 +7,7 @@ from scipy import sparse
 from svm_core.errors import InvalidSetting, NoSupportVectors
 from svm_core.formats import files, native
 from svm_core.formats.libsvm import exporting as libsvm_export
+from svm_core.model.support_vectors import support_page
 from tests.libsvm_tools import Tools, as_text
 from tests.svm_core.helpers import FORMULATIONS, blobs, cases, fit, predict, problem, table
 from tests.svm_core.test_onnx_format import assert_agrees
@@ -55,7 +56,7 @@ def test_the_file_holds_no_row_and_does_not_grow_with_them():
 
 def test_it_says_why_it_has_no_support_vectors_to_list():
     with pytest.raises(NoSupportVectors, match="support_vectors false"):
-        lean(*blobs(20)).support_vectors(0, 10)
+        support_page(lean(*blobs(20)), 0, 10)
 
 
 @pytest.mark.parametrize("scale", ["none", "standard"])

@@ -13,6 +13,7 @@ from svm_core.data.readers import Hints, read_file
 from svm_core.data.table import table_from_rows
 from svm_core.dataset import make_dataset, text_columns
 from svm_core.formats import files, native
+from svm_core.model.support_vectors import support_page
 from svm_core.params import FileOptions, TrainingSettings
 from svm_core.selection import train
 from svm_core.workflows.rows import hints_for
@@ -137,7 +138,7 @@ def table_for(model, question):
 
 def listings(model):
     return {
-        "support_vectors": [vector.model_dump(mode="json") for vector in model.support_vectors(0, 2)],
+        "support_vectors": [vector.model_dump(mode="json") for vector in support_page(model, 0, 2)],
         "trace": [step.model_dump(mode="json") for step in model.trace_steps(0, 2)],
     }
 

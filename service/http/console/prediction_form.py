@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from svm_core.errors import InvalidData
 from svm_core.features.categories import Categories
 from svm_core.model.summary import Column
+from svm_core.model.support_vectors import support_page
 from svm_core.model.trained import TrainedModel
 
 MOST_INPUTS = 100
@@ -37,7 +38,7 @@ def inputs(model: TrainedModel) -> list[Input]:
     columns = _used_columns(model)
     if len(columns) != len(model.schema.used) or len(columns) > MOST_INPUTS:
         return []
-    candidates = model.support_vectors(0, N_CANDIDATES) if model.summary.keeps_support else []
+    candidates = support_page(model, 0, N_CANDIDATES) if model.summary.keeps_support else []
     vectors: list[Any] = [one.vector for one in candidates] or [[None] * len(columns)]
     rows = [list(map(_spelled, [vector] if isinstance(vector, str) else vector)) for vector in vectors]
     # Rows with empty cells are hard to classify, so they are often support vectors, and they make poor examples.

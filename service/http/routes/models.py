@@ -16,7 +16,8 @@ from service.operations.service import Service
 from service.operations.train import train as train_model
 from service.schemas import MAX_WAIT_SECONDS, ModelInfo, Page, Status, TrainRequest, TrainSettings
 from service.storage.catalogue.summaries import ListedModel
-from svm_core.model.summary import SupportVector, TraceStep
+from svm_core.model.summary import TraceStep
+from svm_core.model.support_vectors import SupportVector
 
 Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for training to end.")]
 TagFilters = Annotated[

@@ -16,6 +16,7 @@ from svm_core.fitting.describe import describe_foreign
 from svm_core.formats.libsvm.text import KERNELS, TASKS, ModelText, Ranges, read_model, read_ranges
 from svm_core.formats.native import checks
 from svm_core.kernels.points import choose_centre
+from svm_core.model.libsvm_rbf import LibsvmRbfModel
 from svm_core.model.machines import Machines
 from svm_core.model.summary import Notice
 from svm_core.model.trained import TRACE_WIDTH, SupportSet, TrainedModel
@@ -34,7 +35,7 @@ def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = 
     text, ranges = read_model(data), None if range_file is None else read_ranges(range_file)
     task, kernel, schema = TASKS[text.svm_type], text.kernel, _schema(text, ranges, n_columns)
     scaling = _scaling(kernel.name, schema, ranges)
-    features = Features(schema, scaling, {}, counts_surplus=kernel.name == "rbf" and ranges is None)
+    features = Features(schema, scaling, {})
     table = Table(_unscaled(text.vectors, schema, scaling))
     vectors = features.apply(table)
     rows = np.arange(table.n_rows)
@@ -55,7 +56,8 @@ def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = 
     warnings = [] if ranges else [_NO_RANGES]
     summary = describe_foreign(Params.model_construct(**settings), sorted(text.labels), features, machines, warnings)
     support = SupportSet(rows, table, targets, np.zeros(machines.coefficients.nnz, np.bool_))
-    return TrainedModel(summary, features, machines, support, np.empty((0, TRACE_WIDTH)))
+    kind = LibsvmRbfModel if kernel.name == "rbf" and ranges is None else TrainedModel
+    return kind(summary, features, machines, support, np.empty((0, TRACE_WIDTH)))
 
 
 def _schema(text: ModelText, ranges: Ranges | None, n_columns: int | None) -> Schema:

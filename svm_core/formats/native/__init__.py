@@ -12,6 +12,7 @@ from svm_core.formats.native import checks, parts
 from svm_core.formats.native.feature_checks import check_features
 from svm_core.formats.native.summary_checks import check_summary
 from svm_core.kernels.formulas import Kernel
+from svm_core.model.libsvm_rbf import LibsvmRbfModel
 from svm_core.model.machines import Machines
 from svm_core.model.summary import Summary, abridged
 from svm_core.model.trained import SupportSet, TrainedModel
@@ -41,6 +42,7 @@ def dumps(model: TrainedModel) -> bytes:
         "trace": model.trace,
     }
     manifest["features"] = parts.store_features(model.features, arrays)
+    manifest["features"]["counts_surplus"] = isinstance(model, LibsvmRbfModel)
     manifest["support"] = parts.store_table(support.table, arrays)
     optional = {name: getattr(machines, field) for name, field in _OPTIONAL.items()}
     arrays |= {name: array for name, array in optional.items() if array is not None}
@@ -97,7 +99,9 @@ def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> TrainedMo
         **{field: arrays.get(name) for name, field in _OPTIONAL.items()},
     )
     support = SupportSet(arrays["support.rows"], table, arrays["support.targets"], arrays["coefficients.at_bound"])
-    model = TrainedModel(summary, features, machines, support, arrays["trace"])
+    kind = LibsvmRbfModel if manifest["features"].get("counts_surplus") else TrainedModel
+    checks.require(kind is TrainedModel or (kernel.name == "rbf" and not features.encoders), "features")
+    model = kind(summary, features, machines, support, arrays["trace"])
     checks.check_model(model)
     check_summary(model)
     return model

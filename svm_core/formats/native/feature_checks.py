@@ -30,7 +30,6 @@ def check_features(features: Features) -> None:
     for feature, encoder in features.encoders.items():
         kind = "sequence" if scaling.kernel == "spectrum" else schema.feature_types[feature]
         require(type(encoder) is _ENCODERS[kind] and _is_sound(encoder), "encoded columns")
-    require(not features.counts_surplus or (scaling.kernel == "rbf" and not features.encoders), "features")
 
 
 def _check_schema(schema: Schema, most_used: int) -> None:

@@ -56,14 +56,13 @@ def store_features(features: Features, arrays: Arrays) -> dict[str, Any]:
         "schema": _store(features.schema, "schema", arrays),
         "scaling": _store(features.scaling, "scaling", arrays),
         "encoders": {at: _store(part, f"encoder.{at}", arrays) for at, part in features.encoders.items()},
-        "counts_surplus": features.counts_surplus,
     }
 
 
 def load_features(stored: dict[str, Any], arrays: Arrays) -> Features:
     encoders = {int(at): _load(part, arrays) for at, part in stored["encoders"].items()}
     schema, scaling = _load(stored["schema"], arrays), _load(stored["scaling"], arrays)
-    return Features(schema, scaling, encoders, bool(stored.get("counts_surplus")))
+    return Features(schema, scaling, encoders)
 
 
 def store_table(table: Table, arrays: Arrays) -> dict[str, Any]:

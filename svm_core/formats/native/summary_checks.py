@@ -1,44 +1,17 @@
 """A model file's summary must describe that model, in the shapes that pages and plots rely on."""
 
 from operator import attrgetter
-from typing import Annotated, Any
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from svm_core.data.labels import label_text
 from svm_core.formats.native.checks import require
 from svm_core.model.listing import list_columns
-from svm_core.model.summary import Summary, n_listed
+from svm_core.model.summary import n_listed
 from svm_core.model.trained import TrainedModel
-from svm_core.params import Label, Metric, Searchable, TrainingSettings
+from svm_core.params import TrainingSettings
 
 _NEEDED_SETTINGS = {"task", "kernel", "loss", "probability", "target", "threshold", "C", "tol"}
-_HEADLINES = {"classification": "accuracy", "regression": "rmse", "novelty": "novel_share"}
-
-Count = Annotated[float, Field(ge=0)]
-
-
-class _Scores(BaseModel):
-    model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, float | None]
-
-    per_class: dict[str, dict[str, float]] = {}
-    confusion_matrix: list[list[Count]] | None = None
-
-
-class _Trial(BaseModel):
-    params: dict[Searchable, Label | None]
-    score: float | None
-
-
-class _Search(BaseModel):
-    metric: Metric
-    best: dict[Searchable, Label | None]
-    results: list[_Trial]
-
-
-_METRICS = TypeAdapter(dict[str, _Scores])
 
 
 def check_summary(model: TrainedModel) -> None:
@@ -52,17 +25,14 @@ def check_summary(model: TrainedModel) -> None:
     require(summary.n_machines == len(machines.b), "machines")
     require(len(summary.machines) == len(summary.b) == n_listed(summary.n_machines), "machines")
     _check_settings(model)
-    _check_metrics(summary)
-    if summary.search is not None:
-        search = _Search.model_validate_json(orjson.dumps(summary.search), strict=True)
-        cells = [trial.params for trial in search.results if trial.score is not None]
-        require(
-            search.best in cells and all(one.params.keys() == search.best.keys() for one in search.results), "search"
-        )
+    _check_metrics(model)
+    if (search := summary.search) is not None:
+        require(search.best in [trial.params for trial in search.results if trial.score is not None], "search")
+        require(all(trial.params.keys() == search.best.keys() for trial in search.results), "search")
 
 
 def _check_settings(model: TrainedModel) -> None:
-    settings: dict[str, Any] = model.summary.params
+    settings = model.summary.params
     require(settings.keys() >= _NEEDED_SETTINGS, "settings")
     given = {
         name: value for name, value in settings.items() if value is not None and name in TrainingSettings.model_fields
@@ -73,12 +43,10 @@ def _check_settings(model: TrainedModel) -> None:
     require(params.threshold is None or (type(params.threshold) is float and len(model.classes) == 2), "threshold")
 
 
-def _check_metrics(summary: Summary) -> None:
-    require("train" in summary.metrics or (summary.is_foreign and not summary.metrics), "metrics")
-    for rows, scores in _METRICS.validate_json(orjson.dumps(summary.metrics), strict=True).items():
-        values, n_classes = summary.metrics[rows], len(summary.classes or ())
-        require(values.get(_HEADLINES[summary.task]) is not None, "metrics")
-        require(rows == "train" or values.get("n_rows") is not None, "metrics")
-        require(len({tuple(measures) for measures in scores.per_class.values()}) <= 1, "metrics")
+def _check_metrics(model: TrainedModel) -> None:
+    metrics = model.summary.metrics
+    require(metrics.train or (model.summary.is_foreign and not metrics), "metrics")
+    for rows, scores in metrics.items():
+        require(scores.get(model.task.headline) is not None and (rows == "train" or scores.n_rows), "metrics")
         if (counts := scores.confusion_matrix) is not None:
-            require({len(counts), len(scores.per_class), *map(len, counts)} == {n_classes}, "metrics")
+            require({len(counts), len(scores.per_class or ()), *map(len, counts)} == {len(model.classes)}, "metrics")
