@@ -20,13 +20,13 @@ from svm_core.solvers.dual import Dual
 _brief = partial(jit_reduction, nogil=False)
 
 CERTAIN = 0.999  # Of tol: the rest is room for the rounding of whoever checks the gap.
+FIRST_GAP = 2.0  # Of a classifier whose alphas are 0: its gradients are the labels, ±1.
+NO_LIMIT = 2**62  # Of steps, for compiled loops, which count in int64.
 # One step of a textbook solver; `summary.TraceStep` explains it. i and j are rows of the kernel matrix.
 TRACE = np.dtype(
     [(name, np.int64) for name in ("step", "i", "j")]
     + [(name, np.float64) for name in ("L", "H", "eta", "alpha_i", "alpha_j", "b", "objective")]
 )
-
-
 _NO_TRACE = np.empty(0, TRACE)
 _LONGEST_HISTORY = 512
 

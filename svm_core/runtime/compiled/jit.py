@@ -44,9 +44,12 @@ def inlined(function: Function) -> Function:
 
 @cache
 def _source_stamp() -> str:
-    sources = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
-    compiled = (source for source in sources if b"numba" in source or b"compiled.jit" in source)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()
+    """Paths count too: a cached loop names the modules of its own function and of its arguments' types."""
+    stamp = hashlib.sha256()
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        if b"numba" in (source := path.read_bytes()) or b"compiled.jit" in source:
+            stamp.update(path.relative_to(_PACKAGE).as_posix().encode() + source)
+    return stamp.hexdigest()
 
 
 def _cache_in(folder: str, function: Callable[..., Any]) -> Any:

@@ -14,9 +14,11 @@ from svm_core.solvers.certificate import Limits, Solution, Status
 from svm_core.solvers.dual import Dual
 from svm_core.solvers.linear import coordinates, lagrangian
 from svm_core.solvers.linear.run import Run
-from svm_core.solvers.smo import blocks as smo
+from svm_core.solvers.smo import blocks
 
-_WIDEST_HESSIAN, _USUAL_STEPS = 2048, 33
+_WIDEST_HESSIAN = 2048  # Columns: a wider one takes too long to factorise.
+_USUAL_STEPS = 33  # Newton steps in a solve, each of which factorises.
+# Coordinate descent seldom ends in fewer passes than the first, and after the second SMO is the better hope.
 _FEWEST_PASSES, _MOST_PASSES = 30, 1000
 
 
@@ -31,14 +33,14 @@ def solve(dual: Dual, matrices: Precisions, limits: Limits) -> Solution:
     if wide or passes > _FEWEST_PASSES:
         solution = coordinates.descend(run, _MOST_PASSES if wide else passes)
         if wide or solution.status is Status.CONVERGED or not run.steps_left:
-            return _mend(run, solution, matrices)
-    return _mend(run, lagrangian.descend(run), matrices)
+            return _finish_by_smo(run, solution, matrices)
+    return _finish_by_smo(run, lagrangian.descend(run), matrices)
 
 
-def _mend(run: Run, solution: Solution, matrices: Precisions) -> Solution:
+def _finish_by_smo(run: Run, solution: Solution, matrices: Precisions) -> Solution:
     if solution.status is Status.CONVERGED or not run.steps_left:
         return solution
     limits = replace(run.limits, max_steps=run.steps_left)
-    mended = smo.solve(replace(run.dual, start=solution.beta), matrices, limits)
-    history = run.history + [(run.steps + steps, gap) for steps, gap in mended.history]
-    return replace(mended, steps=run.steps + mended.steps, history=history)
+    finished = blocks.solve(replace(run.dual, start=solution.beta), matrices, limits)
+    history = run.history + [(run.steps + steps, gap) for steps, gap in finished.history]
+    return replace(finished, steps=run.steps + finished.steps, history=history)

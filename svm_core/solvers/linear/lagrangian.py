@@ -14,14 +14,21 @@ import numpy as np
 
 from svm_core.runtime.compiled.jit import jit_reduction
 from svm_core.solvers.certificate import Solution, Status, extremes
-from svm_core.solvers.linear import steps
+from svm_core.solvers.linear import newton
 from svm_core.solvers.linear.rows import outputs
 from svm_core.solvers.linear.run import Run
 
-_MOST_ROUNDS, _MOST_STEPS, _MOST_SETBACKS = 60, 200, 5
+_MOST_ROUNDS, _MOST_STEPS, _MOST_SETBACKS = 60, 200, 5  # Far above a usual solve's. Then SMO takes over.
 _WORK_PER_REPORT = 5e7  # In the nanoseconds of `Run`'s costs.
-_BATCH = 128
-_SHRINK = 4.0
+_ROWS_PER_GRAM = 128  # Enough for BLAS to reach its speed.
+_SHRINK, _POLISHING_SHRINK = 4.0, 1000  # Of the softness. Shrinking faster flips too many variables in a round.
+# The first softness follows C × a row's norm, within these multiples of the gradient's scale. At large C a softer
+# start takes more rounds, but fewer steps.
+_COST_PER_SOFTNESS, _HARDEST_START, _SOFTEST_START = 100, 2, 128
+_OUTLIER_NORM = 1e4  # Times the typical one. Such a row gets more give, or its term would swamp the Hessian.
+_B_CURVATURE = 1e-6  # b is not penalised. This only keeps its step finite while no variable is free.
+_NARROWEST_BAND = 0.02  # Of the gradient's scale: a round that leaves out a variable that it needs is wasted.
+_ROWS_PER_SPARE_FREE = 50  # So few free variables cost a model too little to be worth more rounds.
 # A round may stop once a step gains less than this share of what moving β has cost.
 _LAXITY = 0.03
 
@@ -29,13 +36,13 @@ _LAXITY = 0.03
 def descend(run: Run) -> Solution:
     rounds = _Rounds(run)
     solution = rounds.converge()
-    if solution.status is not Status.CONVERGED or run.dual.ridge.any() or not rounds.crowded():
+    if solution.status is not Status.CONVERGED or run.dual.ridge.any() or not rounds.is_degenerate():
         return solution
     # Many rows tie on the margin, as when w is near 0, and all hold a share of β. Breaking the ties, by less
     # than tol, leaves few of them support vectors.
     rounds.linear = rounds.linear + np.random.default_rng(0).uniform(0, run.tol / 4, len(run.beta))
     for _ in range(_MOST_ROUNDS // 3):
-        if rounds.crowded() and run.steps_left:
+        if rounds.is_degenerate() and run.steps_left:
             rounds.advance(_LAXITY)
             rounds.softness /= _SHRINK
     leaner = rounds.converge()
@@ -46,25 +53,24 @@ class _Rounds:
     def __init__(self, run: Run) -> None:
         self.run, self.linear, size, count = run, run.dual.linear, run.n_columns + 1, len(run.beta)
         run.beta.fill(0)
-        self.plane, self.total, self.direction = np.zeros((3, size))
-        self.hessian, self.factor = np.empty((2, size, size))
-        self.space = np.zeros((2, _BATCH, size))
-        self.state, self.live = np.empty((steps.STATE_ROWS, count)), np.empty(count, np.intp)
+        self.plane, self.total, direction = np.zeros((3, size))
+        self.hessian, factor = np.empty((2, size, size))
+        self.space = direction, self.hessian, factor, np.zeros((2, _ROWS_PER_GRAM, size))
+        self.state, self.active = np.empty((newton.STATE_ROWS, count)), np.empty(count, np.intp)
         self.plane[-1] = -self.linear.sum() / count
         self.gradient = -self.linear - self.plane[-1]
         self.band = self.gap = np.inf
         widths = run.dual.upper - run.dual.lower
-        # A gross outlier gets more give, or its term would swamp the Hessian.
-        excess = np.maximum(run.norms / (1e4 * run.typical_norm) - 1, 0)
+        excess = np.maximum(run.norms / (_OUTLIER_NORM * run.typical_norm) - 1, 0)
         self.gives = (1 + excess) / widths + excess * run.dual.ridge
-        # At large C a softer start takes more rounds, but fewer steps.
-        self.softness = min(max(run.typical_norm * widths.sum() / count / 100, 2 * run.scale), 128 * run.scale)
+        softness = run.typical_norm * widths.sum() / count / _COST_PER_SOFTNESS
+        self.softness = min(max(softness, _HARDEST_START * run.scale), _SOFTEST_START * run.scale)
 
-    def crowded(self) -> bool:
+    def is_degenerate(self) -> bool:
         """Whether far more variables are free than it takes to fix the plane."""
         beta, dual = self.run.beta, self.run.dual
         free = int(np.count_nonzero((beta > dual.lower) & (beta < dual.upper)))
-        return free > 2 * len(self.plane) + len(beta) // 50
+        return free > 2 * len(self.plane) + len(beta) // _ROWS_PER_SPARE_FREE
 
     def converge(self) -> Solution:
         """Take rounds until the certificate holds, or no longer comes nearer."""
@@ -80,7 +86,7 @@ class _Rounds:
                     self.softness /= _SHRINK
             elif taken == 1 and not polished:
                 # No variable flipped, so one stiff step is all it takes to land on the optimum itself.
-                self.softness, polished = self.softness / 1000, True
+                self.softness, polished = self.softness / _POLISHING_SHRINK, True
             elif (solution := run.certify()).status is Status.CONVERGED:
                 return solution
             else:  # β does not yet reproduce w. Exact rounds from a fresh sum refine it.
@@ -90,54 +96,31 @@ class _Rounds:
     def advance(self, laxity: float) -> int:
         """Take one round, and count its steps."""
         run, dual, state = self.run, self.run.dual, self.state
-        count = _enlist(
-            self.gradient,
-            run.beta,
-            dual.lower,
-            dual.upper,
-            dual.ridge,
-            self.gives,
-            self.softness,
-            self.band,
-            self.live,
-            state,
-        )
-        live = self.live[:count]
+        terms = run.beta, dual.lower, dual.upper, dual.ridge, self.gives
+        count = _activate(self.gradient, *terms, self.softness, self.band, self.active, state)
+        active = self.active[:count]
         self.hessian.fill(0)
         self.hessian.reshape(-1)[:: len(self.plane) + 1] = 1
-        # b is not penalised. This only keeps its step finite while no variable is free.
-        self.hessian[-1, -1] = 1e-6 / (run.typical_norm + state[steps.GIVE, 0] + dual.ridge[0])
+        self.hessian[-1, -1] = _B_CURVATURE / (run.typical_norm + state[newton.GIVE, 0] + dual.ridge[0])
         work = count * run.row_cost + run.factoring_cost
-        rows, most, spent, done = run.rows[live], min(_MOST_STEPS, run.steps_left), 0, False
+        rows, most, spent, done = run.rows[active], min(_MOST_STEPS, run.steps_left), 0, False
         while spent < most and not done:
             limit = min(most - spent, 1 + int(_WORK_PER_REPORT / work))
-            taken, done = steps.newton_steps(
-                run.flat,
-                rows,
-                state,
-                self.plane,
-                self.total,
-                self.direction,
-                self.hessian,
-                self.factor,
-                self.space,
-                laxity,
-                limit,
-            )
+            taken, done = newton.take_steps(run.flat, rows, state, self.plane, self.total, *self.space, laxity, limit)
             spent += taken
             run.count(taken, self.gap)
-        run.beta[live] = state[steps.BETA, :count]
+        run.beta[active] = state[newton.BETA, :count]
 
-        sums = state[steps.SHIFT]
+        sums = state[newton.SHIFT]
         outputs(run.flat, run.rows, self.plane, sums)
         drift = _renew(self.gradient, self.linear, dual.ridge, run.beta, sums, run.scale)
         high, low = extremes(self.gradient, run.beta, dual.lower, dual.upper)
-        self.gap, self.band = high - low, max(2 * drift, 0.02 * run.scale)
+        self.gap, self.band = high - low, max(2 * drift, _NARROWEST_BAND * run.scale)
         return spent
 
 
 @jit_reduction
-def _enlist(
+def _activate(
     gradient: np.ndarray,
     beta: np.ndarray,
     lower: np.ndarray,
@@ -146,23 +129,23 @@ def _enlist(
     gives: np.ndarray,
     softness: float,
     band: float,
-    live: np.ndarray,
+    active: np.ndarray,
     state: np.ndarray,
 ) -> int:
     """Start a round with the variables whose gradient lies within `band` of moving them, and count them."""
     count = 0
     for k in range(len(beta)):
-        live[count] = k
+        active[count] = k
         count += ((gradient[k] > -band) & (beta[k] < upper[k])) | ((gradient[k] < band) & (beta[k] > lower[k]))
     for place in range(count):
-        k = live[place]
+        k = active[place]
         give = softness * gives[k]
         rate = 1 / (give + ridge[k])
-        state[steps.BETA, place] = state[steps.HELD, place] = beta[k]
-        state[steps.UNCLIPPED, place] = beta[k] + rate * gradient[k]
-        state[steps.LOWER, place], state[steps.UPPER, place] = lower[k], upper[k]
-        state[steps.GIVE, place], state[steps.RATE, place] = give, rate
-        state[steps.SHIFT, place] = state[steps.CURVATURE, place] = 0
+        state[newton.BETA, place] = state[newton.HELD, place] = beta[k]
+        state[newton.UNCLIPPED, place] = beta[k] + rate * gradient[k]
+        state[newton.LOWER, place], state[newton.UPPER, place] = lower[k], upper[k]
+        state[newton.GIVE, place], state[newton.RATE, place] = give, rate
+        state[newton.SHIFT, place] = state[newton.CURVATURE, place] = 0
     return count
 
 

@@ -6,9 +6,22 @@ import numpy as np
 
 from svm_core.data.matrix import sample_of
 from svm_core.kernels.matrices import LinearMatrix
-from svm_core.solvers.certificate import CERTAIN, History, Limits, Solution, Status, conclude, progress
+from svm_core.solvers.certificate import (
+    CERTAIN,
+    FIRST_GAP,
+    NO_LIMIT,
+    History,
+    Limits,
+    Solution,
+    Status,
+    conclude,
+    progress,
+)
 from svm_core.solvers.dual import Dual
 from svm_core.solvers.linear.rows import add_rows, outputs
+
+MEDIAN_SAMPLE = 33  # Enough for a median that only sets a scale.
+_ROUNDING_OF_SUM = 1e-14  # Of Σ |β|: a smaller Σ β is zero, as far as float64 can tell.
 
 
 class Run:
@@ -16,10 +29,10 @@ class Run:
         self.dual, self.limits, self.tol = dual, limits, limits.tol * dual.unit
         self.flat, self.rows = matrix.flat, dual.rows
         self.n_columns, self.norms = matrix.rows.shape[1], matrix.diagonal[dual.rows]
-        sample = np.sort(sample_of(self.norms, 33))
+        sample = np.sort(sample_of(self.norms, MEDIAN_SAMPLE))
         self.typical_norm = float(sample[len(sample) // 2] or sample[-1] or 1)
         self.scale = max(float(np.abs(dual.linear).sum()) / len(dual.rows), self.tol)  # Of the gradient.
-        # In nanoseconds, roughly.
+        # In nanoseconds, roughly. Dense rows vectorise, and BLAS factorises.
         entries = len(self.flat.values) / (len(self.flat.starts) - 1)
         self.row_cost = 10 + (entries if len(self.flat.columns) else entries / 4)
         self.factoring_cost = self.n_columns**3 / 100
@@ -27,12 +40,12 @@ class Run:
 
     @property
     def steps_left(self) -> int:
-        return (self.limits.max_steps or 2**62) - self.steps
+        return (self.limits.max_steps or NO_LIMIT) - self.steps
 
     def count(self, steps: int, gap: float) -> None:
         self.steps += steps
         self.history.note(self.steps, gap / self.dual.unit)
-        self.limits.report(progress(2, gap, self.tol / 2))
+        self.limits.report(progress(FIRST_GAP, gap, self.tol / 2))
 
     def total(self) -> np.ndarray:
         """Σ β x, and then Σ β."""
@@ -61,6 +74,6 @@ class Run:
         excess, room = beta.sum(), np.minimum(beta - self.dual.lower, self.dual.upper - beta)
         if abs(excess) < (all_room := room.sum()):
             beta -= room * (excess / all_room)
-        elif abs(excess) > 1e-14 * np.abs(beta).sum():
+        elif abs(excess) > _ROUNDING_OF_SUM * np.abs(beta).sum():
             heavier = np.sign(beta) == np.sign(excess)
             beta[heavier] *= -beta[~heavier].sum() / beta[heavier].sum()

@@ -9,6 +9,7 @@ the wrong side is recomputed in float64, and the solve resumes if the true gap i
 
 import math
 from dataclasses import replace
+from enum import Enum, auto
 from functools import partial
 
 import numpy as np
@@ -16,7 +17,17 @@ import numpy as np
 from svm_core.kernels.matrices import Block, KernelMatrix
 from svm_core.kernels.precision import Precisions
 from svm_core.runtime.threads import map_threads
-from svm_core.solvers.certificate import CERTAIN, History, Limits, Solution, Status, conclude, progress
+from svm_core.solvers.certificate import (
+    CERTAIN,
+    FIRST_GAP,
+    NO_LIMIT,
+    History,
+    Limits,
+    Solution,
+    Status,
+    conclude,
+    progress,
+)
 from svm_core.solvers.dual import Dual, margin
 from svm_core.solvers.smo import free_newton
 from svm_core.solvers.smo.pair_steps import solve_block
@@ -26,15 +37,44 @@ from svm_core.solvers.smo.variables import Edges, Variables
 # Variables in a block. A block that computes kernel rows only as it needs them can afford to be larger, and
 # takes a whole problem of up to twice its size.
 _BLOCK, _LAZY_BLOCK = 512, 1024
-# A block, and a shrunken problem, are solved to this share of the gap outside them: more would be undone.
-_INNER_GAP = 0.1
-# Shrink when at most this share of the variables is likely to move.
-_SHRINK_BELOW = 0.5
-_CRAWL = 100  # Pair steps for each support vector.
-_FIRST_NEWTON = 128
-_STEPS_PER_VARIABLE = 20
-_LARGEST_NEWTON = 2048
+_FEWEST_PARTED = 4 * _LAZY_BLOCK  # Fewer variables would make too few neighbourhoods to gain from.
+
+_AIM = 0.95  # Of a target: steps aim inside it, so that rounding does not leave the true gap just outside.
+# How far a part is solved, as a share of the gap outside it: more would be undone.
+_INNER_GAP, _NEIGHBOURHOOD_GAP = 0.1, 0.05
+_FLOAT32_GAP = 1e-4  # Of a round's first gap: float32's steps are true no further without a fresh gradient.
+# The most steps for each variable: of a block; of a neighbourhood, which is only a start; and of a large block's
+# first round, whose steps are slow, so that it soon looks whether it can shrink.
+_BLOCK_STEPS, _NEIGHBOURHOOD_STEPS, _STEPS_BEFORE_SHRINKING = 20, 5, 3
+_SMALLEST_ROUND, _SHORTEST_ROUND = 100, 200  # In variables and in steps: less would not repay Python's share.
+
+# A variable is likely to move if its gradient lies within these shares, of the first gap or the present one, of b.
+_REACH_OF_FIRST_GAP, _REACH_OF_GAP = 0.025, 0.03
+_SHRINK_BELOW = 0.5  # Shrinking pays when at most this share of the variables is likely to move.
+
+# Pair steps crawl after so many for each support vector; or after a third of that, if those for each free variable
+# have already cost more than a Newton step would.
+_CRAWL, _CRAWL_OF_FREE = 100, 40
+_STEPS_BEFORE_NEWTON = 2000  # Most solves end sooner, and never pay for the test.
+_FIRST_NEWTON, _LARGEST_NEWTON = 128, 2048  # Variables. The cost grows with their cube.
+
+# A descent must cut the best true gap to this share. In float64, a few that do not mean that none will.
+_LEAST_GAIN, _MOST_SETBACKS = 0.7, 3
+_MOST_RELAPSES = 50  # Rounds that met their target, by a gradient that rounding had made false.
+_ROUNDS_PER_NOISE_TEST, _NOISE_SHARE = 16, 1e-3  # The test costs a median. Noise below this share of the gap is no bar.
+_FLOAT32_STARTS = 1e-10, 1e10  # Beyond these sizes of β, float32's squares leave its range.
 _EPSILON = float(np.finfo(np.float64).eps)
+
+
+class _Halt(Enum):
+    """Why descent cannot go on as it is. `_Run.solve` then looks at the true gradient, and decides."""
+
+    MARGIN_CLOSED = auto()
+    STEP_LIMIT = auto()
+    NO_MOVEMENT = auto()  # A round changed β by no more than its rounding.
+    RELAPSES = auto()
+    NEEDS_FLOAT64 = auto()  # Newton steps are due, and would magnify float32's noise.
+    ROUNDING_NOISE = auto()  # Even float64's gradient is less exact than the target.
 
 
 def solve(dual: Dual, matrices: Precisions, limits: Limits) -> Solution:
@@ -47,7 +87,7 @@ def _gap(edges: Edges) -> float:
 
 
 def _newton_cost(size: int, steps: int) -> int:
-    """In pair steps."""
+    """In pair steps, roughly: Python's share, one factorisation, and a product with the Hessian for each step."""
     return 200 + size**3 // 2000 + steps * (5 + size**2 // 1000)
 
 
@@ -57,15 +97,14 @@ class _Run:
         # Lets the monitor cancel; it keeps the furthest progress that it has been told. Were this a method, the
         # products would hold the run in a cycle, and its kernel rows would outlive it.
         self._check = partial(limits.report, 0.0)
-        largest = np.abs(dual.start).max() or 1.0
-        self.products = self._products_of(matrices.fast if matrices.fast and 1e-10 < largest < 1e10 else matrices.exact)
+        suits_float32 = _FLOAT32_STARTS[0] < (np.abs(dual.start).max() or 1.0) < _FLOAT32_STARTS[1]
+        self.products = self._products_of(matrices.fast if matrices.fast and suits_float32 else matrices.exact)
         self.all = Variables.at_zero(dual)
         self.steps = self.rounds = self.relapses = 0
-        self.newton_due, self.newton_size = 2000, 0  # The size is 0 until the solve has crawled.
+        self.newton_due, self.newton_size = _STEPS_BEFORE_NEWTON, 0  # The size is 0 until the solve has crawled.
         self.first_gap = 0.0
         self.history = History()
-        # Set when descent cannot go on as it is; `solve` then looks at the true gradient, and decides.
-        self.stuck = False
+        self.halt: _Halt | None = None
 
     @property
     def matrix(self) -> KernelMatrix:
@@ -75,7 +114,7 @@ class _Run:
         everything = self.all
         if self.dual.start.any():
             self._move(everything, np.arange(len(everything)), self.dual.start)
-        elif len(everything) > 4 * _LAZY_BLOCK and not self.limits.max_steps:
+        elif len(everything) > _FEWEST_PARTED and not self.limits.max_steps:
             self._solve_apart(self.exact.neighbourhoods(everything.rows, 2 * _LAZY_BLOCK))
         best, setbacks = math.inf, 0
         while True:
@@ -85,12 +124,12 @@ class _Run:
                 return self._conclude(Status.NO_MARGIN)
             if gap <= CERTAIN * tol:
                 return self._conclude(Status.CONVERGED)
-            if self.steps >= (self.limits.max_steps or math.inf):
+            if self.steps >= (self.limits.max_steps or NO_LIMIT):
                 return self._conclude(Status.STEP_LIMIT)
-            if self.stuck or not gap < 0.7 * best:
+            if self.halt or not gap < _LEAST_GAIN * best:
                 setbacks += self.matrix is self.exact
-                self.products, self.stuck, self.relapses = self._products_of(self.exact), False, 0
-            if setbacks > 3 or not math.isfinite(gap):
+                self.products, self.halt, self.relapses = self._products_of(self.exact), None, 0
+            if setbacks > _MOST_SETBACKS or not math.isfinite(gap):
                 return self._conclude(Status.STALLED)
             best = min(best, gap)
 
@@ -104,7 +143,8 @@ class _Run:
             ((high, low),) = block.edges()
             steps = 0
             if high > low:
-                steps, _ = solve_block(self.matrix, block, (high + low) / 2, 0.05 * (high - low), 5 * len(part))
+                target, limit = _NEIGHBOURHOOD_GAP * (high - low), _NEIGHBOURHOOD_STEPS * len(part)
+                steps, _ = solve_block(self.matrix, block, (high + low) / 2, target, limit)
             beta[part] = block.beta
             return steps
 
@@ -124,46 +164,47 @@ class _Run:
         # Until the margin opens, aim at the narrowest one that would be accepted.
         narrowest = self.dual.least_norm**2 / np.abs(beta).sum()
         unit = max(margin(self._conclude(Status.CONVERGED).levels), float(narrowest))
-        # LIBSVM applies tol before dividing by the margin. Meet that too, within reason.
+        # LIBSVM applies tol before dividing by the margin. Meet that too, unless it takes more than two further digits.
         return self.limits.tol * min(unit, max(1.0, unit / 100))
 
     def _descend(self, variables: Variables, goal: float | None) -> None:
-        """Narrow the gap of `variables` to `goal`, or else to within tol, unless the run gets stuck."""
+        """Narrow the gap of `variables` to `goal`, or else to within tol, unless the run halts."""
         kept, may_shrink = np.empty(0, np.intp), False
         size = _LAZY_BLOCK if self.matrix.lazy_blocks else _BLOCK
         whole = len(variables) <= size * (1 + self.matrix.lazy_blocks) or len(variables) == self.matrix.stored_rows
-        while not self.stuck:
-            gap, target = _gap(edges := variables.edges()), goal or 0.95 * (self._tolerance() or 0)
-            self.stuck = not target
-            if self.stuck or not gap > target:
+        while not self.halt:
+            gap, target = _gap(edges := variables.edges()), goal or _AIM * (self._tolerance() or 0)
+            self.halt = None if target else _Halt.MARGIN_CLOSED
+            if self.halt or not gap > target:
                 return
             if goal:
                 self._check()
             else:
                 self._report(gap, target)
-            inner_target = max(0.95 * target, (_INNER_GAP / 3 if whole else _INNER_GAP) * gap)
+            inner_target = max(_AIM * target, (_INNER_GAP / 3 if whole else _INNER_GAP) * gap)
             if may_shrink and self._shrink(variables, edges, inner_target):
                 kept = kept[:0]
                 continue
             if whole:
-                # A large block's steps are slow, so a long solve soon stops to see whether it can shrink.
-                patience = 3 if len(variables) > _BLOCK and not may_shrink else _STEPS_PER_VARIABLE
-                self._round(variables, np.arange(len(variables)), edges, max(0.95 * target, 1e-4 * gap), patience)
+                patience = _STEPS_BEFORE_SHRINKING if len(variables) > _BLOCK and not may_shrink else _BLOCK_STEPS
+                reachable = max(_AIM * target, _FLOAT32_GAP * gap)
+                self._round(variables, np.arange(len(variables)), edges, reachable, patience)
             else:
                 chosen = np.concatenate([variables.most_violating(edges, size - len(kept), kept), kept])
                 before = variables.beta[chosen]
-                self._round(variables, np.sort(chosen), edges, inner_target, _STEPS_PER_VARIABLE)
+                self._round(variables, np.sort(chosen), edges, inner_target, _BLOCK_STEPS)
                 # Free variables that moved stay, newest first: without them, rounds undo each other's work.
                 kept = chosen[(variables.beta[chosen] != before) & variables.is_free(chosen)][: size // 2]
             may_shrink = len(variables) > _BLOCK and (whole or self.rounds % 2 == 0)
-            self._cure_crawl(variables)
+            self._newton_if_crawling(variables)
             self.rounds += 1
-            if self.rounds % 16 == 0 and self.matrix is self.exact:
-                self.stuck |= self._drowned(variables, max(self.limits.tol if goal else target, 1e-3 * gap))
+            tests_noise = self.rounds % _ROUNDS_PER_NOISE_TEST == 0 and self.matrix is self.exact
+            if tests_noise and self._noise(variables) > max(self.limits.tol if goal else target, _NOISE_SHARE * gap):
+                self.halt = _Halt.ROUNDING_NOISE
 
     def _shrink(self, variables: Variables, edges: Edges, target: float) -> bool:
         """If few variables are likely to move, solve for them alone and then update the rest once."""
-        reach = max(0.025 * min(2.0, self.first_gap), 0.03 * _gap(edges))
+        reach = max(_REACH_OF_FIRST_GAP * min(FIRST_GAP, self.first_gap), _REACH_OF_GAP * _gap(edges))
         likely = variables.reaching([(level, level) for level in variables.levels(edges)], reach)
         if np.count_nonzero(likely) > _SHRINK_BELOW * len(variables):
             return False
@@ -181,9 +222,9 @@ class _Run:
         """`patience` is the most steps for each chosen variable."""
         block = variables.take(chosen)
         limit = min(
-            max(self.newton_due - self.steps, 200) if self.newton_size else 2**62,
-            patience * max(len(block), 100),
-            (self.limits.max_steps or 2**62) - self.steps,
+            max(self.newton_due - self.steps, _SHORTEST_ROUND) if self.newton_size else NO_LIMIT,
+            patience * max(len(block), _SMALLEST_ROUND),
+            (self.limits.max_steps or NO_LIMIT) - self.steps,
         )
         high, low = max(edges, key=lambda edge: edge[0] - edge[1])
         steps, kernel_rows = solve_block(self.matrix, block, (high + low) / 2, target, limit)
@@ -193,21 +234,24 @@ class _Run:
         # The block's own gradient and the true one can disagree only through rounding.
         if whole and steps < limit and _gap(variables.edges()) > 2 * target:
             self.relapses += 1
-        # Changes within a few roundings of β are no progress.
-        idle = not (np.abs(change) > 4 * _EPSILON * np.abs(block.beta)).any()
-        self.stuck = idle or self.relapses > 50 or self.steps == self.limits.max_steps
+        if self.steps == self.limits.max_steps:
+            self.halt = _Halt.STEP_LIMIT
+        elif not (np.abs(change) > 4 * _EPSILON * np.abs(block.beta)).any():
+            self.halt = _Halt.NO_MOVEMENT
+        elif self.relapses > _MOST_RELAPSES:
+            self.halt = _Halt.RELAPSES
 
-    def _cure_crawl(self, variables: Variables) -> None:
+    def _newton_if_crawling(self, variables: Variables) -> None:
         """Once pair steps crawl, spend about as long on Newton steps as on them."""
-        if self.stuck or self.steps < self.newton_due:
+        if self.halt or self.steps < self.newton_due:
             return
         free = np.flatnonzero(variables.is_free())
         if not self.newton_size:
-            cheap = self.steps > 40 * len(free) + _newton_cost(len(free), 1)
+            cheap = self.steps > _CRAWL_OF_FREE * len(free) + _newton_cost(len(free), 1)
             if self.steps < (_CRAWL / 3 if cheap else _CRAWL) * np.count_nonzero(self.all.beta):
                 return
-            if self.matrix is not self.exact:  # Newton steps would magnify float32's noise.
-                self.stuck = True
+            if self.matrix is not self.exact:
+                self.halt = _Halt.NEEDS_FLOAT64
                 return
             self.newton_size = _FIRST_NEWTON
         if len(free) > 2:
@@ -221,10 +265,10 @@ class _Run:
                 self.newton_size = min(2 * self.newton_size, _LARGEST_NEWTON)
             self.newton_due = self.steps + _newton_cost(min(len(free), self.newton_size), pinned)
 
-    def _drowned(self, variables: Variables, goal: float) -> bool:
-        """Whether float64's own rounding of the gradient exceeds `goal`."""
+    def _noise(self, variables: Variables) -> float:
+        """About how far float64's own rounding moves a typical gradient."""
         lengths = np.sqrt(np.abs(self.exact.diagonal[variables.rows]))
-        return bool(_EPSILON / 4 * np.linalg.norm(variables.beta * lengths) * np.median(lengths) > goal)
+        return float(_EPSILON / 4 * np.linalg.norm(variables.beta * lengths) * np.median(lengths))
 
     def _move(
         self, variables: Variables, chosen: np.ndarray, beta: np.ndarray, block: Block | None = None
@@ -250,12 +294,12 @@ class _Run:
     def _certify(self) -> float:
         """The true gap: recompute in float64 each gradient that, within its error, could be an extreme."""
         everything, beta, error = self.all, self.all.beta, self.all.error
-        if self.matrix is self.exact or self.stuck:
+        if self.matrix is self.exact or self.halt:
             doubtful = np.arange(len(everything))
         else:
             pessimistic = zip(everything.edges(-error), everything.edges(error), strict=True)
             could_be_extreme = everything.reaching([(low, high) for (high, _), (_, low) in pessimistic], error)
-            # The objective sums over every support vector. Its real error is far below this bound.
+            # The objective sums over every support vector. Its real error is far below this bound, so 3 tol is safe.
             objective = beta @ (everything.gradient - everything.linear)
             counted = (beta != 0) & (np.abs(beta) @ error > 3 * self.limits.tol * abs(objective))
             doubtful = np.flatnonzero(could_be_extreme | counted)
@@ -269,5 +313,5 @@ class _Run:
 
     def _report(self, gap: float, target: float) -> None:
         self.first_gap = max(self.first_gap, gap)
-        self.history.note(self.steps, gap * 0.95 * self.limits.tol / target)
+        self.history.note(self.steps, gap * _AIM * self.limits.tol / target)
         self.limits.report(progress(self.first_gap, gap, target))

@@ -7,6 +7,9 @@ from scipy.linalg import blas, lapack
 
 from svm_core.solvers.smo.variables import Variables
 
+# Of the Hessian's largest entry. It starts at some dozens of roundings, and grows fast, as each try factorises.
+_FIRST_DAMPING, _DAMPING_GROWTH = 1e-14, 100
+
 
 @np.errstate(over="ignore", invalid="ignore")  # A step that overflows fails the test of its slope.
 def settle(hessian: np.ndarray, free: Variables, check: Callable[[], None]) -> int:
@@ -43,12 +46,12 @@ def settle(hessian: np.ndarray, free: Variables, check: Callable[[], None]) -> i
 
 def _inverse_root(hessian: np.ndarray) -> np.ndarray:
     """Of the Hessian plus the least damping that lets it factorise: it is often singular, or indefinite."""
-    damping = 1e-14 * len(hessian) ** 0.5 * (np.abs(hessian).max() or 1.0)
+    damping = _FIRST_DAMPING * len(hessian) ** 0.5 * (np.abs(hessian).max() or 1.0)
     while True:
         factor, failed = lapack.dpotrf(hessian + damping * np.eye(len(hessian)), overwrite_a=True)
         if not failed:
             return np.asarray(lapack.dtrtri(factor, overwrite_c=True)[0])
-        damping *= 100
+        damping *= _DAMPING_GROWTH
 
 
 def _forbid(root: np.ndarray, normal: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from svm_core.solvers.smo.variables import Variables
 # The rows of the work array. RISE and FALL have one row for each group: 0 for a variable of that group that
 # can move that way, else an infinity that puts it out of the running.
 _GRADIENT, _DIAGONAL, _RISE, _FALL, WORK_ROWS = 0, 1, 2, 4, 6
-_DUST = 2.0**-49
+_FEW_ROUNDINGS = 2.0**-49  # Of float64, relative to the size of β.
 
 
 def solve_block(
@@ -141,7 +141,7 @@ def pair_steps(
         if step * max(abs(work[_DIAGONAL, i]), abs(work[_DIAGONAL, j]), 1.0) > huge:
             return steps
         # What rounding leaves of a variable's room is no room.
-        reach = step + _DUST * max(abs(beta[i]), abs(beta[j]), step)
+        reach = step + _FEW_ROUNDINGS * max(abs(beta[i]), abs(beta[j]), step)
         beta[i] = upper[i] if reach >= room_i else beta[i] + step
         beta[j] = lower[j] if reach >= room_j else beta[j] - step
         _note_bounds(work, group, i, beta[i], lower[i], upper[i])

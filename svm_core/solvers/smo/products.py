@@ -8,10 +8,12 @@ from svm_core.kernels.matrices import TILE_SIDE, KernelMatrix
 from svm_core.runtime.compiled.scratch import aligned, scratch, whole_lanes
 from svm_core.runtime.threads import Result, available_cores, map_threads, spans
 
-CACHE_BYTES = 512 << 20
+CACHE_BYTES = 512 << 20  # Of kept kernel rows, for one solve.
 _REUSED_BYTES = 32 << 20  # A cache this small stays with its thread, for the next pair of classes.
 # Below this many multiply-adds, computing a kernel value is about as quick as storing and fetching it.
 _WORTH_KEEPING = 100
+_FEWEST_MIRRORED = 4 * TILE_SIDE  # With fewer rows, too many of the tiles lie on the diagonal to gain by symmetry.
+_WORK_TO_PACK, _WORK_TO_FETCH = 32, 16  # A target's packing, in kernel values; a kept value's, in multiply-adds.
 _MOST_SUMS = 64  # Partial sums that are held at once, for as many threads.
 
 _bytes_for_all_solves: int | None = None
@@ -49,7 +51,7 @@ class Products:
         if self.matrix.work_per_entry > _WORTH_KEEPING:
             if keep:
                 return self._from_cache(targets, sources, weights)
-            if self.matrix.dtype == np.float64 and (is_target := np.isin(sources, targets)).sum() > 4 * TILE_SIDE:
+            if self.matrix.dtype == np.float64 and (is_target := np.isin(sources, targets)).sum() > _FEWEST_MIRRORED:
                 out = self._computed(targets, sources[~is_target], weights[~is_target])
                 out[0] += self._by_symmetry(targets, sources[is_target], weights[is_target])
                 return out
@@ -57,7 +59,7 @@ class Products:
 
     def _computed(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         once = np.flatnonzero(np.bincount(targets)) if self._has_twins else targets
-        work = (len(sources) + 32) * self.matrix.work_per_entry
+        work = (len(sources) + _WORK_TO_PACK) * self.matrix.work_per_entry
         parts = self._in_spans(lambda span: self.matrix.multiply(once[span], sources, weights), len(once), work)
         out = np.concatenate(parts, axis=1)
         return out.take(_positions(once, self.matrix.n_rows)[targets], axis=1) if self._has_twins else out
@@ -115,7 +117,7 @@ class Products:
         parts = self._in_spans(
             lambda span: matrix.multiply_stored(cache.reshape(-1), places + span.start, columns[span], *stored),
             len(columns),
-            16 * len(places),
+            _WORK_TO_FETCH * len(places),
         )
         out = np.concatenate(parts, axis=1).take(self._column_of[targets], axis=1)
         return np.asarray(out if held.all() else out + self._computed(targets, sources[~held], weights[~held]))

@@ -12,7 +12,8 @@ from svm_core.solvers.certificate import CERTAIN, extremes, level
 from svm_core.solvers.dual import Dual
 from svm_core.solvers.smo.pair_steps import WORK_ROWS, pair_steps
 
-_STEPS_PER_VARIABLE = 50
+_STEPS_PER_VARIABLE = 50  # A dual that takes more is crawling, and needs the full solver's Newton steps.
+_AIM = 0.9  # Of tol: there is one try, so it leaves ample room for the rounding of the steps' own gradient.
 
 
 class Solutions(NamedTuple):
@@ -36,7 +37,7 @@ def solve_many(duals: Dual, starts: np.ndarray, matrix: KernelMatrix, tol: float
     diagonal = gram.cache[gram.places + np.arange(len(rows))]
     beta, gradient, found = np.zeros(len(positions)), -duals.linear, np.empty((len(starts) - 1, 5))
     state = gradient, beta, duals.lower, duals.upper, duals.ridge, duals.linear
-    _solve_each(gram, diagonal, positions, starts, state, cache, np.empty(width, np.intp), work, 0.9 * tol, found)
+    _solve_each(gram, diagonal, positions, starts, state, cache, np.empty(width, np.intp), work, _AIM * tol, found)
     high, low, levels, objectives, steps = found.T
     gaps = np.maximum(high - low, 0.0)
     return Solutions(beta, gradient, gaps <= CERTAIN * tol, levels, gaps, objectives, steps)
@@ -77,9 +78,6 @@ def _solve_each(
         for i in range(count):
             objective += beta[i] * (gradient[i] - linear[i]) / 2
         high, low = extremes(gradient, beta, lower, upper)
-        found[number, 0], found[number, 1], found[number, 2] = (
-            high,
-            low,
-            level(gradient, beta, lower, upper, high, low),
-        )
+        found[number, 0], found[number, 1] = high, low
+        found[number, 2] = level(gradient, beta, lower, upper, high, low)
         found[number, 3], found[number, 4] = objective, steps

@@ -10,6 +10,9 @@ from svm_core.solvers.dual import Dual
 
 Edges = list[tuple[float, float]]  # For each group, its `extremes`.
 
+# A histogram ranks the violators in linear time. It spans a little more than the gap, to fill a block with near ones.
+_BINS, _SPAN_OF_GAP = 1024, 1.5
+
 
 @dataclass
 class Variables:
@@ -70,24 +73,11 @@ class Variables:
             if high > low:
                 each, tally = count // (2 * len(edges)), np.empty(_BINS + 1, np.int64)
                 bins = np.empty(g.stop - g.start, np.uint16)
+                gradient, beta = self.gradient[g], self.beta[g]
                 for bound, direction, top in ((self.upper, 1.0, high), (self.lower, -1.0, low)):
-                    _take_top(
-                        self.gradient[g],
-                        self.beta[g],
-                        bound[g],
-                        direction,
-                        top,
-                        high - low,
-                        each,
-                        bins,
-                        tally,
-                        taken[g],
-                    )
+                    _take_top(gradient, beta, bound[g], direction, top, high - low, each, bins, tally, taken[g])
         taken[kept] = False
         return np.flatnonzero(taken)
-
-
-_BINS = 1024
 
 
 @jit
@@ -104,7 +94,7 @@ def _take_top(
     taken: np.ndarray,
 ) -> None:
     """Mark the `count` variables off their bound whose gradients lie nearest `top`, found by a histogram."""
-    scale = direction * _BINS / (1.5 * gap)
+    scale = direction * _BINS / (_SPAN_OF_GAP * gap)
     for k in range(len(gradient)):
         # Rounding up leaves bin 0 to the extreme itself, which must be taken for a round to make progress.
         distance = min(np.ceil((top - gradient[k]) * scale), _BINS)

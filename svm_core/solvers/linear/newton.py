@@ -11,9 +11,15 @@ from svm_core.solvers.linear.rows import add_rows, add_squares, outputs
 # rises. SHIFT is the rise along a Newton step; CURVATURE is the variable's weight in the Hessian.
 BETA, HELD, UNCLIPPED, LOWER, UPPER, GIVE, RATE, SHIFT, CURVATURE, CHANGE, BEND, STATE_ROWS = range(12)
 
+_FULL_STEP_SLACK = 0.1  # A step this near to Newton's own length has all but reached the minimum.
+# Of the Hessian's diagonal. It starts at a few roundings, and grows fast, as each try factorises.
+_FIRST_DAMPING, _DAMPING_GROWTH = 1e-15, 100
+# The line search ends once the slope is this share of the first. Halving reaches float64's last digit in 60 tries.
+_FLAT_SLOPE, _LONGEST_STEP, _MOST_TRIES = 0.02, 4.0, 60
+
 
 @jit_reduction
-def newton_steps(
+def take_steps(
     flat: FlatRows,
     rows: np.ndarray,
     state: np.ndarray,
@@ -35,7 +41,7 @@ def newton_steps(
         flips, moved = _move(state, len(rows), length)
         add_rows(flat, rows, state[CHANGE], total)
         # With no flip the function was quadratic all the way, and the step exact.
-        if descent < laxity * moved or (not flips and abs(length - 1) < 0.1):
+        if descent < laxity * moved or (not flips and abs(length - 1) < _FULL_STEP_SLACK):
             return steps, True
         add_squares(flat, rows, state[BEND], space, hessian)
         if steps == limit:
@@ -81,7 +87,7 @@ def _move(state: np.ndarray, count: int, length: float) -> tuple[int, float]:
 @inlined
 def _solve(hessian: np.ndarray, factor: np.ndarray, vector: np.ndarray) -> bool:
     """With the least damping that lets the Hessian factorise: rounding can leave it indefinite."""
-    damping = 1e-15
+    damping = _FIRST_DAMPING
     while damping < 1:
         for row in range(len(vector)):
             for column in range(row):
@@ -89,15 +95,15 @@ def _solve(hessian: np.ndarray, factor: np.ndarray, vector: np.ndarray) -> bool:
             factor[row, row] = hessian[row, row] * (1 + damping)
         if solve_in_place(factor, vector):
             return True
-        damping *= 100
+        damping *= _DAMPING_GROWTH
     return False
 
 
 @inlined
 def _step_length(state: np.ndarray, count: int, descent: float, squared_norm: float) -> float:
     """Where the piecewise linear slope along a step crosses zero: Newton's method again, in a bracket."""
-    short, long, length = 0.0, 4.0, 1.0
-    for _ in range(60):
+    short, long, length = 0.0, _LONGEST_STEP, 1.0
+    for _ in range(_MOST_TRIES):
         slope, curvature = length * squared_norm - descent, squared_norm
         for k in range(count):
             shift, fall = state[SHIFT, k], state[RATE, k] * state[SHIFT, k]
@@ -105,7 +111,7 @@ def _step_length(state: np.ndarray, count: int, descent: float, squared_norm: fl
             clipped = min(max(unclipped, state[LOWER, k]), state[UPPER, k])
             slope += (state[BETA, k] - clipped) * shift
             curvature += fall * shift * (clipped == unclipped)
-        if abs(slope) <= 0.02 * descent:
+        if abs(slope) <= _FLAT_SLOPE * descent:
             break
         short, long = (short, length) if slope > 0 else (length, long)
         guess = length - slope / curvature
