@@ -14,7 +14,6 @@ from service.work.promotion import plan
 from svm_core.data.readers import Contents, read_file
 from svm_core.errors import InvalidSetting
 from svm_core.params import TrainingSettings, parse_settings
-from svm_core.selection import check_selection
 from svm_core.workflows.training import Training, training_hints
 
 
@@ -39,7 +38,6 @@ def check_training(
 ) -> CheckedTraining:
     settings, training = _read(payload, max_seconds)
     promotion = plan(settings, training.params, training.validation is not None)
-    check_selection(training.dataset, training.params, training.validation)
     parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
     kept = parsed if len(parsed) <= room_for_parsed else None
     params = training.dataset.options.model_dump(mode="json") | training.params.model_dump(mode="json")

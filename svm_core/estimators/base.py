@@ -16,11 +16,12 @@ from svm_core.errors import InvalidSetting
 from svm_core.estimators import inputs, pickles
 from svm_core.estimators.attributes import Fitted
 from svm_core.estimators.spaces import space_for
-from svm_core.fitting.machines import fit_machines
+from svm_core.fitting.fit import fit_machines
+from svm_core.fitting.problem import Problem
 from svm_core.model.machines import Machines
 from svm_core.params import Params, TaskName, parse_settings
 from svm_core.runtime.progress import Monitor, Report
-from svm_core.runtime.threads import available_cores
+from svm_core.runtime.threads import available_cores, serial_blas
 from svm_core.tasks import TASKS
 from svm_core.tasks.outcome import Outcome
 
@@ -55,9 +56,9 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         monitor, space = Monitor(on_progress, params.time_limit), space_for(self.kernel)
         matrix, function = space.training_rows(self, X)
         targets = self._targets(y, inputs.weights(sample_weight, matrix.shape[0]))
-        fit = fit_machines(
-            matrix, targets, params, monitor, self._n_threads(), kernel_function=function, keep_unconverged=True
-        )
+        with serial_blas():
+            problem = Problem(matrix, targets, params, function=function)
+            fit = fit_machines(problem, params, monitor, self._n_threads(), keep_unconverged=True)
         classes = targets.values[fit.support] if targets.classes else np.zeros(len(fit.support), np.intp)
         self._state = Fitted(space, space.keep(X, fit), fit.support, classes)
 

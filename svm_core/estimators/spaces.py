@@ -17,7 +17,7 @@ from svm_core.estimators import inputs
 from svm_core.features.encoder import Source
 from svm_core.features.scaling import check_domain
 from svm_core.features.spectrum import Spectrum
-from svm_core.fitting.machines import Fit
+from svm_core.fitting.fit import Fit
 from svm_core.kernels.formulas import Kernel
 from svm_core.model.machines import Machines
 

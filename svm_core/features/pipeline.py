@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -41,16 +41,17 @@ class Features:
         return np.cumsum([len(self.schema.numeric), *(len(encoder.terms) for encoder in self.encoders.values())])
 
     @property
-    def n_absent(self) -> int:
-        """The sparse columns that never occur. The matrix lacks them, but they count towards a default gamma."""
-        return self.schema.n_features - len(self.schema.used)
+    def n_columns(self) -> int:
+        """With the sparse columns that never occur. The matrix lacks them, but they count towards a default gamma."""
+        return int(self.starts[-1]) + self.schema.n_features - len(self.schema.used)
 
     def apply(self, table: Table, oddities: list[Oddity] | None = None) -> Matrix:
         """Adds to `oddities` what is unlike the training rows."""
-        schema, oddities = self.schema, [] if oddities is None else oddities
-        table = schema.marked(table)
-        positions = schema.locate(table)
-        numbers = schema.numbers(table, positions, NORMS.get(self.scaling.kernel))
+        table, positions, numbers = _read(self.schema, table, self.scaling.kernel)
+        return self._encode(table, positions, numbers, [] if oddities is None else oddities)
+
+    def _encode(self, table: Table, positions: np.ndarray, numbers: Matrix, oddities: list[Oddity]) -> Matrix:
+        schema = self.schema
         if not self.scaling.is_ordinary(numbers):
             check_range(numbers, table, positions[schema.numeric])
             for code, counts in self.scaling.oddities(numbers).items():
@@ -100,6 +101,14 @@ class Features:
         return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
 
 
+class Encoded(NamedTuple):
+    """Training rows as a matrix, with the features that were fitted to them."""
+
+    features: Features
+    matrix: Matrix
+    oddities: list[Oddity]
+
+
 def choose_kernel(dataset: Dataset, params: Params) -> str:
     if params.kernel != "auto":
         return params.kernel
@@ -114,11 +123,11 @@ def choose_kernel(dataset: Dataset, params: Params) -> str:
     return "linear" if "text" in kinds or n_columns > _WIDE or dataset.table.n_rows > _LONG else "rbf"
 
 
-def fit_features(dataset: Dataset, params: Params) -> Features:
-    schema, table, weights = dataset.schema, dataset.table, dataset.targets.weights
+def fit_features(dataset: Dataset, params: Params) -> Encoded:
+    schema, weights, oddities = dataset.schema, dataset.targets.weights, list[Oddity]()
     if params.kernel == "spectrum":
         check_lone_string(schema)
-    positions, encoders = schema.locate(table), dict[int, Encoder]()
+    (table, positions, numbers), encoders = _read(schema, dataset.table, params.kernel), dict[int, Encoder]()
     for feature, kind in schema.feature_types.items():
         source = _source(schema, table, positions, feature)
         if kind == "sequence" or params.kernel == "spectrum":
@@ -131,14 +140,20 @@ def fit_features(dataset: Dataset, params: Params) -> Features:
             encoders[feature] = NoTerms()
         else:
             encoders[feature] = (Cycles.fit if kind == "date" else Text.fit)(source, weights)
-    numbers = schema.numbers(table, positions)
     scaling = fit_scaling(
         numbers, weights, params.scale, params.kernel, mixed=bool(encoders), novelty=not dataset.task.supervised
     )
     features = Features(schema, scaling, encoders)
     if not features.starts[-1]:
         raise InvalidData("The training rows hold no word to learn from. Send some text, or another column.")
-    return features
+    return Encoded(features, features._encode(table, positions, numbers, oddities), oddities)
+
+
+def _read(schema: Schema, table: Table, kernel: str) -> tuple[Table, np.ndarray, Matrix]:
+    """The table with the schema's marks, each feature's position in it, and its numbers."""
+    table = schema.marked(table)
+    positions = schema.locate(table)
+    return table, positions, schema.numbers(table, positions, NORMS.get(kernel))
 
 
 def _source(schema: Schema, table: Table, positions: np.ndarray, feature: int) -> Source:

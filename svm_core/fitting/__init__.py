@@ -1,1 +1,1 @@
-"""From a matrix and its labels to machines: merge repeated rows, state the binary problems, solve them."""
+"""From a matrix to a model: `problem` states it, `trainer` solves a dual, `fit` joins machines, `models` finishes."""

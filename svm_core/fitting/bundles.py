@@ -1,15 +1,17 @@
 """Trained machines as a few long arrays: a thousand classes make half a million, too many for an object each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from svm_core.fitting.distinct import Distinct, share_out
+from svm_core.fitting.distinct import share_out
+from svm_core.fitting.problem import Problem
 from svm_core.fitting.trainer import Machine
+from svm_core.params import Params
 from svm_core.runtime.compiled.jit import jit
 from svm_core.solvers.certificate import Solution, Status
 
@@ -50,13 +52,12 @@ class Gathered(NamedTuple):
     solutions: dict[int, Solution]
 
 
-@dataclass(frozen=True)
 class Bundler:
-    """Hands the alphas of distinct rows back to the training rows, which have these `weights`."""
+    """Hands the alphas of distinct rows back to the training rows."""
 
-    distinct: Distinct
-    weights: np.ndarray
-    squared_slack: bool
+    def __init__(self, problem: Problem, params: Params) -> None:
+        self.distinct, self.weights = problem.layout.distinct, problem.targets.weights
+        self.squared_slack = params.loss == "squared_hinge"
 
     def of_machines(self, machines: Mapping[int, Machine], sigmoids: np.ndarray | None = None) -> Bundle:
         numbers, each = np.array(list(machines)), list(machines.values())

@@ -11,7 +11,7 @@ from svm_core.data.matrix import as_dense
 from svm_core.dataset import Dataset
 from svm_core.features import Features
 from svm_core.features.pipeline import Oddity
-from svm_core.fitting.machines import Fit
+from svm_core.fitting.fit import Fit
 from svm_core.model import explanations as explain
 from svm_core.model.listing import list_columns
 from svm_core.model.machines import Machines

@@ -8,14 +8,14 @@ import numpy as np
 
 from svm_core.data.matrix import sample_of
 from svm_core.errors import NotConverged, NotSeparable
+from svm_core.fitting.problem import Problem
 from svm_core.kernels import stored
 from svm_core.kernels.precision import Precisions
 from svm_core.params import Params
 from svm_core.runtime.progress import Report
-from svm_core.solvers import dual as problems
 from svm_core.solvers.certificate import Limits, Solution, Status
-from svm_core.solvers.choice import solve
-from svm_core.solvers.dual import Dual
+from svm_core.solvers.choice import choose_solver, solve
+from svm_core.solvers.dual import LEAST_SEPARATION, Dual, c_svc, margin, started_from, with_loss
 from svm_core.solvers.smo.small import Solutions, solve_many
 from svm_core.tasks import TASKS, Task
 
@@ -60,6 +60,13 @@ class Trainer:
     keep_unconverged: bool = False  # Return a machine that stopped at max_iter, as scikit-learn does.
     solved: Solved | None = None  # If given, each solve starts from the last one on the same rows.
 
+    @classmethod
+    def of(
+        cls, problem: Problem, params: Params, keep_unconverged: bool = False, solved: Solved | None = None
+    ) -> "Trainer":
+        solver = choose_solver(params, problem.matrices, len(problem.targets.classes))
+        return cls(params, solver, problem.matrices, problem.layout.distinct.weights, keep_unconverged, solved)
+
     def limits(self, n_threads: int, report: Report) -> Limits:
         return Limits(self.params.tol, self.params.max_iter, n_threads, self.params.seed, report)
 
@@ -87,9 +94,9 @@ class Trainer:
     def small_classifiers(
         self, rows: np.ndarray, signs: np.ndarray, starts: np.ndarray, bounds: np.ndarray
     ) -> tuple[Solutions, np.ndarray]:
-        """`machine` for problems that lie end to end, and f at each of their rows. A bound of 0 holds a row out."""
+        """`machine` for duals that lie end to end, and f at each of their rows. A bound of 0 holds a row out."""
         with np.errstate(divide="ignore"):
-            duals = problems.with_loss(problems.c_svc(rows, signs, bounds), self.params.loss)
+            duals = with_loss(c_svc(rows, signs, bounds), self.params.loss)
         duals.ridge[bounds == 0] = 0
         found = solve_many(duals, starts, self.matrices.exact, self.params.tol)
         return found, signs - found.gradient - duals.ridge * found.beta + np.repeat(found.levels, np.diff(starts))
@@ -106,17 +113,17 @@ class Trainer:
         if machine is None:
             raise NotSeparable(
                 "The classes are not separable with this kernel: their hulls overlap, or lie closer than "
-                f"{problems.LEAST_SEPARATION:g} of the data's radius. Give a finite C, or try another kernel."
+                f"{LEAST_SEPARATION:g} of the data's radius. Give a finite C, or try another kernel."
             )
         if self.solver == "smo":
             return machine
         out_of_reach = np.full(len(signs), 4 / machine.unit)  # Each class's alphas sum to 1 / unit.
-        return self._machine(problems.c_svc(dual.rows, signs, out_of_reach), unbounded, limits)
+        return self._machine(c_svc(dual.rows, signs, out_of_reach), unbounded, limits)
 
     def _normalised(self, dual: Dual, costs: np.ndarray, limits: Limits) -> Machine | None:
         """Scaled to put the margin at ±1, where it also solves a C-SVC, whose gap and objective it reports."""
         machine = self._machine(dual, costs, limits)
-        solution, unit = machine.solution, problems.margin(machine.solution.levels)
+        solution, unit = machine.solution, margin(machine.solution.levels)
         if solution.status is Status.STEP_LIMIT:
             unit = unit if unit > 0 else 1.0
         elif solution.status is Status.NO_MARGIN or unit <= 0 or solution.gap > limits.tol * unit:
@@ -130,7 +137,7 @@ class Trainer:
             return solve(self.solver, dual, self.matrices, limits)
         if earlier := self.solved.get(key := dual.rows.tobytes()):
             matrices = earlier.matrices
-            started = dual if dual.start.any() else problems.started_from(dual, earlier.dual, earlier.beta)
+            started = dual if dual.start.any() else started_from(dual, earlier.dual, earlier.beta)
         else:
             matrices, started = self.matrices, dual
             # Pairs of classes hold 2 × rows² values between them; one against the rest has no such bound.

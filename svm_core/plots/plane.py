@@ -50,10 +50,7 @@ class Plane:
         return _MOST_WORK // (machines.work_per_row + 100 * len(self.middle))
 
     def outcome(self, positions: np.ndarray) -> Outcome:
-        parts = [model.outcome_of(rows) for model, rows in self._runs(positions)]
-        predictions, values, chances = zip(*parts, strict=True)
-        probabilities = None if chances[0] is None else np.concatenate(chances)
-        return Outcome(np.concatenate(predictions), np.concatenate(values), probabilities)
+        return Outcome.joined((model.outcome_of(rows) for model, rows in self._runs(positions)), len(positions))
 
     def agreement(self, sample: Sample) -> float:
         """The share of rows that keep their prediction when they are moved onto the plane."""

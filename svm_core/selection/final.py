@@ -2,27 +2,23 @@
 
 import threading
 import time
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from svm_core.data.matrix import Matrix
-from svm_core.dataset import Dataset
-from svm_core.features import Features, choose_kernel, fit_features
-from svm_core.features.pipeline import Oddity
+from svm_core.features.pipeline import Encoded, Features, Oddity
 from svm_core.fitting.calibration import FOLDS
-from svm_core.fitting.classifiers import Classifiers, Parts
-from svm_core.fitting.machines import Layout, Reuse, fit_machines, lay_out, make_trainer
-from svm_core.fitting.models import fit_model, model_of, predict
+from svm_core.fitting.fit import Fit, fit_machines
+from svm_core.fitting.models import make_model, predict
+from svm_core.fitting.multiclass import Classifiers, Parts
+from svm_core.fitting.problem import Layout, Problem
+from svm_core.fitting.trainer import Trainer
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
-from svm_core.runtime.threads import serial_blas
-from svm_core.selection.trials import Rows, with_groups
+from svm_core.selection.shared import SharedRows, grouped_targets
 from svm_core.selection.workers import Workers, run_one
-from svm_core.tasks import TASKS
 from svm_core.tasks.outcome import Outcome
 
 Final = tuple[TrainedModel, Outcome | None]  # With its outcome on the validation rows.
@@ -31,54 +27,62 @@ Final = tuple[TrainedModel, Outcome | None]  # With its outcome on the validatio
 _PIECES_PER_WORKER = 4
 
 
+def fit_final(rows: SharedRows, params: Params, monitor: Monitor, workers: Workers) -> Final:
+    if len(pieces := _pieces(rows, params, workers.width(monitor))) <= 1:
+        return run_one(workers, fit_whole, (rows,), params, monitor)
+    started, encoded, parts = time.perf_counter(), rows.encoded(params), Parts()
+    layout = Problem.of(encoded, rows.dataset.targets, params).layout
+    terms = _Terms(params, encoded.features, encoded.oddities, layout)
+    workers.map(fit_piece, (rows, terms), pieces, monitor, lambda _, done: parts.add(done))
+    return run_one(workers, join_pieces, (rows, terms, parts), time.perf_counter() - started, monitor.share(0))
+
+
+def fit_whole(rows: SharedRows, params: Params, monitor: Monitor, n_threads: int) -> Final:
+    """The way of the data: from a table to a matrix, to a problem, to the machines that solve it, to a model."""
+    started, encoded = time.perf_counter(), rows.encoded(params)
+    fit = fit_machines(Problem.of(encoded, grouped_targets(rows.dataset), params), params, monitor, n_threads)
+    return _finished(rows, encoded, fit, params, time.perf_counter() - started, monitor, n_threads)
+
+
+def _finished(
+    rows: SharedRows, encoded: Encoded, fit: Fit, params: Params, seconds: float, monitor: Monitor, n_threads: int
+) -> Final:
+    model = make_model(rows.dataset, encoded, fit, params, seconds, monitor, n_threads)
+    if rows.validation is None:
+        return model, None
+    return model, predict(model.machines, model.features.apply(rows.validation.table), params, monitor, n_threads)
+
+
 class _Piece(NamedTuple):
     numbers: range  # Of machines.
     calibrated: bool = False
     fold: int | None = None  # If given, just this fold of their calibration.
 
 
-@dataclass
-class _Plan:
+class _Terms:
     """What the pieces must agree on. It is settled in one place, since hosts may round differently."""
 
-    params: Params
-    features: Features
-    layout: Layout
-    oddities: list[Oddity]
-    _prepared: tuple[Matrix, Reuse] | None = None
-    _preparing: threading.Lock = field(default_factory=threading.Lock)
+    def __init__(self, params: Params, features: Features, oddities: list[Oddity], layout: Layout) -> None:
+        self.params, self.features, self.oddities, self.layout = params, features, oddities, layout
+        self._problem: Problem | None = None
+        self._stating = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Plan, (self.params, self.features, self.layout, self.oddities)
+        return _Terms, (self.params, self.features, self.oddities, self.layout)
 
-    @classmethod
-    def of(cls, dataset: Dataset, params: Params) -> "_Plan":
-        params, oddities = params.model_copy(update={"kernel": choose_kernel(dataset, params)}), list[Oddity]()
-        with serial_blas():
-            features = fit_features(dataset, params)
-            layout = lay_out(features.apply(dataset.table, oddities), dataset.targets, params, features.n_absent)
-        return cls(params, features, layout, oddities)
-
-    def prepared(self, dataset: Dataset) -> tuple[Matrix, Reuse]:
-        with self._preparing:
-            if self._prepared is None:
-                self._prepared = self.features.apply(dataset.table), Reuse(float(self.params.C), self.layout)
-            return self._prepared
+    def problem(self, rows: SharedRows) -> Problem:
+        """Each process makes its own matrix, from the rows that it has already."""
+        with self._stating:
+            if self._problem is None:
+                matrix, targets = self.features.apply(rows.dataset.table), grouped_targets(rows.dataset)
+                self._problem = Problem(matrix, targets, self.params, layout=self.layout)
+            return self._problem
 
 
-def fit_final(rows: Rows, params: Params, monitor: Monitor, workers: Workers) -> Final:
-    pieces = _pieces(len(rows.dataset.classes), params, workers.width(monitor))
-    if len(pieces) <= 1:
-        return run_one(workers, _fit_whole, (rows,), params, monitor)
-    started, plan, parts = time.perf_counter(), _Plan.of(rows.dataset, params), Parts()
-    workers.map(_fit_piece, (rows, plan), pieces, monitor, lambda _, done: parts.add(done))
-    return run_one(workers, _assemble, (rows, plan, parts), time.perf_counter() - started, monitor.share(0))
-
-
-def _pieces(n_classes: int, params: Params, width: int) -> list[_Piece]:
-    if not n_classes or width == 1:
+def _pieces(rows: SharedRows, params: Params, width: int) -> list[_Piece]:
+    if not rows.dataset.classes or width == 1:
         return []
-    count = len(TASKS[params.task].sides(n_classes, params))
+    count = len(rows.dataset.task.sides(len(rows.dataset.classes), params))
     if params.probability and count < 2 * width and params.nu is None and params.C != "inf":
         singles = [range(number, number + 1) for number in range(count)]
         return [_Piece(single, fold=fold) for fold in (None, *range(FOLDS)) for single in singles]
@@ -86,15 +90,9 @@ def _pieces(n_classes: int, params: Params, width: int) -> list[_Piece]:
     return [_Piece(range(start, stop), params.probability) for start, stop in pairwise(ends)]
 
 
-def _fit_whole(rows: Rows, params: Params, monitor: Monitor, n_threads: int) -> Final:
-    model = fit_model(with_groups(rows.dataset), params, monitor=monitor, n_threads=n_threads)
-    return model, _validated(model, rows.validation, params, monitor, n_threads)
-
-
-def _fit_piece(rows: Rows, plan: _Plan, piece: _Piece, monitor: Monitor, n_threads: int) -> Parts:
-    (matrix, reuse), targets = plan.prepared(rows.dataset), with_groups(rows.dataset).targets
-    trainer = make_trainer(matrix, targets, plan.params, reuse)
-    classifiers = Classifiers(trainer, plan.layout.distinct, targets, monitor, n_threads)
+def fit_piece(rows: SharedRows, terms: _Terms, piece: _Piece, monitor: Monitor, n_threads: int) -> Parts:
+    problem = terms.problem(rows)
+    classifiers = Classifiers(problem, Trainer.of(problem, terms.params), monitor, n_threads)
     if piece.fold is None:
         classifiers.train(piece.numbers, calibrated=piece.calibrated)
     else:
@@ -104,18 +102,10 @@ def _fit_piece(rows: Rows, plan: _Plan, piece: _Piece, monitor: Monitor, n_threa
     return parts
 
 
-def _assemble(rows: Rows, plan: _Plan, parts: Parts, seconds: float, monitor: Monitor, n_threads: int) -> Final:
-    dataset, params = with_groups(rows.dataset), plan.params
-    matrix, reuse = plan.prepared(dataset)
-    fit = fit_machines(matrix, dataset.targets, params, monitor, n_threads, reuse=reuse, parts=parts)
-    model = model_of(fit, dataset, params, plan.features, matrix, plan.oddities, seconds, monitor, n_threads)
-    return model, _validated(model, rows.validation, params, monitor, n_threads)
-
-
-def _validated(
-    model: TrainedModel, validation: Dataset | None, params: Params, monitor: Monitor, n_threads: int
-) -> Outcome | None:
-    if validation is None:
-        return None
-    outcome = predict(model.machines, model.features.apply(validation.table), params, monitor, n_threads)
-    return outcome.with_threshold(params.threshold if isinstance(params.threshold, float) else None)
+def join_pieces(
+    rows: SharedRows, terms: _Terms, parts: Parts, seconds: float, monitor: Monitor, n_threads: int
+) -> Final:
+    problem = terms.problem(rows)
+    fit = fit_machines(problem, terms.params, monitor, n_threads, parts=parts)
+    encoded = Encoded(terms.features, problem.matrix, terms.oddities)
+    return _finished(rows, encoded, fit, terms.params, seconds, monitor, n_threads)

@@ -23,7 +23,7 @@ def evaluate(model: TrainedModel, dataset: Dataset, *, threshold: float | None =
 
 
 def score(params: Params, outcome: Outcome, truth: Targets) -> float:
-    task = TASKS[params.task]
+    task, (outcome, _) = TASKS[params.task], thresholded(params, outcome, truth)
     scores, name = task.metrics(truth, outcome.predictions), task.metric(params)
     if (value := (scores if name in scores else task.measure(truth, outcome))[name]) is None:  # Ranking takes longer.
         raise InvalidData(
@@ -31,6 +31,14 @@ def score(params: Params, outcome: Outcome, truth: Targets) -> float:
             "lack. Hold out more rows, or choose another metric."
         )
     return float(value)
+
+
+def thresholded(params: Params, outcome: Outcome, truth: Targets) -> tuple[Outcome, float | None]:
+    """With the threshold of `params`, which is first fitted if it is a goal."""
+    threshold = params.threshold
+    if isinstance(threshold, str | dict):
+        threshold = fit_threshold(threshold, outcome.scores, truth)
+    return outcome.with_threshold(threshold), threshold
 
 
 def fit_threshold(goal: str | dict[Any, float], scores: np.ndarray, truth: Targets) -> float:

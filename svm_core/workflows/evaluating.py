@@ -1,12 +1,8 @@
 """A model's scores on labelled rows."""
 
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
 
 from svm_core.data.readers import Contents, Hints
-from svm_core.data.table import Table
 from svm_core.dataset import labelled
 from svm_core.model.notices import guess_notices
 from svm_core.model.results import Evaluation
@@ -24,22 +20,8 @@ def evaluation_hints(model: TrainedModel, filename: str | None, settings: Evalua
 
 def score(model: TrainedModel, settings: EvaluateSettings, contents: Contents, n_threads: int) -> Evaluation:
     dataset = labelled(model, contents.table, contents.labels, settings.sample_weight, settings.target)
-    outcome = _outcome(model, dataset.table, n_threads, settings.threshold)
+    outcomes = (model.outcome(piece, n_threads, settings.threshold) for _, piece in pieces(model, dataset.table))
+    outcome = Outcome.joined(outcomes, dataset.table.n_rows)
     metrics = model.task.report(dataset.targets, outcome)
     warnings = guess_notices(dataset.guesses)
     return Evaluation(metrics, warnings=warnings) if warnings else Evaluation(metrics)
-
-
-def _outcome(model: TrainedModel, table: Table, n_threads: int, threshold: float | None) -> Outcome:
-    whole: list[Any] = []
-    for rows, piece in pieces(model, table):
-        outcome = model.outcome(piece, n_threads, threshold)
-        if piece.n_rows == table.n_rows:
-            return outcome
-        whole = whole or [
-            None if part is None else np.empty_like(part, shape=(table.n_rows, *part.shape[1:])) for part in outcome
-        ]
-        for array, part in zip(whole, outcome, strict=True):
-            if array is not None:
-                array[rows] = part
-    return Outcome(*whole)

@@ -1,16 +1,13 @@
 """A user's rows and settings, checked and trained on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from svm_core.data.readers import Contents, Hints
-from svm_core.dataset import Dataset, labelled, make_dataset, text_columns
+from svm_core.dataset import labelled, make_dataset, text_columns
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, TrainingSettings
-from svm_core.runtime.progress import Report
-from svm_core.selection import Workers, train
+from svm_core.selection import Plan
 from svm_core.tasks import TASKS
 
 
@@ -23,13 +20,8 @@ def training_hints(params: Params, filename: str | None) -> Hints:
     )
 
 
-@dataclass(frozen=True)
-class Training:
+class Training(Plan):
     """All that a model is made from."""
-
-    params: Params
-    dataset: Dataset
-    validation: Dataset | None = None
 
     @classmethod
     def of(
@@ -44,12 +36,10 @@ class Training:
         listed = None if isinstance(weights, str) else weights
         dataset = make_dataset(contents.table, contents.labels, listed, params, options)
         if read_validation is None:
-            return cls(params, dataset)
+            return cls.checked(dataset, params)
         try:
             held_out = read_validation()
-            return cls(params, dataset, labelled(dataset, held_out.table, held_out.labels))
+            validation = labelled(dataset, held_out.table, held_out.labels)
         except (InvalidData, InvalidSetting) as error:
             raise type(error)(f"In 'validation': {error}") from None
-
-    def run(self, on_progress: Report | None = None, workers: Workers | None = None) -> TrainedModel:
-        return train(self.dataset, self.params, validation=self.validation, on_progress=on_progress, workers=workers)
+        return cls.checked(dataset, params, validation)

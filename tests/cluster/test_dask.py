@@ -92,9 +92,9 @@ def is_arrival(key, step):
 @pytest.mark.parametrize(
     ("settings", "spread"),
     [
-        pytest.param({"cv": 6}, "svm-run-path", id="folds"),
-        pytest.param({"search": GRID, "validation": 0.3}, "svm-run-path", id="cells"),
-        pytest.param({"search": {"C": [0.1, 1, 10, 30]}, "validation": 0.3}, "svm-run-path", id="one-path"),
+        pytest.param({"cv": 6}, "svm-fit-fold", id="folds"),
+        pytest.param({"search": GRID, "validation": 0.3}, "svm-fit-fold", id="cells"),
+        pytest.param({"search": {"C": [0.1, 1, 10, 30]}, "validation": 0.3}, "svm-fit-fold", id="one-path"),
         pytest.param({"n_classes": 6}, "svm-fit-piece", id="pairs"),
         pytest.param({"n_classes": 3}, "svm-fit-piece", id="few-pairs"),
         pytest.param({"probability": True}, "svm-fit-piece", id="calibration"),
@@ -234,7 +234,7 @@ def test_a_search_ends_right_after_a_kill(victim):
         model, ran, _ = history(cluster, lambda: on_dask(cluster.address, *work, kill_halfway))
     assert_same(model, *work)
     if victim != "one worker":
-        assert 0 < ran[0]["svm-run-path"] <= 10  # Of 20: what had come back was kept.
+        assert 0 < ran[0]["svm-fit-fold"] <= 10  # Of 20: what had come back was kept.
 
 
 def test_a_job_waits_for_its_cluster_within_its_time_limit():

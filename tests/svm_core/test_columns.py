@@ -199,7 +199,10 @@ def test_a_narrow_column_beside_a_few_wide_ones_is_scaled(ranges):
 def test_text_that_looks_the_same_is_one_category_and_one_class():
     cities = ["São Paulo", "São\u00a0Paulo", "Sa\u0303o  Paulo\u200b", "Rio"]
     rows = dataset(file(city=cities, y=["a b", "a\u00a0b", "c", "c"]), target="y", types={"city": "category"})
-    assert (fit_features(rows, Params()).encoders[0].terms, rows.classes) == (["Rio", "São Paulo"], ["a b", "c"])
+    assert (fit_features(rows, Params()).features.encoders[0].terms, rows.classes) == (
+        ["Rio", "São Paulo"],
+        ["a b", "c"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -228,7 +231,9 @@ def test_the_order_of_a_date_is_remembered_and_the_weekend_is_learnt():
 @pytest.mark.parametrize(("months", "terms"), [([1], []), ([1, 2], ["time of year (cos)", "time of year (sin)"])])
 def test_months_and_years_have_no_weekday(months, terms):
     days = [f"{year}-{month:02}-01" for year in range(2000, 2020) for month in months]
-    assert fit_features(dataset(beside_a_feature("day", days), target="y"), Params()).encoders[0].terms == terms
+    assert (
+        fit_features(dataset(beside_a_feature("day", days), target="y"), Params()).features.encoders[0].terms == terms
+    )
 
 
 def test_a_mixed_table_matches_a_scikit_learn_pipeline(model):
@@ -295,7 +300,7 @@ def test_the_resolved_params_train_the_same_model(model):
 def test_features_see_only_the_rows_that_count():
     rows = file(x=[1, 3, 1000, 500], job=["a", "b", "c", "d"], w=[1, 3, 0, 1], y=[0, 1, 0, 1])
     params = Params(target="y", sample_weight="w", kernel="rbf")
-    features = fit_features(make_dataset(rows, None, None, params).take(np.arange(3)), params)
+    features = fit_features(make_dataset(rows, None, None, params).take(np.arange(3)), params).features
     assert (features.scaling.mean.tolist(), features.encoders[1].terms) == ([2.5], ["a", "b"])
 
 

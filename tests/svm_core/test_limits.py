@@ -20,7 +20,8 @@ import svm_core
 from svm_core.data.matrix import as_matrix
 from svm_core.data.targets import class_targets
 from svm_core.errors import NotConverged, TimeLimitReached
-from svm_core.fitting.machines import fit_machines
+from svm_core.fitting.fit import fit_machines
+from svm_core.fitting.problem import Problem
 from svm_core.formats import native
 from svm_core.model.support_vectors import support_page
 from svm_core.params import Params
@@ -118,7 +119,8 @@ def test_wide_sparse_data_is_never_made_dense():
     for kernel in ("linear", "rbf"):
         tracemalloc.start()
         try:
-            fit_machines(rows, targets, Params(kernel=kernel), Monitor(time_limit=30), n_threads=1)
+            params = Params(kernel=kernel)
+            fit_machines(Problem(rows, targets, params), params, Monitor(time_limit=30), n_threads=1)
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -55,7 +55,7 @@ def test_a_fold_that_lacks_a_class_counts_the_votes_that_it_would_have_lost(n_cl
     labels[7] = n_classes
     model = selected(rows, labels, cv=5, gamma=0.5, tol=1e-6)
     splits = make_splits(*dataset(rows, labels, cv=5))
-    by_fold = np.split(model.held_out[1].scores, np.cumsum([len(split.held_out) for split in splits[:-1]]))
+    by_fold = np.split(model.held_out[1].scores, np.cumsum([len(split.held_out) for split in splits])[:-1])
     for split, scores in zip(splits, by_fold, strict=True):
         peer = svm.SVC(gamma=0.5, tol=1e-6).fit(rows[split.training], labels[split.training])
         assert np.isnan(scores[:, -1]).all() == (7 in split.held_out)

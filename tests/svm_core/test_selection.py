@@ -16,7 +16,7 @@ from svm_core.errors import InvalidSetting, TimeLimitReached
 from svm_core.fitting import calibration
 from svm_core.formats import native
 from svm_core.params import Params, parse_settings
-from svm_core.selection import check_selection, evaluate, train
+from svm_core.selection import Plan, evaluate, train
 from svm_core.selection.splits import make_splits
 from svm_core.tasks import metrics
 from tests.svm_core.helpers import as_json, blobs, decide, fit, predict, table
@@ -218,7 +218,7 @@ def test_metrics_agree_with_scikit_learns(n_classes, seed):
 )
 def test_what_cannot_work_is_refused_before_training(n_classes, settings, message):
     with pytest.raises(InvalidSetting, match=message):
-        check_selection(*dataset(*blobs(12, 3, n_classes), **settings))
+        Plan.checked(*dataset(*blobs(12, 3, n_classes), **settings))
 
 
 def test_a_search_reports_progress_to_the_end():

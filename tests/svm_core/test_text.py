@@ -122,7 +122,7 @@ def test_folds_read_each_row_once_and_learn_only_their_own_words(monkeypatch):
     monkeypatch.setattr(text, "words_of", lambda raw: read.append(raw) or words_of(raw))
     data = make_dataset(table(SPAM + HAM), LABELS, None, params)
     for rows in np.array([[0, 1, 4, 5], [2, 3, 6, 7]]):
-        features = fit_features(data.take(rows), params)
+        features = fit_features(data.take(rows), params).features
         assert ("claim" in features.encoders[0].terms) == (2 in rows)
         assert (features.apply(data.take(7 - rows).table)).shape[0] == 4
     assert read == SPAM + HAM

@@ -63,7 +63,7 @@ class DaskWorkers:
         reports = [monitor.part(1 / len(items)) for _ in items]
 
         async def run_what_is_left(session: Session) -> None:
-            name, fractions = f"svm{function.__name__.replace('_', '-')}-{uuid.uuid4().hex}", dict[int, float]()
+            name, fractions = f"svm-{function.__name__.replace('_', '-')}-{uuid.uuid4().hex}", dict[int, float]()
 
             def note(of_map: str, index: int, fraction: float) -> None:
                 if of_map == name and index in calls:

@@ -6,11 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from svm_core.data.targets import Targets
 from svm_core.errors import InvalidSetting, NotSeparable
 from svm_core.fitting import calibration, pairs
 from svm_core.fitting.bundles import REPORT, Alphas, Bundle, Bundler
-from svm_core.fitting.distinct import Distinct
+from svm_core.fitting.problem import Problem
 from svm_core.fitting.sigmoids import fit_sigmoids
 from svm_core.fitting.trainer import Machine, Trainer
 from svm_core.runtime.progress import Monitor
@@ -40,22 +39,16 @@ class Classifiers:
     """Trains any of the machines, and adds them to `parts`. What that holds already is not done again."""
 
     def __init__(
-        self,
-        trainer: Trainer,
-        distinct: Distinct,
-        targets: Targets,
-        monitor: Monitor,
-        n_threads: int,
-        parts: Parts | None = None,
+        self, problem: Problem, trainer: Trainer, monitor: Monitor, n_threads: int, parts: Parts | None = None
     ) -> None:
-        params = trainer.params
+        params, distinct, targets = trainer.params, problem.layout.distinct, problem.targets
         self.parts, self.sides = parts or Parts(), trainer.task.sides(len(targets.classes), params)
         self._trainer, self._monitor, self._n_threads = trainer, monitor, n_threads
         self._classes, self._class_of = targets.classes, distinct.targets
         self._starts = np.searchsorted(distinct.targets, np.arange(len(targets.classes) + 1))
         self._costs = float(params.C) * targets.class_weights[distinct.targets]
         self._held_out = calibration.hold_out(distinct, targets, params.seed) if params.probability else np.empty(0)
-        self._bundler = Bundler(distinct, targets.weights, params.loss == "squared_hinge")
+        self._bundler = Bundler(problem, params)
         self._batches = trainer.takes_batches and self.sides[0, 0] >= 0 and len(self.sides) >= _FEWEST_BATCHED
 
     def train(self, numbers: range, *, calibrated: bool) -> None:

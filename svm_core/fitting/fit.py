@@ -1,0 +1,70 @@
+"""Train all the machines of a problem, and join them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svm_core.fitting.bundles import Bundle, Bundler, gather
+from svm_core.fitting.multiclass import Classifiers, Parts
+from svm_core.fitting.problem import Problem
+from svm_core.fitting.trainer import Solved, Trainer
+from svm_core.model.machines import Machines
+from svm_core.params import Params
+from svm_core.runtime.progress import Monitor
+from svm_core.solvers.certificate import Limits, Solution
+from svm_core.tasks.regression import DEFAULT_EPSILON
+
+
+@dataclass(frozen=True)
+class Fit:
+    machines: Machines
+    support: np.ndarray  # The row of each support vector, ascending.
+    at_bound: np.ndarray  # For each of the machines' stored coefficients.
+    solver: str
+    reports: np.ndarray  # A `bundles.REPORT` for each machine.
+    solutions: dict[int, Solution]  # Of the slowest and the traced machines, over the distinct rows.
+    distinct_rows: np.ndarray  # The row that stands for each of those.
+    epsilon: float  # The half-width of a regression's tube.
+
+
+def fit_machines(
+    problem: Problem,
+    params: Params,
+    monitor: Monitor,
+    n_threads: int,
+    *,
+    keep_unconverged: bool = False,
+    solved: Solved | None = None,
+    parts: Parts | None = None,
+) -> Fit:
+    """BLAS is to be serial. See `Trainer` for `keep_unconverged` and `solved`; `parts` are machines that are done."""
+    monitor, targets = monitor.share(1), problem.targets  # A share, which can be abandoned alone.
+    distinct, kernel, centre = problem.layout
+    trainer, epsilon = Trainer.of(problem, params, keep_unconverged, solved), 0.0
+    if kernel.function:
+        n_threads = 1  # The user's code may not be safe in threads.
+    if targets.classes:
+        classifiers = Classifiers(problem, trainer, monitor, n_threads, parts)
+        classifiers.train(range(len(classifiers.sides)), calibrated=params.probability)
+        sides, bundles = classifiers.sides, classifiers.parts.bundles
+    else:
+        sides = trainer.task.sides(0, params)
+        bundles, epsilon = _lone_machine(problem, trainer, trainer.limits(n_threads, monitor.part(1)))
+    support, coefficients, at_bound, reports, sigmoids, solutions = gather(bundles, len(targets.values))
+    weights = targets.class_weights if params.probability and np.ptp(targets.class_weights) else None
+    vectors, b = problem.matrix[support], reports["b"].copy()
+    machines = Machines(kernel, centre, vectors, coefficients, b, sides, sigmoids, class_weights=weights)
+    return Fit(machines, support, at_bound, trainer.solver, reports, solutions, distinct.rows, epsilon)
+
+
+def _lone_machine(problem: Problem, trainer: Trainer, limits: Limits) -> tuple[list[Bundle], float]:
+    """On all the rows; and its tube's half-width. Both are in the user's units, whatever the problem's."""
+    params, unit, values = trainer.params, problem.target_unit, problem.layout.distinct.targets
+    epsilon = DEFAULT_EPSILON * unit if params.epsilon is None else params.epsilon
+    if params.scales_target:
+        trainer = replace(trainer, params=params.model_copy(update={"epsilon": epsilon / unit}))
+    machine = trainer.machine(np.arange(len(values)), values, np.full(len(values), params.C), limits)
+    bundle = Bundler(problem, params).of_machines({0: machine})
+    bundle.coefficients[:] *= unit
+    bundle.reports["b"] = machine.b * unit + problem.target_mean
+    return [bundle], epsilon if params.nu is None else machine.epsilon * unit

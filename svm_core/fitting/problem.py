@@ -1,0 +1,100 @@
+"""A matrix and its targets, as the solvers take them: distinct rows, and a kernel on those."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from svm_core.data.matrix import Matrix
+from svm_core.data.targets import Targets
+from svm_core.features.pipeline import Encoded
+from svm_core.features.scaling import mean_and_deviation
+from svm_core.fitting.distinct import Distinct, merge_repeats, variance
+from svm_core.kernels.formulas import Kernel
+from svm_core.kernels.points import choose_centre
+from svm_core.kernels.precision import Precisions, for_training
+from svm_core.kernels.spread import Spread
+from svm_core.params import KERNELS_WITH_GAMMA, Params
+from svm_core.tasks import TASKS
+
+_TINY, _HUGE = 1e-100, 1e100  # The range of a setting.
+
+
+class Layout(NamedTuple):
+    """The terms in which machines are stated. Those of one model must have them in common."""
+
+    distinct: Distinct
+    kernel: Kernel
+    centre: np.ndarray
+
+
+class Problem:
+    """What fits have in common when their settings differ only in C. `params` has the largest.
+
+    `matrix` is used as it is. It counts as `n_columns` wide, if some columns of zeros were left out of it.
+    """
+
+    def __init__(
+        self,
+        matrix: Matrix,
+        targets: Targets,
+        params: Params,
+        *,
+        n_columns: int | None = None,
+        function: Callable[[Matrix, Matrix], np.ndarray] | None = None,
+        layout: Layout | None = None,
+    ) -> None:
+        # A regression is solved for the standardised target, so that C and tol suit any units.
+        self.target_mean, self.target_unit = 0.0, 1.0
+        if params.scales_target:
+            mean, deviation = map(float, mean_and_deviation(targets.values, targets.weights))
+            self.target_mean, self.target_unit = mean, deviation if deviation > _TINY else 1.0
+            targets = replace(targets, values=(targets.values - mean) / self.target_unit)
+        if layout is None:
+            distinct = merge_repeats(matrix, targets.values, targets.weights)
+            kernel = Kernel("function", function=function) if function else _kernel(params, matrix, distinct, n_columns)
+            layout = Layout(distinct, kernel, choose_centre(kernel, matrix, distinct.rows))
+            if not TASKS[params.task].supervised and kernel.name == "linear":
+                layout.centre[:] = 0  # One class is separated from the origin, so the origin must stay.
+        self.matrix, self.targets, self.layout, self._params = matrix, targets, layout, params
+
+    @classmethod
+    def of(cls, encoded: Encoded, targets: Targets, params: Params) -> "Problem":
+        return cls(encoded.matrix, targets, params, n_columns=encoded.features.n_columns)
+
+    @cached_property
+    def matrices(self) -> Precisions:
+        (distinct, kernel, centre), params = self.layout, self._params
+        # Rounding errors in the kernel add up like a random walk over the alphas.
+        largest_alpha = min(float(params.C), 1e8) * distinct.weights.max() * self.targets.class_weights.max(initial=1.0)
+        accuracy = params.tol / (100 * largest_alpha * math.sqrt(len(distinct.rows)))
+        return for_training(kernel, centre, self.matrix, distinct.rows, accuracy)
+
+
+def _kernel(params: Params, matrix: Matrix, distinct: Distinct, n_columns: int | None) -> Kernel:
+    if params.kernel not in KERNELS_WITH_GAMMA:
+        return Kernel("intersection" if params.kernel == "intersection" else "linear")
+    n_columns = n_columns or matrix.shape[1]
+    if params.sigma is not None:
+        gamma = 0.5 / params.sigma**2
+    elif params.gamma == "scale":
+        # Laplacian and chi-square distances grow with the spread itself, the others with its square.
+        power = 0.5 if params.kernel in ("laplacian", "chi2") else 1
+        spread = _variance(params, matrix, distinct, n_columns) ** power
+        gamma = 1 / (n_columns * spread) if spread else 1.0
+    else:
+        gamma = 1 / n_columns if params.gamma == "auto" else params.gamma
+    return Kernel(params.kernel, min(max(gamma, _TINY), _HUGE), params.degree, params.coef0)
+
+
+def _variance(params: Params, matrix: Matrix, distinct: Distinct, n_columns: int) -> float:
+    """scikit-learn's is that of all cells together, which grows as the columns' means move apart.
+
+    Distances do not. `auto` may leave columns where they are, so it measures them as if it had centred them.
+    """
+    if params.scale == "auto" and params.kernel in ("rbf", "laplacian"):
+        return Spread.of(matrix, distinct.rows, distinct.weights).centred_variance(n_columns)
+    return variance(matrix, distinct, n_columns)
