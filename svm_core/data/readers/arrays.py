@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from itertools import repeat
+from dataclasses import dataclass
+from itertools import count, repeat
 from typing import IO, Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from svm_core.data.matrix import as_matrix
 from svm_core.data.names import distinct_names
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Hints, Reader, cells_of
-from svm_core.data.readers.floats import Infinities, shortest
-from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER
+from svm_core.data.readers.floats import shortest, spelled_out
+from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER, are_ordinary
 from svm_core.data.readers.source import Source, open_zip, refusing_damage
 from svm_core.data.table import LARGEST_VALUE, Table
 from svm_core.errors import InvalidData, InvalidSetting
@@ -71,10 +71,8 @@ class _Stored:
 
 def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) -> Reader:
     exact: set[int] = set()
-    infinities = Infinities()
 
     def read() -> Iterator[Contents]:
-        infinities.start_pass()
         with source.seekable() as file, refusing_damage(f"{kind} file"), ExitStack() as stack:
             if kind == "npy":
                 rows, labels = _open_npy(file), None
@@ -84,14 +82,18 @@ def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) ->
                 rows, labels = _load_mat(file, wanted)
             _check_shapes(rows, labels, source.streamed)
             width = rows.nnz // max(1, rows.shape[0]) if sparse.issparse(rows) else math.prod(rows.shape[1:])
-            step, start = limits.rows_per_chunk(width), 0
+            step = limits.rows_per_chunk(width)
             marks = repeat(None) if labels is None else map(_labels, _parts(labels, step))
-            for part, mark in zip(_parts(rows, step), marks, strict=False):
-                table = _table(part, start, exact, hints if mark is None else None, infinities)
-                yield Contents(replace(table, guesses=infinities.guesses), mark)
-                start += step
+            for start, part, mark in zip(count(0, step), _parts(rows, step), marks, strict=False):
+                yield Contents(_table(part, start, exact, hints if mark is None else Hints()), mark)
 
     return read
+
+
+def table_from_array(array: Any, hints: Hints) -> Table:
+    """An array in memory, dense, sparse or structured: the table that its file gives."""
+    _check_shapes(array, None, streamed=True)
+    return _table(next(_parts(array, array.shape[0])), 0, set(), hints)
 
 
 def _open_npy(file: IO[bytes]) -> Any:
@@ -146,21 +148,21 @@ def _choose(names: list[str], wanted: str | None) -> tuple[str, str | None]:
 def _check_shapes(rows: Any, labels: Any, streamed: bool) -> None:
     if len(rows.shape) not in (1, 2) or 0 in rows.shape:
         raise InvalidData(f"The array has the shape {rows.shape}. Reshape it to (rows, columns).")
-    count, width = rows.shape[0], math.prod(rows.shape[1:])
+    n_rows, width = rows.shape[0], math.prod(rows.shape[1:])
     is_sparse = sparse.issparse(rows)
     limits.check_width(width, limits.MOST_SPARSE_COLUMNS if is_sparse else limits.MOST_COLUMNS)
     if is_sparse or not streamed:
-        limits.check_size(count, rows.nnz if is_sparse else count * width)
-    if labels is not None and labels.shape not in ((count,), (count, 1)):
+        limits.check_size(n_rows, rows.nnz if is_sparse else n_rows * width)
+    if labels is not None and labels.shape not in ((n_rows,), (n_rows, 1)):
         raise InvalidData(
             f"The rows have the shape {rows.shape} and the labels {labels.shape}. Give each row one label."
         )
 
 
 def _parts(array: Any, step: int) -> Iterator[Any]:
-    count = array.shape[0]
+    n_rows = array.shape[0]
     if isinstance(array, _Stored) and array.by_column:
-        array = array.take(count)
+        array = array.take(n_rows)
     elif sparse.issparse(array):
         if hasattr(array, "check_format"):
             # Compiled code trusts the indices. SciPy checks their order only if there are values.
@@ -168,23 +170,25 @@ def _parts(array: Any, step: int) -> Iterator[Any]:
             if (np.diff(array.indptr) < 0).any():
                 raise ValueError("rows out of order")
         array = sparse.csr_array(array)
-    for start in range(0, count, step):
-        yield (array.take(min(step, count - start)) if isinstance(array, _Stored) else array[start : start + step])
+    for start in range(0, n_rows, step):
+        yield (array.take(min(step, n_rows - start)) if isinstance(array, _Stored) else array[start : start + step])
 
 
-def _table(part: Any, start: int, exact: set[int], hints: Hints | None, infinities: Infinities) -> Table:
+def _table(part: Any, start: int, exact: set[int], hints: Hints) -> Table:
     if sparse.issparse(part):
         _check_numbers(part.data, start, part)
         return Table(as_matrix(part))
     names = distinct_names(part.dtype.names) if part.dtype.names else None
     columns = [part[name] for name in part.dtype.names] if names else list(part.reshape(len(part), -1).T)
-    shortened = set()
-    if hints is not None:
-        exact.update(hints.text_columns(names, len(columns)))
-        shortened = exact - hints.widened_columns(names, len(columns))
-    if not names and not exact and part.dtype.kind in "bf" and not np.isinf(part).any():
-        _check_numbers(part, start)
-        return Table(np.array(part.reshape(len(part), -1), dtype=np.float64, order="C"))
+    as_text = hints.text_columns(names, len(columns))
+    exact |= as_text
+    shortened = as_text - hints.widened_columns(names, len(columns))
+    if not names and not exact and part.dtype.kind in "biuf":
+        _check_kind(part)
+        with np.errstate(invalid="ignore"):
+            matrix = np.array(part.reshape(len(part), -1), dtype=np.float64, order="C")
+        if are_ordinary(matrix):
+            return Table(matrix)
     result, unreadable = [], {}
     for at, column in enumerate(columns):
         if names and (column.ndim > 1 or column.dtype.kind in "cV"):
@@ -193,17 +197,16 @@ def _table(part: Any, start: int, exact: set[int], hints: Hints | None, infiniti
                 "Spread them over several columns, or list the column in ignore."
             )
             result.append(np.full(len(part), None))
-            continue
-        if column.dtype.kind in "iu" and (np.abs(column.astype(float)) >= LARGEST_EXACT_INTEGER).any():
-            exact.add(at)
-        if column.dtype.kind in "USMm":
+        elif column.dtype.kind in "USMm":
             result.append(_scalars(column))
         else:
-            if column.dtype.kind == "f":
-                column = infinities.emptied(names[at] if names else f"x{at}", column)
-                column = shortest(column) if at in shortened else column
             _check_numbers(column, start)
-            result.append(_scalars(column) if at in exact else column.astype(np.float64))
+            numbers = (shortest(column) if at in shortened and column.dtype.kind == "f" else column).astype(np.float64)
+            if (np.abs(numbers) >= (np.inf if column.dtype.kind == "f" else LARGEST_EXACT_INTEGER)).any():
+                exact.add(at)
+            if at in exact:
+                numbers = spelled_out(numbers) if column.dtype.kind == "f" else column.astype(object)
+            result.append(numbers)
     return Table(cells_of(result), names, unreadable=unreadable)
 
 
@@ -223,7 +226,7 @@ def _scalars(column: np.ndarray) -> np.ndarray:
         "".join(texts).encode()  # Fails on code points that are not characters.
         return np.array([None if text in empty else text for text in map(str.strip, texts.tolist())], object)
     _check_kind(column)
-    return np.array([None if cell != cell else cell for cell in column.tolist()], dtype=object)
+    return column.astype(object)
 
 
 def _duration(seconds: float) -> str | None:
@@ -242,7 +245,7 @@ def _check_numbers(values: np.ndarray, start: int, matrix: Any = None) -> None:
     _check_kind(values)
     with np.errstate(invalid="ignore"):
         sizes = np.abs(values.astype(np.float64, copy=False))
-    bad = sizes > LARGEST_VALUE if matrix is None else ~(sizes <= LARGEST_VALUE)
+    bad = (sizes > LARGEST_VALUE) & (sizes < np.inf) if matrix is None else ~(sizes <= LARGEST_VALUE)
     if bad.any():
         at = np.argwhere(bad)[0][0]
         row = at if matrix is None else np.searchsorted(matrix.indptr, at, side="right") - 1

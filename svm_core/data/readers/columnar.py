@@ -42,7 +42,6 @@ class ColumnarReader:
                 if given[at] in declared or isinstance(dtype, pl.Categorical | pl.Enum)
             )
             self._typed = typed = self._typed or TypedColumns(distinct_names(given), categories, self._hints)
-            typed.infinities.start_pass()
             for column, dtype in enumerate(types):
                 if not (dtype == pl.Binary and is_uuid(_start_of(frame, column))):
                     with typed.leaving_unread(column):

@@ -1,47 +1,17 @@
-"""Binary floats that a text file would hold otherwise: infinities, and those of less than 64 bits."""
+"""Binary floats as a text file would hold them: infinities, and those of less than 64 bits."""
 
 import re
-from collections import Counter
 
 import numpy as np
-
-from svm_core.data.table import Guess
 
 _LONG_FRACTION = re.compile(r"(?=.{7})-?[0-9]+\.[0-9]+(e-[0-9]+)?")
 
 
-class Infinities:
-    """Counts the infinite cells that a reader empties, once however often the file is read."""
-
-    def __init__(self) -> None:
-        self._earlier: Counter[str] = Counter()
-        self._counts: Counter[str] = Counter()
-
-    def start_pass(self) -> None:
-        self._earlier |= self._counts
-        self._counts.clear()
-
-    def add(self, column: str, count: int) -> None:
-        self._counts[column] += count
-
-    def emptied(self, column: str, numbers: np.ndarray) -> np.ndarray:
-        if not (infinite := np.isinf(numbers)).any():
-            return numbers
-        self.add(column, int(infinite.sum()))
-        return np.where(infinite, np.nan, numbers)
-
-    @property
-    def guesses(self) -> tuple[Guess, ...]:
-        return tuple(
-            Guess(
-                "missing_marks",
-                f"Column {column!r:.60} is infinite in {count:,} row{'s' * (count > 1)}, taken for empty. "
-                "To use such a cell, give it a finite number.",
-                column,
-                count,
-            )
-            for column, count in (self._earlier | self._counts).items()
-        )
+def spelled_out(numbers: np.ndarray) -> np.ndarray:
+    """As objects. Infinity is the text `inf`, so that the core treats it as it does that mark in CSV."""
+    cells, infinite = numbers.astype(object), np.isinf(numbers)
+    cells[np.isnan(numbers)], cells[infinite] = None, numbers[infinite].astype(str)
+    return cells
 
 
 def shortest(numbers: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from svm_core.data.names import distinct_names
 from svm_core.data.readers import finished, limits
 from svm_core.data.readers.column_types import Unreadable, check_type, from_periods, is_uuid, with_offset
 from svm_core.data.readers.contents import Hints
-from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER
+from svm_core.data.readers.numbers import are_ordinary
 from svm_core.data.readers.typed import PANDAS_INDEX, TypedColumns
 from svm_core.data.table import Table, objects
 from svm_core.errors import InvalidData
@@ -31,15 +31,14 @@ def is_frame(rows: Any) -> bool:
 def table_from_frame(frame: Any, hints: Hints | None = None, options: FileOptions | None = None) -> Table:
     """Of the `options`, `missing` and `date_format` apply."""
     hints = hints or Hints()
-    frame = _with_text_names(frame)
+    frame = with_text_names(frame)
     names, types = tuple(frame.columns), frame.schema.dtypes()
     if not len(frame) or not names:
         raise InvalidData("The frame has no rows, or no columns. Send at least one of each.")
     limits.check_width(len(names))
     if all(dtype.is_integer() or dtype.is_float() for dtype in types) and not hints.text_columns(names, len(names)):
         matrix = _as_matrix(frame)
-        # Only a number that is infinite, or that may have lost digits, needs a closer look.
-        if not any(abs(extreme.reduce(matrix, axis=None)) >= LARGEST_EXACT_INTEGER for extreme in (np.fmin, np.fmax)):
+        if are_ordinary(matrix):
             return finished(Table(matrix, names, origin="typed"), options or FileOptions())
     categories = frozenset(at for at, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum))
     typed = TypedColumns(names, categories, hints)
@@ -72,7 +71,7 @@ def _is_arrow(rows: Any) -> bool:
     )
 
 
-def _with_text_names(frame: Any) -> nw.DataFrame[Any]:
+def with_text_names(frame: Any) -> nw.DataFrame[Any]:
     """Narwhals refuses names that are repeated, so they are told apart before it sees them."""
     if _is_series(frame):
         frame = frame.to_frame("x0" if frame.name in (None, "") else frame.name)

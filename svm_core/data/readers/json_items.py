@@ -13,10 +13,8 @@ from svm_core.data.readers import limits
 from svm_core.data.readers.source import Source
 from svm_core.errors import InvalidData
 
-# Python writes NaN and Infinity, though JSON has neither. This very object stands for either infinity, which
-# tells them from a number that overflows.
-INFINITY = float("inf")
-_CONSTANTS = {"NaN": None, "Infinity": INFINITY, "-Infinity": INFINITY}
+# Python writes these, though JSON has none of them. Infinity becomes the mark that it is in CSV.
+_CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
 
 _START = re.compile(
     r'\s*+(\{\s*+["}\']|\[\s*+([\[\]{"]|[-\d][-+.\deE]*+\s*+[,\]]|null|true|false|NaN|-?Infinity\s*+[,\]]))'

@@ -35,6 +35,11 @@ def is_word(cell: str) -> bool:
     return not is_absent(cell)
 
 
+def are_ordinary(numbers: np.ndarray) -> bool:
+    """False if one needs a closer look: it is infinite, or so large that it may have lost digits."""
+    return not any(abs(extreme.reduce(numbers, axis=None)) >= LARGEST_EXACT_INTEGER for extreme in (np.fmin, np.fmax))
+
+
 def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -> str:
     """The mark that more cells need. If `1.234` and its like are all there is, the delimiter may tell."""
     points = commas = 0

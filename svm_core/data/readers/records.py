@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -11,10 +10,9 @@ import numpy as np
 from svm_core.data.names import distinct_names
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Hints, cells_of
-from svm_core.data.readers.floats import Infinities
 from svm_core.data.readers.json_frames import frame_of
-from svm_core.data.readers.json_items import INFINITY, batches
-from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER
+from svm_core.data.readers.json_items import batches
+from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER, are_ordinary
 from svm_core.data.readers.source import Source
 from svm_core.data.table import LARGEST_VALUE, MISSING, Origin, Table, columns_of, flat_records, objects
 from svm_core.errors import InvalidData
@@ -31,13 +29,11 @@ class RecordsReader:
         self._keys: dict[Any, None] = {}
         self._text: set[int] = set()
         self._unreadable: dict[int, str] = {}
-        self._infinities = Infinities()
         self._origin: Origin = "untyped"
         # The rows of a table that is one object have no lines of their own, so their places are their numbers.
         self._has_lines = True
 
     def __call__(self) -> Iterator[Contents]:
-        self._infinities.start_pass()
         shape, names, rows, present = None, None, 0, 0
         for items, places, is_document in batches(self._source):
             if is_document and (frame := frame_of(items[0], self._hints)):
@@ -107,16 +103,13 @@ class RecordsReader:
         columns = [
             self._column(cells, at, names[at] if names else f"x{at}", places) for at, cells in enumerate(by_column)
         ]
-        table = Table(cells_of(columns), names, places if self._has_lines else None, origin=self._origin)
-        return Contents(replace(table, guesses=self._infinities.guesses, unreadable=dict(self._unreadable)))
+        lines, unreadable = places if self._has_lines else None, dict(self._unreadable)
+        return Contents(Table(cells_of(columns), names, lines, origin=self._origin, unreadable=unreadable))
 
     def _column(self, cells: Sequence[Any], at: int, name: str, places: np.ndarray) -> np.ndarray:
         kinds = set(map(type, cells))
         if at not in self._text and kinds <= _NUMBERS and (numbers := _as_ordinary_numbers(cells)) is not None:
             return numbers
-        if float in kinds and (count := sum(cell is INFINITY for cell in cells)):
-            self._infinities.add(name, count)
-            cells = [None if cell is INFINITY else cell for cell in cells]
         if at not in self._unreadable and (found := _first_fault(cells, kinds)):
             self._unreadable[at] = f"Column {name!r:.60} of the item {self._at(places[found[0]])} {found[1]}."
             self._text.add(at)
@@ -142,12 +135,11 @@ def _first_fault(cells: Sequence[Any], kinds: set[type]) -> tuple[int, str] | No
 
 
 def _as_ordinary_numbers(cells: Sequence[Any]) -> np.ndarray | None:
-    """All at once, if none is so large that it needs a closer look."""
     try:
         numbers = np.array(cells, np.float64)
     except OverflowError:
         return None
-    return None if (np.abs(numbers) >= LARGEST_EXACT_INTEGER).any() else numbers
+    return numbers if are_ordinary(numbers) else None
 
 
 def _as_numbers(cells: Sequence[Any]) -> np.ndarray | None:

@@ -10,9 +10,9 @@ import polars as pl
 
 from svm_core.data.readers.column_types import Unreadable, as_plain
 from svm_core.data.readers.contents import Hints, cells_of
-from svm_core.data.readers.floats import Infinities, shortest
+from svm_core.data.readers.floats import shortest, spelled_out
 from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER
-from svm_core.data.table import LARGEST_VALUE, Table
+from svm_core.data.table import LARGEST_VALUE, Table, objects
 
 # pandas stores the index of a shuffled or filtered frame under this name. It is none of the user's columns.
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
@@ -24,9 +24,8 @@ class TypedColumns:
     def __init__(self, names: tuple[str, ...], categories: frozenset[int], hints: Hints) -> None:
         self.names, self._categories = names, categories
         self._exact = hints.text_columns(names, len(names)) | categories
-        self._widened = hints.widened_columns(names, len(names))
+        self._shortened = self._exact - hints.widened_columns(names, len(names))
         self.unreadable: dict[int, str] = {}
-        self.infinities = Infinities()
 
     @contextmanager
     def leaving_unread(self, position: int) -> Iterator[None]:
@@ -41,45 +40,30 @@ class TypedColumns:
             return np.array(cells.to_list(), dtype=object)
         numbers = (cells if cells.dtype.is_float() else cells.cast(pl.Float64)).to_numpy(writable=True)
         if cells.dtype.is_float():
-            numbers = _in_range(self.infinities.emptied(self.names[position], numbers), first_row)
-        elif (np.abs(numbers) >= LARGEST_EXACT_INTEGER).any():
+            _check_range(numbers, first_row)
+        if (np.abs(numbers) >= (np.inf if cells.dtype.is_float() else LARGEST_EXACT_INTEGER)).any():
             self._exact.add(position)
         if position not in self._exact:
             return numbers.astype(np.float64, copy=False)
-        return _exact(cells, numbers if position in self._widened else shortest(numbers))
+        if cells.dtype.is_float():
+            return spelled_out(shortest(numbers) if position in self._shortened else numbers)
+        return objects(cells.to_list() if cells.dtype.is_integer() else list(map(_with_every_digit, cells.to_list())))
 
     def table(self, columns: Sequence[np.ndarray]) -> Table:
-        return Table(
-            cells_of(columns),
-            self.names,
-            origin="typed",
-            guesses=self.infinities.guesses,
-            unreadable=dict(self.unreadable),
-            categories=self._categories,
-        )
+        cells, unreadable = cells_of(columns), dict(self.unreadable)
+        return Table(cells, self.names, origin="typed", unreadable=unreadable, categories=self._categories)
 
 
-def _in_range(numbers: np.ndarray, first_row: int) -> np.ndarray:
-    if numbers.dtype == np.float64 and (huge := np.abs(numbers) > LARGEST_VALUE).any():
+def _check_range(numbers: np.ndarray, first_row: int) -> None:
+    if numbers.dtype == np.float64 and (huge := (np.abs(numbers) > LARGEST_VALUE) & np.isfinite(numbers)).any():
         raise Unreadable(
             f"is {numbers[huge][0]} in row {first_row + huge.argmax()}. "
             f"Replace it with null or a number within ±{LARGEST_VALUE:g}"
         )
-    return numbers
 
 
-def _exact(cells: pl.Series, numbers: np.ndarray) -> np.ndarray:
-    """With every digit: a whole number as an integer, and a decimal that no float holds as text."""
-    if cells.dtype.is_integer():
-        return np.array(cells.to_list(), dtype=object)
-    values = pl.Series(numbers.astype(np.float64), nan_to_null=True).to_list()
-    if cells.dtype.is_decimal():
-        values = [
-            None if cell is None else int(cell) if cell == int(cell) else value if _holds(value, cell) else f"{cell:f}"
-            for cell, value in zip(cells.to_list(), values, strict=True)
-        ]
-    return np.array(values, dtype=object)
-
-
-def _holds(value: float, cell: Decimal) -> bool:
-    return Decimal(repr(value)) == cell
+def _with_every_digit(cell: Decimal | None) -> int | float | str | None:
+    """A whole number is an integer, and a decimal that no float holds is text."""
+    if cell is None or cell == int(cell):
+        return None if cell is None else int(cell)
+    return float(cell) if Decimal(repr(float(cell))) == cell else f"{cell:f}"

@@ -103,7 +103,6 @@ def test_float32_is_shortened_only_where_it_is_text(stored):
     ]
 
 
-def test_infinities_are_empty_and_counted(stored, small_chunks):
+def test_infinities_are_spelled_as_in_csv(stored, small_chunks):
     table = stored({"a": [np.inf, *[1] * 30, -np.inf]})
-    assert rows_of(table) == [[None], *[[1]] * 30, [None]]
-    assert [(guess.code, guess.column, guess.n_rows) for guess in table.guesses] == [("missing_marks", "a", 2)]
+    assert rows_of(table) == [["inf"], *[[1]] * 30, ["-inf"]]

@@ -160,10 +160,9 @@ def test_names_beyond_latin_1_in_npy(read):
     assert (table.names, rows_of(table)) == (("長さ", "größe"), [[1.5, 2]])
 
 
-def test_an_array_s_infinities_are_empty_and_its_float32_labels_short(read):
+def test_an_array_s_infinities_are_marks_and_its_float32_labels_short(read):
     table = read(saved(np.save, np.array([[np.inf, 0.1], [2, 0.7]], np.float32)), Hints(last_as_text=True)).table
-    assert rows_of(table) == [[None, 0.1], [2, 0.7]]
-    assert [(guess.code, guess.column, guess.n_rows) for guess in table.guesses] == [("missing_marks", "x0", 1)]
+    assert rows_of(table) == [["inf", 0.1], [2, 0.7]]
 
 
 def test_the_bytes_in_which_matlab_keeps_objects_are_no_data(read):

@@ -73,7 +73,7 @@ def test_pandas_needs_no_pyarrow(monkeypatch):
 
 
 def test_a_frames_own_types_are_believed():
-    cells, _, guesses = described(table_from_frame(pd.DataFrame(COLUMNS)))
+    cells = described(table_from_frame(pd.DataFrame(COLUMNS)))[0]
     assert cells["grade"] == [3, None, 1]
     assert cells["dose"] == [0.1, 0.2, 0.1]
     assert cells["id"][0] == 2**60 + 1
@@ -81,7 +81,7 @@ def test_a_frames_own_types_are_believed():
     assert cells["maybe"] == [True, None, False]
     assert datetime.fromisoformat(cells["zoned"][2]).isoformat() == "2024-07-01T23:30:00+02:00"
     assert cells["tags"] == "unreadable"
-    assert [(guess.column, guess.n_rows) for guess in guesses] == [("narrow", 1)]
+    assert cells["narrow"] == [np.float32(0.1).item(), None, "inf"]
 
 
 @pytest.mark.parametrize("form", [pl.DataFrame, pl.LazyFrame])
@@ -103,7 +103,7 @@ def test_names_become_distinct_text():
 def test_mixed_cells_keep_their_own_types():
     mixed = [1, "two", 3.5, None, np.nan, True, date(2024, 1, 31), np.float32(0.5), pd.NA, np.inf]
     cells = described(table_from_frame(pd.DataFrame({"a": mixed, "b": [1] * 9 + [[2]]})))[0]
-    assert cells == {"a": [1, "two", 3.5, None, None, True, "2024-01-31", 0.5, None, None], "b": "unreadable"}
+    assert cells == {"a": [1, "two", 3.5, None, None, True, "2024-01-31", 0.5, None, "inf"], "b": "unreadable"}
 
 
 @pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])

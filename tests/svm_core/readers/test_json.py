@@ -61,12 +61,11 @@ def test_one_nested_record_is_no_frame(read):
     assert read('{"x": 1, "tags": [{"k": 2}]}', Hints(expected_names=("x",))).table.names == ("x", "tags")
 
 
-def test_pythons_nan_and_infinity_are_empty_cells(read, small_chunks):
+def test_pythons_nan_is_empty_and_its_infinity_a_mark(read, small_chunks):
     records = [{"a": value, "b": "NaN or Infinity"} for value in [1, np.nan, np.inf, 2, 3, -np.inf]]
     table = read(json.dumps(records)).table
-    assert [row[0] for row in rows_of(table)] == [1, None, None, 2, 3, None]
+    assert [row[0] for row in rows_of(table)] == [1, None, "inf", 2, 3, "-inf"]
     assert set(table.column("b")) == {"NaN or Infinity"}
-    assert [(guess.code, guess.column, guess.n_rows) for guess in table.guesses] == [("missing_marks", "a", 2)]
 
 
 @pytest.mark.parametrize(
