@@ -33,7 +33,7 @@ class Classification(Task):
         rows = rows.with_names()
         table, labels, target, weights = rows.table, rows.labels, rows.target, rows.weights()
         # A list of labels has no column that verbatim could name, so it stays as it is.
-        if table.from_file and not rows.verbatim and (target is not None or table.lines is not None):
+        if table.from_file and not rows.verbatim and (target is not None or table.origin == "untyped"):
             labels, guesses = labelling.with_spellings_joined(labels, None if target is None else table.name(target))
             rows = replace(rows, guesses=guesses)
         if target is not None and table.origin == "untyped" and not rows.verbatim:
