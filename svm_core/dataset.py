@@ -112,7 +112,7 @@ def labelled(
     if position is not None and by_position and not in_place:
         table = table.without(position)
     schema.locate(table)
-    return Dataset(table, targets, schema, task, guesses=table.guesses)
+    return Dataset(table, targets, schema, task, guesses=(*table.guesses, *rows.guesses))
 
 
 def _target(table: Table, labels: Any, name: str | None) -> int | None:

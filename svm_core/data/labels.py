@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,49 +36,66 @@ def labels_of(column: np.ndarray, table: Table, classes: Sequence[Any] = (), *, 
     labels: list[Any] = column.tolist()
     if table.origin != "untyped":
         return labels
-    counts = Counter(label for label in labels if isinstance(label, str))
-    trimmed = {text: plainly_spaced(text) for text in counts}
-    missing = {""} if verbatim else _marks_among(counts, trimmed, table) - set(classes)
-    meaning = {text: None if label in missing else label for text, label in trimmed.items()}
-    return [meaning[label] if isinstance(label, str) else label for label in labels]
+    if not (written := _texts_among(labels)):
+        return labels
+    if not set(map(type, labels)) <= {str, type(None)}:  # A workbook keeps a number as a number, even among words.
+        labels = [label_text(label) if type(label) in _KINDS else label for label in labels]
+        written = _texts_among(labels)
+    labels = _respelt(labels, {text: plainly_spaced(text) for text in written})
+    written = set(map(plainly_spaced, written))
+    missing = {""} if verbatim else _marks_among(written, labels, table) - set(classes)
+    return _respelt(labels, dict.fromkeys(missing & written))
 
 
-def _marks_among(written: Counter[str], trimmed: dict[str, str], table: Table) -> set[str]:
+def _texts_among(labels: list[Any]) -> set[str]:
+    try:
+        return {label for label in set(labels) if isinstance(label, str)}
+    except TypeError:  # A list or an object, which `classes_of` refuses by its row.
+        return set()
+
+
+def _respelt(labels: list[Any], spellings: Mapping[str, str | None]) -> list[Any]:
+    changed = any(text != spelling for text, spelling in spellings.items())
+    return list(map(spellings.get, labels, labels)) if changed else labels
+
+
+def _marks_among(written: set[str], labels: list[Any], table: Table) -> set[str]:
     """`NA` is North America beside `EU`. `None` is a class beside `Low`, and so is `-` beside `+`."""
-    counts = Counter[str]()
-    for text, count in written.items():
-        counts[trimmed[text]] += count
-    marks = {text for text in counts if text in MISSING or is_spreadsheet_error(text)}
-    doubtful = {text for text in counts if is_mark(text)} - marks
-    others = counts.keys() - marks - doubtful
+    marks = {text for text in written if text in MISSING or is_spreadsheet_error(text)}
+    doubtful = {text for text in written if is_mark(text)} - marks
+    if not marks and not doubtful:
+        return marks
+    others = written - marks - doubtful
     if others & _REGIONS or (len(others) > 1 and all(map(_COUNTRY.fullmatch, others - {"NO", "OK"} or {""}))):
         marks.discard("NA")
     are_numbers = all(cell_number(text, table.decimal) is not None for text in others)
     for text in doubtful if len(others) > 1 else ():
         is_dash = not any(map(str.isalnum, text)) and all(any(map(str.isalnum, other)) for other in others)
-        if (are_numbers or is_dash) and counts[text] <= _MOST_MARKED * counts.total():
+        if (are_numbers or is_dash) and labels.count(text) <= _MOST_MARKED * len(labels):
             marks.add(text)
     return marks
 
 
 def with_spellings_joined(labels: list[Any], column: str | None) -> tuple[list[Any], list[Guess]]:
     """Each in its commonest spelling."""
-    counts = Counter(label for label in labels if isinstance(label, str))
-    usual = commonest_spellings(counts) or {}
-    if not (n_rows := sum(counts[text] for text, spelling in usual.items() if text != spelling)):
+    written = _texts_among(labels)
+    if len(set(map(spelling_key, written))) == len(written):
         return labels, []
-    joined = [usual[label] if isinstance(label, str) else label for label in labels]
-    return joined, [joined_guess(usual, column, n_rows)]
+    counts = Counter(labels)
+    usual = commonest_spellings({text: counts[text] for text in written}) or {}
+    n_rows = sum(counts[text] for text, spelling in usual.items() if text != spelling)
+    return _respelt(labels, usual), [joined_guess(usual, column, n_rows)] * (n_rows > 0)
 
 
 def as_numbers(labels: list[Any], decimal: str) -> list[Any]:
     """A file's labels are numbers if they all can be, and no two spellings would collide."""
+    if isinstance(labels[0], str) and _as_number(labels[0], decimal) is None:
+        return labels
     if not set(map(type, labels)) <= {str, int, float}:
         return labels
     number_of = {label: _as_number(label, decimal) for label in set(labels)}
     if None in number_of.values() or len(set(number_of.values())) < len(number_of):
-        # A workbook keeps a number as a number, even among words.
-        return list(map(label_text, labels)) if str in map(type, number_of) else labels
+        return labels
     return list(map(number_of.__getitem__, labels))
 
 
@@ -121,12 +138,20 @@ def class_weights(classes: list[Any], params: Params) -> str | dict[int, float] 
     return {_named_class(classes, key, "class_weight"): weight for key, weight in params.class_weight.items()}
 
 
-def number_like(classes: Sequence[Any], labels: list[Any], table: Table) -> np.ndarray:
+def number_like(
+    classes: Sequence[Any], labels: list[Any], table: Table, column: str | None
+) -> tuple[np.ndarray, list[Guess]]:
     """Each label's number among a training set's `classes`. Other labels are numbered past those."""
     if any(_fault(label) for label in labels):
         classes_of(labels, table)
     coded = Coded.of(labels)
     numbers = _find(classes, coded.values, table.decimal, loosely=table.from_file)
+    respelt = {
+        label: classes[number]
+        for label, number in zip(coded.values, numbers, strict=True)
+        if number >= 0 and isinstance(label, str) and isinstance(classes[number], str) and label != classes[number]
+    }
+    guesses = [joined_guess(respelt, column, sum(map(coded.counts().__getitem__, respelt)))] if respelt else []
     loosely = {_loosely(label): label for label in classes}
     none_match = max(numbers) < 0
     for extra, code in enumerate([code for code, number in enumerate(numbers) if number < 0]):
@@ -138,7 +163,7 @@ def number_like(classes: Sequence[Any], labels: list[Any], table: Table) -> np.n
                 f"set's classes: {_listed(classes)}.{likeness} Spell the labels as they were in training."
             )
         numbers[code] = len(classes) + extra
-    return np.asarray(np.take(numbers, coded.codes))
+    return np.asarray(np.take(numbers, coded.codes)), guesses
 
 
 def _find(classes: Sequence[Any], labels: Sequence[Any], decimal: str = ".", *, loosely: bool = True) -> list[int]:

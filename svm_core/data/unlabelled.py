@@ -15,7 +15,7 @@ def only_labelled(table: Table, target: int | None, labels: Any, weights: Any) -
     """`labels` is a list with None, or an array with NaN, for a row that has none. `weights` are as they were given."""
     if isinstance(labels, np.ndarray):
         known = ~np.isnan(labels)
-    elif None in labels or "" in labels:
+    elif not all(labels) and (None in labels or "" in labels):
         known = np.array([label is not None and label != "" for label in labels])
     else:
         return table, labels, weights

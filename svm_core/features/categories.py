@@ -40,11 +40,15 @@ class Categories(Encoder):
 
     def encode(self, source: Source) -> tuple[Matrix, dict[str, Any]]:
         cells = source.table.parsed(texts, source.position, *[True] * (self.matching == "verbatim"))
-        features = np.array(list(map(self.feature_of, cells.values)))[cells.codes]
+        found = list(map(self.feature_of, cells.values))
+        features, shape = np.array(found, np.int32)[cells.codes], (len(cells.codes), len(self.terms))
+        if -1 not in found and "" not in cells.values:
+            layout = np.ones(len(features)), features, np.arange(len(features) + 1, dtype=np.int32)
+            return sparse.csr_array(layout, shape=shape), {}
         known, empty = features >= 0, np.array([not text for text in cells.values])[cells.codes]
         layout = np.ones(known.sum()), features[known], np.append(0, np.cumsum(known))
         oddities = {"unseen_category": (~known & ~empty).sum(), "empty_cells": empty.sum()}
-        return sparse.csr_array(layout, shape=(len(features), len(self.terms))), oddities
+        return sparse.csr_array(layout, shape=shape), oddities
 
     def feature_of(self, text: str) -> int:
         """-1 for an unseen category."""

@@ -55,7 +55,9 @@ class Classification(Task):
         self, rows: LabelledRows, schema: Schema, classes: Sequence[Any]
     ) -> tuple[LabelledRows, np.ndarray]:
         rows = rows.with_names(classes)
-        return rows, labelling.number_like(classes, rows.labels, rows.table)
+        column = None if rows.target is None else rows.table.name(rows.target)
+        numbers, guesses = labelling.number_like(classes, rows.labels, rows.table, column)
+        return replace(rows, guesses=guesses), numbers
 
     def sides(self, n_classes: int, params: Params) -> np.ndarray:
         classes = np.arange(n_classes)

@@ -22,6 +22,7 @@ from svm_core.errors import InvalidData
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
+_NUMBER_TYPES = {float, int, bool, type(None)}
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
 _NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")  # As accounts and ledgers write them.
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
@@ -44,6 +45,9 @@ class Coded:
 
     def __getitem__(self, rows: np.ndarray) -> "Coded":
         return Coded(self.values, self.codes[rows])
+
+    def counts(self) -> dict[Any, int]:
+        return dict(zip(self.values, np.bincount(self.codes, minlength=len(self.values)).tolist(), strict=True))
 
     def first_row(self, code: int) -> int:
         return int(np.argmax(self.codes == code))
@@ -83,7 +87,10 @@ def _distinct(table: Table, position: int) -> Coded:
 def texts(table: Table, position: int, verbatim: bool = False) -> Coded:
     """`verbatim`, even `NA` is a text."""
     cells = table.parsed(distinct, position)
-    merged = Coded.of(map(verbatim_text if verbatim else cell_text, cells.values))
+    written = list(map(verbatim_text if verbatim else cell_text, cells.values))
+    if len(set(written)) == len(written):
+        return Coded(written, cells.codes)
+    merged = Coded.of(written)
     return Coded(merged.values, merged.codes[cells.codes])
 
 
@@ -101,7 +108,7 @@ def common_unit(table: Table, position: int) -> str:
 def plain_values(table: Table, position: int) -> np.ndarray | None:
     """NaN where a cell is empty; or None if any cell is no plain number."""
     column = table.column_at(position)
-    if column.dtype != object or set(map(type, column)) <= {float, int, bool, type(None)}:
+    if column.dtype != object or (not isinstance(column[0], str) and set(map(type, column)) <= _NUMBER_TYPES):
         return column.astype(np.float64, copy=False)
     cells, values = table.parsed(distinct, position), []
     for cell in cells.values:
@@ -170,8 +177,10 @@ def plainly_spaced(text: str) -> str:
 def cell_text(cell: Any) -> str:
     """Empty for a missing cell. 3, 3.0 and "3.0" are all "3", whichever form a file was saved in."""
     if isinstance(cell, str):
-        text = _SPACES.sub(" ", unicodedata.normalize("NFC", plainly_spaced(cell)))
-        if whole := _WHOLE_WITH_ZEROS.fullmatch(text):
+        text = cell.strip() if cell.isascii() else unicodedata.normalize("NFC", plainly_spaced(cell))
+        if "  " in text:
+            text = _SPACES.sub(" ", text)
+        if "." in text and (whole := _WHOLE_WITH_ZEROS.fullmatch(text)):
             return whole[1]
         return "" if text in MISSING else text.lower() if text.lower() in BOOLEANS else text
     if cell is None or cell != cell:

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from svm_core.data.columns import marks
 from svm_core.data.columns.cells import texts
-from svm_core.data.columns.marks import is_mark
 from svm_core.data.columns.spelling import plain_number
 from svm_core.data.table import Table, spelled
 from svm_core.errors import InvalidData
@@ -27,20 +27,28 @@ _DATE = re.compile(
     re.ASCII,
 )
 _NEEDS_AN_ORDER = re.compile(r"\d\d?([-/.])\d\d?\1(\d{4}|\d\d)\b")
+_ENOUGH_DIGITS = re.compile(r"\d{4}|\d\D+\d")  # For a date in any usual spelling.
+_NO_DAY = re.compile(r"0|-1|-?9{3,}")
 _VERSION = re.compile(r"(\d\.\d\d?|\d\d\.\d)\.\d\d")
 # Other spellings, and how `_DATE` would have them.
 _RESPELT = {
     re.compile(r"(\d{4})[-/](\d\d)"): r"\1-\2-01",
     re.compile(r"(\d\d?(?=[-/])|[a-z]{3,9})[-/ ]((?:19|20)\d\d)"): r"\2-\1-01",
-    re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)"): r"\1-\2-\3",
+    re.compile(r"((?:19|20|29|99)\d\d)(\d\d)(\d\d)"): r"\1-\2-\3",
     re.compile(r"(\d\d?)([a-z]{3})(\d{4})"): r"\3-\2-\1",
     re.compile(r"[a-z]{3} ([a-z]{3} \d\d?) (\d\d:.+) (\d{4})"): r"\1 \3 \2",
 }
 
 
 def is_date(text: str, date_format: str | None) -> bool:
-    formats = date_format, _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST
-    return len(text) < 60 and not _VERSION.fullmatch(text) and any(_days(text, f) is not None for f in formats)
+    if len(text) >= 60 or not (date_format or _ENOUGH_DIGITS.search(text)) or _VERSION.fullmatch(text):
+        return False
+    return any(_days(text, each) is not None for each in (date_format, _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST))
+
+
+def is_mark(text: str) -> bool:
+    """Among dates, 0 and -999 say that there is none, too."""
+    return marks.is_mark(text) or bool(_NO_DAY.fullmatch(text))
 
 
 def is_timestamp(number: float) -> bool:
@@ -73,7 +81,7 @@ def days(table: Table, position: int, date_format: str | None) -> np.ndarray:
     """NaN where a cell is empty."""
     cells = table.parsed(texts, position)
     date_format = date_format or find_format(table, position) or _DAY_FIRST
-    values = [_days(text, date_format) if text and not is_mark(text) else math.nan for text in cells.values]
+    values = [_days(text, date_format) if text else math.nan for text in cells.values]
     if None in values:
         values = [_counted(text, table) if day is None else day for text, day in zip(cells.values, values, strict=True)]
     if None in values:
@@ -89,6 +97,8 @@ def days(table: Table, position: int, date_format: str | None) -> np.ndarray:
 
 def _counted(text: str, table: Table) -> float | None:
     """A date that a spreadsheet or a program wrote as a number. One that may be a year is none."""
+    if is_mark(text):
+        return math.nan
     if (number := plain_number(text, ".") or plain_number(text, table.decimal)) is None:
         return None
     if is_timestamp(number):

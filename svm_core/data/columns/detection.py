@@ -6,8 +6,17 @@ from statistics import fmean
 
 import numpy as np
 
-from svm_core.data.columns import units
-from svm_core.data.columns.cells import cell_number, common_unit, distinct, numbers, plain_values, texts
+from svm_core.data.columns import dates, units
+from svm_core.data.columns.cells import (
+    BOOLEANS,
+    cell_number,
+    cell_text,
+    common_unit,
+    distinct,
+    numbers,
+    plain_values,
+    texts,
+)
 from svm_core.data.columns.dates import SERIALS, is_date, is_timestamp
 from svm_core.data.columns.identifiers import ENOUGH_ROWS, ID_WORDS, last_word, names_a_code, role_of_numbers, words_in
 from svm_core.data.columns.marks import is_mark
@@ -24,12 +33,15 @@ _FEW_VALUES, _MANY_VALUES = 10, 50
 _MOST_COUNTS = 20  # A column with no more different whole numbers may as well be categories.
 _WORD = re.compile(f"[{UNSPACED}]{{1,2}}|[^\\s|;{UNSPACED}]+")
 _DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?-?(\d{1,3}([.,'\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£)]?|\d+(:\d\d)+")
+_DIGIT = re.compile(r"\d")
+_NUMBERED_NAME = re.compile(r"(\D+)\d+")
 _CODE = re.compile(r"[A-Za-z]{1,3}\d+|\d+[A-Za-f]")
 _PADDED_CODE = re.compile(r"0\d{4,}")
 _DATE_HEADER = re.compile(
     r"(?<!to )\b(?:[a-z]*(?<!up)(?<!candi)(?<!vali)date|datetime|datum|fecha|dob|birthday|timestamp|deadline|expiry"
     r"|created|updated|modified|joined)\b|ed (?:at|on)$|^day$"
 )
+_DATE_HINT = re.compile("dat|day|dob|fecha|stamp|deadline|expiry|ed")  # Quicker, and in every such header.
 _TEXT_WORDS = {"title", "headline", "subject", "summary", "description", "comment", "review", "message", "text"}
 _NAME_WORDS = {"name", "surname", "firstname", "lastname", "fullname", "username"}
 
@@ -42,13 +54,13 @@ def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
     header = None if alone else name
     if table.column_at(position).dtype != object or table.parsed(plain_values, position) is not None:
         return _type_of_numbers(table, position, name, header)
-    cells = table.parsed(texts, position)
-    counts = {text: n for text, n in zip(cells.values, np.bincount(cells.codes).tolist(), strict=True) if text}
+    counts = table.parsed(texts, position).counts()
+    counts.pop("", None)
     mostly_unique = len(counts) > table.n_rows / 2
     sample = sample_of(np.array(sorted(counts), object), _SAMPLE).tolist()
-    if len(sample) > 1 and all(map(units.is_season, sample)):
+    if units.are_seasons(sample):
         return "category"
-    if _are_dates({text: counts[text] for text in sample if not is_mark(text)}, name, table.date_format):
+    if _are_dates({text: counts[text] for text in sample}, name, table.date_format):
         return "date"
     if mostly_unique and last_word(header) in ID_WORDS:
         return "id"
@@ -70,12 +82,13 @@ def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
 def _type_of_numbers(table: Table, position: int, name: str | None, header: str | None) -> ColumnType | None:
     column = numbers(table, position)
     gaps = np.isnan(column)
+    n_gaps = np.count_nonzero(gaps)
     cells = table.parsed(distinct, position).values if table.column_at(position).dtype == object else ()
-    if gaps.all():
+    if n_gaps == len(column):
         return "category" if cells and any(table.parsed(texts, position).values) else None
-    if name and _are_numbered_dates(table, position, column[~gaps], name):
+    if name and _DATE_HINT.search(name.lower()) and _are_numbered_dates(table, position, column[~gaps], name):
         return "date"
-    if name and gaps.any() and _gaps_mean_something(table, position, column, gaps):
+    if name and n_gaps and _gaps_mean_something(table, position, column, gaps):
         return "category"
     padded = header and any(isinstance(cell, str) and _PADDED_CODE.fullmatch(cell) for cell in cells)
     return role_of_numbers(column, "code" if padded else header)
@@ -83,6 +96,11 @@ def _type_of_numbers(table: Table, position: int, name: str | None, header: str 
 
 def _are_numbered_dates(table: Table, position: int, present: np.ndarray, name: str) -> bool:
     """Such as 20241231, a spreadsheet's 45657, or a count of seconds or milliseconds since 1970."""
+    for end in present.min(), present.max():
+        if dates.is_mark(cell_text(float(end))):
+            present = present[present != end]
+    if not len(present):
+        return False
     if _DATE_HEADER.search(" ".join(words_in(name))):
         middle = float(np.median(present))
         if is_timestamp(middle):
@@ -91,7 +109,7 @@ def _are_numbered_dates(table: Table, position: int, present: np.ndarray, name: 
             return bool(np.quantile(present, 0.1) >= SERIALS[0] / 2 and np.quantile(present, 0.75) <= SERIALS[1])
     if not re.search("date|day", name.lower()):
         return False
-    written = [text for text in table.parsed(texts, position).values if text and not is_mark(text)]
+    written = [text for text in table.parsed(texts, position).values if text and not dates.is_mark(text)]
     return all(is_date(text, table.date_format) for text in written)
 
 
@@ -108,12 +126,14 @@ def _are_dates(counts: dict[str, int], name: str | None, date_format: str | None
     dated = sum(count for text, count in counts.items() if is_date(text, date_format))
     if dated and _DATE_HEADER.search(" ".join(words_in(name))):  # A spreadsheet may have numbered only some.
         dated += sum(count for text, count in counts.items() if re.fullmatch(r"\d{5}(\.\d+)?", text))
-    return dated > sum(counts.values()) / 2
+    return dated > 0 and dated > sum(count for text, count in counts.items() if not dates.is_mark(text)) / 2
 
 
 def _type_of_dressed_numbers(
     table: Table, position: int, counts: dict[str, int], header: str | None
 ) -> ColumnType | None:
+    if not any(_DIGIT.search(text) for text in counts) and not BOOLEANS.keys() & counts:
+        return None
     written = {text: count for text, count in counts.items() if not is_mark(text)}
     if table.parsed(common_unit, position):
         return "number"
@@ -131,6 +151,8 @@ def _are_spoilt_numbers(counts: dict[str, int], decimal: str) -> bool:
         return False
     words = [text for text in others if not _DRESSED_NUMBER.fullmatch(text)]
     if words and len(counts) <= min(_MOST_COUNTS, total / 4) and all(map(str.isdecimal, counts.keys() - others)):
+        return False
+    if words and len(counts) <= min(_FEW_VALUES, total / 10):
         return False
     codes = list(filter(_CODE.fullmatch, words))
     recurring = len(counts) <= total / 2 or len(codes) > 2
@@ -162,6 +184,9 @@ def _are_sequences(sample: list[str]) -> bool:
 
 def _are_names(sample: list[str], header: str | None) -> bool:
     if last_word(header) in _NAME_WORDS:
+        return True
+    stems = {parts[1] if (parts := _NUMBERED_NAME.fullmatch(text)) else None for text in sample}
+    if len(sample) >= ENOUGH_ROWS and len(stems) == 1 and None not in stems:  # Such as trial 1, trial 2 and so on.
         return True
     capitalised = fmean(text.istitle() and len(text.split()) <= 4 for text in sample)
     return len(sample) >= ENOUGH_ROWS and capitalised > 0.8 and last_word(header) not in _TEXT_WORDS

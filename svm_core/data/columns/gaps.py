@@ -1,13 +1,21 @@
 """Which marks and sentinels each column of numbers or dates holds, and what is read in their place."""
 
-from collections.abc import Collection
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from svm_core.data.columns import cells
-from svm_core.data.columns.marks import day_of, is_mark, looks_like_sentinel, sentinels
+from svm_core.data.columns import cells, dates
+from svm_core.data.columns.marks import (
+    SMALLEST_SENTINEL,
+    day_of,
+    is_mark,
+    is_unmistakable,
+    looks_like_sentinel,
+    sentinels,
+)
 from svm_core.data.columns.schema import Schema
+from svm_core.data.matrix import Matrix
 from svm_core.data.table import Guess, Table
 from svm_core.data.targets import Targets
 
@@ -19,33 +27,28 @@ _SENTINEL = "{} lies far from every other value, and was read as {}. If it is re
 
 def with_marks(schema: Schema, table: Table) -> tuple[Schema, list[Guess]]:
     marks, guesses = {}, []
-    for position in np.unique(schema.used[schema.numeric]).tolist() if isinstance(table.cells, tuple) else ():
-        if table.cells[position].dtype == object:
-            coded = table.parsed(cells.distinct, position)
+    for position in dict.fromkeys(schema.used[schema.numeric].tolist()) if isinstance(table.cells, tuple) else ():
+        is_date = schema.types.get(position) == "date"
+        if is_date or table.cells[position].dtype == object:
+            coded = table.parsed(cells.texts if is_date else cells.distinct, position)
             texts = {code: cell.strip() for code, cell in enumerate(coded.values) if isinstance(cell, str)}
-            if found := {code: text for code, text in texts.items() if is_mark(text) and cells.cell_text(text)}:
+            marked = dates.is_mark if is_date else is_mark
+            if found := {code: text for code, text in texts.items() if marked(text) and cells.cell_text(text)}:
                 marks[position] = sorted(set(found.values()))[:_MOST_LISTED]
                 count = int(np.isin(coded.codes, list(found)).sum())
-                detail = _MARKS.format(_listed(marks[position]))
-                guesses.append(Guess("missing_marks", detail, table.name(position), count))
+                listed = " or ".join(f"{text!r:.40}" for text in marks[position][:3])
+                guesses.append(Guess("missing_marks", _MARKS.format(listed), table.name(position), count))
     return replace(schema, marks=marks) if marks else schema, guesses
 
 
-def with_sentinels(
-    schema: Schema, numbers: np.ndarray, targets: Targets, verbatim: Collection[int]
-) -> tuple[Schema, list[Guess]]:
+def with_sentinels(schema: Schema, numbers: np.ndarray, targets: Targets) -> tuple[Schema, list[Guess]]:
     """`numbers` are the schema's."""
     stand_ins, marks, guesses = {}, dict(schema.marks), []
-    lowest, highest = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    dated = [feature for feature, kind in schema.feature_types.items() if kind == "date"]
-    for column in np.flatnonzero((np.maximum(-lowest, highest) >= 97) | np.isin(schema.numeric, dated)).tolist():
-        position = int(schema.used[schema.numeric[column]])
-        is_date, ends = schema.types.get(position) == "date", (lowest[column], highest[column])
-        if position in verbatim or schema.types.get(position) == "pair" or np.isnan(ends[0]):
-            continue
-        if not any(looks_like_sentinel(float(end), is_date=is_date) for end in ends):
-            continue
+    for column, position, is_date in _suspects(schema, numbers):
         values = numbers[:, column]
+        ends = np.fmin.reduce(values), np.fmax.reduce(values)
+        if np.isnan(ends[0]) or not any(looks_like_sentinel(float(end), is_date=is_date) for end in ends):
+            continue
         if not (found := sentinels(values, is_date=is_date)):
             continue
         real = values[~np.isin(values, found) & ~np.isnan(values)]
@@ -58,6 +61,34 @@ def with_sentinels(
             count = int((values == value).sum())
             guesses.append(Guess("sentinel", _SENTINEL.format(shown, meaning), schema.name(position), count))
     return replace(schema, stand_ins=stand_ins, marks=marks) if stand_ins else schema, guesses
+
+
+def with_new_sentinels(
+    schema: Schema, numbers: Matrix, low: np.ndarray, high: np.ndarray
+) -> tuple[Schema, dict[int, int]]:
+    """Those that later rows bring; and by position, how many cells hold one. Usual values lie from `low` to `high`."""
+    if not schema.finds_sentinels or not isinstance(numbers, np.ndarray):
+        return schema, {}
+    if not (is_far := (numbers < 2 * low - high) | (numbers > 2 * high - low)).any():
+        return schema, {}
+    far = np.where(is_far, numbers, np.nan)
+    stand_ins, counts = dict(schema.stand_ins), {}
+    for column, position, is_date in _suspects(schema, far):
+        values = np.unique(far[~np.isnan(far[:, column]), column]).tolist()
+        if found := [value for value in values if is_unmistakable(value, is_date=is_date)][:_MOST_LISTED]:
+            stand_ins[position] = [*stand_ins.get(position, ()), *([value, None] for value in found)]
+            counts[position] = int(np.isin(far[:, column], found).sum())
+    return replace(schema, stand_ins=stand_ins) if counts else schema, counts
+
+
+def _suspects(schema: Schema, numbers: np.ndarray) -> Iterator[tuple[int, int, bool]]:
+    """The columns that may hold a sentinel: each one's place among the numbers, its position, and if it is a date."""
+    large = ((numbers >= SMALLEST_SENTINEL) | (numbers <= -SMALLEST_SENTINEL)).any(axis=0)
+    large[np.searchsorted(schema.numeric, [at for at, kind in schema.feature_types.items() if kind == "date"])] = True
+    for column in np.flatnonzero(large).tolist():
+        position = int(schema.used[schema.numeric[column]])
+        if position not in schema.verbatim and (kind := schema.types.get(position)) != "pair":
+            yield column, position, kind == "date"
 
 
 def _stand_in(value: float, rows: np.ndarray, real: np.ndarray, targets: Targets) -> float | None:
@@ -76,7 +107,3 @@ def _stand_in(value: float, rows: np.ndarray, real: np.ndarray, targets: Targets
         return None
     low, high = float(real.min()), float(real.max())
     return high + (high - low) / 2 if value > high else max(low - (high - low) / 2, value)
-
-
-def _listed(texts: list[str]) -> str:
-    return " or ".join(f"{text!r:.40}" for text in texts[:3])

@@ -14,25 +14,28 @@ ID_WORDS = {"id", "uid", "uuid", "guid", "identifier"}
 
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "postalcode"}
 _NUMBERING_WORDS = {"no", "nr", "number", "key", "serial"}
+_INDEX_WORDS = {"index", "idx", "row"}
 # Things that are given numbers. A Reynolds number or an octane number is measured.
 _NUMBERED = re.compile(
     r"|.*(?:account|acct|application|booking|card|case|claim|client|contract|customer|employee|invoice|item|licen[cs]e"
     r"|loan|member|mobile|order|part|passport|patient|phone|policy|product|receipt|record|ref|reference|registration"
-    r"|roll|sample|security|serial|student|ticket|tracking|transaction|user)"
+    r"|roll|sample|security|serial|student|ticket|tracking|transaction|user|bill|flight|lot|reg|batch|tel|id)"
 )
-_ROW_NUMBERS = re.compile(r"|#|index|idx|row|rownames?|unnamed: \d+(?:\.\d+)?|\.\.\.1|level_0|_c0")
+_ROW_NUMBERS = re.compile(r"|#|index|idx|row|rownames?|unnamed: \d+(?:\.\d+)?|\.\.\.1|level_0|_c0|__index_level_\d__")
 # These may rise by one in each row, and still be what was measured.
 _MEASURED = re.compile(
-    r"(?:age|altitude|angle|concentration|date|day|degree|depth|distance|dose|epoch|height|hour|length|level|mass|minute"
-    r"|month|percentile|pressure|price|quarter|rank|score|second|size|speed|temp|temperature|time|voltage|week|weight"
-    r"|width|year)s?"
+    r"(?:age|altitude|angle|atomic|concentration|date|day|degree|depth|distance|dose|epoch|height|hour|length|level"
+    r"|mass|minute|month|percentile|pressure|price|quarter|score|second|size|speed|temp|temperature|time|voltage|week"
+    r"|weight|width|year)s?"
 )
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _LONGEST_NAME = 6  # Words.
 _YEARS = 1500, 2200
+_MOST_REPEATED = 0.02  # The share of a counter's rows that may be there twice.
 
 
 def words_in(header: str | None) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", header or "")]
+    return [word.lower() for word in _WORD.findall(header or "")]
 
 
 def last_word(header: str | None) -> str:
@@ -41,7 +44,7 @@ def last_word(header: str | None) -> str:
 
 def names_a_code(header: str | None) -> bool:
     *before, word = words_in(header) or [""]
-    if word == "number":
+    if word in ("number", "no", "nr"):
         return bool(_NUMBERED.fullmatch("".join(before)))
     return word in ID_WORDS or word in _CODE_WORDS or word in _NUMBERING_WORDS
 
@@ -67,25 +70,24 @@ def role_of_numbers(column: np.ndarray, header: str | None) -> ColumnType:
     return "id" if numbered and len(column) >= ENOUGH_ROWS else "number"
 
 
-def may_count_rows(first_rows: np.ndarray) -> np.ndarray:
-    """For each column of a matrix, a quick look that rules out nearly all measurements."""
-    ordered = np.sort(first_rows, axis=0)
-    return np.asarray((ordered == np.floor(ordered)).all(axis=0) & (ordered[1:] != ordered[:-1]).all(axis=0))
-
-
 def counts_rows(table: Table, position: int, column: np.ndarray) -> bool:
     """Whether it numbers the rows, even if they have since been filtered, or shuffled if it comes first."""
-    if len(column) < ENOUGH_ROWS or (column != np.floor(column)).any():
+    # Two cells clear nearly every measurement.
+    if len(column) < ENOUGH_ROWS or column[0] % 1 > 0 or (position and abs(column[1] - column[0]) > len(column)):
         return False
-    if any(map(_MEASURED.fullmatch, words_in(table.name(position)))):
+    rows = np.flatnonzero(column == np.floor(column))
+    if len(rows) < 0.9 * len(column) or len(rows) + np.isnan(column).sum() < len(column):
         return False
-    if _YEARS[0] <= column.min() and column.max() <= _YEARS[1]:
-        return False
-    if not np.ptp(column - table.as_sent(np.arange(len(column)))):
-        return True
+    column = column[rows]
     # Measurements that lay this close together would often be equal. Ranks would not, but they come in no order.
     steps = np.diff(np.sort(column) if position == 0 else column)
-    return bool(((steps > 0).all() or (steps < 0).all()) and np.mean(np.abs(steps) == 1) >= 0.5)
+    in_order = steps.min() >= 0 or steps.max() <= 0
+    by_ones = in_order and np.mean(steps == 0) <= _MOST_REPEATED and np.mean(np.abs(steps) == 1) >= 0.5
+    if not by_ones and np.ptp(column - table.as_sent(rows)):
+        return False
+    words = words_in(table.name(position))
+    is_measured = any(map(_MEASURED.fullmatch, words)) and _INDEX_WORDS.isdisjoint(words)
+    return not (is_measured or _YEARS[0] <= column.min() <= column.max() <= _YEARS[1])
 
 
 def is_index(table: Table) -> bool:

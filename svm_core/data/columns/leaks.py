@@ -8,40 +8,46 @@ from svm_core.data.columns import cells
 from svm_core.data.columns.identifiers import ENOUGH_ROWS
 from svm_core.data.columns.likeness import spelling_key
 from svm_core.data.columns.schema import Schema
-from svm_core.data.matrix import as_dense, sample_of
+from svm_core.data.matrix import sample_of
 from svm_core.data.table import Table
 from svm_core.data.targets import Targets
 
-_FIRST_LOOK, _SECOND_LOOK = 200, 20_000  # Rows. Nearly every column is cleared at the first.
+_FIRST_LOOK, _SECOND_LOOK = 40, 2000  # Rows. Nearly every column is cleared at the first.
 _MOST_COLUMNS = 2000
 _COPY_SUFFIX = r"[ ._]?(?:\d|x|y|copy|\(\d\))?"
+_MOST_SPELLINGS = 10  # Of each class.
 _LEAST_ROWS_A_VALUE = 5  # With fewer, a category tells its rows' class because it all but names them.
 _FEWEST_OF_A_CLASS = 10
 _LEAST_CORRELATION = 0.9999
 
 
 def copies(table: Table, positions: list[int], target: int | None, targets: Targets) -> list[int]:
-    """Those that repeat the target in every row, in any spelling."""
-    if table.n_rows < 2 or not np.ptp(targets.values):
-        return []
+    """Those that repeat the target wherever they are filled, in any spelling."""
+    if table.n_rows < ENOUGH_ROWS:  # Any column might agree by chance, so its name must too.
+        alike = "(?!)" if target is None or not table.names else re.escape(table.name(target)) + _COPY_SUFFIX
+        positions = [at for at in positions if re.fullmatch(alike, table.name(at), re.IGNORECASE)]
     counted = np.flatnonzero(targets.weights)
-    own = [_key(label) for label in targets.classes]
+    values, number_of = targets.values[counted], {_key(label): at for at, label in enumerate(targets.classes)}
 
-    def agrees(position: int, rows: np.ndarray) -> bool:
-        cells_there = table.column_at(position)[rows]
-        if not own:
-            return all(_same_number(*both, table) for both in zip(cells_there, targets.values[rows], strict=True))
-        return all(_key(cell) == own[number] for cell, number in zip(cells_there, targets.values[rows], strict=True))
+    def is_copy(position: int) -> bool:
+        if targets.classes:
+            coded = table.parsed(cells.texts, position)
+            if len(coded.values) > _MOST_SPELLINGS * len(targets.classes):
+                return False
+            found = np.array([number_of.get(_key(text), -1) if text else np.nan for text in coded.values])[coded.codes]
+        elif (unit := table.parsed(cells.common_unit, position)) or _are_plain(table, position):
+            found = table.parsed(cells.numbers, position, unit)
+        else:
+            return False
+        filled = ~np.isnan(found := found[counted])
+        return bool(filled.mean() > 0.5 and (found[filled] == values[filled]).all() and np.ptp(values[filled]))
 
-    alike = re.compile(re.escape("" if target is None else table.name(target)) + _COPY_SUFFIX, re.IGNORECASE)
-    named = {at for at in positions if target is not None and table.names and alike.fullmatch(table.name(at))}
-    suspects = positions if table.n_rows >= ENOUGH_ROWS else sorted(named)
-    first_look = np.concatenate([counted[[targets.values[counted].argmax()]], counted[:ENOUGH_ROWS]])
-    if not isinstance(table.cells, tuple) and suspects:  # Spares slicing each column of a wide matrix.
-        wanted = targets.classes[targets.values[first_look[0]]] if own else targets.values[first_look[0]]
-        row = as_dense(table.cells[first_look[:1]])[0]
-        suspects = [at for at in np.flatnonzero(row == cells.cell_number(wanted, table.decimal)) if at in {*suspects}]
-    return [int(at) for at in suspects if agrees(at, first_look) and agrees(at, counted)]
+    # One row clears nearly every column of numbers. The largest target is seldom 0, as so many cells are.
+    row = int(counted[values.argmax()])
+    wanted = cells.cell_number(targets.classes[values.max()], table.decimal) if targets.classes else values.max()
+    there = [column[row] for column in table.cells] if isinstance(table.cells, tuple) else table.cells[row].tolist()
+    differs = [isinstance(cell, float) and cell == cell and cell != wanted for cell in there]
+    return [at for at in positions if not differs[at] and is_copy(at)]
 
 
 def giveaways(table: Table, schema: Schema, numbers: np.ndarray, targets: Targets) -> list[int]:
@@ -53,28 +59,31 @@ def giveaways(table: Table, schema: Schema, numbers: np.ndarray, targets: Target
         return []
     tells = _separates if targets.classes else _follows
     columns = np.arange(numbers.shape[1])
-    for rows in sample_of(counted, _FIRST_LOOK), sample_of(counted, _SECOND_LOOK):
-        if len(columns) and np.ptp(targets.values[rows]):
-            columns = columns[tells(numbers[rows][:, columns], targets.values[rows])]
-    found = set(schema.numeric[columns].tolist())
-    for feature, kind in schema.feature_types.items():
-        if kind == "category":
-            codes = table.parsed(cells.texts, int(schema.used[feature])).codes[counted]
-            found |= {feature} if _determines(codes, targets.values[counted]) else set()
-    return sorted(found)
+    categories = [feature for feature, kind in schema.feature_types.items() if kind == "category"]
+    codes = {feature: table.parsed(cells.texts, int(schema.used[feature])).codes for feature in categories}
+    for n_rows in _FIRST_LOOK, _SECOND_LOOK, len(counted):
+        if not len(columns) and not codes:
+            return []
+        rows = sample_of(counted, n_rows)
+        values = targets.values[rows]
+        codes = {feature: own for feature, own in codes.items() if _determines(own[rows], values)}
+        if len(columns) and np.ptp(values):
+            columns = columns[tells(numbers[np.ix_(rows, columns)], values)]
+    few = [at for at, own in codes.items() if 1 < len(np.unique(own)) <= len(counted) / _LEAST_ROWS_A_VALUE]
+    return sorted({*schema.numeric[columns].tolist(), *few})
 
 
-def _key(cell: object) -> str:
-    return spelling_key(cells.cell_text(cell.item() if isinstance(cell, np.generic) else cell)).casefold()
+def _key(label: object) -> str:
+    return spelling_key(cells.cell_text(label)).casefold()
 
 
-def _same_number(cell: object, value: float, table: Table) -> bool:
-    return not isinstance(cell, list | dict) and cells.cell_number(cell, table.decimal) == value
+def _are_plain(table: Table, position: int) -> bool:
+    return table.parsed(cells.plain_values, position) is not None
 
 
 def _separates(numbers: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """For each column, whether every class has a stretch of it to itself. Empty cells come last."""
-    numbers = np.nan_to_num(numbers, nan=np.inf)
+    numbers = np.where(np.isnan(numbers), np.inf, numbers)
     order = np.argsort(numbers, axis=0)
     ordered, changes = np.take_along_axis(numbers, order, 0), np.diff(classes[order], axis=0) != 0
     ties = changes & (ordered[1:] == ordered[:-1])
@@ -85,16 +94,13 @@ def _follows(numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For each column, whether the target is a rising or a falling function of it, such as its logarithm."""
     ranks = np.unique(values, return_inverse=True)[1]
     steps = np.diff(numbers[np.argsort(ranks)], axis=0)[np.diff(np.sort(ranks)) > 0]
-    in_order = (len(steps) >= ENOUGH_ROWS) & ((steps > 0).all(axis=0) | (steps < 0).all(axis=0))
+    in_order = (len(steps) >= ENOUGH_ROWS / 2) & ((steps > 0).all(axis=0) | (steps < 0).all(axis=0))
     centred, target = numbers - numbers.mean(axis=0), values - values.mean()
     lengths = np.linalg.norm(centred, axis=0) * np.linalg.norm(target)
     return np.asarray(in_order | (np.abs(target @ centred) > _LEAST_CORRELATION * lengths))
 
 
 def _determines(codes: np.ndarray, values: np.ndarray) -> bool:
-    n_categories = np.count_nonzero(np.bincount(codes))
-    if not 1 < n_categories <= len(codes) / _LEAST_ROWS_A_VALUE:
-        return False
     one_of_each = np.empty(codes.max() + 1, values.dtype)
     one_of_each[codes] = values
     return bool((one_of_each[codes] == values).all())

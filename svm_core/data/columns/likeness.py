@@ -9,16 +9,18 @@ from svm_core.data.table import Guess
 
 _FINAL_STOP = re.compile(r"(?<=\w)[.。]$")
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0{1,2}|\.0+)?")
+# Genes in pairs, a few letters, or a hash. In any other word, odd letter case is a slip: `payPal`.
+_CODE = re.compile(r"(?:([a-z])\1[ /]?)+|[a-z]{1,4}|(?=\D*\d)[\w-]+", re.IGNORECASE | re.ASCII)
 _SHORT_WORDS = {"no", "ok", "ja", "si", "sí"}
 _MOST_QUOTED = 3
 
 
 def spelling_key(text: str) -> str:
     """Equal for spellings of one word. Letter case tells short codes apart: `a` from `A`, and `Aa` from `AA`."""
-    text = _FINAL_STOP.sub("", unicodedata.normalize("NFKC", text))
+    text = _FINAL_STOP.sub("", " ".join(unicodedata.normalize("NFKC", text).split()))
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
-    letters = [letter for letter in text.casefold() if letter.isalpha()]
+    letters = list(filter(str.isalpha, text.casefold()))
     is_code = text.isascii() and (len(letters) <= 2 or len(set(letters)) == 1)
     return text if (is_code or len(letters) < 2) and text.lower() not in _SHORT_WORDS else text.casefold()
 
@@ -41,5 +43,5 @@ def joined_guess(usual: Mapping[str, str], column: str | None, n_rows: int) -> G
 
 
 def _differ_in_inner_case(texts: list[str]) -> bool:
-    words = {text.rstrip(".") for text in texts if text.isascii() and " " not in text}
+    words = {text.rstrip(".") for text in texts if _CODE.fullmatch(text)}
     return sum(word not in (word.lower(), word.upper(), word.title(), word.capitalize()) for word in words) > 1

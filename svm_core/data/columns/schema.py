@@ -35,6 +35,8 @@ class Schema:
     verbatim: list[int] = field(default_factory=list)
     # Each sentinel, and what is read in its place: a value just past the real ones, or None for an empty cell.
     stand_ins: dict[int, list[list[float | None]]] = field(default_factory=dict)
+    finds_sentinels: bool = False  # Whether later rows may bring sentinels of their own.
+    decimal: str = "."  # Training's mark. It settles a later 1,911.
     # Of very wide sparse rows, the only columns that are used: those that occur, and the first one that does not.
     occurring: np.ndarray | None = None
     spare: int | None = None  # That one. It holds the length of what a later row has in all the others.

@@ -20,6 +20,7 @@ _WITH_UNIT = re.compile(
     r"(?P<after>[%‰$£¥\u20a0-\u20bf℃℉°]"
     r"|(?![/^]\d)(?:°|[/^]\d*+|[^\W\d_]){1,12}[23.]?(?:\s[^\W\d_]{1,8}\.?)?)?(?(open)\))"
 )
+_NOTHING_OWED = re.compile(r"([$£¥€]) *-|- *([$£¥€])")  # A spreadsheet's accounting format writes zero so.
 LONGEST_QUANTITY = 50
 
 
@@ -32,7 +33,7 @@ def plain_number(text: str, decimal: str) -> float | None:
 def split_unit(text: str) -> tuple[str, str]:
     """`($1,200)` gives `-1,200` and `$`, and `2 years` gives `2` and `year`. Other text has no unit."""
     if len(text) > LONGEST_QUANTITY or not (parts := _WITH_UNIT.fullmatch(text)):
-        return text, ""
+        return ("0", zero[1] or zero[2]) if (zero := _NOTHING_OWED.fullmatch(text)) else (text, "")
     unit = (parts["before"] or "").strip() + (parts["after"] or "")
     number = "-" * bool(parts["open"]) + (parts["sign"] or "") + parts["number"]
     return (number, unit.removesuffix("s") if len(unit) > 2 else unit) if unit else (text, "")

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from svm_core.data.columns import cells, dates, gaps, leaks
 from svm_core.data.columns.detection import detect
-from svm_core.data.columns.identifiers import ENOUGH_ROWS, counts_rows, is_index, may_count_rows
+from svm_core.data.columns.identifiers import ENOUGH_ROWS, counts_rows, is_index
 from svm_core.data.columns.likeness import commonest_spellings, joined_guess
 from svm_core.data.columns.schema import Schema, check_lone_string, check_range
 from svm_core.data.table import Guess, Table
@@ -45,12 +45,20 @@ def make_schema(table: Table, params: Params, target: int | None, targets: Targe
     units = {
         position: unit
         for position in range(table.n_columns if isinstance(table.cells, tuple) else 0)
-        if position not in types and (position not in unused or (position == target and params.task == "regression"))
+        if table.cells[position].dtype == object and position not in types
+        if (position not in unused or (position == target and not targets.classes))
         if (unit := table.parsed(cells.common_unit, position))
     }
-    names, missing = table.names and list(table.names), sorted(table.missing)
-    layout = names, table.n_columns, target, types, unused, date_formats, units, table.first_index
-    schema = Schema(*layout, missing=missing, verbatim=verbatim, **_occurring(table, types, unused))
+    layout = table.names and list(table.names), table.n_columns, target, types, unused, date_formats, units
+    schema = Schema(
+        *layout,
+        first_index=table.first_index,
+        missing=sorted(table.missing),
+        verbatim=verbatim,
+        finds_sentinels=params.scale != "none" and not sparse.issparse(table.cells),
+        decimal=table.decimal,
+        **_occurring(table, types, unused),
+    )
     if params.kernel == "spectrum":
         check_lone_string(schema)
     return _with_cells_read(schema, table, params, targets)
@@ -62,11 +70,11 @@ def _with_cells_read(schema: Schema, table: Table, params: Params, targets: Targ
     if sparse.issparse(numbers):
         return schema, []
     schema, guesses = gaps.with_marks(schema, table)
-    if params.scale != "none":
-        schema, more = gaps.with_sentinels(schema, numbers, targets, schema.verbatim)
+    if schema.finds_sentinels:
+        schema, more = gaps.with_sentinels(schema, numbers, targets)
         guesses += more
     guesses += _joined_spellings(schema, table)
-    if params.task != "novelty" and (table.names is not None or table.from_file):
+    if targets.values.any() and (table.names is not None or table.from_file):
         telling = leaks.giveaways(table, schema, numbers, targets)
         guesses += [Guess("gives_target_away", _GIVES_AWAY, schema.feature_name(feature)) for feature in telling]
     return schema, guesses
@@ -108,8 +116,11 @@ def _not_features(
 def row_numbers(table: Table, positions: list[int]) -> list[int]:
     if sparse.issparse(table.cells):
         return []
-    if isinstance(table.cells, np.ndarray) and table.names is None:
-        likely = may_count_rows(table.cells[:ENOUGH_ROWS])
+    if isinstance(table.cells, np.ndarray) and table.names is None:  # Spares slicing each column of a wide matrix.
+        first = table.cells[:ENOUGH_ROWS]
+        likely = first[0] == np.floor(first[0])
+        if likely.any():
+            likely &= (np.diff(np.sort(first, axis=0), axis=0) == 0).sum(axis=0) <= 1
         positions = [position for position in positions if likely[position]]
     return [at for at in positions if (at == 0 and is_index(table)) or _counts_rows(table, at)]
 
@@ -169,8 +180,7 @@ def _joined_spellings(schema: Schema, table: Table) -> list[Guess]:
     guesses = []
     for position, kind in schema.types.items():
         if kind == "category" and position not in schema.unused and position not in schema.verbatim:
-            coded = table.parsed(cells.texts, position)
-            counts = dict(zip(coded.values, np.bincount(coded.codes).tolist(), strict=True))
+            counts = table.parsed(cells.texts, position).counts()
             usual = commonest_spellings(counts) or {}
             if n_rows := sum(counts[text] for text, spelling in usual.items() if text != spelling):
                 guesses.append(joined_guess(usual, schema.name(position), n_rows))

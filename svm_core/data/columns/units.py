@@ -7,16 +7,18 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from svm_core.data.columns.durations import HOURS, MINUTES, duration, duration_unit
+from svm_core.data.columns.durations import HOURS, MINUTES, duration, duration_unit, in_unit
+from svm_core.data.columns.marks import looks_like_sentinel
 from svm_core.data.columns.spelling import LONGEST_QUANTITY, plain_number, quantity
 
 RANGE, SHORTENED, FEET = "range", "K, M, B", "ft'in"
 
 _FACTORS = {"k": 1e3, "m": 1e6, "mm": 1e6, "mn": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9, "t": 1e12}
 _SHORTENED = re.compile(rf"(?P<currency>.*[$£¥\u20a0-\u20bf]|USD|EUR|GBP|CHF|INR|)(?i:({'|'.join(_FACTORS)})?)")
-_END = r"[$£€]?-?\d[\d.,]*[kK%]?"
+_END = r"[$£€]?-?\d[\d.,]*(?:[kKMB%]| ?[$£€])?"
 _BETWEEN = re.compile(
-    rf"[\[(]?({_END}) ?(?:[-–—]|to|\.\.) ?({_END})[\])]?(?: ?[^\W\d]{{1,8}})?|[\[(]({_END}), ({_END})[\])]"
+    rf"(?:[\[(]|[Ff]rom |[Bb]etween )?({_END})(?: ?(?P<unit>[^\W\d]{{1,8}}))?? ?(?:[-–—~～]|to|and|\.\.) ?"
+    rf"({_END})[\])]?(?(unit) ?(?P=unit)|(?: ?[^\W\d]{{1,8}})?)|[\[(]({_END}), ({_END})[\])]"
 )
 _OPEN_ENDED = re.compile(
     rf"(?:[<>≤≥]=?|under|over|below|above|up to|less than|more than) ?({_END})(?: [^\W\d]{{1,8}})?"
@@ -25,7 +27,8 @@ _OPEN_ENDED = re.compile(
 )
 _SEASON = re.compile(r"((?:19|20)\d\d)[-–/](\d\d|\d{4})")
 _FEET = re.compile(r"(\d)['’] ?(1[01]|\d)(?:\"|''|”)?")
-_PAIR = re.compile(r"\(?(-?\d{1,6}(?:\.\d+)?)(?: ?[/x×] ?|, |(?<=\.\d\d),)(-?\d{1,6}(?:\.\d+)?)\)?(?: ?[a-zA-Z]{2,4})?")
+_HALF = r"(-?\d{1,6}(?:\.\d+)?)"
+_PAIR = re.compile(rf"\(?{_HALF}(?: ?[/x×±] ?|, |(?<=\.\d\d),){_HALF}\)?(?: ?[a-zA-Z]{{2,4}})?")
 _MEASURES = re.compile(
     r"[^\w]+|[kmcµμnd]?(?:m|g|l|s|w|v|a|b|hz|pa|wh|cal|j)[23²³]?|[gt](?:b|hz)|lb|oz|ft|in|inch|yd|mi|mile|mph|kph"
     r"|bhp|hp|cc|rpm|psi|bar|h|hr|hour|min|minute|sec|second|day|week|month|year|yr|usd|eur|gbp|chf|inr|°[cf]|.+/.+",
@@ -46,8 +49,10 @@ def amount(text: str, decimal: str, unit: str) -> float | None:
     if unit == FEET:
         return (parts := _FEET.fullmatch(text)) and 12.0 * int(parts[1]) + int(parts[2])
     number, own = quantity(text, decimal)
-    if own == unit or number is None:
+    if number is not None and own == unit:
         return number
+    if (converted := in_unit(text, unit)) is not None or number is None:
+        return converted
     (currency, factor), (wanted_currency, wanted_factor) = _magnitude(own), _magnitude(unit)
     if currency == wanted_currency and (currency or unit == SHORTENED):
         return number * factor / wanted_factor
@@ -61,8 +66,10 @@ def find_unit(texts: Sequence[str], decimal: str) -> str:
         return ""
     found = [quantity(text, decimal) for text in dressed] if quantity(dressed[0], decimal)[0] is not None else []
     units = {unit for _, unit in found} if all(number is not None for number, _ in found) else set()
-    has_plain = len(dressed) < len(texts)
-    if len(units) == 1 and not has_plain:
+    # A zero or a sentinel needs no unit.
+    plain = (plain_number(text, decimal) for text in texts) if len(dressed) < len(texts) else ()
+    has_plain = any(number and not looks_like_sentinel(number) for number in plain)
+    if len(units) == 1 and not has_plain and (len(dressed) == len(texts) or len(dressed) > _FEWEST_UNLIKE_CODES):
         return "" if _is_code(dressed[0], unit := units.pop()) else unit
     if units and (currency := _shortened_unit(units, texts)):
         return currency
@@ -78,9 +85,10 @@ def is_measure(unit: str) -> bool:
     return bool(_MEASURES.fullmatch(unit))
 
 
-def is_season(text: str) -> bool:
-    years = _SEASON.fullmatch(text)
-    return bool(years and str(int(years[1]) + 1).endswith(years[2]))
+def are_seasons(texts: Sequence[str]) -> bool:
+    """Such as 2012-13, perhaps with a word among them. Few months could be taken for one."""
+    seasons = [years for text in texts if (years := _SEASON.fullmatch(text))]
+    return sum(str(int(years[1]) + 1).endswith(years[2]) for years in seasons) > max(1, len(texts) / 2)
 
 
 def pair(text: str) -> tuple[float, float] | None:
@@ -114,28 +122,32 @@ def _ends(text: str, decimal: str) -> tuple[float, float] | None:
     """An open range, such as 65+, has its one end twice."""
     if not (parts := _BETWEEN.fullmatch(text) or _OPEN_ENDED.fullmatch(text)):
         return None
-    written = [end.strip("$£€%") for end in parts.groups() if end]
-    low, high = (plain_number(end.rstrip("kK"), decimal) for end in (written[0], written[-1]))
+    written = [end.strip("$£€% ") for end in parts.groups() if end and not end.isalpha()]
+    low, high = (plain_number(end.rstrip("kKMB"), decimal) for end in (written[0], written[-1]))
     if low is None or high is None:
         return None
-    if written[-1][-1] in "kK":  # In 50-70k, both are thousands.
-        low, high = low * (1e3 if written[0][-1] in "kK" or low <= high else 1), high * 1e3
+    first, last = (_FACTORS.get(end[-1].lower()) for end in (written[0], written[-1]))
+    shared = last if low <= high else None  # In 50-70k, both are thousands.
+    low, high = low * (first or shared or 1), high * (last or 1)
     return (low, high) if low <= high else None
 
 
 def _are_ranges(texts: Sequence[str], decimal: str) -> bool:
     """As against scores (2-1), seasons (2012-13) and codes (555-1234)."""
+    ends = []
+    for text in texts:
+        if plain_number(text, decimal) is None:
+            if (both := _ends(text, decimal)) is None:
+                return False
+            ends.append(both)
     closed = [text for text in texts if _BETWEEN.fullmatch(text)]
-    if len(closed) < max(2, len(texts) / 3) or all(map(is_season, closed)):
-        return False
-    if any(_ends(text, decimal) is None and plain_number(text, decimal) is None for text in texts):
-        return False
     spans = sorted(filter(None, (_ends(text, decimal) for text in closed)))
-    if all(earlier[1] <= later[0] for earlier, later in pairwise(spans)):
-        return len(spans) > 2 or len(texts) > 2
     padded = any(re.search(r"(?<![\d.,])0\d", text) for text in closed)
-    return (
-        len(spans) > _FEWEST_UNLIKE_CODES
-        and not padded
-        and sum(high <= 3 * low for low, high in spans) > 0.8 * len(spans)
-    )
+    are_narrow = not padded and sum(high <= 3 * low for low, high in spans) >= 0.8 * len(spans)
+    if len(texts) - len(ends) > max(_FEWEST_UNLIKE_CODES, len(ends)):  # Measurements, and a few such as <0.5 or 10-12.
+        return are_narrow
+    if len(closed) < max(2, len(texts) / 3) or are_seasons(closed):
+        return False
+    if all(earlier[1] <= later[0] for earlier, later in pairwise(spans)):
+        return len(texts) > 2
+    return len(spans) > _FEWEST_UNLIKE_CODES and are_narrow

@@ -38,7 +38,7 @@ _PARTS = (
         "Schema",
         Schema,
         "names width target types unused date_formats units first_index "
-        "missing marks verbatim stand_ins occurring spare",
+        "missing marks verbatim stand_ins finds_sentinels decimal occurring spare",
     ),
     _part("Scaling", Scaling, "kernel method offset spread mean low high"),
     _part("Categories", Categories, "terms matching other_spellings"),
