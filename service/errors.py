@@ -1,7 +1,5 @@
 """The service's own failures, beside those of `svm_core.errors`. `http.problems` gives each a status."""
 
-import traceback
-
 from svm_core.errors import SvmError
 
 
@@ -145,10 +143,3 @@ class InternalError(SvmError):
 
 class CannotStart(Exception):
     """Why `svm serve` gives up, in one line."""
-
-
-def traceback_for_log(error: BaseException) -> str:
-    """Without the error's message, which may quote a user's data."""
-    return (
-        f"Traceback (most recent call last):\n{''.join(traceback.format_tb(error.__traceback__))}{type(error).__name__}"
-    )

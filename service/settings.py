@@ -89,6 +89,11 @@ class Settings(BaseSettings):
         return bool(self.api_key or self.predict_key)
 
     @property
+    def has_remote_storage(self) -> bool:
+        """Whether the catalogue or the files are outside the data folder."""
+        return bool(self.database_url or self.storage_url)
+
+    @property
     def is_local(self) -> bool:
         """Whether only trusted callers reach the port. Ask once `listen_host` is the address that was bound."""
         return self.auth == "off" or ipaddress.ip_address(self.listen_host).is_loopback

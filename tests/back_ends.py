@@ -5,7 +5,7 @@ A test in it marked `back_ends()` is about the folder alone.
 """
 
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
@@ -118,14 +118,14 @@ def storage(new_storage, back_end):
 @pytest.fixture
 def open_store(tmp_path, storage):
     """Opens the same data each time, as one more server would."""
-    from service.storage.backends import Remote
+    from service.settings import Settings
     from service.storage.store import Store
 
     opened = []
 
-    def open_another(*args, data_dir=tmp_path, read_only=False, max_queued=None, **changes):
-        remote = replace(Remote(storage.database_url, storage.storage_url), **changes)
-        opened.append(store := Store(data_dir, *args, read_only=read_only, max_queued=max_queued, remote=remote))
+    def open_another(models=None, **changes):
+        places = {"data_dir": tmp_path, "database_url": storage.database_url, "storage_url": storage.storage_url}
+        opened.append(store := Store(Settings(models=models or {}, **places | changes)))
         return store
 
     yield open_another

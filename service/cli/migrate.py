@@ -2,8 +2,7 @@
 
 import logging
 import sys
-from contextlib import closing
-from dataclasses import replace
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +14,6 @@ from rich.progress import track
 
 from service.errors import CannotStart
 from service.settings import load_settings
-from service.storage.backends import Remote
 from service.storage.migrate import move, read_source
 from service.storage.store import Store
 
@@ -29,10 +27,9 @@ def migrate(
     ] = None,
 ) -> None:
     settings = load_settings(data_dir=data_dir)
-    remote = replace(Remote.of(settings), file_cache_bytes=0)  # So that each file is read back from the store.
-    if not remote:
+    if not settings.has_remote_storage:
         raise CannotStart("There is nowhere to copy to. Set SVM_DATABASE_URL and SVM_STORAGE_URL, as for the servers.")
-    needs_folder = not (remote.database_url and remote.storage_url)
+    needs_folder = not (settings.database_url and settings.storage_url)
     is_named = "data_dir" in settings.model_fields_set
     if needs_folder and (not is_named or settings.data_dir.resolve().is_relative_to(folder.resolve())):
         raise CannotStart(
@@ -41,10 +38,12 @@ def migrate(
         )
     source = read_source(folder.absolute())
     logging.getLogger("service").addHandler(logging.NullHandler())  # An outage is told once, as our error.
-    with (
-        TemporaryDirectory(prefix="svm-") as scratch,
-        closing(Store(settings.data_dir if needs_folder else Path(scratch), remote=remote)) as target,
-    ):
+    # Without a cache, each file is read back from the store.
+    changes = {"file_cache_bytes": 0, "read_only": False, "models": {}}
+    with ExitStack() as stack:
+        if not needs_folder:
+            changes["data_dir"] = Path(stack.enter_context(TemporaryDirectory(prefix="svm-")))
+        target = stack.enter_context(closing(Store(settings.model_copy(update=changes))))
         target.require_all()
         target.sweep()  # What an interrupted run left.
         bar = partial(track, description="Copying", console=Console(stderr=True), disable=not sys.stderr.isatty())

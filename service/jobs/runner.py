@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TypeVar
 
-from service.errors import InternalError, ProcessDied, traceback_for_log
+from service.errors import InternalError, ProcessDied
 from service.jobs import recovery
 from service.jobs.children.child import Child
 from service.jobs.limits.budget import Budget
@@ -151,8 +151,8 @@ class Runner:
         except SvmError as error:
             log.info("Model %s: %s.", job.model_id, error.code)  # The detail may quote a user's data.
             await _retry(self._store.fail, job, error)
-        except Exception as error:
-            log.error("Model %s failed.\n%s", job.model_id, traceback_for_log(error))
+        except Exception:
+            log.exception("Model %s failed.", job.model_id)
             await _retry(self._store.fail, job, InternalError.logged())
         return await self._unless_deleted(job, "failed")  # Deleting a model takes its upload from under the job.
 
@@ -177,12 +177,14 @@ async def _repeat(step: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
             await step()
+            continue
         except Outage:  # Its start and its end are logged.
-            await asyncio.sleep(RECOVERY_SECONDS)
-        except Exception as error:
-            cause = error if isinstance(error, StorageFailed) else f"\n{traceback_for_log(error)}"
-            log.error("Background work failed, and will be tried again. %s", cause)
-            await asyncio.sleep(RECOVERY_SECONDS)
+            pass
+        except StorageFailed as error:
+            log.error("Background work failed, and will be tried again. %s", error)
+        except Exception:
+            log.exception("Background work failed, and will be tried again.")
+        await asyncio.sleep(RECOVERY_SECONDS)
 
 
 async def _retry(record: Callable[..., Result], *args: object, through: type[Exception] = StorageFailed) -> Result:

@@ -4,12 +4,11 @@ import json
 import logging
 import re
 import sys
+import traceback
 from asyncio import CancelledError
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
-
-from service.errors import traceback_for_log
 
 REQUEST_ID: ContextVar[bytes] = ContextVar("request_id", default=b"")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
@@ -62,8 +61,9 @@ def _without_values(record: logging.LogRecord) -> str:
 
 
 def _traceback(error: BaseException) -> str:
-    """With those of its causes, first."""
+    """With those of its causes first, and without the errors' messages, which may quote a user's data."""
     chain = [error]
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)
-    return "\n".join(map(traceback_for_log, reversed(chain)))
+    frames = ("".join(traceback.format_tb(one.__traceback__)) + type(one).__name__ for one in reversed(chain))
+    return "\n".join(f"Traceback (most recent call last):\n{text}" for text in frames)

@@ -22,7 +22,6 @@ from service.operations.cache import ModelCache
 from service.operations.reader_start import warm_up_reader
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
-from service.storage.backends import Remote
 from service.storage.store import Store
 from service.work.child_cache import CacheReply
 from service.work.training import check_training
@@ -45,13 +44,7 @@ class Service:
         self.settings = settings
         if settings.dask_scheduler and (missing := status.missing_extra()):
             raise CannotStart(missing)
-        self.store = Store(
-            settings.data_dir,
-            settings.models,
-            read_only=settings.read_only,
-            max_queued=settings.max_queued_jobs,
-            remote=Remote.of(settings),
-        )
+        self.store = Store(settings)
         self.budget = Budget.of(settings)
         self.cache = ModelCache(self.store, self.budget.model_cache)
         self.batches = Batches()
@@ -69,7 +62,7 @@ class Service:
 
     async def start(self) -> None:
         """Load or compile all that a first request needs, then begin on the queue."""
-        if Remote.of(self.settings):
+        if self.settings.has_remote_storage:
             asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS_BESIDE_BACK_ENDS))
             self._following = asyncio.create_task(self.cache.follow())
         await self.troubles()  # Dask is asked while the rest warms up.

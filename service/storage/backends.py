@@ -3,7 +3,6 @@
 import logging
 import tempfile
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,7 @@ from service.errors import CannotStart
 from service.settings import Settings
 from service.storage import catalogue_id
 from service.storage.catalogue.database import Database
-from service.storage.catalogue.intent_log import BucketIntentLog, IntentLog
+from service.storage.catalogue.intent_log import IntentLog
 from service.storage.catalogue.sqlite import Sqlite
 from service.storage.files import folder
 from service.storage.files.bucket import BucketFiles
@@ -20,7 +19,7 @@ from service.storage.files.local import MARKER, Files
 from service.storage.liveness.leases import Leases
 from service.storage.liveness.locks import Locks
 from service.storage.outages import missing_extra
-from service.storage.ownership import MarkedOwnership, Ownership
+from service.storage.ownership import Ownership
 
 if TYPE_CHECKING:
     from service.storage.catalogue.postgres import Postgres
@@ -28,52 +27,33 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Remote:
-    """What is not in the data folder. False if all is."""
-
-    database_url: str | None = field(default=None, repr=False)
-    storage_url: str | None = None
-    lease_seconds: float = Settings.model_fields["lease_seconds"].default
-    file_cache_bytes: int = Settings.model_fields["file_cache_bytes"].default
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Remote":
-        url = settings.database_url.get_secret_value() if settings.database_url else None
-        return cls(url, settings.storage_url, settings.lease_seconds, settings.file_cache_bytes)
-
-    def __bool__(self) -> bool:
-        return bool(self.database_url or self.storage_url)
-
-
-LOCAL = Remote()
-
-
 class Backends:
     """Making one uses neither the database nor the bucket. `open` does, and may be tried again after an outage."""
 
-    def __init__(self, data_dir: Path, remote: Remote, read_only: bool) -> None:
-        self._data_dir, self._remote, self._read_only = data_dir, remote, read_only
+    def __init__(self, settings: Settings) -> None:
+        data_dir, read_only = settings.data_dir.absolute(), settings.read_only
+        self._data_dir, self._settings, self._read_only = data_dir, settings, read_only
         self._catalogue_path = data_dir / folder.CATALOGUE
         self._closing, self._is_laid_over = ExitStack(), False
-        self._postgres = _postgres(remote.database_url, read_only) if remote.database_url else None
+        self._postgres = _postgres(settings)
         # Apart, so that no sweep can reach what the folder held before it became a replica's.
-        root = data_dir / "replica" if remote.database_url and remote.storage_url else data_dir
+        root = data_dir / "replica" if settings.database_url and settings.storage_url else data_dir
         self.locks = Locks(root)
         own_id = self.locks.own_id
-        self.membership = Leases(self._postgres, own_id, remote.lease_seconds) if self._postgres else self.locks
-        self.file_cache = FileCache(self._folder_for_copies(root), remote.file_cache_bytes)
+        self.membership = Leases(self._postgres, own_id, settings.lease_seconds) if self._postgres else self.locks
+        self.file_cache = FileCache(self._folder_for_copies(root), settings.file_cache_bytes)
         self.files = Files(root, own_id, read_only)
-        if remote.storage_url:
-            self.files = BucketFiles(root, own_id, read_only, remote.storage_url, self.file_cache)
+        if settings.storage_url:
+            self.files = BucketFiles(root, own_id, read_only, settings.storage_url, self.file_cache)
         self.reserve = folder.Reserve(None if self._postgres else root)
         if not read_only:
             data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.prepare(root)
         self._check_folder()
         self.database: Database = self._postgres or Sqlite(None if read_only else self._catalogue_path)
-        self.intent_log = BucketIntentLog(self.database) if remote.storage_url else IntentLog()
-        self.ownership = MarkedOwnership(self.database, self.files) if remote and not read_only else Ownership()
+        self.intent_log = IntentLog(self.database, is_kept=bool(settings.storage_url))
+        self.ownership = Ownership(self.database, self.files, is_shared=settings.has_remote_storage and not read_only)
+        self.heartbeats = [heartbeat for heartbeat in (self.database.heartbeat, self.files.heartbeat) if heartbeat]
         if not read_only:
             self.locks.join()
             self.reserve.fill()
@@ -83,14 +63,14 @@ class Backends:
             self._postgres.prepare()
         elif self._read_only and not self._is_laid_over:
             self._lay_over_folder(may_be_empty)
-        if self._remote:
+        if self._settings.has_remote_storage:
             catalogue_id.bind(self.database, self.files, self._read_only)
         else:
             catalogue_id.check_unbound(self.database)
         self.ownership.check()
         if isinstance(self.membership, Leases) and not self._read_only:
             self.membership.join()
-        for heartbeat in filter(None, (self.database.heartbeat, self.files.heartbeat)):
+        for heartbeat in self.heartbeats:
             heartbeat.start()
 
     def temporary_folder(self) -> Path:
@@ -98,7 +78,7 @@ class Backends:
         return Path(self._closing.enter_context(tempfile.TemporaryDirectory(prefix="svm-")))
 
     def close(self) -> None:
-        for heartbeat in filter(None, (self.database.heartbeat, self.files.heartbeat)):
+        for heartbeat in self.heartbeats:
             heartbeat.stop()
         self.membership.leave()
         self.locks.leave()
@@ -106,7 +86,7 @@ class Backends:
         self._closing.close()
 
     def _folder_for_copies(self, root: Path) -> Path | None:
-        if not self._remote.storage_url:
+        if not self._settings.storage_url:
             return None
         if not self._read_only:
             return root / "copies"
@@ -117,16 +97,16 @@ class Backends:
     def _check_folder(self) -> None:
         """With the wrong catalogue, the sweep would take every model in the folder for an orphan."""
         here, has_catalogue = self._data_dir, self._has_catalogue()
-        if self._remote.database_url and self._remote.storage_url:
+        if self._settings.database_url and self._settings.storage_url:
             if has_catalogue:
                 log.warning("The catalogue in %s is not used. `svm migrate` copies it into the cluster.", here)
-        elif self._remote.database_url and has_catalogue:
+        elif self._settings.database_url and has_catalogue:
             raise CannotStart(
                 f"{here} has a catalogue of its own. Unset SVM_DATABASE_URL, "
                 f"or copy its models with: svm migrate {here} --data-dir NEW_FOLDER"
             )
         elif (here / MARKER).exists():
-            if not self._remote.database_url:
+            if not self._settings.database_url:
                 raise CannotStart(f"The catalogue of the models in {here} is in PostgreSQL. Set SVM_DATABASE_URL.")
         elif not self._read_only and any(self.files.with_writers()):
             # Looked for after the files: a server that starts beside us makes them in the other request.
@@ -151,9 +131,11 @@ class Backends:
         self._is_laid_over = True
 
 
-def _postgres(url: str, read_only: bool) -> "Postgres":
+def _postgres(settings: Settings) -> "Postgres | None":
+    if not settings.database_url:
+        return None
     try:
         from service.storage.catalogue.postgres import Postgres
     except ImportError:
         raise missing_extra("database", "postgres") from None
-    return Postgres(url, read_only)
+    return Postgres(settings.database_url.get_secret_value(), settings.read_only)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Literal
 
-from service.errors import CannotStart, traceback_for_log
+from service.errors import CannotStart
 from svm_core.errors import StorageFailed
 
 BackEnd = Literal["database", "store"]
@@ -69,7 +69,9 @@ class Heartbeat:
             except (CannotStart, StorageFailed) as error:
                 outage = Outage(self._back_end, str(error))
             except Exception as error:
-                outage = Outage(self._back_end, traceback_for_log(error))
+                outage = Outage(self._back_end, type(error).__name__)
+                if not self.outage:
+                    log.exception("A check of the %s failed.", self._back_end)
             if not self._stopped.is_set():
                 self.note(outage)
 

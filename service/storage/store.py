@@ -8,7 +8,7 @@ import logging
 import time
 import uuid
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,8 @@ from typing import Any
 from service.errors import CannotStart, InternalError, ModelDamaged, OutOfMemory, ProcessDied
 from service.forms import Payload
 from service.schemas import AliasInfo, Failure, Tags
-from service.storage.backends import LOCAL, Backends, Remote
+from service.settings import Settings
+from service.storage.backends import Backends
 from service.storage.catalogue.aliases import Aliases
 from service.storage.catalogue.intent_log import WITHHELD
 from service.storage.catalogue.records import Catalogue, Job, JobRequest
@@ -44,38 +45,34 @@ class Outcome:
 
 
 class Store:
-    def __init__(
-        self,
-        data_dir: Path,
-        model_files: Mapping[str, Path] | None = None,
-        *,
-        read_only: bool = False,
-        max_queued: int | None = None,
-        remote: Remote = LOCAL,
-    ) -> None:
+    def __init__(self, settings: Settings) -> None:
         """If the database or the bucket is away, the store opens once it answers. Until then every use fails."""
-        if read_only and model_files and remote:
+        read_only = settings.read_only
+        if read_only and settings.models and settings.has_remote_storage:
             raise CannotStart(
                 "A read-only server cannot show --model files beside SVM_DATABASE_URL or SVM_STORAGE_URL. "
                 "Unset those, or give the files to a server that may write."
             )
-        self._preloaded = [read_preloaded(alias, path) for alias, path in (model_files or {}).items()]
+        self._preloaded = [read_preloaded(alias, path) for alias, path in settings.models.items()]
         self._read_only, self._is_open = read_only, False
         # It may yet take effect, however much later, and leave us a job that we know nothing of.
         self.a_claim_has_failed = False
         # The models whose files could not be tidied away, for want of an answer.
         self._untidy: deque[tuple[str, set[str]]] = deque()
         self._logged_cause: str | None = None  # Of the last removal, if it failed.
-        self._is_withholding = False
+        self._is_withholding = False  # Whether the files of deleted models have had to stay.
+        self._was_guest = False  # Since the last sweep.
         self._unstored_since: dict[str, float] = {}
-        self._opener = Heartbeat("database" if remote.database_url else "store", self._open, REOPEN_SECONDS)
-        cannot = f"Cannot {'read the' if read_only else 'keep'} data in {data_dir.absolute()}"
+        self._opener = Heartbeat("database" if settings.database_url else "store", self._open, REOPEN_SECONDS)
+        cannot = f"Cannot {'read the' if read_only else 'keep'} data in {settings.data_dir.absolute()}"
         try:
             with ExitStack() as on_failure:
-                self.backends = backends = Backends(data_dir.absolute(), remote, read_only)
+                self.backends = backends = Backends(settings)
                 on_failure.callback(backends.close)
                 self.files, self.membership, self._reserve = backends.files, backends.membership, backends.reserve
-                self._catalogue = Catalogue(backends.database, backends.intent_log, max_queued)
+                # It changes when any process deletes a model or changes an alias. It never waits or fails.
+                self.revision = backends.database.revision
+                self._catalogue = Catalogue(backends.database, backends.intent_log, settings.max_queued_jobs)
                 self._aliases = Aliases(backends.database)
                 try:
                     self._open()
@@ -87,7 +84,7 @@ class Store:
             remedy = f"Choose a {'readable' if read_only else 'writable'} folder with --data-dir."
             raise CannotStart(f"{cannot}: {error.strerror}. {remedy}") from None
         except StorageFailed as error:
-            raise CannotStart(str(error) if remote.database_url else f"{cannot}. {error}") from None
+            raise CannotStart(str(error) if settings.has_remote_storage else f"{cannot}. {error}") from None
 
     @property
     def catalogue(self) -> Catalogue:
@@ -99,14 +96,10 @@ class Store:
         self._require_open()
         return self._aliases
 
-    def revision(self) -> int | None:
-        """It changes when any process deletes a model or changes an alias. It never waits or fails."""
-        return self.backends.database.revision()
-
     def outages(self) -> list[Outage]:
         """As last seen: it never waits."""
-        heartbeats = (self.backends.database.heartbeat, self.files.heartbeat) if self._is_open else (self._opener,)
-        return [outage for heartbeat in heartbeats if heartbeat and (outage := heartbeat.outage)]
+        heartbeats = self.backends.heartbeats if self._is_open else [self._opener]
+        return [outage for heartbeat in heartbeats if (outage := heartbeat.outage)]
 
     def troubles(self) -> dict[str, str]:
         """What is wrong with each back end, as last seen. Anybody may ask, so the causes are left to the log."""
@@ -139,7 +132,7 @@ class Store:
     def adopt(self, content: bytes, summary: dict[str, Any], tags: Tags, alias: str | None) -> str:
         model_id = uuid.uuid4().hex
         with self.writing(model_id, name := self.files.name_model(model_id)) as outcome:
-            self.catalogue.add_imported(model_id, self.files.save_model(name, content), summary, tags, alias)
+            self.catalogue.add_ready(model_id, self.files.save_model(name, content), summary, tags, alias, "import")
             outcome.named = {name}
         return model_id
 
@@ -147,7 +140,15 @@ class Store:
         """On a full disk too: it may be the queue that fills it."""
         self.require_all()  # Another replica may be able to reach what we cannot.
         self.membership.confirm()
-        return self._reserve.with_room(lambda: self._claim(passed_over))
+
+        def attempt() -> Job | None:
+            try:
+                return self.catalogue.claim(self.membership.own_id, passed_over)
+            except StorageFailed:
+                self.a_claim_has_failed = True
+                raise
+
+        return self._reserve.with_room(attempt)
 
     def finish(
         self,
@@ -217,18 +218,20 @@ class Store:
 
     def has_leftovers(self, members: Members) -> bool:
         """Whether a sweep is due."""
-        was_guest = self.backends.ownership.is_guest
         with suppress(Outage):
             self.backends.ownership.check()
-        has_inherited = was_guest and not self.backends.ownership.is_guest
-        return bool(members.newly_dead or self._untidy or has_inherited) or self.backends.intent_log.has_orphans(
-            self._alive(members)
-        )
+        if self.backends.ownership.is_guest:
+            self._was_guest = True
+        elif self._was_guest:
+            return True
+        return bool(members.newly_dead or self._untidy or self.backends.intent_log.writers() - self._alive(members))
 
     def sweep(self) -> None:
         """Remove the files that no record names or ever will. After an outage, `has_leftovers` asks for it again."""
         with suppress(Outage):
+            was_guest = self.backends.ownership.is_guest
             self._sweep_folder()
+            self._was_guest = was_guest
             self.require_all()
             for _ in range(len(self._untidy)):
                 if not self._tidy(*self._untidy.popleft()):
@@ -262,7 +265,7 @@ class Store:
     def _open(self) -> None:
         if not self._is_open:
             if self._read_only:
-                self._show(self._preloaded)
+                self._show_preloaded()
             self.backends.open(may_be_empty=bool(self._preloaded))
             self._is_open = True
         while self._preloaded and not self._read_only:
@@ -271,33 +274,26 @@ class Store:
         self._opener.note(None)
         self._opener.stop()
 
-    def _claim(self, passed_over: Collection[str]) -> Job | None:
-        try:
-            return self.catalogue.claim(self.membership.own_id, passed_over)
-        except StorageFailed:
-            self.a_claim_has_failed = True
-            raise
-
     def _require_open(self) -> None:
         if not self._is_open:
             self._opener.require()
 
-    def _show(self, preloaded: list[Preloaded]) -> None:
+    def _show_preloaded(self) -> None:
         """Serve the files from where they are."""
-        for model in preloaded:
+        for model in self._preloaded:
             path = model.path
             if model.converted:
                 path = self.backends.temporary_folder() / "model.svm"
                 path.write_bytes(model.content)
             file = ModelFile(str(path), model.checksum, None)
-            self._catalogue.add_preloaded(model.id, file, model.summary, model.alias)
+            self._catalogue.add_ready(model.id, file, model.summary, {}, model.alias, "start")
 
     def _keep(self, model: Preloaded) -> None:
         """Only a new file moves the alias: a restart must not undo a promotion or a rollback."""
         if self.aliases.preloaded_id(model.alias) != model.id:
             with self.writing(model.id, name := self.files.name_model(model.id)):
                 file = self.files.save_model(name, model.content)
-                self.catalogue.add_preloaded(model.id, file, model.summary, model.alias)
+                self.catalogue.add_ready(model.id, file, model.summary, {}, model.alias, "start")
         elif (current := self.catalogue.locate(model.alias).id) != model.id:
             log.warning("The alias %s has moved on from %s, and stays at model %s.", model.alias, model.path, current)
 
@@ -351,7 +347,7 @@ class Store:
 
     def _discard(self, name: str, may_be_unfinished: bool = False) -> None:
         if not self.backends.ownership.may_remove(name):
-            self._is_withholding = True
+            self._is_withholding = self._was_guest = True
             self.backends.intent_log.withhold(name)
             return
         if may_be_unfinished:

@@ -232,7 +232,8 @@ class Seaweed(Daemon):
         with suppress(BotoCoreError, ClientError):
             if not self.client.list_buckets()["Buckets"]:
                 self.client.create_bucket(Bucket=BUCKET)
-            return self.client.put_object(Bucket=BUCKET, Key="writable", Body=bytes(2**16))
+            # In its first seconds it may take one object, and then hold the next for longer than a server waits.
+            return all(self.client.put_object(Bucket=BUCKET, Key=f"{n}/writable", Body=bytes(n)) for n in (2**16, 32))
 
     def close(self):
         super().close()

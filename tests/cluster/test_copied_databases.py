@@ -1,6 +1,7 @@
 """A copy of the catalogue removes none of the original's files, and a restored backup does its work."""
 
 import shutil
+import time
 from contextlib import closing
 
 import pytest
@@ -103,6 +104,18 @@ def test_a_backup_with_a_copy_of_the_files_owns_that_copy(
     assert len(storage.stored(tmp_path)) == 1
 
 
+def test_a_running_copy_takes_no_files_that_are_rewritten_in_place(open_store, copy_catalogue, storage, tmp_path):
+    with closing(open_store()) as original:
+        shared, origin = adopt(original), original.files.read_marker()
+    copy = open_store(**copy_catalogue())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("service.storage.files.local.LATE_WRITE_SECONDS", 0)
+        time.sleep(1.1)  # A store tells times by the second.
+        copy.files.write_marker(origin.text)
+        copy.delete(shared)
+    assert len(storage.stored(tmp_path)) == 1
+
+
 @pytest.mark.parametrize("back_end", ["postgres+s3"], indirect=True)
 class TestOnPostgres:
     def test_a_backup_replaces_a_database_that_was_dropped(
@@ -143,3 +156,41 @@ class TestOnPostgres:
             clone.start()
             open_store(database_url=first.url("postgres")).delete(made[2])
             assert len(storage.stored(tmp_path)) == 2
+
+    def test_a_write_of_the_id_that_lands_late_gives_a_copy_nothing(
+        self, open_store, copy_catalogue, storage, tmp_path
+    ):
+        with closing(open_store()) as original:
+            shared, marker = adopt(original), original.files.read_marker()
+        time.sleep(1.1)
+        storage.overwrite(tmp_path, "catalogue.id", marker.text.encode())
+        open_store(**copy_catalogue()).delete(shared)
+        assert len(storage.stored(tmp_path)) == 1
+
+    @pytest.mark.parametrize("original_runs", [True, False])
+    def test_a_fresh_clone_at_the_same_address_waits_for_the_original_to_object(
+        self, open_store, storage, tmp_path, monkeypatch, original_runs
+    ):
+        """As in two networks that both call their database `db`."""
+        monkeypatch.setattr("service.storage.catalogue.postgres._addresses", lambda options: ("db:5432",))
+        with closing(Postgres()) as first, closing(Postgres()) as second:
+            first.set_up()
+            original = open_store(database_url=first.url("postgres"))
+            shared = adopt(original)
+            second.set_up(standby_of=first)
+            second.promote()
+            monkeypatch.setattr("service.storage.ownership.CHECK_SECONDS", 1)
+            clone = open_store(database_url=second.url("postgres"))
+            monkeypatch.setattr("service.storage.ownership.CHECK_SECONDS", 0)
+
+            clone.delete(shared)
+            assert len(storage.stored(tmp_path)) == 1
+            if original_runs:
+                tidy(original)
+            time.sleep(3.1)
+            tidy(clone)
+
+            assert len(storage.stored(tmp_path)) == original_runs
+            if original_runs:
+                original.delete(shared)
+                assert storage.stored(tmp_path) == []

@@ -8,7 +8,7 @@ import pytest
 
 from service.errors import CannotStart, ProcessDied
 from service.forms import DataFile, Form
-from service.storage.backends import Remote
+from service.settings import Settings
 from service.storage.catalogue.records import JobRequest, Retry
 from service.storage.files.local import load_upload
 from service.storage.migrate import move, read_source
@@ -56,7 +56,7 @@ def migrate(storage, *arguments):
 
 @pytest.fixture
 def source(tmp_path_factory):
-    with closing(Store(folder := tmp_path_factory.mktemp("source"))) as store:
+    with closing(Store(Settings(data_dir=(folder := tmp_path_factory.mktemp("source"))))) as store:
         fill(store)
         return folder, contents(store)
 
@@ -70,7 +70,9 @@ def test_everything_arrives_and_the_source_is_untouched(source, new_storage, mix
 
     assert (result.stdout, result.stderr) == ("Copied models: 3. Unfinished jobs: 2. Aliases: 2.\n", "")
     assert snapshot(folder) == before
-    with closing(Store(tmp_path, remote=Remote(storage.database_url, storage.storage_url))) as store:
+    with closing(
+        Store(Settings(data_dir=tmp_path, database_url=storage.database_url, storage_url=storage.storage_url))
+    ) as store:
         assert contents(store) == expected
         outranked, later = store.claim(), store.claim()
         assert store.enqueue(b"rows", JobRequest(retry=Retry("key", "rows"))) == (later.model_id, False)
@@ -84,7 +86,7 @@ def test_everything_arrives_and_the_source_is_untouched(source, new_storage, mix
 
 
 def test_a_folder_whose_files_are_in_a_bucket_moves_too(open_store, seaweed, tmp_path):
-    with closing(Store(tmp_path / "old", remote=Remote(storage_url=seaweed.new_prefix()))) as old:
+    with closing(Store(Settings(data_dir=tmp_path / "old", storage_url=seaweed.new_prefix()))) as old:
         fill(old)
         expected = contents(old)
     move(read_source(tmp_path / "old"), target := open_store())
@@ -131,7 +133,7 @@ def test_running_it_again_undoes_nothing_and_the_clusters_own_aliases_stay(sourc
 def test_an_alias_never_arrives_for_a_model_that_is_not_ready_there(source, open_store):
     store = open_store()
     move(read_source(source[0]), store)
-    with closing(Store(source[0])) as folder:
+    with closing(Store(Settings(data_dir=source[0]))) as folder:
         folder.finish(folder.claim(), b"trained in the folder since", {}, alias="late")
 
     [note] = move(read_source(source[0]), store).notes
@@ -158,7 +160,7 @@ def test_what_cannot_work_is_refused_in_a_line(source, storage, new_storage, pos
     assert "Set SVM_DATABASE_URL" in refusal(new_storage("folder"), folder)
     assert "outside" in refusal(new_storage("postgres"), folder, "--data-dir", folder)
     assert "no catalogue.sqlite" in refusal(storage, tmp_path)
-    with closing(Store(folder)):
+    with closing(Store(Settings(data_dir=folder))):
         assert "Stop it first" in refusal(storage, folder)
     with postgres.killed():
         assert "SVM_DATABASE_URL is unavailable" in refusal(storage, folder)

@@ -21,6 +21,7 @@ from types import ModuleType
 from service.errors import ModelNotFound
 from service.forms import DataFile, Form
 from service.schemas import Promotion
+from service.settings import Settings
 from service.storage.catalogue.records import JobRequest, Retry
 from service.storage.store import Store
 from svm_core.errors import StorageFailed
@@ -52,7 +53,7 @@ def life(store, acknowledge):
 
 
 def run(folder, fault, step):
-    store, steps = Store(folder), itertools.count()
+    store, steps = Store(Settings(data_dir=folder)), itertools.count()
     done = os.open(folder / "done", os.O_WRONLY | os.O_CREAT)
     struck = False
 

@@ -48,6 +48,11 @@ def test_the_defaults_fit_usual_containers(total, workers):
     assert budget.job.share > 100 * 2**20
 
 
+@pytest.mark.parametrize(("total", "workers"), [(GIB // 2, 1), (GIB, 1), (8 * GIB, 8)])
+def test_a_small_container_still_keeps_models_loaded(total, workers):
+    assert Budget.of(Settings(workers=workers), total).model_cache >= 32 * 2**20
+
+
 def test_a_large_host_keeps_no_more_than_is_useful():
     budget = Budget.of(Settings(), 256 * GIB)
     assert (budget.model_cache, budget.parsed) == (GIB, GIB // 2)

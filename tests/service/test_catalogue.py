@@ -86,7 +86,7 @@ def test_servers_together_keep_to_the_queues_limit(open_store, tmp_path, storage
         with suppress(QueueFull):
             store.enqueue(b"rows", JobRequest())
 
-    stores = [open_store(max_queued=2) for _ in range(5)]
+    stores = [open_store(max_queued_jobs=2) for _ in range(5)]
     at_once(*(lambda store=store: send(store) for store in stores))
 
     assert stores[0].catalogue.counts() == {"queued": 2, "training": 0, "ready": 0, "failed": 0}

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from service.jobs import recovery
+from service.settings import Settings
 from service.storage.catalogue.records import JobRequest
 from service.storage.files.local import load_upload
 from service.storage.store import Store
@@ -17,7 +18,7 @@ from tests.service.faulty_run import content_of
 
 def check_after_a_restart(folder):
     """Returns the status of each model, by its tag."""
-    with closing(Store(folder)) as store:
+    with closing(Store(Settings(data_dir=folder))) as store:
         store.sweep()
         recovery.recover_from_dead_servers(store)
         models = {tag: model for model in store.catalogue.page(None, (), None, 10).items for tag in model.tags}
@@ -48,7 +49,7 @@ def check_after_a_restart(folder):
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", ["fail", "kill"])
 def test_a_fault_at_any_step_loses_nothing_and_leaves_nothing(tmp_path, fault):
-    with closing(Store(tmp_path / "start")) as store:
+    with closing(Store(Settings(data_dir=tmp_path / "start"))) as store:
         store.enqueue(b"rows", JobRequest(tags={"old": ""}))
         store.finish(store.catalogue.claim(store.membership.own_id), content_of("old"), {}, b"for plots", "live")
 

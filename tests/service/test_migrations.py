@@ -74,8 +74,13 @@ def test_large_summaries_of_the_first_format_are_listed_in_brief_and_kept_whole(
         shutil.copytree(FOLDERS[0], tmp_path, dirs_exist_ok=True)
     query(f"UPDATE models SET summary = '{json.dumps(LARGE)}' WHERE status = 'ready'")
 
-    for read_only in (True, False, True):
-        store = open_store(read_only=read_only)
+    def stores():
+        yield (reader := open_store(read_only=True))
+        yield open_store()
+        yield reader  # The catalogue has been upgraded beneath it.
+        yield open_store(read_only=True)
+
+    for store in stores():
         assert store.catalogue.page("ready", (), None, 9).items[0].omitted == ["b", "params.ignore"]
         shown = whole(store, "live")
         assert shown == shown | LARGE
@@ -112,8 +117,8 @@ def test_a_catalogue_from_a_later_release_is_refused(open_store, query, read_onl
 @pytest.mark.slow
 def test_a_new_or_current_data_folder_loads_neither_alembic_nor_a_clusters_libraries(tmp_path):
     program = (
-        "import sys, pathlib, service.storage.store as s; "
-        "[s.Store(pathlib.Path(sys.argv[1])) for _ in range(2)]; "
+        "import sys, service.storage.store as s; "
+        "[s.Store(s.Settings(data_dir=sys.argv[1])) for _ in range(2)]; "
         "assert not {'alembic', 'psycopg', 'boto3', 'sqlalchemy.dialects.postgresql'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program, tmp_path], check=True)

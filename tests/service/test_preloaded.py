@@ -60,13 +60,13 @@ def test_a_read_only_store_shows_its_files_over_a_folder_that_another_server_cha
     writer = open_store({"both": files[1]})
     both, hidden = writer.catalogue.get("both").id, writer.adopt(b"model", {}, {"team": "ads"}, "live")
     reader = open_store({"live": files[0], "both": files[1]}, read_only=True)
-    given, revision = reader.catalogue.get("live").id, reader.catalogue.revision()
+    given, revision = reader.catalogue.get("live").id, reader.revision()
 
     assert given == checksum(files[0].read_bytes())[:32]
 
     added = writer.adopt(b"model", {}, {}, "added")
 
-    assert reader.catalogue.revision() != revision
+    assert reader.revision() != revision
     assert listed(reader, limit=1) == [(both, ["both"]), (given, ["live"]), (added, ["added"]), (hidden, [])]
     assert [move.model_id for move in reader.aliases.get("live").history] == [given]
     assert [model.id for model in reader.catalogue.page(None, ["team:ads"], None, 9).items] == [hidden]

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from service.errors import CannotStart, ModelNotFound
@@ -121,3 +123,17 @@ def test_a_broken_catalogue_is_named_at_the_start(open_store, tmp_path):
     (tmp_path / "catalogue.sqlite").write_text("not a database" * 100)
     with pytest.raises(CannotStart, match="not a database"):
         open_store()
+
+
+@pytest.mark.back_ends
+@pytest.mark.parametrize("transfer", [shutil.move, shutil.copytree])
+def test_a_data_folder_that_is_moved_or_restored_goes_on_deleting(open_store, tmp_path, transfer):
+    store = open_store(data_dir=tmp_path / "old")
+    made = store.adopt(b"model", {}, {}, None)
+    store.close()
+
+    store = open_store(data_dir=transfer(tmp_path / "old", tmp_path / "new"))
+    store.delete(made)
+
+    assert not list(tmp_path.glob("new/models/*"))
+    assert store.troubles() == {}

@@ -65,6 +65,8 @@ class Budget:
                 return given[use] * min(usable, claimed) // max(claimed, 1)
             return max(usable - claimed, 0) * WEIGHTS[use] // (weights * counts[use])
 
+        # Taken from the reserve if need be: without a cache, each request might have to load its model.
+        least_cache = memory.reserve_bytes(total) // (2 * workers)
         most = int(total * MOST_BORROWED)
         return cls(
             total,
@@ -73,7 +75,7 @@ class Budget:
             helper=Allowance(
                 each("helpers"), given.get("helpers", most), "This request", "SVM_MAX_REQUEST_MEMORY_BYTES"
             ),
-            model_cache=given.get("models", min(each("models"), MOST_MODEL_CACHE_BYTES)),
+            model_cache=given.get("models", min(max(each("models"), least_cache), MOST_MODEL_CACHE_BYTES)),
             serving=each("serving"),
             parsed=min(each("parsed"), MOST_PARSED_BYTES),
             shortfall=max(idle + claimed - total, 0),

@@ -20,6 +20,9 @@ class Identity(NamedTuple):
     run: str | None = None  # New at each start of the server.
     addresses: tuple[str, ...] = ("",)
 
+    def is_same_run_as(self, other: "Identity") -> bool:
+        return self._replace(addresses=()) == other._replace(addresses=())
+
 
 class Database(ABC):
     heartbeat: Heartbeat | None = None  # If it is reached over a network.

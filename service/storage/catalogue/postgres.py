@@ -43,7 +43,6 @@ class _Connection(psycopg.Connection[Any]):
     """Gives up on a silent server. Keep-alives would not: the kernel answers them for a process that hangs."""
 
     patience: float = SILENCE_SECONDS
-    failovers = 0  # How many had been seen when it was made.
 
     def wait(self, gen: PQGen[RV], *args: Any, **options: Any) -> RV:
         return super().wait(self._while_heard(gen), *args, **options)
@@ -78,7 +77,6 @@ class Postgres(Database):
         has_chosen = "target_session_attrs" in options or "PGTARGETSESSIONATTRS" in os.environ
         needs_primary = len(self._addresses) > 1 and not (read_only or has_chosen)
         self._options: dict[str, Any] = {"target_session_attrs": "read-write"} if needs_primary else {}
-        self._failovers = 0
         self._engine = self._pool(CONNECTIONS)
         self._heartbeat_engine = self._pool(1)  # No crowd of requests can keep a lease from being renewed.
         self.heartbeat: Heartbeat = Heartbeat("database", self._beat, HEARTBEAT_SECONDS)
@@ -200,7 +198,6 @@ class Postgres(Database):
             hide_parameters=True,
         )
         sa.event.listen(engine, "handle_error", self._notice_failover)
-        sa.event.listen(engine, "checkout", self._check_age)
         return engine
 
     def _notice_failover(self, context: sa.engine.ExceptionContext) -> None:
@@ -210,11 +207,7 @@ class Postgres(Database):
         """
         if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction) and not self._read_only:
             context.is_disconnect = True
-            self._failovers += 1
-
-    def _check_age(self, connection: _Connection, *_: object) -> None:
-        if connection.failovers != self._failovers:
-            raise sa.exc.DisconnectionError
+            self._engine.dispose()  # Even if it is the heartbeat that noticed.
 
     def _connect(self) -> _Connection:
         connection = _Connection.connect(
@@ -225,7 +218,6 @@ class Postgres(Database):
             prepare_threshold=None,  # A prepared statement belongs to a session.
             **self._options,
         )
-        connection.failovers = self._failovers
         connection.read_only = self._read_only or None
         return connection
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from service.errors import IdempotencyKeyReused, ModelInUse, QueueFull
-from service.schemas import Failure, Page, Promotion, Status, Tags
+from service.schemas import Failure, Mover, Page, Promotion, Status, Tags
 from service.storage.catalogue import aliases, lookup, summaries
 from service.storage.catalogue.database import Database, count_change
 from service.storage.catalogue.intent_log import IntentLog
@@ -66,12 +66,11 @@ class Job:
 class Catalogue:
     """A `name` is an id or an alias."""
 
-    def __init__(self, database: Database, intent_log: IntentLog, max_queued: int | None = None) -> None:
+    def __init__(self, database: Database, intent_log: IntentLog, max_queued: int) -> None:
         self._intent_log, self._settle = intent_log, database.settle
         self._transaction, self._exclusive = database.transaction, database.exclusive
         self._max_queued = max_queued
         self._ample_until = 0.0
-        self.revision = database.revision
 
     @property
     def has_ample_room(self) -> bool:
@@ -103,24 +102,19 @@ class Catalogue:
             _insert(db, model_id, request.tags, parts, status="queued", upload=upload, **values)
         return model_id
 
-    def add_imported(
-        self, model_id: str, file: ModelFile, summary: dict[str, Any], tags: Tags, alias: str | None
+    def add_ready(
+        self, model_id: str, file: ModelFile, summary: dict[str, Any], tags: Tags, alias: str | None, by: Mover
     ) -> None:
-        parts = summaries.split(summary)
-        with self._exclusive() as db:
-            self._intent_log.record(db, file.file)
-            _insert(db, model_id, tags, parts, **_ready(file))
-            if alias:
-                aliases.take(db, alias, model_id, _position(db, model_id), "import")
-
-    def add_preloaded(self, model_id: str, file: ModelFile, summary: dict[str, Any], alias: str) -> None:
-        """Record the model of a `--model` file, unless it is there."""
+        """Record a model that was not trained here. That of a `--model` file may be there already."""
         parts = summaries.split(summary)
         with self._exclusive() as db:
             if db.scalar(sa.select(models.c.id).where(models.c.id == model_id)) is None:
                 self._intent_log.record(db, file.file)
-                _insert(db, model_id, {}, parts, **_ready(file))
-            aliases.preload(db, alias, model_id)
+                _insert(db, model_id, tags, parts, **_ready(file))
+            if alias and by == "start":
+                aliases.preload(db, alias, model_id)
+            elif alias:
+                aliases.take(db, alias, model_id, _position(db, model_id), by)
 
     def get(self, name: str, whole: Collection[str] = ()) -> ListedModel:
         """The fields in `whole` are given however large they are."""
@@ -268,9 +262,9 @@ class Catalogue:
 
     def _check_room(self, db: sa.Connection) -> None:
         queued = db.execute(sa.select(sa.func.count()).where(models.c.status == "queued")).scalar_one()
-        is_ample = self._max_queued is None or self._max_queued - queued > AMPLE_PLACES
+        is_ample = self._max_queued - queued > AMPLE_PLACES
         self._ample_until = time.monotonic() + AMPLE_SECONDS * is_ample
-        if self._max_queued is not None and queued >= self._max_queued:
+        if queued >= self._max_queued:
             raise QueueFull(
                 f"The queue is at this server's limit of {self._max_queued:,} waiting jobs. "
                 "Try again when some have started, or raise SVM_MAX_QUEUED_JOBS."

@@ -15,6 +15,7 @@ from service.storage.catalogue.database import Database, Identity
 from svm_core.errors import StorageFailed
 
 LOCK_SECONDS = 30
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 # Above any stored model's position, and below the largest cursor.
 TOP_POSITION = 2**61
 # A row in memory hides the stored rows that share this column with it.
@@ -36,6 +37,7 @@ class Sqlite(Database):
         if path and not path.exists():
             path.touch(mode=0o600)
         self._path = path
+        self._yet_to_overlay: dict[sa.Table, str] = {}
         # One connection, at which our threads queue: that is faster than SQLite's sleeping on a locked file.
         self._turn = threading.Lock()
         self._engine = sa.create_engine(
@@ -51,6 +53,8 @@ class Sqlite(Database):
     def transaction(self) -> Iterator[sa.Connection]:
         try:
             with self._turn, self._engine.begin() as connection:
+                if self._yet_to_overlay:
+                    self._overlay(connection)
                 yield connection
         except sa.exc.DatabaseError as error:
             raise StorageFailed(
@@ -64,7 +68,8 @@ class Sqlite(Database):
 
     def identity(self) -> Identity:
         assert self._path is not None
-        return Identity(str(os.statvfs(self._path).f_fsid), str(self._path.stat().st_ino))
+        status, boot = self._path.stat(), BOOT_ID.read_text().strip() if BOOT_ID.exists() else ""
+        return Identity(str(os.statvfs(self._path).f_fsid), str(status.st_ino), run=f"{boot} {status.st_dev}")
 
     def lay_over(self, path: Path) -> None:
         """Show the catalogue at `path`, which is only ever read, beneath what this one holds in memory."""
@@ -77,17 +82,18 @@ class Sqlite(Database):
                     "Start this release on the folder once without SVM_READ_ONLY."
                 )
             db.execute(tables.models.update().values(position=tables.models.c.position + TOP_POSITION))
-            # SQLite looks a name up among the temporary ones first.
-            stored = sa.inspect(db).get_table_names("stored")
-            for table, key in OVERLAY_KEYS.items():
-                if table.name not in stored:
-                    continue
-                columns = ", ".join(f'"{column.name}"' for column in table.c)
-                db.exec_driver_sql(
-                    f"CREATE TEMP VIEW {table} AS SELECT {columns} FROM main.{table} UNION ALL "
-                    f"SELECT {columns} FROM stored.{table} WHERE {key} NOT IN (SELECT {key} FROM main.{table})"
-                )
-        self._watcher = _Watcher(address)
+        self._yet_to_overlay, self._watcher = dict(OVERLAY_KEYS), _Watcher(address)
+
+    def _overlay(self, db: sa.Connection) -> None:
+        """SQLite looks a name up among the temporary ones first. A table may come later, as another server upgrades."""
+        stored = sa.inspect(db).get_table_names("stored")
+        for table in [table for table in self._yet_to_overlay if table.name in stored]:
+            key, columns = self._yet_to_overlay[table], ", ".join(f'"{column.name}"' for column in table.c)
+            db.exec_driver_sql(
+                f"CREATE TEMP VIEW {table} AS SELECT {columns} FROM main.{table} UNION ALL "
+                f"SELECT {columns} FROM stored.{table} WHERE {key} NOT IN (SELECT {key} FROM main.{table})"
+            )
+            del self._yet_to_overlay[table]
 
     def close(self) -> None:
         if self._watcher:

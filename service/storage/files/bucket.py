@@ -8,21 +8,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from service.errors import CannotStart
 from service.forms import Payload
 from service.storage.files.cache import FileCache
 from service.storage.files.local import (
     MARKER,
-    OWNER_MARKER,
     Files,
+    Marker,
     ModelFile,
-    Origin,
     checksum,
     describe_form,
     side_file,
     verified,
 )
-from service.storage.outages import Outage, Refused, missing_extra
+from service.storage.outages import missing_extra
 from svm_core.errors import StorageFailed
 
 
@@ -33,7 +31,7 @@ class BucketFiles(Files):
         except ImportError:
             raise missing_extra("store", "s3") from None
         super().__init__(data_dir, server_id, read_only)
-        self._bucket, self._cache = Bucket(url, MARKER), cache
+        self._bucket, self._cache = Bucket(url), cache
         self.place, self.heartbeat = url, self._bucket.heartbeat
 
     def save_upload(self, name: str, sent: Payload) -> None:
@@ -90,27 +88,15 @@ class BucketFiles(Files):
         for part in {name, side_file(name)}:
             self._bucket.delete(part)
 
-    def read_marker(self) -> str | None:
-        marker = self._bucket.first_look(MARKER)
-        return marker and marker.content.decode(errors="replace").strip()
+    def check_set_up(self) -> None:
+        self._bucket.check_set_up()
 
-    def write_marker(self, text: str) -> None:
-        try:
-            self._bucket.put(MARKER, text.encode())
-        except Refused as refusal:
-            raise CannotStart(str(refusal)) from None
+    def read_marker(self, name: str = MARKER) -> Marker | None:
+        self._bucket.heartbeat.require()
+        return self._bucket.peek(name)
 
-    def origin(self) -> Origin:
-        if (marker := self._bucket.peek(MARKER)) is None:
-            raise Outage("store", f"its {MARKER} is gone")
-        return Origin(self.place, marker.written_at)
-
-    def read_owner(self) -> str | None:
-        marker = self._bucket.peek(OWNER_MARKER)
-        return marker and marker.content.decode(errors="replace")
-
-    def write_owner(self, text: str) -> None:
-        self._bucket.put_aside(OWNER_MARKER, text.encode())
+    def write_marker(self, text: str, name: str = MARKER) -> None:
+        self._bucket.put_aside(name, text.encode())
 
     def trouble(self) -> str | None:
         return self._bucket.trouble()

@@ -62,6 +62,11 @@ class Origin(NamedTuple):
         return self.name == other.name and abs(self.written_at - other.written_at) <= LATE_WRITE_SECONDS
 
 
+class Marker(NamedTuple):
+    text: str
+    origin: Origin
+
+
 class Files:
     """In the data folder. `BucketFiles` keeps them in S3 instead."""
 
@@ -130,27 +135,19 @@ class Files:
         """An upload, or a model with its side file."""
         self.remove(*{name, side_file(name)})
 
-    def read_marker(self) -> str | None:
-        return self.path(MARKER).read_text().strip() if self.path(MARKER).exists() else None
+    def check_set_up(self) -> None:
+        """A store that is away raises an `Outage`, and one that waiting would not mend, `CannotStart`."""
 
-    def write_marker(self, text: str) -> None:
-        self._save(MARKER, text.encode())
-
-    def origin(self) -> Origin:
-        with self._writing():
-            return Origin(str(self.path(MARKER).stat().st_ino))
-
-    def read_owner(self) -> str | None:
+    def read_marker(self, name: str = MARKER) -> Marker | None:
         with self._writing(), suppress(FileNotFoundError):
-            return self.path(OWNER_MARKER).read_text(errors="replace")
+            return Marker(
+                self.path(name).read_text(errors="replace").strip(), Origin(str(self.path(name).stat().st_ino))
+            )
         return None
 
-    def write_owner(self, text: str) -> None:
+    def write_marker(self, text: str, name: str = MARKER) -> None:
         """Other servers may be writing it too, and a failure must leave the old one."""
-        partial = self.name_upload(uuid.uuid4().hex, b"") + ".partial"
-        with self._writing(partial):
-            self._write(partial, text.encode())
-            self._commit(self.path(partial), OWNER_MARKER)
+        self._save(name, text.encode(), self.name_upload(uuid.uuid4().hex, b""))
 
     def trouble(self) -> str | None:
         """What a store that answers has been failing to do."""
@@ -164,8 +161,8 @@ class Files:
     def path(self, name: str) -> Path:
         return self._root / name
 
-    def remove(self, *names: str | None) -> None:
-        for name in filter(None, names):
+    def remove(self, *names: str) -> None:
+        for name in names:
             try:
                 if self.path(name).is_dir():
                     shutil.rmtree(self.path(name))
@@ -184,10 +181,10 @@ class Files:
     def _new_name(self, folder: str, model_id: str, suffix: str) -> str:
         return f"{folder}/{model_id}.{self._server_id}-{self.tag}{secrets.token_hex(4)}.{suffix}"
 
-    def _save(self, name: str, content: bytes) -> None:
+    def _save(self, name: str, content: bytes, draft: str | None = None) -> None:
         """Once this returns, the whole file survives a power cut."""
-        partial = f"{name}.partial"
-        with self._writing(partial, name):
+        partial = f"{draft or name}.partial"
+        with self._writing(partial, draft or name):
             self._write(partial, content)
             self._commit(self.path(partial), name)
 

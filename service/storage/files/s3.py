@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 from urllib.parse import urlsplit
 
 import boto3
@@ -20,6 +20,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from service.errors import CannotStart
+from service.storage.files.local import MARKER, Marker, Origin
 from service.storage.outages import Heartbeat, Outage, Refused
 
 HEARTBEAT_SECONDS = 2.0
@@ -42,16 +43,11 @@ PASSING = (
 log = logging.getLogger(__name__)
 
 
-class Marker(NamedTuple):
-    content: bytes
-    written_at: float
-
-
 class Bucket:
     """A missing object is a `FileNotFoundError`, as in a folder."""
 
-    def __init__(self, url: str, probed_name: str) -> None:
-        self.url, self._probed_name = url, probed_name
+    def __init__(self, url: str) -> None:
+        self.url = url
         self._name, _, prefix = url.removeprefix("s3://").partition("/")
         self._prefix = prefix and f"{prefix}/"
         self._failing: dict[str, tuple[str, float]] = {}  # For each action whose last try failed: why, and until when.
@@ -80,10 +76,9 @@ class Bucket:
         failing = [action for action, (_, until) in sorted(self._failing.items()) if time.monotonic() < until]
         return f"fails to {' or '.join(failing)} files" if failing else None
 
-    def first_look(self, name: str) -> Marker | None:
-        """As `peek`, but it tells a wrong set-up from an outage."""
+    def check_set_up(self) -> None:
         try:
-            return self._peek(name)
+            self.peek(MARKER)
         except Outage as outage:
             if outage.cause in WRONG_SET_UP:
                 raise CannotStart(
@@ -93,9 +88,12 @@ class Bucket:
             raise
 
     def peek(self, name: str) -> Marker | None:
-        """A small object, if it is there."""
-        self.heartbeat.require()
-        return self._peek(name)
+        """A small object, if it is there. It is asked for even during an outage."""
+        with suppress(FileNotFoundError), self._translating(name) as where:
+            answer = self._checker.get_object(**where)
+            written_at = written.timestamp() if (written := answer.get("LastModified")) else 0
+            return Marker(answer["Body"].read().decode(errors="replace").strip(), Origin(self.url, written_at))
+        return None
 
     def has(self, name: str) -> bool:
         with suppress(FileNotFoundError), self._calling(name) as where:
@@ -114,7 +112,7 @@ class Bucket:
 
     def put_aside(self, name: str, content: bytes) -> None:
         """A small object, whose fate says nothing of whether the store takes files."""
-        with self._calling(name) as where:
+        with self._calling(name, refusable=f"take {name}") as where:
             self._client.put_object(**_with_digest(content), **where)
 
     def get(self, name: str, into: IO[bytes]) -> None:
@@ -125,7 +123,7 @@ class Bucket:
             ):
                 shutil.copyfileobj(body, into, 2**20)
         except Refused:
-            self._peek(self._probed_name)  # To refuse everything is an outage, which queued jobs wait out.
+            self.peek(MARKER)  # To refuse everything is an outage, which queued jobs wait out.
             raise
 
     def delete(self, name: str) -> None:
@@ -135,9 +133,8 @@ class Bucket:
     def abort_parts(self, name: str) -> None:
         """Those of an object that was never completed, as far as our rights allow."""
         with suppress(Outage, FileNotFoundError), self._calling(name) as where:
-            for upload in self._client.list_multipart_uploads(Bucket=self._name, Prefix=where["Key"]).get(
-                "Uploads", ()
-            ):
+            found = self._client.list_multipart_uploads(Bucket=self._name, Prefix=where["Key"])
+            for upload in found.get("Uploads", ()):
                 self._client.abort_multipart_upload(UploadId=upload["UploadId"], **where)
 
     def _put_in_parts(self, file: IO[bytes], where: dict[str, str]) -> None:
@@ -156,16 +153,10 @@ class Bucket:
 
     def _check(self) -> None:
         try:
-            self._peek(self._probed_name)
+            self.peek(MARKER)
         except Outage:
             self._failing.clear()  # The outage explains them.
             raise
-
-    def _peek(self, name: str) -> Marker | None:
-        with suppress(FileNotFoundError), self._translating(name) as where:
-            answer = self._checker.get_object(**where)
-            return Marker(answer["Body"].read(), written.timestamp() if (written := answer.get("LastModified")) else 0)
-        return None
 
     @contextmanager
     def _watching(self, action: str, logged: bool = True) -> Iterator[None]:

@@ -7,15 +7,13 @@ is no lease to wait out, and a server that is merely slow is never taken for dea
 import fcntl
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 
-@dataclass
-class Members:
-    alive: set[str] = field(default_factory=set)
-    newly_dead: set[str] = field(default_factory=set)
+class Members(NamedTuple):
+    alive: set[str]
+    newly_dead: set[str]
 
 
 class Locks:
@@ -39,7 +37,7 @@ class Locks:
 
     def poll(self, evict: bool = True) -> Members:
         """See who is alive, and evict the rest."""
-        members = Members()
+        members = Members(set(), set())
         for path in self._folder.glob("*.svm-lock"):
             with suppress(FileNotFoundError), path.open("rb") as file:
                 try:
