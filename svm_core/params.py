@@ -36,25 +36,18 @@ Label = bool | int | float | str
 Share = Annotated[float, Field(gt=0, lt=1)]
 ColumnName = Annotated[str, Field(max_length=1000)]
 Mark = Annotated[str, Field(max_length=100, coerce_numbers_to_str=True)]
-Metric = Literal[
-    "auto",
-    "accuracy",
-    "balanced_accuracy",
-    "f1",
-    "precision",
-    "recall",
-    "auc",
-    "average_precision",
-    "rmse",
-    "mae",
-    "r2",
-]
+ClassMetric = Literal["accuracy", "balanced_accuracy", "f1", "precision", "recall", "auc", "average_precision"]
+RegressionMetric = Literal["rmse", "mae", "r2"]
+Metric = Literal["auto", ClassMetric, RegressionMetric]
 Searchable = Literal["C", "gamma", "sigma", "nu", "epsilon", "degree", "coef0", "kernel", "loss", "scale"]
 
 MOST_NAMED_COLUMNS = 200_000
 NON_NEGATIVE_KERNELS = ("chi2", "intersection")
 KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid", "laplacian", "chi2")
 _NOVELTY_NU = 0.05
+# The settings that are numbers.
+_OF_THE_PROBLEM = "C", "nu", "epsilon", "gamma", "sigma", "degree", "coef0", "threshold"
+_OF_THE_SOLVER = "tol", "max_iter", "time_limit", "seed"
 
 _TEXTBOOK = ("C-SVC", "hard margin"), get_args(KernelName)
 # The formulations and the kernels that a solver takes. `smo` takes them all.
@@ -80,11 +73,12 @@ class FileOptions(BaseModel):
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     encoding: str | None = Field(None, max_length=40, description="Of a text file: UTF-8, or what its BOM says.")
     sheet: str | None = Field(None, max_length=100, description="The name of a workbook's sheet.")
+    fill_merged: bool = Field(True, description="Whether a workbook's cell merged over rows fills each of them.")
     missing: tuple[Mark, ...] = Field((), max_length=100, description="More marks of an empty cell, such as `-1`.")
     date_format: str | None = Field(None, max_length=100, description="How dates are written, such as `%d/%m/%Y`.")
 
 
-DETECTED = FileOptions()
+DETECTED = FileOptions.model_validate({})
 
 
 class Params(BaseModel):
@@ -178,21 +172,7 @@ class Params(BaseModel):
     def _spell_infinity(cls, value: Any) -> Any:
         return "inf" if value == math.inf else value
 
-    _numbers_are_no_booleans = field_validator(
-        "C",
-        "nu",
-        "epsilon",
-        "gamma",
-        "sigma",
-        "degree",
-        "coef0",
-        "tol",
-        "threshold",
-        "max_iter",
-        "time_limit",
-        "seed",
-        mode="before",
-    )(refuse_booleans)
+    _numbers_are_no_booleans = field_validator(*_OF_THE_PROBLEM, *_OF_THE_SOLVER, mode="before")(refuse_booleans)
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
@@ -245,7 +225,7 @@ class Params(BaseModel):
                 bool(self.search) and self.task == "novelty"
             ),
             f"metric {self.metric!r} does not measure {self.task}. Choose another, or remove metric.": (
-                self.metric != "auto" and (self.metric in ("rmse", "mae", "r2")) != (self.task == "regression")
+                self.metric != "auto" and (self.metric in get_args(RegressionMetric)) != (self.task == "regression")
             ),
         }
         if isinstance(self.threshold, float):

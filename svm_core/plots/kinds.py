@@ -34,13 +34,9 @@ class PlotList(BaseModel):
 class Kind(NamedTuple):
     title: str
     description: str
-    suits: Callable[[Summary], bool]
+    suits: Callable[[Summary], bool] | None = None  # Without it, the task says whether it has this plot.
     needs_rows: Callable[[Summary], bool] = lambda summary: False
     shows_rows: bool = False
-
-
-def _of_task(name: str) -> Callable[[Summary], bool]:
-    return lambda summary: name in TASKS[summary.task].plots
 
 
 def held_out_confusion(summary: Summary) -> list[list[float]] | None:
@@ -51,34 +47,29 @@ KINDS = {
     "boundary": Kind(
         "Decision boundary",
         "Where the prediction changes, and the support vectors that hold it there.",
-        _of_task("boundary"),
-        lambda summary: not summary.n_support,
+        needs_rows=lambda summary: not summary.n_support,
         shows_rows=True,
     ),
     "tube": Kind(
         "Fit and tube",
         "Predictions beside the true values. Errors inside the tube cost nothing.",
-        _of_task("tube"),
-        lambda summary: not summary.n_support or summary.is_foreign,
+        needs_rows=lambda summary: not summary.n_support or summary.is_foreign,
         shows_rows=True,
     ),
     "confusion": Kind(
         "Confusion matrix",
         "What the rows of each class were taken for.",
-        _of_task("confusion"),
-        lambda summary: not held_out_confusion(summary),
+        needs_rows=lambda summary: not held_out_confusion(summary),
     ),
     "roc": Kind(
         "ROC curve",
         "The share of a class that is found, against false alarms, at every threshold.",
-        _of_task("roc"),
-        lambda summary: True,
+        needs_rows=lambda summary: True,
     ),
     "precision-recall": Kind(
         "Precision and recall",
         "How often a prediction is right, against the share that is found, at every threshold.",
-        _of_task("precision-recall"),
-        lambda summary: True,
+        needs_rows=lambda summary: True,
     ),
     "search": Kind(
         "Search",
@@ -99,12 +90,16 @@ KINDS = {
 }
 
 
+def _suits(name: str, summary: Summary) -> bool:
+    return suits(summary) if (suits := KINDS[name].suits) else name in TASKS[summary.task].plots
+
+
 def available(summary: Summary, has_rows: bool, given: bool = False) -> list[PlotInfo]:
     """`has_rows`: a side file or the user has some. Without support vectors, only those `given` now can be shown."""
     return [
         PlotInfo(name=name, title=kind.title, description=kind.description)
         for name, kind in KINDS.items()
-        if kind.suits(summary)
+        if _suits(name, summary)
         and (has_rows or not kind.needs_rows(summary))
         and (given or summary.keeps_support or not kind.shows_rows)
     ]
@@ -113,7 +108,7 @@ def available(summary: Summary, has_rows: bool, given: bool = False) -> list[Plo
 def check_name(name: str, summary: Summary, has_rows: bool, given: bool = False) -> None:
     if name in (names := [plot.name for plot in available(summary, has_rows, given)]):
         return
-    if name in KINDS and KINDS[name].suits(summary):
+    if name in KINDS and _suits(name, summary):
         why = "a model file holds none but its support vectors"
         if not summary.keeps_support:
             why = "this model keeps none: it was trained with support_vectors false"
