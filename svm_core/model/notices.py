@@ -17,6 +17,8 @@ _AT_PREDICTION = {
     "unseen_category": "A category not seen in training matches no known one. Check its spelling.",
     "no_known_word": "The text has no word that the model knows, so its prediction says little.",
     "out_of_range": "A value lies far outside the training range. Check its unit, or train on such rows.",
+    "sentinel": "An impossible value, such as -999 or 9999-12-31, is read as an empty cell. "
+    "If such values are real, train with the column in verbatim.",
 }
 _AT_TRAINING = {
     "empty_cells": _AT_PREDICTION["empty_cells"],

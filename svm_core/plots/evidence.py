@@ -12,7 +12,7 @@ from svm_core.data.matrix import Matrix, as_matrix
 from svm_core.data.targets import Targets
 from svm_core.dataset import Dataset
 from svm_core.model.trained import Histories, TrainedModel
-from svm_core.plots.scores import Scores, scores_of
+from svm_core.plots.scores import PlottedScores, scores_of
 
 TRAINING = "training rows"
 _MOST_ROWS, _MOST_CELLS = 2000, 200_000
@@ -28,9 +28,8 @@ class Sample(NamedTuple):
 
     def affordable(self, model: TrainedModel) -> "Sample":
         """At random, as many of the rows as a plot can wait for `model` to predict."""
-        most = max(
-            _FEWEST_PREDICTED, _MOST_VALUES // len(model.machines.b) // (1 + 4 * model.summary.params.probability)
-        )
+        work_per_row = len(model.machines.b) * (1 + 4 * model.summary.params.probability)
+        most = max(_FEWEST_PREDICTED, _MOST_VALUES // work_per_row)
         if (count := len(self.targets)) <= most:
             return self
         chosen = np.sort(np.random.default_rng(0).permutation(count)[:most])
@@ -42,7 +41,7 @@ class Evidence:
     sample: Sample
     n_rows: int  # That the sample was drawn from.
     source: str  # Such as "training rows".
-    scores: Scores | None  # On all the held-out rows. Without any, the sample is scored when it is drawn.
+    scores: PlottedScores | None  # On all the held-out rows. Without any, the sample is scored when it is drawn.
     histories: Histories
 
     @property
@@ -63,7 +62,7 @@ def of_training(model: TrainedModel, dataset: Dataset) -> Evidence:
     return Evidence(sample, n_rows, TRAINING, scores, model.histories)
 
 
-def scores_on(model: TrainedModel, sample: Sample, source: str) -> Scores:
+def scores_on(model: TrainedModel, sample: Sample, source: str) -> PlottedScores:
     return scores_of(model, Targets(sample.targets, sample.weights), model.outcome_of(sample.matrix), source)
 
 
@@ -112,5 +111,5 @@ def loads(data: bytes) -> Evidence:
     if matrix is None:
         matrix = sparse.csr_array(tuple(arrays[name] for name in _CSR), tuple(manifest["shape"]))
     sample = Sample(as_matrix(matrix), arrays["targets"], arrays["weights"])
-    scores = manifest["scores"] and Scores.model_validate(manifest["scores"])
+    scores = manifest["scores"] and PlottedScores.model_validate(manifest["scores"])
     return Evidence(sample, manifest["n_rows"], manifest["source"], scores, dict(manifest["histories"]))

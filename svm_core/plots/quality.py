@@ -10,7 +10,7 @@ from svm_core.plots.canvas import Canvas
 from svm_core.plots.evidence import TRAINING, scores_on
 from svm_core.plots.kinds import held_out_confusion
 from svm_core.plots.marks import Entries
-from svm_core.plots.scores import Curve, Scores, commonest
+from svm_core.plots.scores import Curve, PlottedScores, commonest
 
 _FLATTERS = " Training rows flatter a model; cv or validation holds some out."
 
@@ -24,10 +24,8 @@ def confusion(canvas: Canvas) -> str:
         classes, counts = scores.classes, np.array(scores.confusion)
     else:
         counts = np.array(held_out_confusion(summary))
-        classes, caption = (
-            commonest(counts.sum(axis=1)),
-            f"On {summary.metrics['validation']['n_rows']:,} held-out rows.",
-        )
+        classes = commonest(counts.sum(axis=1))
+        caption = f"On {summary.metrics['validation']['n_rows']:,} held-out rows."
         counts = np.c_[counts[np.ix_(classes, classes)], np.delete(counts[classes], classes, 1).sum(axis=1)]
     shares = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300))[:, :-1]
     size, axes = len(classes), canvas.axes("predicted", "actual")
@@ -88,7 +86,7 @@ def _curves(
     return f"{lead}, with its {area_name}. {caption}"
 
 
-def _scores(canvas: Canvas) -> tuple[Scores, str]:
+def _scores(canvas: Canvas) -> tuple[PlottedScores, str]:
     evidence, model = canvas.evidence, canvas.model
     assert evidence
     scores = evidence.scores or scores_on(model, evidence.sample.affordable(model), TRAINING)

@@ -22,7 +22,7 @@ class Curve(BaseModel):
     average_precision: float
 
 
-class Scores(BaseModel):
+class PlottedScores(BaseModel):
     n_rows: int
     source: str
     classes: list[int] = []  # Those of `confusion`: the commonest.
@@ -39,9 +39,9 @@ def commonest(totals: np.ndarray, most: int = _MOST_CONFUSED) -> list[int]:
     return sorted(np.argsort(-totals, kind="stable")[:most].tolist())
 
 
-def scores_of(model: TrainedModel, truth: Targets, outcome: Outcome, source: str) -> Scores:
+def scores_of(model: TrainedModel, truth: Targets, outcome: Outcome, source: str) -> PlottedScores:
     rows = np.flatnonzero(truth.weights)
-    found = Scores(n_rows=len(rows), source=source)
+    found = PlottedScores(n_rows=len(rows), source=source)
     if model.task.continuous:
         rows = np.random.default_rng(0).choice(rows, min(len(rows), _MOST_PAIRS), replace=False)
         found.pairs = list(zip(truth.values[rows].tolist(), outcome.predictions[rows].tolist(), strict=True))

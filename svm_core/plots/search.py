@@ -15,19 +15,19 @@ def paint(canvas: Canvas) -> str:
     search = canvas.model.summary.search
     assert search
     best, results, sign = search.best, search.results, -1 if search.metric in LOWER_IS_BETTER else 1
-    tried = {name: _in_order([result["params"][name] for result in results]) for name in best}
+    tried = {name: _in_order([result.params[name] for result in results]) for name in best}
     names = sorted(tried, key=lambda name: -len(tried[name]))
     # The third setting gets a panel for each value, if they are few. For any others, a cell shows its best.
     shown = names[: 3 if len(names) > 2 and 1 < len(tried[names[2]]) <= _MOST_PANELS else 2]
     xs, ys, panels = [tried[name] for name in shown] + [[""]] * (3 - len(shown))
 
-    def cell(params: dict[str, Any]) -> tuple[int, ...]:
+    def cell(params: dict[Any, Any]) -> tuple[int, ...]:
         return (*(tried[name].index(params[name]) for name in shown), 0, 0)[2::-1]
 
     merits = np.full((len(panels), len(ys), len(xs)), np.nan)
     for result in results:
-        if result["score"] is not None:
-            merits[cell(result["params"])] = np.fmax(merits[cell(result["params"])], sign * result["score"])
+        if result.score is not None:
+            merits[cell(result.params)] = np.fmax(merits[cell(result.params)], sign * result.score)
     # By rank: a few hopeless cells would otherwise make all the good ones look alike.
     distinct = np.unique(merits[~np.isnan(merits)])
     ranks = np.where(np.isnan(merits), np.nan, (np.searchsorted(distinct, merits) + 1) / len(distinct))
@@ -45,11 +45,8 @@ def paint(canvas: Canvas) -> str:
             axes.set_title(f"{shown[2]} {_value(panels[number])}", size=10, loc="left")
         panel, row, column = cell(best)
         if panel == number:
-            axes.add_patch(
-                Rectangle(
-                    (column, row), 1, 1, fill=False, color=canvas.theme.ink, linewidth=2.5, clip_on=False, zorder=5
-                )
-            )
+            frame = Rectangle((column, row), 1, 1, fill=False, color=canvas.theme.ink, linewidth=2.5, zorder=5)
+            axes.add_patch(frame).set_clip_on(False)
     metric = search.metric.replace("_", " ") if len(search.metric) > 4 else search.metric.upper()
     chosen = ", ".join(f"{name} {_value(value)}" for name, value in best.items())
     caption = f"Held-out {metric}; stronger colour ranks better. The best is framed: {chosen}."

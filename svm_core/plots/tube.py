@@ -30,9 +30,8 @@ def _against_actual(canvas: Canvas) -> str:
     axes = canvas.axes(f"actual {_target(canvas)}", f"predicted {_target(canvas)}", grid=True)
     if scores:
         points, vectors, is_bound = np.array(scores.pairs), np.empty((0, 2)), np.empty(0, bool)
-        shown = (
-            f"Shows {len(points):,} of {scores.caption}." if len(points) < scores.n_rows else f"Shows {scores.caption}."
-        )
+        shown = f"Shows {len(points):,} of " if len(points) < scores.n_rows else "Shows "
+        shown += f"{scores.caption}."
     else:
         sample, (support, is_bound), shown = marks.shown_rows(canvas)
         points, vectors = (

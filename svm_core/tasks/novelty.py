@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from svm_core.data.columns.novelty import novelty_labels
 from svm_core.data.columns.schema import Schema
 from svm_core.data.labelled import LabelledRows
+from svm_core.data.table import Guess, spelled
 from svm_core.data.targets import Targets
 from svm_core.errors import InvalidData
 from svm_core.params import Params
@@ -19,6 +21,7 @@ from svm_core.tasks.metrics import class_report
 from svm_core.tasks.outcome import Outcome
 from svm_core.tasks.scores import Scores
 
+_MOST_QUOTED = 10
 _LEEWAY = 0.0005  # In units of tol: more than rounding moves a decision value.
 
 
@@ -44,7 +47,8 @@ class Novelty(Task):
         if rows.labels is None and rows.target is None:
             return rows, _unlabelled(rows)
         rows = rows.with_names()
-        return rows, novelty_labels(rows.labels, rows.table, rows.target)
+        values = novelty_labels(rows.labels, rows.table, rows.target)
+        return replace(rows, guesses=_kinds_of_novel(rows, values)), values
 
     def dual(self, rows: np.ndarray, values: np.ndarray, bounds: np.ndarray, params: Params, radius: Radius) -> Dual:
         return one_class(rows, bounds, params.effective_nu or 0)
@@ -76,3 +80,13 @@ class Novelty(Task):
 
 def _unlabelled(rows: LabelledRows) -> np.ndarray:
     return np.zeros(rows.table.n_rows, np.uint16)
+
+
+def _kinds_of_novel(rows: LabelledRows, values: np.ndarray) -> list[Guess]:
+    """Any word beside the one for a normal row counts as novel, and so would a slip of the pen."""
+    novel = np.flatnonzero(values < 0).tolist()
+    if len(kinds := list(dict.fromkeys(str(rows.labels[row]) for row in novel))) < 2:
+        return []
+    listed = ", ".join(map(spelled, kinds[:_MOST_QUOTED])) + ", …" * (len(kinds) > _MOST_QUOTED)
+    detail = f"The labels {listed} all count as novel. If one means normal, label the rows 1 (normal) and -1 (novel)."
+    return [Guess("novel_labels", detail, None if rows.target is None else rows.table.name(rows.target), len(novel))]

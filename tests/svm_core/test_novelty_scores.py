@@ -77,3 +77,11 @@ def test_labelled_validation_rows_are_scored_and_stored(model):
     validated = selected(NORMAL_ROWS, None, task="novelty", scale="none", held_out=(ROWS, 1 - 2 * NOVEL))
     stored = native.loads(native.dumps(validated)).summary.metrics["validation"]
     assert stored["auc"] == pytest.approx(scores(model, 1, -1, None)["auc"])
+
+
+@pytest.mark.parametrize(("odd_one", "is_told"), [("nromal", True), ("Normal", False), ("attack", False)])
+def test_several_words_that_count_as_novel_are_listed(model, odd_one, is_told):
+    labels = [odd_one, *("attack" if is_novel else "normal" for is_novel in NOVEL[1:])]
+    guesses = labelled(model, table(ROWS), labels).guesses
+    assert [(guess.code, guess.n_rows) for guess in guesses] == [("novel_labels", NOVEL.sum())] * is_told
+    assert all("nromal" in guess.detail and "attack" in guess.detail for guess in guesses)
