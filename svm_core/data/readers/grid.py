@@ -12,7 +12,7 @@ from svm_core.data.readers.numbers import other_numbers, plain_numbers
 from svm_core.data.readers.rows import Rows, stripped
 from svm_core.data.readers.sifting import Sieve
 from svm_core.data.readers.totals import Block, Totals
-from svm_core.data.table import Guess, Table
+from svm_core.data.table import MISSING, Guess, Table
 
 FEW_ROWS = 20
 
@@ -56,8 +56,11 @@ class Grid:
         places = np.arange(self.width)[:, None] + rows.starts
         values, is_text = rows.numbers[places], self._is_text.copy()
         is_unusual = np.isnan(values)
-        # A few cells show most columns of text, and spare the rest of them a closer look.
-        for stop in (FEW_ROWS, None) if len(rows) > 10 * FEW_ROWS else (None,):
+        # A row shows most columns of text, and spares the rest of their cells a closer look.
+        if is_unusual[~is_text, 0].any():
+            firsts = rows.cells.slice(int(rows.starts[0]), self.width).to_list()
+            is_text |= [bool(cell) and cell[0].isalpha() and cell.strip() not in MISSING for cell in firsts]
+        for stop in (FEW_ROWS, None) if len(rows) > 100 * FEW_ROWS else (None,):
             columns, at = np.nonzero(is_unusual[:, :stop] & ~is_text[:, None])
             if len(at):
                 values[columns, at], is_word = other_numbers(rows.cells.gather(places[columns, at]), self._decimal)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
+from svm_core.data.columns.units import is_measure
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Hints
 from svm_core.data.readers.numbers import is_absent, is_number
 from svm_core.data.readers.rows import Row
-from svm_core.data.readers.subheaders import ROWS_COMPARED, count_subheaders
+from svm_core.data.readers.subheaders import ROWS_COMPARED, TYPE_NAME, count_subheaders
 from svm_core.data.table import MISSING
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.params import FileOptions
@@ -64,7 +65,8 @@ def find_heading(rows: Sequence[Row], options: FileOptions, hints: Hints) -> Hea
     limits.check_width(width)
     if not header:
         return Heading(None, width, line - 1, rows[:start], all_rows=options.all_rows)
-    headers = rows[start : start + 1 + (0 if options.all_rows else count_subheaders(top[:width], body))]
+    as_text = hints.text_columns(top, width) - hints.widened_columns(top, width)
+    headers = rows[start : start + 1 + (0 if options.all_rows else count_subheaders(top[:width], body, as_text))]
     return Heading(top[:width], width, headers[-1][0], rows[:start], headers, top is not written, options.all_rows)
 
 
@@ -106,9 +108,17 @@ def _is_prose(cells: list[str]) -> bool:
     return len(text.split()) > 2.5 * _filled(cells) or bool(re.search(r"\w: \w|\d{4}-\d\d-\d\d|\w{4}\.$", text))
 
 
+def _are_plainer_names(cells: list[str], above: list[str]) -> bool:
+    """Whether a row of single words, which are no units or types, lies below phrases."""
+    are_words = all(re.fullmatch(r"[^\W\d][\w.]{2,}", cell) for cell in cells) and " " in "".join(above)
+    return are_words and not any(TYPE_NAME.fullmatch(cell) or is_measure(cell) for cell in cells)
+
+
 def _count_titles(rows: list[list[str]], header: bool | None, hints: Hints) -> int:
     """A row is skipped only if it cannot be data: a header follows it, or it is a lone remark."""
     width = usual_width(rows)
+    if header is not False and (named := _row_of_expected_names(rows, width, hints)) is not None:
+        return named
     reach = max(map(_reach, [cells for cells in rows if len(cells) == width][-max(2, len(rows) // 2) :]))
     full = max(_filled(cells) for cells in rows if len(cells) == width and _reach(cells) <= reach)
     firsts = Counter(cells[0] for cells in rows)
@@ -125,7 +135,10 @@ def _count_titles(rows: list[list[str]], header: bool | None, hints: Hints) -> i
         if hints.matches(cells) and len(cells) in (width, width - 1) and 2 * _filled(cells) >= full > 0:
             return is_remark(cells)
         is_odd = is_short(cells) or len(cells) != width or _reach(cells) > reach
-        is_wide_note = width > 1 and not _could_be_names(cells) and any(map(_could_be_names, rows[at + 1 : at + 3]))
+        is_unlikely = not _could_be_names(cells) or (
+            not hints.expected_names and _are_plainer_names(rows[at + 1], cells)
+        )
+        is_wide_note = width > 1 and is_unlikely and any(map(_could_be_names, rows[at + 1 : at + 3]))
         return is_remark(cells) or ((is_odd or is_wide_note) and not is_number(next(filter(None, cells))))
 
     def is_header(at: int) -> bool:
@@ -138,8 +151,6 @@ def _count_titles(rows: list[list[str]], header: bool | None, hints: Hints) -> i
     remarks = next((at for at in candidates if not is_remark(rows[at])), len(candidates))
     if header is False:
         return remarks
-    if (named := _row_of_expected_names(rows, width, hints)) is not None:
-        return named
     titles = next((at for at in candidates if not may_be_title(at)), len(candidates))
     for at in range(titles, remarks, -1):
         # A row as wide as the table gives way only to a better header, not to its own units.

@@ -19,6 +19,7 @@ MOST_FOOTER_ROWS = 30
 MOST_JOINS_IN_A_BLOCK = 500
 ROWS_COMPARED = 20
 LINES_SHOWN = 5
+LONGEST_CODE = 3
 KINDS = {"blank": "blank", "header": "another header", "totals": "totals or other summaries", "notes": "notes"}
 # `Source: …`, a comment, a footnote, a rule.
 _NOTE = re.compile(r"[^\W\d_][^:/]{0,30}[:：](\s|$)|#\s|[*†‡©]|//|[-=_+]{3}|\[\d+\] ", re.I)
@@ -111,16 +112,26 @@ class Sieve:
                     is_short = cells.str.len_bytes().to_numpy() <= 4 * max(map(len, names))
                     spellings = [name.lower() for name in header if name]
                     places = places[is_short][cells.filter(is_short).str.to_lowercase().is_in(spellings).to_numpy()]
-            for at, (other, row) in zip(places.tolist(), rows.take(places).listed(), strict=True):
+            listed = rows.take(places).listed()
+            if self._are_values(header, [row for _, row in listed], rows):
+                continue
+            for at, (other, row) in zip(places.tolist(), listed, strict=True):
                 again = [cell.casefold() for cell in row if cell]
-                if again == names:
+                if again == names and (self._width > 1 or row[0] == header[0]):
                     found.add(at)
-                elif sorted(again) == sorted(names) and line == self._heading.headers[0][0]:
+                elif again != names and sorted(again) == sorted(names) and line == self._heading.headers[0][0]:
                     raise InvalidData(
                         f"Line {other} repeats the header of line {line} with its columns in another order. "
                         "Give every part of the file the same order."
                     )
         return sorted(found)
+
+    def _are_values(self, header: list[str], suspects: list[list[str]], rows: Rows) -> bool:
+        """Whether the names are cells of data too, as they may be if the columns are called A and B."""
+        if self._width == 1:
+            return len(header[0]) <= LONGEST_CODE and bool(np.isnan(rows.numbers[rows.starts]).all())
+        names = set(header)
+        return any(len(row) == len(header) and all(row) and set(row) < names for row in suspects)
 
     def _notes_above(self, rows: Rows, end: int, kept: np.ndarray) -> range:
         """The notes that end there: a footer, or the titles of the next of several joined files."""
@@ -140,7 +151,7 @@ class Sieve:
         count = 0
         for at in range(len(cells) - 1, 0, -1)[:MOST_FOOTER_ROWS]:
             above = [row for row in cells[:at] if len(row) >= self._width]
-            if not kept[end - count - 1] or not self._is_note(cells[at], above, at >= apart):
+            if not kept[end - count - 1] or not self._is_note(cells[at], above, bool(at >= apart)):
                 break
             count += 1
         return range(end - count, end)
@@ -152,8 +163,9 @@ class Sieve:
             return False
         text, column = filled[0], min(cells.index(filled[0]), self._width - 1)
         others = [row[column] for row in above if row[column]]
-        is_marked, is_prose = _is_marked(filled), len(text.split()) > 2 or len(text.encode()) > 2 * len(text) > 12
-        is_usual = sum(_is_marked([cell]) if is_marked else " " in cell for cell in others) > len(others) / 2
+        is_marked, is_prose = _is_marked(filled), _is_prose(text)
+        alike = sum(_is_marked([cell]) if is_marked else " " in cell or _is_prose(cell) for cell in others)
+        is_usual = alike > len(others) / 2
         if text in others or not (is_marked or is_word(text)):
             return False
         is_misplaced = sum(not is_word(cell) for cell in others) > 2 * len(others) / 3
@@ -171,10 +183,11 @@ class Sieve:
             return False
         if len(filled) == 2:
             return usually_filled > 3 and column == 0 and (is_apart or is_marked) and (is_misplaced or not is_usual)
-        # A lone id or name is a row with empty cells.
-        is_remark = (
-            is_apart or (is_misplaced and text.replace(" ", "").isalpha()) or ((is_marked or is_prose) and not is_usual)
-        )
+        # A lone id or name is a row with empty cells. So is a text beside a gap or two, unless no other row has one.
+        is_only_prose = len(others) >= ROWS_COMPARED / 2 and not any(map(_is_prose, others))
+        is_alien = usually_filled > 3 or is_misplaced or is_only_prose
+        is_remark = is_apart or (is_misplaced and text.replace(" ", "").isalpha())
+        is_remark |= (is_marked or is_prose) and is_alien and not is_usual
         return is_remark and (column == 0 or is_marked or (is_prose and is_misplaced))
 
     def _skip_or_refuse_uneven(self, rows: Rows, kept: np.ndarray) -> None:
@@ -204,6 +217,11 @@ class Sieve:
 
 def _is_marked(cells: list[str]) -> bool:
     return bool(_NOTE.match(cells[0]) or _ROW_COUNT.match(" ".join(cells[:2])))
+
+
+def _is_prose(text: str) -> bool:
+    """Several words, or several characters of a script such as Chinese."""
+    return len(text.split()) > 2 or len(text.encode()) > 2 * len(text) > 12
 
 
 def _with_whole_notes(blocks: Iterable[Rows], width: int) -> Iterator[Rows]:

@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -110,16 +111,17 @@ class Source:
 
     @contextmanager
     def _decoded(self, errors: str) -> Iterator[IO[str]]:
-        with self._bytes() as stream, io.TextIOWrapper(stream, self._codec(), errors) as text:
+        with self._bytes() as stream, io.TextIOWrapper(stream, self._codec, errors) as text:
             yield text
 
+    @cached_property
     def _codec(self) -> str:
         codec = json.detect_encoding(self.start(4))  # Reads a byte-order mark, whatever follows it.
         return codec if codec in MARKED else _known_codec(self.encoding or "utf-8")
 
     def _not_text(self) -> InvalidData:
         """Only a file that an encoding could mend is told to set one."""
-        start, codec = self.start(_SAMPLE_BYTES), self._codec()
+        start, codec = self.start(_SAMPLE_BYTES), self._codec
         wide = json.detect_encoding(start)
         if wide not in (codec, "utf-8") and _is_text(start.decode(wide, "replace").replace("\ufffd", "\0")):
             return InvalidData(

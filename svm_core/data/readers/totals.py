@@ -29,6 +29,8 @@ MOST_SUMMARIES_BELOW = 12
 ROUNDING = 0.002
 # The share of its cells that makes a column usually filled, or usually a number.
 USUALLY = 0.8
+# Among fewer rows, a number is often the sum or the mean of the others by chance.
+MANY_ROWS = 10
 
 
 def names_a_summary(cells: list[str]) -> bool:
@@ -67,8 +69,9 @@ class _Suspects:
     rows: np.ndarray
     labels: pl.Series  # The cell with a word such as Total, or "".
     # How many usual cells of text the row lacks, its label counting double if it stands in place of a number or a
-    # date. Zero if the row has other words.
+    # date. Zero if the row has other words. Beside a word such as Max or Average, any number of gaps count as one.
     gaps: np.ndarray
+    has_words: np.ndarray
 
     def are(self, pattern: str) -> np.ndarray:
         return self.labels.str.contains(pattern).to_numpy()
@@ -114,11 +117,13 @@ class Totals:
         n_rows, n_columns = len(block.lines), len(block.has_text)
         is_usual = self._n_texts[block.is_text] >= min(USUALLY * self._n_rows, self._n_rows - 1)
         label_columns = np.full(n_rows, -1)
-        for column in reversed(range(min(n_columns, MOST_LABEL_COLUMNS))):
-            label_columns[block.text(column).str.contains(_MENTIONS).to_numpy()] = column
+        if n_columns:
+            mentions = block.texts.slice(0, MOST_LABEL_COLUMNS * n_rows).str.contains(_MENTIONS).to_numpy()
+            by_column = mentions.reshape(-1, n_rows)
+            label_columns = np.where(by_column.any(axis=0), by_column.argmax(axis=0), -1)
         rows = np.flatnonzero((label_columns >= 0) | (is_usual.any() & ~block.has_text.any(axis=0)))
         if not len(rows):
-            return _Suspects(rows, block.texts.clear(), rows)
+            return _Suspects(rows, block.texts.clear(), rows, rows)
 
         columns = label_columns[rows]
         labels = block.texts.gather(np.maximum(columns, 0) * n_rows + rows).str.to_lowercase()
@@ -130,8 +135,9 @@ class Totals:
         n_digits = (block.has_digits & others).sum(axis=1, keepdims=True)
         is_lacking = ~is_label & is_usual[:, None] & (is_empty | (n_digits == 0) & others.any())
         is_misplaced = is_label & (n_digits > USUALLY * others.sum(axis=1, keepdims=True))
-        gaps = is_lacking.sum(axis=0) + 2 * is_misplaced.sum(axis=0)
-        return _Suspects(rows, labels, np.where(has_words, 0, gaps))
+        most_gaps = np.where(labels.str.contains(f"(?i){_MEAN}|{_STATISTIC}").to_numpy(), 1, n_columns)
+        gaps = np.minimum(is_lacking.sum(axis=0), most_gaps) + 2 * is_misplaced.sum(axis=0)
+        return _Suspects(rows, labels, np.where(has_words, 0, gaps), has_words)
 
     def _subtotals(self, block: Block, suspects: _Suspects) -> np.ndarray:
         """Judges each suspect by the rows since the one before, and adds the block to the tallies."""
@@ -153,10 +159,11 @@ class Totals:
             self._values.update(doubted)
         is_value = suspects.labels.is_in(pl.Series(list(self._values), dtype=pl.String).implode()).to_numpy()
         found &= is_bare | ~is_value | (2 * found.sum() > len(doubted))
-        stands_out = (values**2 > groups[2]).any(axis=0) | (suspects.gaps > 1)
+        n_above = self._n_rows - len(block.lines) + suspects.rows
+        stands_out = ((values**2 > groups[2]).any(axis=0) & (n_above >= MANY_ROWS / 2)) | (suspects.gaps > 1)
         found |= is_bare & ~is_value & suspects.are(_IS_TOTAL) & stands_out
         found |= is_bare & ~is_value & suspects.are(f"(?i)(?:^| )(?:{_MEAN})") & match.is_mean
-        found |= suspects.are(_IS_NEVER_A_NAME)
+        found |= suspects.are(_IS_NEVER_A_NAME) & ~suspects.has_words & (len(values) > 1)
         self._whole += _tally(values[:, ~found])
         return found
 
@@ -183,7 +190,8 @@ class Totals:
             elif (suspects.labels.filter(~found[suspects.rows]) == label).sum() > 1:
                 found[row] = match.is_beyond_doubt[0] or (gaps > 0 and (match.is_sum[0] or match.is_mean[0]))
             elif re.match(_IS_ANY, label):
-                is_mean = re.match(_IS_MEAN, label) and (gaps > 0 or match.is_mean[0])
+                is_telling = gaps > 0 or match.n_means[0] > 1 or self._n_rows > MANY_ROWS
+                is_mean = re.match(_IS_MEAN, label) and match.is_mean[0] and is_telling
                 found[row] = match.is_sum[0] or is_mean or gaps > 1 or (is_list and (gaps > 0 or found[start:].any()))
             else:
                 found[row] = match.is_sum[0] or (gaps > 0 and match.is_mean[0])
@@ -203,13 +211,13 @@ class _Match:
         half = compared.sum(axis=0) / 2
         self.is_sum = (self.n_sums > 0) & (is_sum.sum(axis=0) >= half)
         # Numbers that double are each the sum of those before, and then its square is 3 times their squares.
-        towers = (is_sum & (sums**2 > 3.2 * squares)).any(axis=0)
-        many = (is_sum & (counts >= 10)).sum(axis=0)
-        self.is_beyond_doubt = self.is_sum & (towers | (self.n_sums > 1) & (many > 1))
+        towers, soars = ((is_sum & (sums**2 > times * squares)).any(axis=0) for times in (3.2, 0.8 * MANY_ROWS))
+        many = (is_sum & (counts >= MANY_ROWS)).sum(axis=0)
+        self.is_beyond_doubt = self.is_sum & (soars | (self.n_sums > 1) & (towers | (many > 1)))
         means = sums / np.maximum(counts, 1)
         slack = 0.05 * np.sqrt(np.abs(squares / np.maximum(counts, 1) - means**2)) + ROUNDING * np.abs(means)
-        n_means = (compared & (counts > 1) & (np.abs(values - means) <= slack)).sum(axis=0)
-        self.is_mean = (n_means > 0) & (n_means >= half)
+        self.n_means = (compared & (counts > 1) & (np.abs(values - means) <= slack)).sum(axis=0)
+        self.is_mean = (self.n_means > 0) & (self.n_means >= half)
 
 
 def _tally(values: np.ndarray, starts: np.ndarray | None = None) -> np.ndarray:
@@ -217,9 +225,8 @@ def _tally(values: np.ndarray, starts: np.ndarray | None = None) -> np.ndarray:
     is_number = ~np.isnan(values)
     numbers = np.where(is_number, values, 0)
     if starts is None or len(starts) == 1:
-        return np.array([is_number.sum(axis=1), numbers.sum(axis=1), np.einsum("ij,ij->i", numbers, numbers)])[
-            ..., None
-        ]
+        squares = np.einsum("ij,ij->i", numbers, numbers)
+        return np.array([is_number.sum(axis=1), numbers.sum(axis=1), squares])[..., None]
     return np.array([np.add.reduceat(part, starts, axis=1, dtype=float) for part in (is_number, numbers, numbers**2)])
 
 
