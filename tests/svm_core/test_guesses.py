@@ -97,8 +97,12 @@ def value(model, cell, name="c"):
         ("n", range(N, 0, -1)),
         ("X", [row + row // 9 for row in range(N)]),
         ("Unnamed: 0.1", [f"{row}.0" for row in range(N)]),
+        ("__index_level_0__", range(N)),
+        ("rank", range(1, N + 1)),
+        ("n", with_some(range(N), "", slice(2))),
+        ("n", [*range(40), *range(39, N - 1)]),
     ],
-    ids=["pandas", "joined", "filtered", "names", "shuffled", "named", "late", "falling", "gappy", "floats"],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_row_counter_is_left_out(trained, name, cells):
     model = trained({name: cells, "noise": NOISE, "other": OTHER, "result": SORTED})
@@ -133,6 +137,10 @@ def test_a_sorted_measurement_or_a_year_is_kept(trained, name, cells):
     assert score(model) > 0.9
 
 
+def test_numbered_names_are_an_id(trained):
+    assert not trained(beside_noise([f"trial {row}" for row in range(N)], labels=SORTED)).summary.columns[0].used
+
+
 def test_a_rank_is_kept(trained):
     assert score(trained({"noise": NOISE, "wealth": np.argsort(np.argsort(SIGNAL)), "result": SIDES})) > 0.9
 
@@ -142,6 +150,15 @@ def test_a_copy_of_the_target_is_left_out(trained, name):
     model = trained({"noise": NOISE, "result": SORTED, "other": OTHER, name: [label.upper() for label in SORTED]})
     assert (model.summary.columns[-1].reason, [code for code, _ in warned(model)]) == ("target_copy", ["target_copy"])
     assert score(model) < 0.65
+
+
+def test_a_copy_with_gaps_or_a_unit_is_left_out(trained):
+    prices = [f"${int(9000 * share):,}" for share in SIGNAL]
+    gappy, priced = (
+        trained(beside_noise(with_some(SIDES, ""))),
+        trained(beside_noise(prices, labels=prices), task="regression"),
+    )
+    assert gappy.summary.columns[0].reason == priced.summary.columns[0].reason == "target_copy"
 
 
 def test_a_copy_of_a_numeric_target_is_left_out_unless_it_is_given_a_type(trained):
@@ -173,7 +190,17 @@ def test_a_strong_honest_predictor_earns_no_warning(trained):
 
 @pytest.mark.parametrize(
     ("cells", "sentinel"),
-    [(DAYS, "9999-12-31"), (DAYS, "1900-01-01"), (SIGNAL, -999), (SIGNAL * 90, 99999999), (SIGNAL - 0.5, -99.9)],
+    [
+        (DAYS, "9999-12-31"),
+        (DAYS, "1900-01-01"),
+        (SIGNAL, -999),
+        (SIGNAL * 90, 99999999),
+        (SIGNAL - 0.5, -99.9),
+        (DAYS, "9999-09-09"),
+        (DAYS, "2262-04-11"),
+        (SIGNAL, 8888),
+        (SIGNAL, 100_000_000),
+    ],
     ids=lambda value: str(value) if np.isscalar(value) else "",
 )
 def test_a_sentinel_is_an_empty_cell(trained, cells, sentinel):
@@ -183,6 +210,44 @@ def test_a_sentinel_is_an_empty_cell(trained, cells, sentinel):
     assert (model.summary.columns[0].missing, warning(model, "sentinel").count) == ([str(sentinel)], 5)
     kept = trained(beside_noise(with_some(cells, sentinel)), verbatim=["c"])
     assert value(kept, sentinel) != value(kept, None)
+
+
+def test_a_models_params_train_it_again_with_the_same_guesses(trained):
+    columns = {"n": range(N), **beside_noise(with_some(SIGNAL, -999))}
+    model = trained(columns)
+    again = trained(columns, **{name: given for name, given in model.summary.params.items() if given is not None})
+    assert (again.summary.params["scale"], warned(again), value(again, 0.3)) == (
+        "none",
+        warned(model),
+        value(model, 0.3),
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "sentinel"), [(SIGNAL, -999), (SIGNAL, 99999999), (DAYS, "9999-12-31")], ids=["low", "high", "date"]
+)
+def test_a_sentinel_that_training_never_met_is_an_empty_cell(trained, cells, sentinel):
+    model, kept = (trained(beside_noise(cells), kernel="linear", verbatim=names) for names in ([], ["c"]))
+    assert value(model, sentinel) == value(model, None) != value(kept, sentinel)
+    answer = model.predict(table([{"c": sentinel, "noise": 0}]))
+    assert {(one["code"], one["count"]) for one in answer["warnings"]} == {("sentinel", 1), ("empty_cells", 1)}
+    assert value(model, 9999) == value(kept, 9999)
+
+
+def test_powers_of_ten_are_kept_among_their_like(trained):
+    assert ("sentinel", "c") not in warned(trained(beside_noise([10 ** (row % 12) for row in range(N)])))
+
+
+@pytest.mark.parametrize("mark", [0, 99999999, 99991231])
+def test_a_placeholder_among_numbered_dates_is_an_empty_cell(trained, mark):
+    model = trained(beside_noise(with_some([f"{day:%Y%m%d}" for day in DAYS], mark), "end_date"))
+    assert (model.summary.columns[0].type, score(model) >= 0.9) == ("date", True)
+    assert value(model, mark, "end_date") == value(model, None, "end_date")
+
+
+def test_a_sentinel_needs_no_unit(trained):
+    model = trained(beside_noise(with_some([f"{9 * share:.1f} kg" for share in SIGNAL], -999)))
+    assert (model.summary.columns[0].unit, warning(model, "sentinel").count) == ("kg", 5)
 
 
 def test_a_sentinel_that_tells_of_the_target_stays_apart(trained):
@@ -213,6 +278,7 @@ def test_a_sentinel_in_the_target_is_no_label(trained, saved):
         (["True", "True", "TRUE", "false", "false", "False"], ["True", "false"]),
         (["1", "1.0", "0", "0.00"], [0, 1]),
         (["Yes", "Yes", "yes.", "NO", "NO", "no"], ["NO", "Yes"]),
+        (["PayPal", "PayPal", "payPal", "by card", "by card", "by  card"], ["PayPal", "by card"]),
         (["a", "A"], ["A", "a"]),
         (["01", "1"], ["01", "1"]),
         (["1.1", "1.10"], ["1.1", "1.10"]),
@@ -226,6 +292,21 @@ def test_spellings_of_a_label_are_one_class_and_look_alikes_are_not(trained, spe
     model = trained(beside_noise(OTHER, labels=(spellings * N)[:N]))
     assert (model.classes, model.summary.n_rows) == (classes, N)
     assert (("joined_spellings", "result") in warned(model)) == (len(classes) < len(set(spellings)))
+
+
+def test_labels_of_a_json_file_are_joined_whatever_their_types(tmp_path):
+    labels = [1, "1.0", 0, "0", 1, 0, "-"] * 4
+    (path := tmp_path / "rows.json").write_text(json.dumps([{"x": row % 5, "y": y} for row, y in enumerate(labels)]))
+    model = read_training(Form([("target", "y")], DataFile(path))).run()
+    assert (model.classes, model.summary.n_rows) == ([0, 1], 24)
+
+
+def test_another_spelling_of_a_class_is_scored_and_shown(trained, saved):
+    model = trained(beside_noise(SIGNAL))
+    path = saved(beside_noise(SIGNAL, labels=[side.replace("low", "LOW") for side in SIDES]))
+    scored = labelled(model, read_file(path, FileOptions(), hints_for(model, None, [])).table, None)
+    assert [model.classes[number] for number in scored.targets.values] == SIDES
+    assert [(guess.code, guess.n_rows) for guess in scored.guesses] == [("joined_spellings", SIDES.count("low"))]
 
 
 def test_verbatim_keeps_spellings_apart(trained):
@@ -275,6 +356,18 @@ SPELT_NUMBERS = {
     "heights": [f"{4 + second // 100 // 12}'{second // 100 % 12}\"" for second in SECONDS],
     "balance": [f"{(s - 3000) / 7:.2f}" if s > 3000 else f"({(3000 - s) / 7:.2f})" for s in SECONDS],
     "ledger": [f"{abs(second - 3000) / 7:.2f}{'-' * (second < 3000)}" for second in SECONDS],
+    "whole days": [f"P{second // 600}D" for second in SECONDS],
+    "ages": [
+        f"{s // 100} weeks" if s < 1200 else f"{s // 100} months" if s < 3100 else f"{s // 600} years" for s in SECONDS
+    ],
+    "latency": [f"{s // 3} ms" if s < 3000 else f"{s / 3000:.2f} s" for s in SECONDS],
+    "laps": [f"{second // 120}:{second % 60:02},5" for second in SECONDS],
+    "waits": [f"{second // 100} days" for second in SECONDS],
+    "weights": [f"{second // 100 * 5} kg - {second // 100 * 5 + 4} kg" for second in SECONDS],
+    "turnover": [f"${second // 100}M-${second // 100 + 1}M" for second in SECONDS],
+    "assay": [f"{second / 100}" if second > 900 else "<9" for second in SECONDS],
+    "accounts": [f"${second:,}" if second > 900 else "$ -" for second in SECONDS],
+    "Reynolds No.": [7 * second for second in SECONDS],
     "Reynolds number": [7 * second for second in SECONDS],
 }
 
@@ -290,6 +383,9 @@ def test_a_number_in_any_dress_is_used_as_one(trained, name):
     [
         ("race", ["90:00", "1:30:00", "PT1H30M", "1h 30m", "0 days 01:30:00", 90]),
         ("days", ["36:30", "36:30:00", "1 day, 12:30:00", "P1DT12H30M", 36.5]),
+        ("waits", ["14 days", "P14D", "2 weeks", "14 days, 0:00:00", 14]),
+        ("turnover", ["$1M-$2M", "$1-2M", 1.5e6]),
+        ("accounts", ["$ -", "$0", 0]),
         ("money", ["$1.2M", "$1200K", "$1,200,000", 1.2e6]),
         ("balance", ["(92.53)", "92.53-", -92.53]),
         ("bands", ["10-14", "10 to 14", "10–14", 12]),
@@ -319,6 +415,9 @@ def test_both_numbers_of_a_pair_count(trained, form):
         [f"{1995 + row % 25}PASS" for row in range(N)],
         [f"{2000 + row % 16}-{row % 16 + 1:02}" for row in range(N)],
         [f"{2000 + row % 16}/{2001 + row % 16}" for row in range(N)],
+        ["Career", "-", *(f"{2000 + row % 16}-{row % 16 + 1:02}" for row in range(N - 2))],
+        ["studio", *(str(1 + row % 5 / 2) for row in range(N - 1))],
+        ["2w", "1m", "6m", "1y"] * 40,
         ["rotary", *(str((3, 4, 5, 6, 8, 12)[row % 6]) for row in range(N - 1))],
         [f"{row // 4}{'A' * (row // 4 == 30)}" for row in range(N)],
         [f"{row % 4}-{row % 3}" for row in range(N)],
@@ -334,7 +433,9 @@ def test_an_account_number_is_still_an_id(trained):
     assert not trained(beside_noise(SPELT_NUMBERS["Reynolds number"], "Account number")).summary.columns[0].used
 
 
-@pytest.mark.parametrize("mark", ["-", ".", "None", "Null", "inf", "-Infinity", "#DIV/0!", "—", "0000-00-00"])
+@pytest.mark.parametrize(
+    "mark", ["-", ".", "None", "Null", "inf", "-Infinity", "#DIV/0!", "—", "0000-00-00", "#WERT!", "(null)"]
+)
 @pytest.mark.parametrize("cells", [SIGNAL, DAYS, SPELT_NUMBERS["money"]], ids=["numbers", "dates", "money"])
 def test_a_mark_among_numbers_or_dates_is_an_empty_cell(trained, cells, mark):
     model, clean = (trained(beside_noise(with_some(cells, each)), cv=None) for each in (mark, ""))

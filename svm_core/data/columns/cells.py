@@ -100,7 +100,7 @@ def common_unit(table: Table, position: int) -> str:
         return ""
     written = [text for text in table.parsed(texts, position).values if text]
     # Words are the commonest case, and the first few cells give them away.
-    if not all(is_mark(text) or any(map(str.isdigit, text)) for text in written[:20]):
+    if not all(any(map(str.isdigit, text)) or "-" in text or is_mark(text) for text in written[:20]):
         return ""
     return find_unit([text for text in written if not is_mark(text)], table.decimal)
 

@@ -33,7 +33,7 @@ _FEW_VALUES, _MANY_VALUES = 10, 50
 _MOST_COUNTS = 20  # A column with no more different whole numbers may as well be categories.
 _WORD = re.compile(f"[{UNSPACED}]{{1,2}}|[^\\s|;{UNSPACED}]+")
 _DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?-?(\d{1,3}([.,'\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£)]?|\d+(:\d\d)+")
-_DIGIT = re.compile(r"\d")
+_FIGURE = re.compile(r"(?<!\d)(?<![a-z]{2})\d")  # But not at the end of a word, as in `shop12`.
 _NUMBERED_NAME = re.compile(r"(\D+)\d+")
 _CODE = re.compile(r"[A-Za-z]{1,3}\d+|\d+[A-Za-f]")
 _PADDED_CODE = re.compile(r"0\d{4,}")
@@ -132,7 +132,7 @@ def _are_dates(counts: dict[str, int], name: str | None, date_format: str | None
 def _type_of_dressed_numbers(
     table: Table, position: int, counts: dict[str, int], header: str | None
 ) -> ColumnType | None:
-    if not any(_DIGIT.search(text) for text in counts) and not BOOLEANS.keys() & counts:
+    if not any(map(_FIGURE.search, counts)) and not BOOLEANS.keys() & counts:
         return None
     written = {text: count for text, count in counts.items() if not is_mark(text)}
     if table.parsed(common_unit, position):

@@ -11,7 +11,6 @@ from svm_core.data.columns.marks import (
     day_of,
     is_mark,
     is_unmistakable,
-    looks_like_sentinel,
     sentinels,
 )
 from svm_core.data.columns.schema import Schema
@@ -46,9 +45,6 @@ def with_sentinels(schema: Schema, numbers: np.ndarray, targets: Targets) -> tup
     stand_ins, marks, guesses = {}, dict(schema.marks), []
     for column, position, is_date in _suspects(schema, numbers):
         values = numbers[:, column]
-        ends = np.fmin.reduce(values), np.fmax.reduce(values)
-        if np.isnan(ends[0]) or not any(looks_like_sentinel(float(end), is_date=is_date) for end in ends):
-            continue
         if not (found := sentinels(values, is_date=is_date)):
             continue
         real = values[~np.isin(values, found) & ~np.isnan(values)]
@@ -83,9 +79,10 @@ def with_new_sentinels(
 
 def _suspects(schema: Schema, numbers: np.ndarray) -> Iterator[tuple[int, int, bool]]:
     """The columns that may hold a sentinel: each one's place among the numbers, its position, and if it is a date."""
-    large = ((numbers >= SMALLEST_SENTINEL) | (numbers <= -SMALLEST_SENTINEL)).any(axis=0)
-    large[np.searchsorted(schema.numeric, [at for at, kind in schema.feature_types.items() if kind == "date"])] = True
-    for column in np.flatnonzero(large).tolist():
+    large = np.fmax(np.fmax.reduce(numbers), -np.fmin.reduce(numbers)) >= SMALLEST_SENTINEL
+    for feature in (feature for feature, kind in schema.feature_types.items() if kind == "date"):
+        large[np.searchsorted(schema.numeric, feature)] = True
+    for column in large.nonzero()[0].tolist():
         position = int(schema.used[schema.numeric[column]])
         if position not in schema.verbatim and (kind := schema.types.get(position)) != "pair":
             yield column, position, kind == "date"

@@ -15,7 +15,6 @@ from svm_core.data.targets import Targets
 _FIRST_LOOK, _SECOND_LOOK = 40, 2000  # Rows. Nearly every column is cleared at the first.
 _MOST_COLUMNS = 2000
 _COPY_SUFFIX = r"[ ._]?(?:\d|x|y|copy|\(\d\))?"
-_MOST_SPELLINGS = 10  # Of each class.
 _LEAST_ROWS_A_VALUE = 5  # With fewer, a category tells its rows' class because it all but names them.
 _FEWEST_OF_A_CLASS = 10
 _LEAST_CORRELATION = 0.9999
@@ -32,9 +31,9 @@ def copies(table: Table, positions: list[int], target: int | None, targets: Targ
     def is_copy(position: int) -> bool:
         if targets.classes:
             coded = table.parsed(cells.texts, position)
-            if len(coded.values) > _MOST_SPELLINGS * len(targets.classes):
+            if any(text and _key(text) not in number_of for text in coded.values):
                 return False
-            found = np.array([number_of.get(_key(text), -1) if text else np.nan for text in coded.values])[coded.codes]
+            found = np.array([number_of[_key(text)] if text else np.nan for text in coded.values])[coded.codes]
         elif (unit := table.parsed(cells.common_unit, position)) or _are_plain(table, position):
             found = table.parsed(cells.numbers, position, unit)
         else:

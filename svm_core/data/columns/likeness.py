@@ -17,7 +17,8 @@ _MOST_QUOTED = 3
 
 def spelling_key(text: str) -> str:
     """Equal for spellings of one word. Letter case tells short codes apart: `a` from `A`, and `Aa` from `AA`."""
-    text = _FINAL_STOP.sub("", " ".join(unicodedata.normalize("NFKC", text).split()))
+    if not (text.isascii() and text.isalnum()):
+        text = _FINAL_STOP.sub("", " ".join(unicodedata.normalize("NFKC", text).split()))
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     letters = list(filter(str.isalpha, text.casefold()))

@@ -65,6 +65,9 @@ def _is_fill_value(value: float) -> bool:
 
 def sentinels(column: np.ndarray, *, is_date: bool) -> list[float]:
     """The values that are spelt as placeholders are, and that lie far from every other."""
+    ends = np.fmin.reduce(column), np.fmax.reduce(column)
+    if np.isnan(ends[0]) or not any(looks_like_sentinel(float(end), is_date=is_date) for end in ends):
+        return []
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     suspect = np.zeros(len(values), np.bool_)
     for at in {*range(len(values))[:_MOST_AT_AN_END], *range(len(values))[-_MOST_AT_AN_END:]}:
@@ -76,8 +79,10 @@ def sentinels(column: np.ndarray, *, is_date: bool) -> list[float]:
     gaps, largest = np.maximum(low - values, values - high) / (high - low), max(-low, high)
 
     def is_far(value: float, gap: float, count: int) -> bool:
-        if is_date or _is_fill_value(value):
-            return gap > (_DATE_GAP if is_date else _FILL_GAP)
+        if is_date:
+            return gap > _DATE_GAP
+        if _is_fill_value(value):
+            return gap > _FILL_GAP and count > 1
         if value < 0 <= low and value <= -999:  # No count or price is -999.
             return True
         stands_out = abs(value) > 1.5 * largest or value < 0 <= low

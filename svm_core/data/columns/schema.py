@@ -43,7 +43,9 @@ class Schema:
 
     @cached_property
     def used(self) -> np.ndarray:
-        return np.delete(np.arange(self.width), list(self.unused)) if self.occurring is None else self.occurring
+        if self.occurring is not None:
+            return self.occurring
+        return np.delete(np.arange(self.width), list(self.unused)) if self.unused else np.arange(self.width)
 
     @property
     def n_features(self) -> int:
@@ -64,6 +66,8 @@ class Schema:
     @cached_property
     def numeric(self) -> np.ndarray:
         """The feature behind each number. A pair is there twice."""
+        if not self.feature_types:
+            return np.arange(len(self.used))
         counts = np.ones(len(self.used), np.intp)
         counts[list(self.feature_types)] = [_N_NUMBERS.get(kind, 0) for kind in self.feature_types.values()]
         return np.repeat(np.arange(len(self.used)), counts)

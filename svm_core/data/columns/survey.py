@@ -31,7 +31,7 @@ def make_schema(table: Table, params: Params, target: int | None, targets: Targe
     unused = _not_features(table, declared, unused, target, targets) | unused
     detected = _detect(table, declared, unused, params.kernel)
     detected |= {position: "id" for position, why in unused.items() if why == "row_number"}
-    types = {position: kind for position, kind in (detected | declared).items() if kind and kind != "number"}
+    types: dict[int, ColumnType] = {at: kind for at, kind in (detected | declared).items() if kind and kind != "number"}
     unused = {position: kind or "empty" for position, kind in detected.items() if kind in ("id", None)} | unused
     if len(unused) == table.n_columns:
         raise InvalidData(
@@ -55,25 +55,23 @@ def make_schema(table: Table, params: Params, target: int | None, targets: Targe
         first_index=table.first_index,
         missing=sorted(table.missing),
         verbatim=verbatim,
-        finds_sentinels=params.scale != "none" and not sparse.issparse(table.cells),
+        finds_sentinels=not sparse.issparse(table.cells),
         decimal=table.decimal,
         **_occurring(table, types, unused),
     )
     if params.kernel == "spectrum":
         check_lone_string(schema)
-    return _with_cells_read(schema, table, params, targets)
+    return _with_cells_read(schema, table, targets)
 
 
-def _with_cells_read(schema: Schema, table: Table, params: Params, targets: Targets) -> tuple[Schema, list[Guess]]:
+def _with_cells_read(schema: Schema, table: Table, targets: Targets) -> tuple[Schema, list[Guess]]:
     numbers = schema.numbers(table, schema.used)
     check_range(numbers, table, schema.used[schema.numeric])
     if sparse.issparse(numbers):
         return schema, []
     schema, guesses = gaps.with_marks(schema, table)
-    if schema.finds_sentinels:
-        schema, more = gaps.with_sentinels(schema, numbers, targets)
-        guesses += more
-    guesses += _joined_spellings(schema, table)
+    schema, more = gaps.with_sentinels(schema, numbers, targets)
+    guesses += more + _joined_spellings(schema, table)
     if targets.values.any() and (table.names is not None or table.from_file):
         telling = leaks.giveaways(table, schema, numbers, targets)
         guesses += [Guess("gives_target_away", _GIVES_AWAY, schema.feature_name(feature)) for feature in telling]
@@ -126,12 +124,10 @@ def row_numbers(table: Table, positions: list[int]) -> list[int]:
 
 
 def _counts_rows(table: Table, position: int) -> bool:
-    column = table.column_at(position)
-    if column.dtype == object:
-        try:
-            column = table.parsed(cells.plain_values, position)
-        except InvalidData:  # Reading its cells will say why.
-            return False
+    try:
+        column = table.parsed(cells.plain_values, position)
+    except InvalidData:  # Reading its cells will say why.
+        return False
     return column is not None and counts_rows(table, position, column)
 
 
@@ -163,7 +159,7 @@ def _detect(
 
 
 def _occurring(table: Table, types: dict[int, ColumnType], unused: dict[int, str]) -> dict[str, Any]:
-    if types or table.names is not None or not sparse.issparse(table.cells):
+    if types or table.names is not None or not isinstance(table.cells, sparse.csr_array):
         return {}
     return occurring_columns(table.cells.indices, table.n_columns, list(unused))
 
