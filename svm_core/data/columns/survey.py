@@ -125,7 +125,9 @@ def row_numbers(table: Table, positions: list[int]) -> list[int]:
 
 def _counts_rows(table: Table, position: int) -> bool:
     try:
-        column = table.parsed(cells.plain_values, position)
+        column: np.ndarray | None = table.column_at(position)
+        if table.column_at(position).dtype == object:
+            column = table.parsed(cells.plain_values, position)
     except InvalidData:  # Reading its cells will say why.
         return False
     return column is not None and counts_rows(table, position, column)
@@ -159,9 +161,9 @@ def _detect(
 
 
 def _occurring(table: Table, types: dict[int, ColumnType], unused: dict[int, str]) -> dict[str, Any]:
-    if types or table.names is not None or not isinstance(table.cells, sparse.csr_array):
+    if types or table.names is not None or not sparse.issparse(table.cells):
         return {}
-    return occurring_columns(table.cells.indices, table.n_columns, list(unused))
+    return occurring_columns(sparse.csr_array(table.cells).indices, table.n_columns, list(unused))
 
 
 def occurring_columns(indices: np.ndarray, width: int, unused: list[int]) -> dict[str, Any]:
