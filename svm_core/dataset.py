@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from svm_core.data.columns import cells, dates
+from svm_core.data.columns.inference import make_schema
 from svm_core.data.columns.schema import Schema
-from svm_core.data.columns.survey import make_schema
 from svm_core.data.labelled import LabelledRows, column_of_numbers, complete
 from svm_core.data.table import Guess, Table, check_size
 from svm_core.data.targets import Targets

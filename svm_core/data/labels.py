@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from svm_core.data.columns.cells import BOOLEANS, Coded, cell_number, plainly_spaced
-from svm_core.data.columns.likeness import commonest_spellings, joined_guess, spelling_key
 from svm_core.data.columns.marks import is_mark, is_spreadsheet_error
+from svm_core.data.columns.spellings import commonest_spellings, joined_guess, spelling_key
 from svm_core.data.table import MISSING, Guess, Table, objects, spelled
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.params import Label, Params

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.data.columns.cells import texts
-from svm_core.data.columns.likeness import commonest_spellings, spelling_key
+from svm_core.data.columns.spellings import commonest_spellings, spelling_key
 from svm_core.data.matrix import Matrix
 from svm_core.data.table import MISSING
 from svm_core.features.encoder import Encoder, Source

@@ -15,7 +15,7 @@ import numpy as np
 
 from svm_core.data.columns.durations import duration_unit
 from svm_core.data.columns.marks import is_mark
-from svm_core.data.columns.spelling import plain_number, quantity
+from svm_core.data.columns.numerals import plain_number, quantity
 from svm_core.data.columns.units import amount, find_unit, pair
 from svm_core.data.table import MISSING, Table, spelled
 from svm_core.errors import InvalidData

@@ -9,7 +9,7 @@ import numpy as np
 
 from svm_core.data.columns import marks
 from svm_core.data.columns.cells import texts
-from svm_core.data.columns.spelling import plain_number
+from svm_core.data.columns.numerals import plain_number
 from svm_core.data.table import Table, spelled
 from svm_core.errors import InvalidData
 

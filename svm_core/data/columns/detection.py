@@ -20,7 +20,7 @@ from svm_core.data.columns.cells import (
 from svm_core.data.columns.dates import SERIALS, is_date, is_timestamp
 from svm_core.data.columns.identifiers import ENOUGH_ROWS, ID_WORDS, last_word, names_a_code, role_of_numbers, words_in
 from svm_core.data.columns.marks import is_mark
-from svm_core.data.columns.spelling import quantity
+from svm_core.data.columns.numerals import quantity
 from svm_core.data.matrix import sample_of
 from svm_core.data.table import Table
 from svm_core.params import ColumnType

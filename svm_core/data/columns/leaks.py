@@ -6,8 +6,8 @@ import numpy as np
 
 from svm_core.data.columns import cells
 from svm_core.data.columns.identifiers import ENOUGH_ROWS
-from svm_core.data.columns.likeness import spelling_key
 from svm_core.data.columns.schema import Schema
+from svm_core.data.columns.spellings import spelling_key
 from svm_core.data.matrix import sample_of
 from svm_core.data.table import Table
 from svm_core.data.targets import Targets

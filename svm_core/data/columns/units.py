@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from svm_core.data.columns.durations import HOURS, MINUTES, duration, duration_unit, in_unit
 from svm_core.data.columns.marks import looks_like_sentinel
-from svm_core.data.columns.spelling import LONGEST_QUANTITY, plain_number, quantity
+from svm_core.data.columns.numerals import LONGEST_QUANTITY, plain_number, quantity
 
 RANGE, SHORTENED, FEET = "range", "K, M, B", "ft'in"
 

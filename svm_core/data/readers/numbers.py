@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from svm_core.data.columns.marks import is_mark
-from svm_core.data.columns.spelling import GROUPING, NUMBER, SPELLING, split_unit
+from svm_core.data.columns.numerals import GROUPING, NUMBER, SPELLING, split_unit
 from svm_core.data.readers.rows import stripped
 from svm_core.data.table import LARGEST_VALUE, MISSING
 from svm_core.errors import InvalidData

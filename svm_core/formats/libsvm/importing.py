@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from svm_core.data.columns.inference import occurring_columns
 from svm_core.data.columns.schema import Schema
-from svm_core.data.columns.survey import occurring_columns
 from svm_core.data.matrix import Matrix, as_dense, as_matrix
 from svm_core.data.table import LARGEST_VALUE, Table, within_range
 from svm_core.errors import InvalidModelFile, InvalidSetting

@@ -8,8 +8,8 @@ from scipy import sparse
 from svm_core.data.columns import cells, dates, gaps, leaks
 from svm_core.data.columns.detection import detect
 from svm_core.data.columns.identifiers import ENOUGH_ROWS, counts_rows, is_index
-from svm_core.data.columns.likeness import commonest_spellings, joined_guess
 from svm_core.data.columns.schema import Schema, check_lone_string, check_range
+from svm_core.data.columns.spellings import commonest_spellings, joined_guess
 from svm_core.data.table import Guess, Table
 from svm_core.data.targets import Targets
 from svm_core.errors import InvalidData
