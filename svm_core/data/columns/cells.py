@@ -108,7 +108,7 @@ def common_unit(table: Table, position: int) -> str:
 def plain_values(table: Table, position: int) -> np.ndarray | None:
     """NaN where a cell is empty; or None if any cell is no plain number."""
     column = table.column_at(position)
-    if column.dtype != object or (not isinstance(column[0], str) and set(map(type, column)) <= _NUMBER_TYPES):
+    if column.dtype != object or _NUMBER_TYPES.issuperset(map(type, column)):
         return column.astype(np.float64, copy=False)
     cells, values = table.parsed(distinct, position), []
     for cell in cells.values:

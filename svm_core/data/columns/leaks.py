@@ -22,6 +22,8 @@ _LEAST_CORRELATION = 0.9999
 
 def copies(table: Table, positions: list[int], target: int | None, targets: Targets) -> list[int]:
     """Those that repeat the target wherever they are filled, in any spelling."""
+    if not targets.values.any():
+        return []
     if table.n_rows < ENOUGH_ROWS:  # Any column might agree by chance, so its name must too.
         alike = "(?!)" if target is None or not table.names else re.escape(table.name(target)) + _COPY_SUFFIX
         positions = [at for at in positions if re.fullmatch(alike, table.name(at), re.IGNORECASE)]
