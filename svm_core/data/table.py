@@ -54,6 +54,7 @@ class Table:
     # LIBSVM text only: the index of column 0. Such a table spans just the indices that it happens to use.
     first_index: int | None = None
     decimal: str = "."
+    decimal_is_known: bool = False  # Whether it was given, or found in the file.
     date_format: str | None = None
     missing: frozenset[str] = frozenset()  # More marks of an empty cell, as the user named them.
     guesses: tuple[Guess, ...] = ()  # About the whole file, so every chunk has the same.

@@ -1,10 +1,9 @@
 """Rows and their labels, from a JSON request or from a file."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
-from svm_core.data.readers import Hints
+from svm_core.data.readers import Hints, with_spellings
 from svm_core.data.readers.floats import is_widened
 from svm_core.data.table import Table, table_from_rows
 from svm_core.features.categories import Categories
@@ -19,19 +18,14 @@ def table_from_json(features: Any, options: FileOptions) -> Table:
     return with_spellings(table_from_rows(features), options)
 
 
-def with_spellings(table: Table, options: FileOptions) -> Table:
-    if options.decimal or options.date_format or options.missing:
-        missing = frozenset(options.missing)
-        return replace(table, decimal=options.decimal or ".", date_format=options.date_format, missing=missing)
-    return table
-
-
 def hints_for(model: TrainedModel, filename: str | None, verbatim: Iterable[str | None]) -> Hints:
     """For reading a file as the model's own was read, and some more columns just as they are spelled."""
     names = tuple(column.name for column in model.summary.columns[-MOST_EXPECTED_NAMES:])
     spelled = set(filter(None, verbatim))
     widened = frozenset(_widened(model, with_numbers=bool(spelled)))
-    return Hints(filename, frozenset(model.text_columns | spelled), names, widened=widened)
+    return Hints(
+        filename, frozenset(model.text_columns | spelled), names, widened=widened, decimal=model.schema.decimal
+    )
 
 
 def _widened(model: TrainedModel, *, with_numbers: bool) -> Iterator[str]:

@@ -12,6 +12,7 @@ from service.work.parse_cost import MOST_TABLE_BYTES
 from service.work.v2 import inputs, outputs, tensors
 from service.work.v2.messages import InferenceRequest, RequestParameters
 from service.work.writing import PART_BYTES
+from svm_core.data.readers import with_spellings
 from svm_core.data.table import spelled
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.model.trained import TrainedModel
@@ -19,7 +20,6 @@ from svm_core.params import parse_settings
 from svm_core.workflows.answers import Answer, as_json
 from svm_core.workflows.options import PredictOptions
 from svm_core.workflows.predicting import Query, answer, answer_at_once
-from svm_core.workflows.rows import with_spellings
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 REMEDY = (

@@ -26,7 +26,7 @@ from svm_core.data.table import Table
 from svm_core.errors import InvalidData
 from svm_core.params import FileOptions
 
-__all__ = ["Contents", "Hints", "read_chunks", "read_file"]
+__all__ = ["Contents", "Hints", "read_chunks", "read_file", "with_spellings"]
 
 
 def read_file(path: Path | str, options: FileOptions, hints: Hints) -> Contents:
@@ -37,8 +37,7 @@ def read_file(path: Path | str, options: FileOptions, hints: Hints) -> Contents:
     if len(set(map(layout_of, chunks))) > 1:
         chunks.clear()
         chunks = _within_limits(read)
-    whole = joined(chunks)
-    return Contents(finished(whole.table, options), whole.labels)
+    return _finished(joined(chunks), options)
 
 
 def read_chunks(path: Path | str, options: FileOptions, hints: Hints) -> Iterator[Contents]:
@@ -53,15 +52,25 @@ def read_chunks(path: Path | str, options: FileOptions, hints: Hints) -> Iterato
         raise _no_rows(hints)
     done = 0
     for chunk in read() if sum(1 for _ in survey) else [first]:
-        numbered = replace(chunk.table, row_numbers=done + np.arange(chunk.table.n_rows)) if done else chunk.table
-        yield Contents(finished(numbered, options), chunk.labels)
+        yield _finished(chunk, options, done)
         done += chunk.table.n_rows
 
 
-def finished(table: Table, options: FileOptions) -> Table:
-    """With the options that the core applies to the cells. A file is untyped unless its reader says otherwise."""
-    origin = table.origin if table.from_file else "untyped"
-    return replace(table, origin=origin, date_format=options.date_format, missing=frozenset(options.missing))
+def with_spellings(table: Table, options: FileOptions) -> Table:
+    """With the options that the core applies to the cells."""
+    if options.decimal:
+        table = replace(table, decimal=options.decimal, decimal_is_known=True)
+    if options.date_format or options.missing:
+        table = replace(table, date_format=options.date_format, missing=frozenset(options.missing))
+    return table
+
+
+def _finished(chunk: Contents, options: FileOptions, first_row: int = 0) -> Contents:
+    """A file is untyped unless its reader says otherwise."""
+    table = with_spellings(chunk.table, options)
+    numbers = first_row + np.arange(table.n_rows) if first_row else None
+    table = replace(table, row_numbers=numbers, origin=table.origin if table.from_file else "untyped")
+    return Contents(table, chunk.labels)
 
 
 def _within_limits(read: Reader) -> list[Contents]:

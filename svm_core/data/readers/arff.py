@@ -10,10 +10,9 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from svm_core.data.names import distinct_names
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Hints, cells_of
-from svm_core.data.readers.numbers import parse_numbers
+from svm_core.data.readers.numbers import other_numbers, plain_numbers
 from svm_core.data.readers.source import Source
 from svm_core.data.table import Table
 from svm_core.errors import InvalidData
@@ -59,7 +58,7 @@ class ArffReader:
     def __init__(self, source: Source, hints: Hints) -> None:
         self._source = source
         self._attributes, self._data_line = _read_header(source)
-        self._names = distinct_names([attribute.name for attribute in self._attributes])
+        self._names = hints.distinct_names([attribute.name for attribute in self._attributes])
         self._absent = [attribute.absent for attribute in self._attributes]
         self._is_text = np.array([attribute.kind != "number" for attribute in self._attributes])
         self._is_text[list(hints.text_columns(self._names, len(self._names)))] = True
@@ -114,8 +113,11 @@ class ArffReader:
 
     def _chunk(self, cells: list[str], lines: list[int]) -> Contents:
         width = len(self._names)
-        values, words = parse_numbers(pl.Series(cells, dtype=pl.String), ".", np.tile(self._is_text, len(lines)))
-        self._is_text[words % width] = True
+        texts = pl.Series(cells, dtype=pl.String)
+        values = plain_numbers(texts, ".")
+        places = np.flatnonzero(np.isnan(values) & ~np.tile(self._is_text, len(lines)))
+        values[places], is_word = other_numbers(texts.gather(places), ".")
+        self._is_text[places[is_word] % width] = True
         matrix = values.reshape(-1, width)
         columns = [
             _texts(cells[at::width], self._attributes[at]) if is_text else matrix[:, at].copy()
@@ -132,7 +134,7 @@ def _lines(source: Source, after: int = 0) -> Iterator[tuple[int, str]]:
 
 
 def _read_header(source: Source) -> tuple[list[_Attribute], int]:
-    attributes = []
+    attributes: list[_Attribute] = []
     for line, text in _lines(source):
         text = _without_comment(text)
         if text.lower() == "@data" and attributes:

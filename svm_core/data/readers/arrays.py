@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.data.matrix import as_matrix
-from svm_core.data.names import distinct_names
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Hints, Reader, cells_of
 from svm_core.data.readers.floats import shortest, spelled_out
@@ -178,7 +177,7 @@ def _table(part: Any, start: int, exact: set[int], hints: Hints) -> Table:
     if sparse.issparse(part):
         _check_numbers(part.data, start, part)
         return Table(as_matrix(part))
-    names = distinct_names(part.dtype.names) if part.dtype.names else None
+    names = hints.distinct_names(part.dtype.names) if part.dtype.names else None
     columns = [part[name] for name in part.dtype.names] if names else list(part.reshape(len(part), -1).T)
     as_text = hints.text_columns(names, len(columns))
     exact |= as_text

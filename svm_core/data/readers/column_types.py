@@ -6,6 +6,7 @@ from uuid import UUID
 
 import orjson
 import polars as pl
+from polars.datatypes import DataTypeClass
 
 UUID_BYTES = 16
 MOST_DECIMAL_DIGITS = 38
@@ -24,7 +25,7 @@ class Unreadable(Exception):
     """What is wrong with a column, and a remedy: the middle of a message."""
 
 
-def check_type(dtype: pl.DataType) -> None:
+def check_type(dtype: pl.DataType | DataTypeClass) -> None:
     """Refuses what is not worth decoding."""
     if isinstance(dtype, pl.Extension):
         if dtype.ext_name() != "pandas.interval":

@@ -8,7 +8,6 @@ import numpy as np
 import orjson
 import polars as pl
 
-from svm_core.data.names import distinct_names
 from svm_core.data.readers import limits
 from svm_core.data.readers.column_types import check_type, is_uuid
 from svm_core.data.readers.contents import Contents, Hints
@@ -41,7 +40,9 @@ class ColumnarReader:
                 for at, dtype in enumerate(types)
                 if given[at] in declared or isinstance(dtype, pl.Categorical | pl.Enum)
             )
-            self._typed = typed = self._typed or TypedColumns(distinct_names(given), categories, self._hints)
+            self._typed = typed = self._typed or TypedColumns(
+                self._hints.distinct_names(given), categories, self._hints
+            )
             for column, dtype in enumerate(types):
                 if not (dtype == pl.Binary and is_uuid(_start_of(frame, column))):
                     with typed.leaving_unread(column):

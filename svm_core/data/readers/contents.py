@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svm_core.data.names import folded
+from svm_core.data.names import distinct_names, folded
 from svm_core.data.table import Table
 
 
@@ -29,6 +29,15 @@ class Hints:
     all_as_text: bool = False
     # Columns whose float32 cells keep their exact value, 0.10000000149, even as text.
     widened: frozenset[str] = frozenset()
+    # The mark of a model's training file. It settles a cell such as 1,911.
+    decimal: str = "."
+
+    def distinct_names(self, given: Sequence[str]) -> tuple[str, ...]:
+        """The `b` that follows a `B` keeps its name if it is expected, so that `B` is not taken for it."""
+        names = list(distinct_names(given))
+        for name in set(self.expected_names).intersection(given).difference(names):
+            names[given.index(name)] = name
+        return tuple(names)
 
     def matches(self, cells: Sequence[str]) -> bool:
         """Whether enough of these cells are expected names that it is no coincidence."""

@@ -41,7 +41,8 @@ def delimited_reader(source: Source, options: FileOptions, hints: Hints) -> Read
     rest = blocks()
     head, seen = _head(rest)
     heading = find_heading(head, options, hints)
-    decimal = options.decimal or decimal_mark((row for row in head if row[0] > heading.last_line), delimiter)
+    body = (row for row in head if row[0] > heading.last_line)
+    decimal = options.decimal or decimal_mark(body, delimiter, hints.decimal)
     grid, first_pass = Grid(heading, decimal, hints), [chain(seen, rest)]
     return lambda: grid.read(first_pass.pop() if first_pass else blocks())
 

@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from svm_core.data.names import distinct_names
-from svm_core.data.readers import finished, limits
+from svm_core.data.readers import limits, with_spellings
 from svm_core.data.readers.column_types import Unreadable, check_type, from_periods, is_uuid, with_offset
 from svm_core.data.readers.contents import Hints
+from svm_core.data.readers.floats import spelled_out
 from svm_core.data.readers.numbers import are_ordinary
 from svm_core.data.readers.typed import PANDAS_INDEX, TypedColumns
 from svm_core.data.table import Table, objects
@@ -29,24 +30,27 @@ def is_frame(rows: Any) -> bool:
 
 
 def table_from_frame(frame: Any, hints: Hints | None = None, options: FileOptions | None = None) -> Table:
-    """Of the `options`, `missing` and `date_format` apply."""
-    hints = hints or Hints()
-    frame = with_text_names(frame)
-    names, types = tuple(frame.columns), frame.schema.dtypes()
+    """Of the `options`, those about the spelling of cells apply."""
+    table = _table(with_text_names(frame), hints or Hints())
+    return table if options is None else with_spellings(table, options)
+
+
+def _table(frame: nw.DataFrame[Any], hints: Hints) -> Table:
+    names, types = hints.distinct_names(frame.columns), frame.schema.dtypes()
     if not len(frame) or not names:
         raise InvalidData("The frame has no rows, or no columns. Send at least one of each.")
     limits.check_width(len(names))
     if all(dtype.is_integer() or dtype.is_float() for dtype in types) and not hints.text_columns(names, len(names)):
         matrix = _as_matrix(frame)
         if are_ordinary(matrix):
-            return finished(Table(matrix, names, origin="typed"), options or FileOptions())
+            return Table(matrix, names, origin="typed")
     categories = frozenset(at for at, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum))
     typed = TypedColumns(names, categories, hints)
     columns = [np.full(len(frame), None)] * len(names)
     for position, series in enumerate(frame.iter_columns()):
         with typed.leaving_unread(position):
             columns[position] = _column(series, position, typed)
-    return finished(typed.table(columns), options or FileOptions())
+    return typed.table(columns)
 
 
 def column_name(name: Any) -> str:
@@ -76,15 +80,13 @@ def with_text_names(frame: Any) -> nw.DataFrame[Any]:
     if _is_series(frame):
         frame = frame.to_frame("x0" if frame.name in (None, "") else frame.name)
     if nw.dependencies.is_pandas_like_dataframe(frame):
-        frame = frame.set_axis(distinct_names(list(map(column_name, frame.columns))), axis=1)
+        frame = frame.set_axis(distinct_names(list(map(column_name, frame.columns)), verbatim=True), axis=1)
     elif _is_arrow(frame):
-        frame = nw.dependencies.get_pyarrow().table(frame.columns, distinct_names(frame.column_names))
+        frame = nw.dependencies.get_pyarrow().table(frame.columns, distinct_names(frame.column_names, verbatim=True))
     wrapped = nw.from_native(frame)
     eager: nw.DataFrame[Any] = wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped
-    if index := list(filter(PANDAS_INDEX.fullmatch, eager.columns)):
-        eager = eager.drop(index)
-    renamed = {old: new for old, new in zip(eager.columns, distinct_names(eager.columns), strict=True) if old != new}
-    return eager.rename(renamed) if renamed else eager
+    index = list(filter(PANDAS_INDEX.fullmatch, eager.columns))
+    return eager.drop(index) if index else eager
 
 
 def _as_matrix(frame: nw.DataFrame[Any]) -> np.ndarray:
@@ -103,7 +105,7 @@ def _column(series: nw.Series[Any], position: int, typed: TypedColumns) -> np.nd
     kinds = objects([type(value).__name__ for value in values])
     for kind in set(kinds) - {"NoneType"}:
         part = typed.column(_checked(_from_objects(values[kinds == kind].tolist())), position)
-        column[kinds == kind] = np.where(part == part, part, None)
+        column[kinds == kind] = part if part.dtype == object else spelled_out(part)
     return column
 
 

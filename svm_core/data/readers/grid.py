@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from svm_core.data.names import distinct_names
 from svm_core.data.readers.contents import Contents, Hints
 from svm_core.data.readers.header import Heading
 from svm_core.data.readers.numbers import other_numbers, plain_numbers
@@ -22,7 +21,7 @@ class Grid:
 
     def __init__(self, heading: Heading, decimal: str, hints: Hints) -> None:
         self.width, self._heading, self._decimal = heading.width, heading, decimal
-        self._names = None if heading.names is None else distinct_names(heading.names)
+        self._names = None if heading.names is None else hints.distinct_names(heading.names)
         self._is_text = np.zeros(self.width, bool)
         self._is_text[list(hints.text_columns(self._names, self.width))] = True
         self._present = np.array([bool(name) for name in heading.names or "x" * self.width])
@@ -83,8 +82,8 @@ class Grid:
         else:
             cells = np.ascontiguousarray((block.values if len(kept) == self.width else block.values[kept]).T)
         unnamed = bool(self._heading.names and len(kept) and not self._heading.names[kept[0]])
-        table = Table(cells, names, block.lines, decimal=self._decimal, guesses=self._guesses, starts_unnamed=unnamed)
-        return Contents(table)
+        table = Table(cells, names, block.lines, decimal=self._decimal, decimal_is_known=True, starts_unnamed=unnamed)
+        return Contents(replace(table, guesses=self._guesses) if self._guesses else table)
 
     def _heading_guesses(self) -> Iterator[Guess]:
         if titles := self._heading.titles:

@@ -115,7 +115,7 @@ class _Run(NamedTuple):
 
 
 def _runs(pieces: Iterator[bytes], line: int, longest_first: int) -> Iterator[_Run]:
-    outline, waiting, starts = _Outline(), [], np.empty(0, np.int64)
+    outline, waiting, starts = _Outline(), list[bytes](), np.empty(0, np.int64)
     first_line, done, size, n_keys = line, 0, 0, 0
     for piece in pieces:
         ends, lines, colons = outline.scan(piece, line)

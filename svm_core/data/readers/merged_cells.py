@@ -43,6 +43,6 @@ def fill_down(sheet: Sheet, data_lines: set[int]) -> tuple[Guess, ...]:
         return ()
     detail = (
         f"Cells that are merged over rows, such as {first}, gave their value to each of those rows. "
-        "Unmerge them to leave all but the first empty."
+        "To leave all but the first empty, set `fill_merged` to false."
     )
     return (Guess("merged_cells", detail, n_rows=len(changed)),)

@@ -14,6 +14,7 @@ from svm_core.errors import InvalidData
 
 LARGEST_EXACT_INTEGER = 2**53
 _AMPLE_PROOF = 1000
+_FEW_CELLS = 1000  # Python looks at so many sooner than Polars starts to.
 _WITH_POINT, _WITH_COMMA = NUMBER["."], NUMBER[","]
 _BEGINS_WITH_NUMBER = re.compile(r"[-+−(]?[^\w\s]?[.,]?\d")
 
@@ -40,8 +41,8 @@ def are_ordinary(numbers: np.ndarray) -> bool:
     return not any(abs(extreme.reduce(numbers, axis=None)) >= LARGEST_EXACT_INTEGER for extreme in (np.fmin, np.fmax))
 
 
-def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -> str:
-    """The mark that more cells need. If `1.234` and its like are all there is, the delimiter may tell."""
+def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None, usual: str) -> str:
+    """The mark that more cells need. If `1.234` and its like are all there is, `usual` or the delimiter may tell."""
     points = commas = 0
     doubtful: dict[str, tuple[int, str]] = {}
     for line, cells in rows:
@@ -59,6 +60,8 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -
                     commas += comma and ("," in cell or cell.count(".") < 3)
     if points and delimiter == ",":
         return "."
+    if usual == "," and not points and ("," in doubtful or commas or delimiter == ";"):
+        return ","
     if max(points, commas) > 10 * min(points, commas):
         return "," if commas > points else "."
     # Where the comma is the decimal mark, spreadsheets write semicolons between cells.
@@ -69,14 +72,6 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -
             'Set `decimal` to "." or ",".'
         )
     return "," if commas > points else "."
-
-
-def parse_numbers(cells: pl.Series, decimal: str, is_text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's value, NaN if it is missing; and the places of more cells that have to stay text."""
-    values = plain_numbers(cells, decimal)
-    places = np.flatnonzero(np.isnan(values) & ~is_text)
-    values[places], is_word = other_numbers(cells.gather(places), decimal)
-    return values, places[is_word]
 
 
 def plain_numbers(cells: pl.Series, decimal: str) -> np.ndarray:
@@ -94,7 +89,10 @@ def plain_numbers(cells: pl.Series, decimal: str) -> np.ndarray:
 
 def other_numbers(cells: pl.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]:
     """Of cells that are not plain: each one's value, NaN if it is missing; and whether it has to stay text."""
-    cells, values = stripped(cells), np.full(len(cells), np.nan)
+    values = np.full(len(cells), np.nan)
+    if len(cells) <= _FEW_CELLS and MISSING.issuperset(filter(None, cells.to_list())):
+        return values, np.zeros(len(cells), bool)
+    cells = stripped(cells)
     is_filled = ~cells.is_in(list(MISSING)).to_numpy()
     if is_filled.any():
         values = plain_numbers(cells, decimal)

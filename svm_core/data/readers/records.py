@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from svm_core.data.names import distinct_names
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Hints, cells_of
 from svm_core.data.readers.json_frames import frame_of
@@ -97,7 +96,7 @@ class RecordsReader:
     def _chunk(self, items: list[Any], places: np.ndarray, given: list[str] | None) -> Contents:
         if given and _SURROGATE.search("".join(given)):
             raise InvalidData("A column's name holds half of a Unicode surrogate pair. Correct its `\\u` escape.")
-        names = None if given is None else distinct_names(given)
+        names = None if given is None else self._hints.distinct_names(given)
         self._text |= self._hints.text_columns(names, len(self._keys))
         by_column = columns_of(items, self._keys) if isinstance(items[0], dict) else zip(*items, strict=True)
         columns = [

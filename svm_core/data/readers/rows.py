@@ -96,8 +96,8 @@ class Rows:
 
     def _places(self, first: int) -> np.ndarray:
         counts = np.maximum(self.counts - first, 0)
-        places: np.ndarray = np.repeat(self.starts + first - (counts.cumsum() - counts), counts)
-        return places + np.arange(len(places))
+        shifts = np.repeat(self.starts + first - (counts.cumsum() - counts), counts)
+        return np.asarray(shifts + np.arange(len(shifts)))
 
 
 def stripped(cells: pl.Series) -> pl.Series:

@@ -147,7 +147,7 @@ def _without_swallowed_rows(text: str, rows: Rows, is_open: bool) -> list[str]:
     long = rows.take(np.flatnonzero((rows.last_lines > rows.lines)[: len(rows) - is_open]))
     if not len(long):
         return []
-    lines, cuts = text.split("\n")[:-1], []
+    lines, cuts = text.split("\n")[:-1], list[int]()
     for first, last, count in zip(
         long.lines - rows.lines[0], long.last_lines - rows.lines[0], long.counts, strict=True
     ):

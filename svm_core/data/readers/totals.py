@@ -151,7 +151,7 @@ class Totals:
             return np.zeros(0, bool)
 
         match, is_bare, has_label = _Match(values, groups), suspects.gaps > 0, suspects.are(".")
-        found = match.is_beyond_doubt & (has_label | is_bare)
+        found: np.ndarray = match.is_beyond_doubt & (has_label | is_bare)
         found |= has_label & match.is_sum & (is_bare | (match.n_sums > 1) & (groups[0].max(axis=0) > 1))
         # A value of the column, such as a total loss, is a sum only now and then.
         doubted = suspects.labels.filter(has_label & ~found & ~is_bare).to_list()

@@ -32,7 +32,7 @@ def workbook_reader(source: Source, kind: str, options: FileOptions, hints: Hint
     filled = [(line, cells) for line, cells in enumerate(sheet.cells, 1) if any(map(is_filled, cells))]
     margin = min((next(at for at, c in enumerate(cells) if is_filled(c)) for _, cells in filled), default=0)
     typed = [(line, [c.strip() for c in cells if isinstance(c, str)]) for line, cells in filled[:HEAD_ROWS]]
-    decimal = options.decimal or decimal_mark(typed, None)
+    decimal = options.decimal or decimal_mark(typed, None, hints.decimal)
 
     def spelled(rows: list[tuple[int, list[Any]]]) -> list[Row]:
         return [(line, [_spell(cell, decimal) for cell in cells[margin:]]) for line, cells in rows]
@@ -47,7 +47,7 @@ def workbook_reader(source: Source, kind: str, options: FileOptions, hints: Hint
         heading = replace(joined, titles=heading.titles)
     _check_names(heading, sheet)
     body = [row for row in filled if row[0] > heading.last_line]
-    guesses = fill_down(sheet, {line for line, _ in body})
+    guesses = fill_down(sheet, {line for line, _ in body}) if options.fill_merged else ()
     if options.all_rows and body:
         body = list(enumerate(sheet.cells, 1))[heading.last_line : body[-1][0]]
     grid = Grid(heading, decimal, hints)

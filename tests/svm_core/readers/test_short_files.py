@@ -88,3 +88,18 @@ def test_counts_are_not_taken_for_their_own_total(read):
 def test_without_a_target_a_note_of_short_words_is_told_from_a_header_over_units(read, top, names):
     table = read(top + "\n" + "".join(f"{n},{n * n % 7},{'ab'[n % 2]}\n" for n in range(20))).table
     assert (table.names, table.n_rows) == (names, 20)
+
+
+@pytest.mark.parametrize(
+    ("expected", "names"),
+    [(("result",), ("Result", "z", "result")), (("Result", "z", "result_2"), ("Result", "z", "result_2"))],
+    ids=["the target", "a stored model"],
+)
+def test_a_name_that_differs_only_in_case_is_kept_if_it_is_expected(read, expected, names):
+    assert read("Result,z,result\n1,2,3\n", Hints(expected_names=expected)).table.names == names
+
+
+def test_a_models_decimal_comma_settles_a_doubtful_number(read):
+    hints = Hints(expected_names=("a", "b"), decimal=",")
+    assert rows_of(read("a;b\n1,911;2\n", hints).table) == [[1.911, 2]]
+    assert rows_of(read("a;b\n1.5;2\n", hints).table) == [[1.5, 2]]

@@ -81,6 +81,8 @@ def test_a_cell_merged_over_rows_gives_each_its_value(read, write):
     assert [(guess.n_rows, "A4:A6" in guess.detail) for guess in table.guesses if guess.code == "merged_cells"] == [
         (3, True)
     ]
+    as_stored = read(write(rows, [(3, 5, 0, 0)]), fill_merged=False).table
+    assert (rows_of(as_stored), [guess.code for guess in as_stored.guesses]) == (rows[3:], ["skipped_titles"])
 
 
 @pytest.mark.parametrize("expected", [(), ("kind",), ("low", "high")])
