@@ -124,21 +124,32 @@ class Machines:
             if not task.has_classes or len(self.b) > 1:
                 raise InvalidSetting("threshold is for a classifier of two classes, which this is not. Remove it.")
             check_threshold(threshold, self.sigmoids is not None)
-        scores, *calibrated = self._map_values(self._scores, rows, n_threads, first_row, self.sigmoids is not None)
-        probabilities = calibrated[0] if calibrated else None
+        if self.sigmoids is None and rows.shape[0] <= _FEWEST_SPLIT and len(self.b) <= _MOST_AT_ONCE:
+            # The commonest request is spared the spans and the runs, which take a tenth of its time.
+            scores, probabilities = self._few_scores(rows, first_row), None
+        else:
+            scores, *calibrated = self._map_values(self._scores, rows, n_threads, first_row, self.sigmoids is not None)
+            probabilities = calibrated[0] if calibrated else None
         decision_values = scores[:, 0] if len(self.b) == 1 else scores
         chances = None if probabilities is None else self.weighted(probabilities)
         return Outcome(task.decide(decision_values, chances), decision_values, probabilities).with_threshold(threshold)
+
+    def _few_scores(self, rows: Matrix, first_row: int) -> np.ndarray:
+        scores = self._all_values(rows, first_row)
+        if self.pairwise:
+            scores = self._collected(((_ALL, scores),), votes=True, values=False)[0]
+        return np.ascontiguousarray(scores.T)
 
     def value_runs(self, rows: Matrix, first_row: int = 0) -> Runs:
         """For a few dozen rows, the values of one run of machines after another."""
         if len(self.b) > _MOST_AT_ONCE and (self.uses_w or len(self.b) > self.vectors.shape[0]):
             return ((run, _plus_b(sums, self.b[run], first_row)) for run, sums in self._sums_by_run(rows))
+        return ((_ALL, self._all_values(rows, first_row)),)
+
+    def _all_values(self, rows: Matrix, first_row: int) -> np.ndarray:
         if self.uses_w:
-            sums = (shifted(rows, self.centre) @ self.w.T).T
-        else:
-            sums = self._matrix.project(rows, self.coefficients)
-        return ((_ALL, _plus_b(sums, self.b, first_row)),)
+            return _plus_b((shifted(rows, self.centre) @ self.w.T).T, self.b, first_row)
+        return _plus_b(self._matrix.project(rows, self.coefficients), self.b, first_row)
 
     def _sums_by_run(self, rows: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
         size = max(1, _RUN_CELLS // max(rows.shape[0], 1))
@@ -197,13 +208,14 @@ class Machines:
             elif values:  # Each row's values lie together, as coupling reads them.
                 joined = joined if run.start else np.empty((len(self.b), found.shape[1]), order="F")
                 joined[run] = found
-        return self._ranked(tallies[0]) if votes else _NOTHING, joined
+        if not votes:
+            return _NOTHING, joined
+        return tallies[0] if self.ranks is None else _ties_by_rank(tallies[0], self.ranks), joined
 
-    def _ranked(self, scores: np.ndarray) -> np.ndarray:
-        if self.ranks is None:
-            return scores
-        votes = np.round(scores)
-        return np.asarray(votes + (scores - votes - self.ranks[:, None]) / len(self.ranks))
+
+def _ties_by_rank(scores: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    votes = np.round(scores)
+    return np.asarray(votes + (scores - votes - ranks[:, None]) / len(ranks))
 
 
 def _plus_b(sums: np.ndarray, b: np.ndarray, first_row: int) -> np.ndarray:

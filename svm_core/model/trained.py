@@ -140,8 +140,7 @@ class TrainedModel:
         return self.machines.kernel.name != "linear"
 
     def _explain(self, table: Table, matrix: Matrix, outcome: Outcome, top: int) -> list[Explanation]:
-        machines = self.machines
-        mixes = explain.machine_mixes(machines, outcome, matrix)
+        machines, mixes = self.machines, explain.machine_mixes(self.machines, outcome, matrix)
         if self.explains_by_rows:
             parts = explain.by_vectors(machines, self.support.rows, self.support_labels, matrix, mixes, top)
         else:
