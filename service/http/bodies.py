@@ -17,6 +17,8 @@ from svm_core.errors import InvalidSetting
 
 # How much of a body is looked at to tell a JSON request from a file.
 HEAD_BYTES = 2**20
+# Written sooner than a thread is woken.
+INLINE_FILE_BYTES = 2**16
 # So often, a body that stays in memory asks whether there is room for it.
 STRIDE_BYTES = 2**24
 OPENS_AN_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\Z)")
@@ -57,7 +59,10 @@ async def received(request: Request, service: Service) -> AsyncIterator[Payload]
             yield reader.form(query)
         else:
             with (folder / "file").open("wb") as file:
-                await _pour(head, body, file.write)
+                if len(head) > INLINE_FILE_BYTES:
+                    await _pour(head, body, file.write)
+                else:
+                    file.write(head)
             yield Form(query, DataFile(folder / "file"))
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 
 from service.errors import ModelDamaged, ModelNotFound
@@ -22,7 +23,8 @@ PATIENCE_SECONDS = 1.0
 class ModelCache:
     """Use it from the event loop only."""
 
-    def __init__(self, store: Store, max_bytes: int) -> None:
+    def __init__(self, store: Store, max_bytes: int, on_forget: Callable[[str], None] | None = None) -> None:
+        self._on_forget = on_forget
         self._store = store
         self._max_bytes = max_bytes
         self._bytes = 0
@@ -52,6 +54,11 @@ class ModelCache:
             self._models.move_to_end(model_id)
         return model_id, model
 
+    def known_id(self, name: str) -> str:
+        """The id that `name` stands for, or "" if it would have to be looked up."""
+        revision = self._revision()
+        return self._ids.get(name, "") if revision is not None and revision == self._ids_revision else ""
+
     async def follow(self) -> None:
         """Keep a view of the catalogue to answer from, and let go of the models that others delete."""
         self._last_view, surveyed, due = {}, None, 0.0
@@ -75,6 +82,8 @@ class ModelCache:
     def forget(self, model_id: str) -> None:
         if model := self._models.pop(model_id, None):
             self._bytes -= model.nbytes
+            if self._on_forget:
+                self._on_forget(model_id)
 
     def _revision(self) -> int | None:
         """The catalogue's, read once for all the requests that have already arrived and await their turn."""

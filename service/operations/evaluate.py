@@ -24,14 +24,14 @@ MOST_CLASSES_IN_A_THREAD = 100
 
 
 async def evaluate(service: "Service", name: str, payload: Payload) -> dict[str, Any]:
-    model = await service.ready_model(name)
+    model_id, model = await service.named_model(name)
     has_few_classes = len(model.classes) <= MOST_CLASSES_IN_A_THREAD
     if isinstance(payload, bytes) and has_few_classes and (parsed := read_if_light(payload, _parse)):
         table = parsed[1].table
         is_matrix = not isinstance(table.cells, tuple)
         if placement.for_rows(model, table.n_rows, len(payload), is_matrix, may_block=False) == "thread":
             return await service.in_thread(score, model, *parsed, service.cores)
-    return await service.with_models(_evaluate_in_child, name, payload, size=size_of(payload))
+    return await service.with_models(_evaluate_in_child, name, model_id, payload, size=size_of(payload))
 
 
 def read_evaluation(payload: Payload, model: TrainedModel) -> tuple[EvaluateSettings, Contents]:
@@ -41,8 +41,8 @@ def read_evaluation(payload: Payload, model: TrainedModel) -> tuple[EvaluateSett
     return settings, read_file(payload.file.path, settings, evaluation_hints(model, payload.file.name, settings))
 
 
-def _evaluate_in_child(name: str, payload: Payload, *, ask: Ask) -> dict[str, Any]:
-    _, model = cached_model(ask, name)
+def _evaluate_in_child(name: str, known_id: str, payload: Payload, *, ask: Ask) -> dict[str, Any]:
+    _, model = cached_model(ask, name, known_id)
     settings, contents = read_evaluation(payload, model)
     check_evaluation(model, contents.table.n_rows)
     return score(model, settings, contents, available_cores())

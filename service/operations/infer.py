@@ -58,7 +58,7 @@ async def infer(service: "Service", name: str, version: str | None, body: Body) 
 
 
 def _infer_in_child(heading: Heading, body: Body, most_body_bytes: int, most_bytes: int, *, ask: Ask) -> Reply:
-    _, model = cached_model(ask, heading["model_version"])
+    _, model = cached_model(ask, heading["model_version"], known_id=heading["model_version"])
     document, binary = split(body.unpacked(most_body_bytes), body.json_length)
     return reply(model, heading, read_request(document), binary, most_bytes, available_cores(), in_pieces=True)
 

@@ -22,6 +22,9 @@ from svm_core.workflows.rows import table_from_json
 if TYPE_CHECKING:
     from service.operations.service import Service
 
+# A query, after the name of the model that it is for.
+Parsed = tuple[str, Query]
+
 _NO_OPTIONS = {"model_id", "features"}
 # For the choice of a child: explaining a row takes about so many times as long as predicting it.
 TIMES_TO_EXPLAIN = 30
@@ -30,10 +33,9 @@ TIMES_TO_EXPLAIN = 30
 async def predict(service: "Service", payload: Payload, in_csv: bool, may_see_rows: bool) -> bytes | Written:
     """The answer, written out. A short one in JSON comes as it is."""
     await service.until_warm()
-    most_bytes = service.settings.max_answer_bytes
     if isinstance(payload, Form) or (parsed := read_if_light(payload, _parse)) is None:
-        size = _size(payload)
-        return await service.with_models(_predict_in_child, payload, in_csv, may_see_rows, most_bytes, size=size)
+        name = dict(payload.fields).get("model_id", "") if isinstance(payload, Form) else ""
+        return await _in_a_child(service, payload, name, _size(payload), in_csv, may_see_rows)
     name, query = parsed
     model_id, model = await service.cache.get(name)
     place, result = placement.for_query(model, query, len(payload), in_csv), None
@@ -48,9 +50,9 @@ async def predict(service: "Service", payload: Payload, in_csv: bool, may_see_ro
         result = await service.in_thread(answer_at_once, model, query, in_csv, service.cores)
     else:
         size = _size(payload) + work_for(model, query) // placement.WORK_OF_A_BYTE
-        return await service.with_models(_predict_in_child, parsed, in_csv, may_see_rows, most_bytes, size=size)
+        return await _in_a_child(service, parsed, name, size, in_csv, may_see_rows)
     body = as_csv(result) if in_csv else as_json({"model_id": model_id, **result})
-    check_answer_size(len(body), most_bytes)
+    check_answer_size(len(body), service.settings.max_answer_bytes)
     return Written(model_id, [body], result.get("warnings", [])) if in_csv else body
 
 
@@ -61,18 +63,24 @@ async def predict_one(service: "Service", body: bytes) -> Answer:
     return await service.with_models(_predict_one_in_child, body, size=len(body))
 
 
-def _predict_in_child(
-    payload: Payload | tuple[str, Query], in_csv: bool, may_see_rows: bool, most_bytes: int, *, ask: Ask
+async def _in_a_child(
+    service: "Service", payload: Payload | Parsed, name: str, size: int, in_csv: bool, may_see_rows: bool
 ) -> Written:
-    """`payload` may have been parsed already."""
+    arguments = payload, service.cache.known_id(name), in_csv, may_see_rows, service.settings.max_answer_bytes
+    return await service.with_models(_predict_in_child, *arguments, size=size)
+
+
+def _predict_in_child(
+    payload: Payload | Parsed, known_id: str, in_csv: bool, may_see_rows: bool, most_bytes: int, *, ask: Ask
+) -> Written:
     if isinstance(payload, Form):
         settings = payload.settings(PredictSettings)
-        model_id, model = cached_model(ask, settings.model_id)
+        model_id, model = cached_model(ask, settings.model_id, known_id)
         hints = prediction_hints(model, payload.file.name, settings)
         query = Query.of(read_file(payload.file.path, settings, hints).table, settings)
     else:
         name, query = read_json(payload, _parse) if isinstance(payload, bytes) else payload
-        model_id, model = cached_model(ask, name)
+        model_id, model = cached_model(ask, name, known_id)
     check_may_see(model, query, may_see_rows)
     check_prediction(model, query, in_csv, most_bytes)
     return write(model_id, model, answer_pieces(model, query, in_csv, available_cores()), in_csv, most_bytes)
@@ -83,8 +91,7 @@ def _predict_one_in_child(body: bytes, *, ask: Ask) -> Answer:
     return answer_at_once(cached_model(ask, name)[1], query, False)
 
 
-def _parse(document: dict[str, Any]) -> tuple[str, Query]:
-    """With the name of the model that it is for."""
+def _parse(document: dict[str, Any]) -> Parsed:
     request = parse_settings(PredictRequest, document)
     rows: list[Any] = request.features
     vars(request)["features"] = None  # The table alone is held on to. A copy would cost every request.

@@ -23,6 +23,7 @@ from service.operations.reader_start import warm_up_reader
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
 from service.storage.store import Store
+from service.work import child_cache
 from service.work.child_cache import CacheReply
 from service.work.training import check_training
 from svm_core.errors import SvmError
@@ -46,7 +47,7 @@ class Service:
             raise CannotStart(missing)
         self.store = Store(settings)
         self.budget = Budget.of(settings)
-        self.cache = ModelCache(self.store, self.budget.model_cache)
+        self.cache = ModelCache(self.store, self.budget.model_cache, self._forget_in_children)
         self.batches = Batches()
         self.reader = Reader(self.budget.helper, warm_up_reader)
         # For plots and the playground, which someone is watching. Its first call starts it.
@@ -140,6 +141,9 @@ class Service:
         model_id, model = await self.cache.get(name)
         keep = self.cache.latest_within(held, self.budget.model_cache // CHILD_CACHE_SHARE - model.nbytes)
         return CacheReply(model_id, None if model_id in held else model, keep)
+
+    def _forget_in_children(self, model_id: str) -> None:
+        self.reader.tell_all(child_cache.forget, model_id)
 
     def drain(self) -> None:
         """Let requests that wait on training answer now."""

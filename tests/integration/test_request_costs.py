@@ -72,7 +72,7 @@ def wordy(n_rows):
 
 
 @pytest.mark.slow
-def test_no_costly_request_is_worked_on_by_the_serving_process_or_after_its_client_has_left(tmp_path):
+def test_no_costly_request_is_worked_on_by_the_serving_process_and_only_training_outlasts_its_client(tmp_path):
     """With every child stopped, a request is answered only if the serving process does its work."""
     with serve(tmp_path) as server:
         client = server.client
@@ -83,12 +83,12 @@ def test_no_costly_request_is_worked_on_by_the_serving_process_or_after_its_clie
             ("GET", f"/models/{model_id}/file?format=onnx", b""),
             ("POST", "/preview?header=true", FRUIT),
             ("POST", "/console/columns?header=true", FRUIT),
-            ("POST", "/train?target=fruit", FRUIT * 2000),
         ]
+        trainings = [("POST", "/train?target=fruit", FRUIT * 2000)]
         for rows in SCATTERED, FEW_SCATTERED, WIDE_STRINGS, WIDE_WITH_A_NULL:
             labelled = {"features": rows, "labels": ["a", "b"] * (len(rows) // 2)}
+            trainings.append(("POST", "/train", orjson.dumps(labelled)))
             requests += [
-                ("POST", "/train", orjson.dumps(labelled)),
                 ("POST", f"/models/{model_id}/evaluate", orjson.dumps(labelled)),
                 ("POST", "/predict", orjson.dumps({"model_id": model_id, "features": rows})),
             ]
@@ -98,19 +98,21 @@ def test_no_costly_request_is_worked_on_by_the_serving_process_or_after_its_clie
         before = children(server)
 
         with stopped(before), ExitStack() as clients:
-            for request in requests:
+            for request in requests + trainings:
                 clients.enter_context(sent(server, *request))
             for _ in range(50):
                 signal_children(server, signal.SIGSTOP)
                 assert client.get("/health/ready").status_code == 200
                 assert predict(client, model_id, [[0, 0]])["predictions"] == ["a"]
             assert not n_departures(server)
+            assert [model["id"] for model in client.get("/models").json()["items"]] == [model_id]
             clients.close()
             eventually(lambda: n_departures(server) == len(requests), timeout=30)
             eventually(lambda: before - children(server), timeout=30)
             signal_children(server, signal.SIGCONT)
 
-        assert [model["id"] for model in client.get("/models").json()["items"]] == [model_id]
+        # A disconnect never cancels training, even while its rows are being checked.
+        eventually(lambda: len(client.get("/models").json()["items"]) == 1 + len(trainings), timeout=100)
         assert ask(client, {"id": model_id}, b"0,0\n")["predictions"] == ["a"]
         assert "Traceback" not in server.log.read_text()
 

@@ -2,22 +2,28 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from service.jobs.children.child import Ask, Child, Result
 from service.jobs.children.disconnects import while_client_waits
 from service.jobs.children.pool import Pool
 from service.jobs.limits.budget import Allowance
 from service.work.parse_cost import LARGE_BYTES
+from svm_core.errors import SvmError
 
 # Calls up to this size have a child of their own.
 SMALL_BYTES = 2**16
+# Until then the second trainer is starting, and two starts at once would slow the first requests.
+SMALL_CHILD_DELAY_SECONDS = 1.0
 
 
 class Reader:
     def __init__(self, allowance: Allowance, warm_up: Callable[[], object]) -> None:
-        self._general = Pool([Child("reader", allowance), Child(allowance=allowance)], warm_up)
-        self._small = Pool([Child(allowance=allowance)], warm_up)
-        self._one_large = asyncio.Lock()
+        self._children = [Child("reader", allowance), Child(allowance=allowance), Child(allowance=allowance)]
+        self._general, self._small = Pool(self._children[:2], warm_up), Pool(self._children[2:], warm_up)
+        # Large calls that use a model take turns, and so do the others: no prediction holds up an upload.
+        self._large_with_model, self._large_without = asyncio.Lock(), asyncio.Lock()
+        self._telling: set[asyncio.Task[None]] = set()
 
     async def start(self) -> None:
         """The small calls' child is not waited for: until it is warm, they borrow the other."""
@@ -25,20 +31,36 @@ class Reader:
             await warming
 
     def start_the_rest(self) -> None:
-        self._small.grow()
+        asyncio.get_running_loop().call_later(SMALL_CHILD_DELAY_SECONDS, self._small.grow)
 
     async def call(self, function: Callable[..., Result], *args: object, size: int, ask: Ask | None = None) -> Result:
         """`size` is the bytes of body that would take as long."""
         if size > LARGE_BYTES:
+            turn = self._large_with_model if ask else self._large_without
             async with while_client_waits():
-                await self._one_large.acquire()
+                await turn.acquire()
             try:
                 return await self._general.call(function, *args, size=size, ask=ask)
             finally:
-                self._one_large.release()
+                turn.release()
         is_small = size <= SMALL_BYTES and (self._small.has_idle or not self._general.has_idle)
-        return await (self._small if is_small else self._general).call(function, *args, size=size, ask=ask)
+        is_crowded_out = self._large_with_model.locked() and self._large_without.locked()
+        pool = self._small if is_small or is_crowded_out else self._general
+        return await pool.call(function, *args, size=size, ask=ask)
+
+    def tell_all(self, function: Callable[..., None], *args: object) -> None:
+        """Have each living child run it, once its present call has ended."""
+
+        async def tell(child: Child) -> None:
+            with suppress(SvmError, OSError):  # It has died.
+                await child.call(function, *args)
+
+        for task in [asyncio.create_task(tell(child)) for child in self._children if child.alive]:
+            self._telling.add(task)
+            task.add_done_callback(self._telling.discard)
 
     def kill(self) -> None:
+        for task in self._telling:
+            task.cancel()
         self._general.kill()
         self._small.kill()

@@ -1,5 +1,6 @@
 """An inference request's JSON, and a model's reply to it."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,11 +95,8 @@ def reply(
     request, given = parsed.request, parsed.request.parameters or _NO_PARAMETERS
     wanted, is_frame = outputs.chosen(model, request), given.content_type == "pd"
     table = inputs.table_for(model.schema, request.inputs, _all_arrays(parsed, binary), is_frame)
-    include = [output.name for output in wanted if output.name != "predictions"]
-    options = parse_settings(
-        PredictOptions,
-        {"include": include, "threshold": given.threshold, "decimal": given.decimal, "date_format": given.date_format},
-    )
+    include = tuple(output.name for output in wanted if output.name != "predictions")
+    options = _options(include, given.threshold, given.decimal, given.date_format)
     query = Query.of(with_spellings(table, options), options)
     if not table.n_rows:
         model.schema.locate(table)  # A missing column is a mistake with no rows too.
@@ -110,6 +108,14 @@ def reply(
         result = answer_at_once(model, query, False, n_threads)
     echoed = {} if request.id is None else {"id": request.id}
     return _written(heading | echoed, result, wanted, is_frame, most_bytes)
+
+
+@lru_cache(64)  # A client sends the same ones with every request.
+def _options(
+    include: tuple[str, ...], threshold: float | None, decimal: str | None, dates: str | None
+) -> PredictOptions:
+    given = {"include": include, "threshold": threshold, "decimal": decimal, "date_format": dates}
+    return parse_settings(PredictOptions, given)
 
 
 def _check_cost(model: TrainedModel, query: Query, wanted: list[outputs.Output], most_bytes: int) -> None:
