@@ -49,22 +49,29 @@ def read_if_light(body: bytes, check: Callable[[dict[str, Any]], Checked]) -> Ch
 
 
 def _is_light(body: bytes, rows: Any) -> bool:
-    if len(body) <= MOST_TABLE_BYTES and is_light_table(rows):
+    if len(body) <= MOST_TABLE_BYTES and _is_light_table(body, rows):
         return True
     if not (isinstance(rows, list) and rows and isinstance(rows[0], list)):
         return False
     return len(rows) <= MOST_MATRIX_ROWS and len(rows[0]) <= MOST_MATRIX_COLUMNS and holds_a_matrix(body)
 
 
-def is_light_table(rows: Any, most_columns: int = MOST_TABLE_COLUMNS) -> bool:
+def _is_light_table(body: bytes, rows: Any, most_columns: int = MOST_TABLE_COLUMNS) -> bool:
     """Of parsed JSON, from a small body. What is no table is soon refused."""
     if not isinstance(rows, list) or not rows:
         return True
     width = len(rows[0]) if isinstance(rows[0], list | dict) else 1
-    if len(rows) > 1 and isinstance(rows[0], dict):  # Each key of any record makes a column.
+    if isinstance(rows[0], dict) and _may_nest(body, rows):
+        width = body.count(b":")
+    elif len(rows) > 1 and isinstance(rows[0], dict):  # Each key of any record makes a column.
         with suppress(TypeError):  # Not all are records.
             width = len(set().union(*rows))
     return width <= most_columns and len(rows) * width <= MOST_TABLE_CELLS
+
+
+def _may_nest(body: bytes, records: list[Any]) -> bool:
+    """Each key of a record within a record makes a column too. Only a record, or a text, adds a brace."""
+    return body.count(b"{") > 1 + len(records)
 
 
 def is_light_training(body: bytes) -> bool:
@@ -79,7 +86,7 @@ def is_light_training(body: bytes) -> bool:
     # A search has each of its cells checked; rows to validate on are a second table.
     is_plain = few_settings and not document.get("search") and not isinstance(document.get("validation"), dict)
     is_small = len(body) <= MOST_TRAINING_TEXT_BYTES or _starts_with_numbers(rows)
-    return is_plain and is_small and is_light_table(rows, MOST_TRAINING_COLUMNS)
+    return is_plain and is_small and _is_light_table(body, rows, MOST_TRAINING_COLUMNS)
 
 
 def _starts_with_numbers(rows: Any) -> bool:

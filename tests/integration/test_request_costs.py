@@ -30,6 +30,7 @@ from tests.integration.server import eventually, serve
 RANDOM = np.random.default_rng(0)
 SCATTERED = [{f"k{key}": 1 for key in RANDOM.choice(10_000, 10)} for _ in range(850)]
 FEW_SCATTERED = [{f"k{row}": 1} for row in range(600)]
+NESTED = [{"within": {f"k{row}_{key}": 1 for key in range(3)}} for row in range(100)]
 WIDE_STRINGS = [[letter] * 15_000 for letter in "ab" * 5]
 WIDE_WITH_A_NULL = [[1] * 14_999 + [None]] * 10
 
@@ -83,9 +84,10 @@ def test_no_costly_request_is_worked_on_by_the_serving_process_and_only_training
             ("GET", f"/models/{model_id}/file?format=onnx", b""),
             ("POST", "/preview?header=true", FRUIT),
             ("POST", "/console/columns?header=true", FRUIT),
+            ("POST", f"/v2/models/{model_id}/infer", orjson.dumps({"inputs": [{}] * 300_000})),
         ]
         trainings = [("POST", "/train?target=fruit", FRUIT * 2000)]
-        for rows in SCATTERED, FEW_SCATTERED, WIDE_STRINGS, WIDE_WITH_A_NULL:
+        for rows in SCATTERED, FEW_SCATTERED, NESTED, WIDE_STRINGS, WIDE_WITH_A_NULL:
             labelled = {"features": rows, "labels": ["a", "b"] * (len(rows) // 2)}
             trainings.append(("POST", "/train", orjson.dumps(labelled)))
             requests += [

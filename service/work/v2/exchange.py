@@ -28,8 +28,8 @@ REMEDY = (
     f"If binary tensors follow it, give its length in the header {JSON_LENGTH}."
 )
 _NO_PARAMETERS = RequestParameters.model_validate({})
-# Enough for the names and settings around one tensor of numbers.
-MOST_QUOTES = 100
+# Quotes or braces: enough for the names and settings around one tensor of numbers.
+MOST_MARKS = 100
 
 # The fields that a reply starts with: `model_name` and `model_version`.
 Heading = dict[str, str]
@@ -73,10 +73,13 @@ def is_light(document: bytes) -> bool:
     """Whether it is short, or nearly all numbers. Strings and tensors are checked one by one, in Python."""
     if len(document) <= MOST_TABLE_BYTES:
         return True
+    return _has_few(document, b'"') and _has_few(document, b"{")
+
+
+def _has_few(document: bytes, mark: bytes) -> bool:
     start = 0
-    for _ in range(MOST_QUOTES):  # A search for one byte is many times quicker than a count.
-        start = document.find(b'"', start) + 1
-        if not start:
+    for _ in range(MOST_MARKS):  # A search for one byte is many times quicker than a count.
+        if not (start := document.find(mark, start) + 1):
             return True
     return False
 
