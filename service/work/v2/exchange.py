@@ -79,7 +79,8 @@ def is_light(document: bytes) -> bool:
 def _has_few(document: bytes, mark: bytes) -> bool:
     start = 0
     for _ in range(MOST_MARKS):  # A search for one byte is many times quicker than a count.
-        if not (start := document.find(mark, start) + 1):
+        start = document.find(mark, start) + 1
+        if not start:
             return True
     return False
 

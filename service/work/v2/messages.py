@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, FailFast, Field, SkipValidation, StrictBool, StrictInt
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, StrictBool, StrictInt
 
 from svm_core.params import Label
 from svm_core.workflows.options import Threshold
@@ -65,7 +65,7 @@ class InferenceRequest(BaseModel):
     id: str | None = Field(None, max_length=1000, description="Echoed in the response.")
     parameters: RequestParameters | None = None
     inputs: list[InputTensor] = Field(min_length=1, fail_fast=True)
-    outputs: Annotated[list[RequestedOutput], FailFast()] | None = Field(
+    outputs: Annotated[list[RequestedOutput], Field(fail_fast=True)] | None = Field(
         None, description="By default, all that the model has."
     )
 
