@@ -23,13 +23,9 @@ def warm_up_prediction() -> None:
         machines = Machines(Kernel("rbf"), np.zeros(width), vectors, sparse.csr_array(np.eye(3)), np.zeros(3), sides)
         for n_rows in (1, 20):
             machines.predict(_rows(n_rows, width), TASKS["classification"])
-    sides = TASKS["classification"].sides(_MANY_CLASSES, Params())
-    b, sigmoids, coefficients = (
-        np.zeros(len(sides)),
-        np.ones(sides.shape),
-        sparse.eye_array(3, len(sides), format="csr"),
-    )
-    machines = Machines(Kernel("rbf"), np.zeros(_NARROW), _rows(3, _NARROW), coefficients, b, sides, sigmoids)
+    sides = np.column_stack(np.triu_indices(_MANY_CLASSES, 1))
+    b, sigmoids, each = np.zeros(len(sides)), np.ones(sides.shape), sparse.eye_array(3, len(sides), format="csr")
+    machines = Machines(Kernel("rbf"), np.zeros(_NARROW), _rows(3, _NARROW), each, b, sides, sigmoids)
     machines.predict(_rows(1, _NARROW), TASKS["classification"])
 
 

@@ -28,6 +28,10 @@ from svm_core.tasks.outcome import Outcome
 _SETTINGS = frozenset(Params.model_fields)
 
 
+def _fitted_attribute(name: str, doc: str | None = None) -> Any:
+    return property(lambda estimator: getattr(estimator._fitted(), name), doc=doc)
+
+
 # A dataclass writes the store-only `__init__` that scikit-learn requires; repr and equality stay its own.
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseSVM(BaseEstimator):  # type: ignore[misc]
@@ -80,26 +84,11 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
             )
         return self
 
-    @property
-    def support_(self) -> np.ndarray:
-        """The rows of X that are support vectors, grouped by class."""
-        return self._fitted().support
-
-    @property
-    def support_vectors_(self) -> Any:
-        return self._fitted().support_vectors
-
-    @property
-    def n_support_(self) -> np.ndarray:
-        return self._fitted().n_support
-
-    @property
-    def dual_coef_(self) -> Any:
-        return self._fitted().dual_coef
-
-    @property
-    def intercept_(self) -> np.ndarray:
-        return self._fitted().intercept
+    support_ = _fitted_attribute("support", "The rows of X that are support vectors, grouped by class.")
+    support_vectors_ = _fitted_attribute("support_vectors")
+    n_support_ = _fitted_attribute("n_support")
+    dual_coef_ = _fitted_attribute("dual_coef")
+    intercept_ = _fitted_attribute("intercept")
 
     @property
     def coef_(self) -> Any:

@@ -43,15 +43,6 @@ class Bundle(NamedTuple):
     solutions: dict[int, Solution]  # Only those whose trace or history may be shown.
 
 
-class Gathered(NamedTuple):
-    support: np.ndarray  # The row of each support vector, ascending.
-    coefficients: sparse.csr_array  # vectors × machines
-    at_bound: np.ndarray  # For each stored coefficient.
-    reports: np.ndarray
-    sigmoids: np.ndarray | None
-    solutions: dict[int, Solution]
-
-
 class Bundler:
     """Hands the alphas of distinct rows back to the training rows."""
 
@@ -61,14 +52,7 @@ class Bundler:
 
     def of_machines(self, machines: Mapping[int, Machine], sigmoids: np.ndarray | None = None) -> Bundle:
         numbers, each = np.array(list(machines)), list(machines.values())
-        reports = np.array(
-            [
-                (machine.b, found.gap, found.objective, found.steps, found.status is Status.STEP_LIMIT)
-                for machine in each
-                for found in [machine.solution]
-            ],
-            REPORT,
-        )
+        reports = np.array([_report(one) for one in each], REPORT)
         rows, beta, costs = (np.concatenate(list(map(attrgetter(name), each))) for name in ("rows", "beta", "costs"))
         sizes, units = np.array([len(one.beta) for one in each]), np.array([one.unit for one in each])
         bundle = self.of_alphas(numbers, reports, sigmoids, Alphas(sizes, rows, beta, costs, units))
@@ -84,16 +68,21 @@ class Bundler:
     def of_alphas(
         self, numbers: np.ndarray, reports: np.ndarray, sigmoids: np.ndarray | None, alphas: Alphas
     ) -> Bundle:
-        used = np.flatnonzero(alphas.beta)
+        used = alphas.beta.nonzero()[0]
         beta, costs = alphas.beta[used], alphas.costs[used]
         rows, origins, shares = share_out(
             self.distinct, self.weights, alphas.rows[used], np.abs(beta), costs, evenly=self.squared_slack
         )
-        owners = np.repeat(np.arange(len(numbers)), alphas.sizes)[used[origins]]
+        owners = np.arange(len(numbers)).repeat(alphas.sizes)[used[origins]]
         at_bound = (shares == costs[origins] * self.weights[rows]) & (not self.squared_slack)
         coefficients = np.copysign(shares, beta[origins]) / alphas.units[owners]
         sizes = np.bincount(owners, minlength=len(numbers))
         return Bundle(numbers, reports, sigmoids, sizes, rows.astype(np.int32), coefficients, at_bound, {})
+
+
+def _report(machine: Machine) -> tuple[float, float, float, int, bool]:
+    found = machine.solution
+    return machine.b, found.gap, found.objective, found.steps, found.status is Status.STEP_LIMIT
 
 
 def slowest(reports: np.ndarray) -> list[int]:
@@ -103,20 +92,21 @@ def slowest(reports: np.ndarray) -> list[int]:
     return sorted(np.argsort(-reports["steps"], kind="stable")[:_MOST_HISTORIES].tolist())
 
 
-def gather(bundles: Sequence[Bundle], n_rows: int) -> Gathered:
-    """All of a model's machines, in their order."""
-    whole = bundles[0] if len(bundles) == 1 else _joined(bundles)
+def by_vector(whole: Bundle, n_rows: int) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
+    """The support vectors' rows, ascending; their coefficients, vectors × machines; and which are at a bound."""
     ends = np.zeros(n_rows + 1, np.int32)
     owners, values, at_bound = (np.empty_like(each) for each in (whole.rows, whole.coefficients, whole.at_bound))
     _sort_by_row(whole.sizes, whole.rows, whole.coefficients, whole.at_bound, ends, owners, values, at_bound)
     support = np.flatnonzero(ends[1:] != ends[:-1])
     starts = np.zeros(len(support) + 1, np.int32)
     starts[1:] = ends[support + 1]
-    coefficients = sparse.csr_array((values, owners, starts), (len(support), len(whole.sizes)))
-    return Gathered(support, coefficients, at_bound, whole.reports, whole.sigmoids, whole.solutions)
+    return support, sparse.csr_array((values, owners, starts), (len(support), len(whole.sizes))), at_bound
 
 
-def _joined(bundles: Sequence[Bundle]) -> Bundle:
+def joined(bundles: Sequence[Bundle]) -> Bundle:
+    """All of a model's machines, in their order."""
+    if len(bundles) == 1:
+        return bundles[0]
     count = sum(len(bundle.numbers) for bundle in bundles)
     reports, sizes = np.empty(count, REPORT), np.empty(count, np.intp)
     sigmoids = None if bundles[0].sigmoids is None else np.empty((count, 2))

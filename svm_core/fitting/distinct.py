@@ -30,7 +30,8 @@ def merge_repeats(matrix: Matrix, targets: np.ndarray, weights: np.ndarray) -> D
     order = order[np.argsort(hashes[order])]
     order = order[np.argsort(targets[order], kind="stable")]
     is_new = np.ones(len(order), np.bool_)
-    is_new[1:] = (np.diff(hashes[order]) != 0) | (np.diff(targets[order]) != 0)
+    hashes, ordered = hashes[order], targets[order]
+    is_new[1:] = (hashes[1:] != hashes[:-1]) | (ordered[1:] != ordered[:-1])
     _confirm_repeats(flat, order, is_new)
     starts = np.flatnonzero(is_new)
     rows = order[starts]
@@ -55,7 +56,7 @@ def share_out(
     Members are filled one by one, for the fewest support vectors, or else `evenly`, by weight.
     Returns the members that got a share, the position in `rows` that it came from, and the share.
     """
-    most = int(np.diff(distinct.starts)[rows].sum())
+    most = int((distinct.starts[rows + 1] - distinct.starts[rows]).sum())
     out = np.empty(most, np.intp), np.empty(most, np.intp), np.empty(most)
     count = _share_out(distinct.members, distinct.starts, distinct.weights, weights, rows, alphas, costs, evenly, *out)
     return out[0][:count], out[1][:count], out[2][:count]

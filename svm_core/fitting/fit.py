@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svm_core.fitting.bundles import Bundle, Bundler, gather
+from svm_core.fitting.bundles import Bundle, Bundler, by_vector, joined
 from svm_core.fitting.multiclass import Classifiers, Parts
 from svm_core.fitting.problem import Problem
 from svm_core.fitting.trainer import Solved, Trainer
@@ -46,18 +46,18 @@ def fit_machines(
     if targets.classes:
         classifiers = Classifiers(problem, trainer, monitor, n_threads, parts)
         classifiers.train(range(len(classifiers.sides)), calibrated=params.probability)
-        sides, bundles = classifiers.sides, classifiers.parts.bundles
+        sides, whole = classifiers.sides, joined(classifiers.parts.bundles)
     else:
         sides = trainer.task.sides(0, params)
-        bundles, epsilon = _lone_machine(problem, trainer, trainer.limits(n_threads, monitor.part(1)))
-    support, coefficients, at_bound, reports, sigmoids, solutions = gather(bundles, len(targets.values))
+        whole, epsilon = _lone_machine(problem, trainer, trainer.limits(n_threads, monitor.part(1)))
+    support, coefficients, at_bound = by_vector(whole, len(targets.values))
     weights = targets.class_weights if params.probability and np.ptp(targets.class_weights) else None
-    vectors, b = problem.matrix[support], reports["b"].copy()
-    machines = Machines(kernel, centre, vectors, coefficients, b, sides, sigmoids, class_weights=weights)
-    return Fit(machines, support, at_bound, trainer.solver, reports, solutions, distinct.rows, epsilon)
+    vectors, b = problem.matrix[support], whole.reports["b"].copy()
+    machines = Machines(kernel, centre, vectors, coefficients, b, sides, whole.sigmoids, class_weights=weights)
+    return Fit(machines, support, at_bound, trainer.solver, whole.reports, whole.solutions, distinct.rows, epsilon)
 
 
-def _lone_machine(problem: Problem, trainer: Trainer, limits: Limits) -> tuple[list[Bundle], float]:
+def _lone_machine(problem: Problem, trainer: Trainer, limits: Limits) -> tuple[Bundle, float]:
     """On all the rows; and its tube's half-width. Both are in the user's units, whatever the problem's."""
     params, unit, values = trainer.params, problem.target_unit, problem.layout.distinct.targets
     epsilon = DEFAULT_EPSILON * unit if params.epsilon is None else params.epsilon
@@ -67,4 +67,4 @@ def _lone_machine(problem: Problem, trainer: Trainer, limits: Limits) -> tuple[l
     bundle = Bundler(problem, params).of_machines({0: machine})
     bundle.coefficients[:] *= unit
     bundle.reports["b"] = machine.b * unit + problem.target_mean
-    return [bundle], epsilon if params.nu is None else machine.epsilon * unit
+    return bundle, epsilon if params.nu is None else machine.epsilon * unit

@@ -12,6 +12,15 @@ from svm_core.runtime.compiled.lanes import Lanes, where_greater
 LOG2_E = math.log2(math.e)
 PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, CHI_SQUARE, MINIMUM = range(5)
 IDENTITY, EXPONENTIAL, POWER, TANH = range(4)
+_TERMS_AND_SHAPES = {
+    "linear": (PRODUCT, IDENTITY),
+    "poly": (PRODUCT, POWER),
+    "sigmoid": (PRODUCT, TANH),
+    "rbf": (SQUARED_DIFFERENCE, EXPONENTIAL),
+    "laplacian": (ABSOLUTE_DIFFERENCE, EXPONENTIAL),
+    "chi2": (CHI_SQUARE, EXPONENTIAL),
+    "intersection": (MINIMUM, IDENTITY),
+}
 
 
 class Formula(NamedTuple):
@@ -34,16 +43,10 @@ class Kernel:
 
     @property
     def formula(self) -> Formula:
-        decay = -self.gamma * LOG2_E
-        return {
-            "linear": Formula(PRODUCT, IDENTITY),
-            "poly": Formula(PRODUCT, POWER, self.gamma, self.coef0, self.degree),
-            "sigmoid": Formula(PRODUCT, TANH, self.gamma, self.coef0),
-            "rbf": Formula(SQUARED_DIFFERENCE, EXPONENTIAL, decay),
-            "laplacian": Formula(ABSOLUTE_DIFFERENCE, EXPONENTIAL, decay),
-            "chi2": Formula(CHI_SQUARE, EXPONENTIAL, decay),
-            "intersection": Formula(MINIMUM, IDENTITY),
-        }[self.name]
+        term, shape = _TERMS_AND_SHAPES[self.name]
+        if shape in (POWER, TANH):
+            return Formula(term, shape, self.gamma, self.coef0, self.degree if shape == POWER else 1)
+        return Formula(term, shape, -self.gamma * LOG2_E if shape == EXPONENTIAL else 1.0)
 
 
 @inlined

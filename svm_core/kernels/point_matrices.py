@@ -111,17 +111,8 @@ class PanelMatrix(PointMatrix):
         lifted, _ = self.lift.points(queries, targets)
         n_machines = coefficients.shape[1]
         sums = np.zeros((-(-len(targets) // width), n_machines, width))
-        panels.project(
-            self.lift.formula,
-            self._panels(lifted.longest_row()),
-            lifted,
-            targets,
-            self.points,
-            np.arange(self.n_rows),
-            layout,
-            self._run(),
-            sums,
-        )
+        space, sources = self._panels(lifted.longest_row()), np.arange(self.n_rows)
+        panels.project(self.lift.formula, space, lifted, targets, self.points, sources, layout, self._run(), sums)
         return sums.transpose(1, 0, 2).reshape(n_machines, -1)[:, : len(targets)]
 
     @cached_property

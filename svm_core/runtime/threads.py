@@ -85,25 +85,28 @@ def spans(count: int, work_per_item: float, n_threads: int, most_work: float = 4
 
 
 @cache
-def _blas() -> Any:
+def _blas_libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  (the controller sees only the libraries that are loaded)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 _blas_lock = threading.Lock()
-_blas_limits: list[Any] = []
+_blas_users: list[list[tuple[Any, int]]] = []  # The first holds each library with its own number of threads.
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS on its caller's thread, as its own threads would fight ours. The last one out restores it."""
     with _blas_lock:
-        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
+        # threadpoolctl's own `limit` describes each library first, which takes as long as a small prediction.
+        _blas_users.append([] if _blas_users else [(library, library.num_threads) for library in _blas_libraries()])
+        for library, _ in _blas_users[-1]:
+            library.set_num_threads(1)
     try:
         yield
     finally:
         with _blas_lock:
-            if limit := _blas_limits.pop():
-                limit.restore_original_limits()
+            for library, n_threads in _blas_users.pop():
+                library.set_num_threads(n_threads)

@@ -24,22 +24,11 @@ def solve_block(
     The block that is returned holds the kernel row of each variable that moved, until this thread's next tile.
     """
     diagonal = matrix.diagonal  # Before the block, whose buffer computing it would reuse.
-    work = scratch("work", WORK_ROWS * whole_lanes(len(variables), matrix.dtype), matrix.dtype)
+    size, split = whole_lanes(len(variables), matrix.dtype), variables.groups[0].stop
+    work = scratch("work", WORK_ROWS * size, matrix.dtype).reshape(WORK_ROWS, size)
     block = matrix.block(variables.rows)
-    steps = pair_steps(
-        block,
-        diagonal,
-        variables.gradient - level,
-        variables.beta,
-        variables.lower,
-        variables.upper,
-        variables.ridge,
-        variables.groups[0].stop,
-        work.reshape(WORK_ROWS, -1),
-        target,
-        limit,
-    )
-    return steps, block
+    state = variables.gradient - level, variables.beta, variables.lower, variables.upper, variables.ridge
+    return pair_steps(block, diagonal, *state, split, work, target, limit), block
 
 
 @inlined
@@ -112,10 +101,8 @@ def pair_steps(
         for k in range(0, size, lane_count(work)):
             store(work, row * size + k, filled(work, 0.0 if row < _RISE else -np.inf))
     for k in range(len(beta)):
-        work[_GRADIENT, k], work[_DIAGONAL, k] = (
-            min(max(gradient[k], -huge), huge),
-            diagonal[block.rows[k]] + ridge[k],
-        )
+        work[_GRADIENT, k] = min(max(gradient[k], -huge), huge)
+        work[_DIAGONAL, k] = diagonal[block.rows[k]] + ridge[k]
         _note_bounds(work, int(k >= split), k, beta[k], lower[k], upper[k])
 
     used = 0
