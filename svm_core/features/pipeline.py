@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from svm_core.data.columns.gaps import with_new_sentinels
 from svm_core.data.columns.schema import Schema, check_lone_string, check_range
 from svm_core.data.matrix import Matrix, as_dense
 from svm_core.data.table import Table
@@ -54,6 +55,10 @@ class Features:
         schema = self.schema
         if not self.scaling.is_ordinary(numbers):
             check_range(numbers, table, positions[schema.numeric])
+            schema, sentinels = with_new_sentinels(schema, numbers, self.scaling.low, self.scaling.high)
+            if sentinels:
+                oddities += [("sentinel", schema.name(position), count) for position, count in sentinels.items()]
+                numbers = schema.numbers(table, positions, NORMS.get(self.scaling.kernel))
             for code, counts in self.scaling.oddities(numbers).items():
                 odd = {schema.numeric[at]: int(counts[at]) for at in np.flatnonzero(counts)[:_MOST_ODD_COLUMNS]}
                 oddities += [(code, schema.feature_name(at), odd[at]) for at in odd if schema.used[at] != schema.spare]

@@ -16,7 +16,17 @@ from svm_core.model import explanations as explain
 from svm_core.model.listing import list_columns
 from svm_core.model.machines import Machines
 from svm_core.model.notices import training_notices
-from svm_core.model.summary import MOST_LISTED, FitReport, MachineSides, Notice, Summary, Support, n_listed
+from svm_core.model.summary import (
+    MOST_LISTED,
+    FitReport,
+    MachineSides,
+    Metrics,
+    Notice,
+    ResolvedParams,
+    Summary,
+    Support,
+    n_listed,
+)
 from svm_core.params import Params
 from svm_core.tasks import TASKS
 
@@ -37,7 +47,7 @@ def describe(
     machines, schema, targets = fit.machines, dataset.schema, dataset.targets
     return Summary(
         task=params.task,
-        params=_resolved(dataset, params, features, fit),
+        params=ResolvedParams(_resolved(dataset, params, features, fit)),
         n_rows=dataset.table.n_rows,
         **_contents(schema, targets.classes, machines, dataset.table.as_sent(fit.support), params.support_vectors),
         **_geometry(params, features, machines),
@@ -50,7 +60,7 @@ def describe(
             iterations=int(fit.reports["steps"].sum()),
             seconds=seconds,
         ),
-        metrics={"train": dataset.task.metrics(targets, predicted)},
+        metrics=Metrics(train=dataset.task.metrics(targets, predicted)),
         warnings=training_notices(dataset, oddities, predicted[targets.weights > 0]),
     )
 
@@ -62,12 +72,12 @@ def describe_foreign(
     unknown = dict.fromkeys(("target", "C", "nu", "epsilon", "threshold", "tol"))
     return Summary(
         task=params.task,
-        params=params.model_dump(mode="json", exclude_unset=True) | unknown,
+        params=ResolvedParams(params.model_dump(mode="json", exclude_unset=True) | unknown),
         n_rows=None,
         **_contents(features.schema, classes, machines, np.arange(machines.vectors.shape[0])),
         **_geometry(params, features, machines),
         fit=FitReport(solver="libsvm", converged=None, kkt_gap=None, objective=None, iterations=0, seconds=0),
-        metrics={},
+        metrics=Metrics(),
         warnings=warnings,
     )
 

@@ -143,11 +143,11 @@ def test_a_task_takes_no_more_threads_than_its_worker_has(cluster):
 
 
 def test_a_job_goes_on_when_the_worker_chosen_for_its_data_has_just_gone(cluster, monkeypatch):
-    async def gone(session):
+    async def scatter_to_no_one(client, data, workers):
         monkeypatch.undo()
-        return "tcp://127.0.0.1:0"
+        return await client.scatter(data, workers=["tcp://127.0.0.1:0"])
 
-    monkeypatch.setattr("service.jobs.dask.session.Session._choose_home", gone)
+    monkeypatch.setattr("distributed.Client.scatter", scatter_to_no_one)
     dataset, params = job()
 
     assert_same(on_dask(cluster.address, dataset, params), dataset, params)

@@ -12,7 +12,7 @@ from scipy import sparse
 from svm_core.errors import CannotExport
 from svm_core.formats import files
 from svm_core.formats.onnx import exporting as onnx_export
-from tests.svm_core.helpers import FORMULATIONS, KERNELS, blobs, cases, fit, problem, table
+from tests.svm_core.helpers import FORMULATIONS, KERNELS, blobs, cases, decide, fit, problem, table
 
 NUMERIC_KERNELS = {name: settings for name, settings in KERNELS.items() if name != "spectrum"}
 
@@ -137,3 +137,14 @@ def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(CannotExport, match="pip install onnx"):
         files.dumps(fit(*blobs(10)), "onnx")
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+def test_columns_that_never_occurred_count_beside_huge_values_and_empty_cells(kernel):
+    random, rows = np.random.default_rng(0), np.zeros((24, 70_000))
+    rows[:, 5::7001] = random.normal(size=(24, 10))
+    rows[:, 5] += 1e9
+    model = fit(sparse.csr_array(rows[:20]), [0, 1] * 10, kernel=kernel, gamma=0.1)
+    rows[20:, 9], rows[23, 7006] = [0, 0.5, 1, 2], np.nan
+    (values,) = session_of(model).run(["decision_values"], {"features": rows[20:]})
+    assert values == pytest.approx(decide(model, sparse.csr_array(rows[20:])), abs=1e-6)

@@ -19,7 +19,7 @@ from svm_core.selection import train
 from svm_core.workflows.rows import hints_for
 
 FOLDER = Path(__file__).with_name("model_files")
-_ROWS = 18
+_ROWS, _LONG = 18, 60
 
 _LIBSVM_MODEL = b"""svm_type c_svc
 kernel_type rbf
@@ -36,7 +36,6 @@ SV
 -1 0.6 1:0.2 2:-1
 -0.8 -0.6 1:1 2:1
 """
-_RANGES = b"x\n-1 1\n1 0 10\n2 100 900\n"
 
 _ON_NUMBERS = {
     "poly": {"kernel": "poly", "degree": 2, "coef0": 1, "scale": "minmax"},
@@ -116,6 +115,52 @@ def _cases():
         yield name, "".join(lines), {"kernel": kernel, "target": None}, f"0 1:1.5 {3 * step}:1\n1 2:1 9:2 999:1\n"
 
 
+def _cases_of_format_2():
+    """What that format added, as `_cases`."""
+    random, two = np.random.default_rng(0), np.arange(_LONG) % 3 == 0
+    x, y = (random.random(_LONG) + 0.6 * two).round(2), np.where(two, "b", "a")
+
+    def column(of_a, of_b):
+        return [(of_b if is_b else of_a)[row // 3 % len(of_b if is_b else of_a)] for row, is_b in enumerate(two)]
+
+    def asked(**columns):
+        return _csv(**columns, x=x[: len(next(iter(columns.values())))])
+
+    with_some = np.where(np.arange(_LONG) % 20 == 1, -999, (x + random.random(_LONG)).round(2))
+    days = [f"2024-{1 + row % 12:02}-{1 + row % 7:02}" if row % 20 else "9999-12-31" for row in range(_LONG)]
+    question = asked(size=[-999, 1.5, 99999999], day=["2024-03-03", "9999-12-31", "0001-01-01"])
+    yield "sentinels", _csv(size=with_some, day=days, x=x, y=y), {}, question
+    marked = _csv(size=column([1, 2, -1, 3], [3, "n.d.", 5]), kind=column(["p", "q"], ["q", "n.d.", "r"]), x=x, y=y)
+    yield "missing", marked, {"missing": ["-1", "n.d."]}, asked(size=[-1, "n.d.", 2], kind=["p", "r", "n.d."])
+    cities = column(["Lyon", "Paris", "Lyon"], ["lyon", "Nice.", "Paris"])
+    codes, spellings = column(["03011", "10115"], ["00420", "10115"]), ["LYON", "lyon", "Nice", "Lyon"]
+    question = asked(loose=spellings, exact=spellings, code=["3011", "00420", "10115", "7"])
+    text = _csv(loose=cities, exact=cities[1:] + cities[:1], code=codes, x=x, y=y)
+    yield "categories", text, {"verbatim": ["exact"]}, question
+    pressures = [f"{110 + step}/{70 + step * 7 % 31}" for step in range(_LONG)]
+    amounts = {
+        "pressure": (pressures[:40], pressures[25:], ["125/82", "165/99"]),
+        "band": (["10-19", "20-29", "40-49"], ["40-49", "70-79"], ["10-19", "50-59"]),
+        "lap": (["36:41", "38:05", "41:17"], ["41:17", "52:30"], ["37:00", "55:59"]),
+    }
+    columns = {name: column(of_a, of_b) for name, (of_a, of_b, _) in amounts.items()}
+    yield "amounts", _csv(**columns, x=x, y=y), {}, asked(**{name: cells for name, (*_, cells) in amounts.items()})
+    lines = "".join(f"{int(two[row])} 7:{x[row]} {1000 * (1 + row % 5)}:1 900000:0.5\n" for row in range(_ROWS))
+    question = "0 7:0.3 2000:1\n1 7:1.4 55:0.5 3000:1 900000:1\n"
+    yield "hashed", lines, {"kernel": "rbf", "gamma": 1, "C": 10, "target": None}, question
+    three, new = np.array(list("abc"))[np.digitize(x, [0.5, 1])], _csv(x=[0.1, 0.45, 0.55, 0.95, 1.05, 1.5])
+    yield "weighted-chances", _csv(x=x, y=three), {"class_weight": {"c": 4}, "probability": True, "cv": 2}, new
+    yield "weights-only", _csv(x=x, y=three), {"support_vectors": False, "search": {"C": [1, 10]}}, new
+
+
+def current_models():
+    """By name: a model of each kind of part that the current format holds, and a question for it."""
+    unchanged = (case for case in _cases() if case[0] in ("novelty", "nu-svr", "trace", "text", "spectrum"))
+    for name, text, settings, question in (*_cases_of_format_2(), *unchanged):
+        yield name, _trained(text, settings), question
+    yield "imported", files.loads(_LIBSVM_MODEL), "0 1:-1 2:0.5\n0 1:1 2:1 3:0.5\n"
+
+
 def _read(text, options, hints):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "rows")).write_text(text, encoding="utf-8")
@@ -137,8 +182,9 @@ def table_for(model, question):
 
 
 def listings(model):
+    vectors = support_page(model, 0, 2) if model.summary.keeps_support else []
     return {
-        "support_vectors": [vector.model_dump(mode="json") for vector in support_page(model, 0, 2)],
+        "support_vectors": [vector.model_dump(mode="json") for vector in vectors],
         "trace": [step.model_dump(mode="json") for step in model.trace_steps(0, 2)],
     }
 
@@ -155,6 +201,5 @@ def _write(name, model, question):
 
 
 if __name__ == "__main__":
-    for name, text, settings, question in _cases():
-        _write(name, _trained(text, settings), question)
-    _write("imported-ranges", files.loads(_LIBSVM_MODEL, _RANGES), [[1, 700], [6, 150], [9, 880], [None, 500]])
+    for case in current_models():
+        _write(*case)

@@ -11,7 +11,6 @@ from svm_core.errors import InvalidModelFile
 from svm_core.formats.native import checks, parts
 from svm_core.formats.native.feature_checks import check_features
 from svm_core.formats.native.summary_checks import check_summary
-from svm_core.kernels.formulas import Kernel
 from svm_core.model.libsvm_rbf import LibsvmRbfModel
 from svm_core.model.machines import Machines
 from svm_core.model.summary import Summary, abridged
@@ -26,8 +25,8 @@ def dumps(model: TrainedModel) -> bytes:
     machines, support = model.machines, model.support
     manifest: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
-        "summary": model.summary.model_dump(),
-        "kernel": machines.kernel,
+        "summary": model.summary.model_dump(by_alias=True),  # Its names are the API's too.
+        "kernel": parts.store_kernel(machines.kernel),
     }
     arrays = {
         "support.rows": support.rows,
@@ -84,7 +83,7 @@ def _check_version(version: int) -> None:
 def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> TrainedModel:
     """Anyone can compute a checksum, so each part is checked before anything is computed from it."""
     summary = Summary.model_validate_json(orjson.dumps(abridged(manifest.pop("summary"))), strict=True)
-    kernel, features = Kernel(**manifest["kernel"]), parts.load_features(manifest["features"], arrays)
+    kernel, features = parts.load_kernel(manifest["kernel"]), parts.load_features(manifest["features"], arrays)
     check_features(features)
     table = parts.load_table(manifest["support"], arrays)
     checks.check_vectors(table, features, arrays["centre"], summary.keeps_support)

@@ -1,4 +1,4 @@
-"""Fitted features and support vectors, as JSON for a model file's manifest and as arrays beside it."""
+"""A kernel, fitted features and support vectors, as JSON for a model file's manifest and as arrays beside it."""
 
 from dataclasses import fields
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from svm_core.features.scaling import Scaling
 from svm_core.features.spectrum import Spectrum
 from svm_core.features.text import Text
 from svm_core.formats.native import checks
+from svm_core.kernels.formulas import Kernel
 
 Arrays = dict[str, np.ndarray]
 
@@ -48,7 +49,16 @@ _PARTS = (
     _part("Text", Text, "terms idf"),
 )
 _BY_KIND, _BY_CLASS = {part.kind: part for part in _PARTS}, {part.make: part for part in _PARTS}
+_KERNEL = _part("Kernel", Kernel, "name gamma degree coef0 function")
 _CSR = "data", "indices", "indptr"
+
+
+def store_kernel(kernel: Kernel) -> dict[str, Any]:
+    return {name: getattr(kernel, attribute) for name, attribute in _KERNEL.attributes.items()}
+
+
+def load_kernel(stored: dict[str, Any]) -> Kernel:
+    return Kernel(**{_KERNEL.attributes[name]: value for name, value in stored.items()})
 
 
 def store_features(features: Features, arrays: Arrays) -> dict[str, Any]:

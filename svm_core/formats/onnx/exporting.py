@@ -117,11 +117,11 @@ def _numbers(graph: Graph, features: Features) -> str:
         numbers = graph.Gather(given, schema.places, axis=1)
         if norm := NORMS.get(features.scaling.kernel):
             is_spare = schema.used == schema.spare
-            every, known = (
-                graph.ReduceSum(graph.Pow(graph.Abs(cells), float(norm)), [1])
-                for cells in (given, graph.Mul(numbers, 1.0 - is_spare))
-            )
-            numbers = graph.Where(is_spare, graph.Pow(graph.Abs(graph.Sub(every, known)), 1 / norm), numbers)
+            # The graph spreads the mask out itself, so the file lists only the columns that occur.
+            known, nothing = schema.places[~is_spare], graph.Expand(0.0, [schema.n_features])
+            is_known = graph.Greater(graph.ScatterElements(nothing, known, np.ones(len(known))), 0.0)
+            sums = graph.ReduceSum(graph.Pow(graph.Abs(graph.Where(is_known, 0.0, given)), float(norm)), [1])
+            numbers = graph.Where(is_spare, graph.Pow(sums, 1 / norm), numbers)
     for mark in marked_numbers(schema.missing):
         numbers = graph.Where(graph.Equal(numbers, mark), np.nan, numbers)
     for column, value, instead in schema.replacements:
