@@ -6,27 +6,30 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from service.errors import InternalError, ProcessDied
 from service.jobs import recovery
 from service.jobs.children.child import Child
+from service.jobs.limits import memory
 from service.jobs.limits.budget import Budget
-from service.jobs.monitor import JobMonitor
-from service.jobs.training import Trained
+from service.jobs.training import Trained, train_upload
 from service.settings import Settings
 from service.storage.catalogue.records import Job, with_warning
 from service.storage.outages import Outage
 from service.storage.store import Store
 from service.work.promotion import objection
-from svm_core.errors import StorageFailed, SvmError
+from svm_core.errors import StorageFailed, SvmError, TimeLimitReached
 from svm_core.warmup import warm_up
 
 Result = TypeVar("Result")
 
-# How soon we notice what other processes did.
+# How soon we notice what other processes did, such as deleting the model of a job.
 POLL_SECONDS = 0.25
 RECOVERY_SECONDS = 1.0
+# The solver watches the time limit itself; this long after it, we stop trusting it to.
+OVERRUN_SECONDS = 60.0
 
 log = logging.getLogger(__name__)
 
@@ -61,8 +64,7 @@ class Runner:
         self.children = [Child("trainer", self._budget.job) for _ in range(n_trainers)]
         # Queued jobs' rows, which only children unpickle. No pickle is ever read from disk.
         self.parsed: dict[str, bytes] = {}
-        self._store = store
-        self._monitor = JobMonitor(store, settings)
+        self._store, self._settings = store, settings
         self._tasks: list[asyncio.Task[None]] = []
         self._held: list[Job] = []
         # Jobs whose uploads the store would not give. Each lets another go first, lest it block the queue.
@@ -71,8 +73,8 @@ class Runner:
 
     def start(self) -> None:
         if self.children:
-            steps = [self._recover, *(partial(self._train_next, child) for child in self.children)]
-            self._tasks = [asyncio.create_task(_repeat(step)) for step in steps]
+            self._tasks = [asyncio.create_task(_repeat(partial(self._train_next, child))) for child in self.children]
+            self._tasks.append(asyncio.create_task(_repeat(self._recover)))
 
     def room_for_parsed(self) -> int:
         return self._budget.parsed - sum(map(len, self.parsed.values())) if self.children else 0
@@ -121,7 +123,7 @@ class Runner:
         log.info("Model %s, attempt %d: started.", job.model_id, job.attempt, extra={"model_id": job.model_id})
         started, outcome = time.monotonic(), "interrupted"
         try:
-            outcome = await self._see_through(job, child)
+            outcome = await self._run(job, child)
         finally:
             self._held.remove(job)
             if outcome != "interrupted":
@@ -131,7 +133,7 @@ class Runner:
             log.info("Model %s, attempt %d: %s after %g s.", job.model_id, job.attempt, outcome, seconds, extra=facts)
         self.changes.announce()
 
-    async def _see_through(self, job: Job, child: Child) -> str:
+    async def _run(self, job: Job, child: Child) -> str:
         """Train, and record the end. Returns a word for it."""
         try:
             trained = await self._train(job, child)
@@ -161,10 +163,39 @@ class Runner:
 
     async def _train(self, job: Job, child: Child) -> Trained | None:
         if (parsed := self.parsed.pop(job.model_id, None)) is not None:
-            return await self._monitor.train(job, child, parsed)
+            return await self._supervise(job, child, parsed)
         with ExitStack() as stack:
             upload = await asyncio.to_thread(stack.enter_context, self._store.files.local_upload(job.upload))
-            return await self._monitor.train(job, child, upload)
+            return await self._supervise(job, child, upload)
+
+    async def _supervise(self, job: Job, child: Child, rows: bytes | Path) -> Trained | None:
+        """Record its progress and hold its time limit. None if the model is deleted, or the job taken over."""
+        most_seconds, allowance, progress = self._settings.max_training_seconds, self._budget.job, 0.0
+        seconds = min(job.time_limit or most_seconds, most_seconds)
+        deadline = time.monotonic() + seconds + OVERRUN_SECONDS
+
+        def note(latest: float) -> None:
+            nonlocal progress
+            progress = max(progress, round(latest, 2))  # An unchanged value costs no write.
+
+        # Half of what the job can expect: kept kernel rows only save time, so they must not be what fails it.
+        kept_row_bytes = min(max(allowance.share, memory.spare_bytes() // len(self.children)), allowance.most) // 2
+        arguments = rows, most_seconds, self._settings.dask_scheduler, kept_row_bytes
+        training = asyncio.create_task(child.call(train_upload, *arguments, on_progress=note))
+        try:
+            while not (await asyncio.wait([training], timeout=POLL_SECONDS))[0]:
+                if time.monotonic() > deadline:
+                    raise TimeLimitReached(
+                        f"Training ran past its limit of {seconds:g} seconds. "
+                        "Lower C, send fewer rows, or raise time_limit and SVM_MAX_TRAINING_SECONDS."
+                    )
+                with suppress(StorageFailed):
+                    if not await asyncio.to_thread(self._store.catalogue.report, job, progress):
+                        return None
+            return training.result()
+        finally:
+            training.cancel()
+            await asyncio.gather(training, return_exceptions=True)
 
     def _finish(self, job: Job, trained: Trained) -> bool:
         summary, alias = trained.summary, job.promotion.alias if job.promotion else None

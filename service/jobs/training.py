@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from service.errors import ClusterUnavailable
-from service.jobs.dask.status import missing_extra
 from service.storage.files.local import load_upload
 from service.work.training import read_training
 from svm_core.errors import StorageFailed
 from svm_core.formats import native
-from svm_core.model.trained import TrainedModel
 from svm_core.plots import evidence
 from svm_core.solvers.smo.products import limit_kept_rows
 from svm_core.workflows.training import Training
@@ -35,11 +32,14 @@ def train_upload(
 ) -> Trained:
     """From a `CheckedTraining`'s `parsed`, or else from the stored upload."""
     limit_kept_rows(kept_row_bytes)
-    if isinstance(upload, bytes):
-        training: Training = pickle.loads(upload)
+    training: Training = pickle.loads(upload) if isinstance(upload, bytes) else _read_stored(upload, max_seconds)
+    if scheduler:
+        from service.jobs.dask.workers import DaskWorkers
+
+        with DaskWorkers(scheduler) as workers:
+            model = training.run(on_progress, workers)
     else:
-        training = _read_stored(upload, max_seconds)
-    model = _run_on_dask(training, scheduler, on_progress) if scheduler else training.run(on_progress)
+        model = training.run(on_progress)
     side_file = evidence.dumps(evidence.of_training(model, training.dataset))
     return Trained(native.dumps(model), model.summary.model_dump(mode="json"), side_file)
 
@@ -50,12 +50,3 @@ def _read_stored(upload: Path, max_seconds: float) -> Training:
     except OSError as error:  # As when its model is deleted just now.
         cause = error.strerror or "it is gone"
         raise StorageFailed(f"The server cannot read the upload {upload.name}: {cause}. Train again.") from None
-
-
-def _run_on_dask(training: Training, scheduler: str, on_progress: Callable[[float], None]) -> TrainedModel:
-    if missing := missing_extra():
-        raise ClusterUnavailable(missing)
-    from service.jobs.dask.workers import DaskWorkers
-
-    with DaskWorkers(scheduler) as workers:
-        return training.run(on_progress, workers)

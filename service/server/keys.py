@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 
 def with_keys(settings: Settings) -> Settings:
     """The same settings, with `api_key` and `predict_key` as they are to be enforced."""
-    api_key = _given("SVM_API_KEY", settings.api_key, settings.api_key_file)
-    predict_key = _given("SVM_PREDICT_KEY", settings.predict_key, settings.predict_key_file)
+    api_key = _configured("SVM_API_KEY", settings.api_key, settings.api_key_file)
+    predict_key = _configured("SVM_PREDICT_KEY", settings.predict_key, settings.predict_key_file)
     if api_key and api_key == predict_key:
         raise CannotStart("SVM_PREDICT_KEY is the same as SVM_API_KEY, so it would allow everything. Choose another.")
     if (api_key or predict_key) and settings.auth == "off":
@@ -38,7 +38,7 @@ def with_keys(settings: Settings) -> Settings:
     return settings.model_copy(update={"api_key": api_key, "predict_key": predict_key})
 
 
-def _given(name: str, key: SecretStr | None, file: Path | None) -> SecretStr | None:
+def _configured(name: str, key: SecretStr | None, file: Path | None) -> SecretStr | None:
     if key and file:
         raise CannotStart(f"Both {name} and {name}_FILE are set. Keep one.")
     if file:  # Its path goes unquoted, in case it is the key, set by mistake.

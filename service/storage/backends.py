@@ -13,12 +13,11 @@ from service.storage.catalogue.database import Database
 from service.storage.catalogue.intent_log import IntentLog
 from service.storage.catalogue.sqlite import Sqlite
 from service.storage.files import folder
-from service.storage.files.bucket import BucketFiles
 from service.storage.files.cache import FileCache
 from service.storage.files.local import MARKER, Files
 from service.storage.liveness.leases import Leases
 from service.storage.liveness.locks import Locks
-from service.storage.outages import missing_extra
+from service.storage.outages import importing_extra
 from service.storage.ownership import Ownership
 
 if TYPE_CHECKING:
@@ -42,9 +41,7 @@ class Backends:
         own_id = self.locks.own_id
         self.membership = Leases(self._postgres, own_id, settings.lease_seconds) if self._postgres else self.locks
         self.file_cache = FileCache(self._folder_for_copies(root), settings.file_cache_bytes)
-        self.files = Files(root, own_id, read_only)
-        if settings.storage_url:
-            self.files = BucketFiles(root, own_id, read_only, settings.storage_url, self.file_cache)
+        self.files = open_files(root, own_id, read_only, settings.storage_url, self.file_cache)
         self.reserve = folder.Reserve(None if self._postgres else root)
         if not read_only:
             data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -65,8 +62,8 @@ class Backends:
             self._lay_over_folder(may_be_empty)
         if self._settings.has_remote_storage:
             catalogue_id.bind(self.database, self.files, self._read_only)
-        else:
-            catalogue_id.check_unbound(self.database)
+        elif place := catalogue_id.recorded_place(self.database):
+            raise CannotStart(f"This folder's catalogue keeps its files in {place}. Set SVM_STORAGE_URL to that.")
         self.ownership.check()
         if isinstance(self.membership, Leases) and not self._read_only:
             self.membership.join()
@@ -86,12 +83,9 @@ class Backends:
         self._closing.close()
 
     def _folder_for_copies(self, root: Path) -> Path | None:
-        if not self._settings.storage_url:
-            return None
-        if not self._read_only:
-            return root / "copies"
-        with suppress(OSError):
-            return self.temporary_folder()
+        if self._settings.storage_url:
+            with suppress(OSError):
+                return self.temporary_folder() if self._read_only else root / "copies"
         return None
 
     def _check_folder(self) -> None:
@@ -109,7 +103,7 @@ class Backends:
             if not self._settings.database_url:
                 raise CannotStart(f"The catalogue of the models in {here} is in PostgreSQL. Set SVM_DATABASE_URL.")
         elif not self._read_only and any(self.files.with_writers()):
-            # Looked for after the files: a server that starts beside us makes them in the other request.
+            # Looked for after the files: a server that starts beside us makes them in the other order.
             needed = MARKER if self._postgres else folder.CATALOGUE
             if not ((here / MARKER).exists() if self._postgres else self._has_catalogue()):
                 raise CannotStart(
@@ -131,11 +125,17 @@ class Backends:
         self._is_laid_over = True
 
 
+def open_files(data_dir: Path, server_id: str, read_only: bool, url: str | None, cache: FileCache) -> Files:
+    if not url:
+        return Files(data_dir, server_id, read_only)
+    with importing_extra("store", "s3"):
+        from service.storage.files.bucket import BucketFiles
+    return BucketFiles(data_dir, server_id, read_only, url, cache)
+
+
 def _postgres(settings: Settings) -> "Postgres | None":
     if not settings.database_url:
         return None
-    try:
+    with importing_extra("database", "postgres"):
         from service.storage.catalogue.postgres import Postgres
-    except ImportError:
-        raise missing_extra("database", "postgres") from None
     return Postgres(settings.database_url.get_secret_value(), settings.read_only)

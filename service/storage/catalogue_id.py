@@ -13,11 +13,6 @@ from service.storage.catalogue.tables import models, pairing
 from service.storage.files.local import MARKER, Files
 
 
-def check_unbound(database: Database) -> None:
-    if place := recorded_place(database):
-        raise CannotStart(f"This folder's catalogue keeps its files in {place}. Set SVM_STORAGE_URL to that.")
-
-
 def recorded_place(database: Database) -> str | None:
     with database.transaction() as db:
         place: str | None = db.scalar(sa.select(pairing.c.place))

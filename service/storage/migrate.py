@@ -12,12 +12,12 @@ import sqlalchemy as sa
 
 from service.errors import CannotStart
 from service.storage import catalogue_id
+from service.storage.backends import open_files
 from service.storage.catalogue.database import count_change
 from service.storage.catalogue.records import filter_rows
 from service.storage.catalogue.sqlite import Sqlite
 from service.storage.catalogue.tables import alias_moves, aliases, arrivals, large_fields, models, tag_filters
 from service.storage.files import folder
-from service.storage.files.bucket import BucketFiles
 from service.storage.files.cache import FileCache
 from service.storage.files.local import Files, load_upload, side_file
 from service.storage.liveness.locks import Locks
@@ -56,8 +56,7 @@ def read_source(data_dir: Path) -> Source:
             url = catalogue_id.recorded_place(database)
             with database.transaction() as db:
                 tables = [_records(db, table) for table in (models, aliases, alias_moves, large_fields)]
-    files = BucketFiles(data_dir, "", True, url, FileCache(None, 0)) if url else Files(data_dir, "", True)
-    return Source(files, *tables)
+    return Source(open_files(data_dir, "", True, url, FileCache(None, 0)), *tables)
 
 
 def move(source: Source, target: Store, track: Callable[[Sequence[Record]], Iterable[Record]] = iter) -> Moved:

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from service.errors import CannotStart
@@ -76,8 +77,12 @@ class Heartbeat:
                 self.note(outage)
 
 
-def missing_extra(back_end: BackEnd, extra: str) -> CannotStart:
-    return CannotStart(
-        f"{SETTING[back_end]} is set, but the {extra} extra is not installed. "
-        f"In your clone of the project, run: pip install '.[{extra}]'"
-    )
+@contextmanager
+def importing_extra(back_end: BackEnd, extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise CannotStart(
+            f"{SETTING[back_end]} is set, but the {extra} extra is not installed. "
+            f"In your clone of the project, run: pip install '.[{extra}]'"
+        ) from None

@@ -264,12 +264,12 @@ class Store:
 
     def _open(self) -> None:
         if not self._is_open:
-            if self._read_only:
-                self._show_preloaded()
+            for model in self._preloaded if self._read_only else ():
+                self._serve_in_place(model)
             self.backends.open(may_be_empty=bool(self._preloaded))
             self._is_open = True
         while self._preloaded and not self._read_only:
-            self._keep(self._preloaded[0])
+            self._copy_in(self._preloaded[0])
             del self._preloaded[0]
         self._opener.note(None)
         self._opener.stop()
@@ -278,17 +278,15 @@ class Store:
         if not self._is_open:
             self._opener.require()
 
-    def _show_preloaded(self) -> None:
-        """Serve the files from where they are."""
-        for model in self._preloaded:
-            path = model.path
-            if model.converted:
-                path = self.backends.temporary_folder() / "model.svm"
-                path.write_bytes(model.content)
-            file = ModelFile(str(path), model.checksum, None)
-            self._catalogue.add_ready(model.id, file, model.summary, {}, model.alias, "start")
+    def _serve_in_place(self, model: Preloaded) -> None:
+        path = model.path
+        if model.converted:
+            path = self.backends.temporary_folder() / "model.svm"
+            path.write_bytes(model.content)
+        file = ModelFile(str(path), model.checksum, None)
+        self._catalogue.add_ready(model.id, file, model.summary, {}, model.alias, "start")
 
-    def _keep(self, model: Preloaded) -> None:
+    def _copy_in(self, model: Preloaded) -> None:
         """Only a new file moves the alias: a restart must not undo a promotion or a rollback."""
         if self.aliases.preloaded_id(model.alias) != model.id:
             with self.writing(model.id, name := self.files.name_model(model.id)):

@@ -230,8 +230,9 @@ def test_a_wrong_setting_is_named_without_its_secret(open_store, storage, monkey
 
 @pytest.mark.parametrize(("module", "extra"), [("psycopg", "postgres"), ("boto3", "s3")])
 def test_a_missing_extra_is_named(open_store, monkeypatch, module, extra):
-    for ours in ("catalogue.postgres", "files.s3"):
+    for ours in ("catalogue.postgres", "files.bucket", "files.s3"):
         monkeypatch.delitem(sys.modules, f"service.storage.{ours}", raising=False)
+    monkeypatch.delattr("service.storage.files.s3")
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(CannotStart, match=rf"pip install '\.\[{extra}\]'"):
         open_store()

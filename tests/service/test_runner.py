@@ -22,12 +22,12 @@ class SameProcess:
         return function(*args, **options)
 
 
-def run_until_a_job_ends(store, caplog):
+def run_until_a_job_ends(store, caplog, child=SameProcess):
     caplog.set_level("INFO")
 
     async def run():
         running = runner.Runner(store, Settings())
-        running.children = [SameProcess()]
+        running.children = [child()]
         running.start()
         async with asyncio.timeout(100):
             while not any(f": {end} after" in caplog.text for end in ("ready", "failed", "deleted")):
@@ -99,3 +99,19 @@ def test_a_job_whose_upload_is_lost_fails_with_that_cause(open_store, caplog):
     run_until_a_job_ends(store, caplog)
 
     assert store.catalogue.get(model_id).error.code == "storage_failed"
+
+
+def test_a_job_that_ignores_its_own_time_limit_is_stopped(open_store, monkeypatch, caplog):
+    class Stuck(SameProcess):
+        async def call(self, *args, **options):
+            await asyncio.Event().wait()
+
+    monkeypatch.setattr(runner, "OVERRUN_SECONDS", 0)
+    store = open_store()
+    model_id, _ = store.enqueue(b"rows", JobRequest(params={"time_limit": 0.05}))
+
+    run_until_a_job_ends(store, caplog, Stuck)
+
+    error = store.catalogue.get(model_id).error
+    assert error.code == "time_limit_reached"
+    assert "0.05 seconds" in error.detail

@@ -110,7 +110,9 @@ class _Process:
         with ours, childs_end, lifeline:
             # -P keeps the working folder off the import path. In a group of its own, Ctrl+C passes it by.
             command = [sys.executable, "-P", "-m", "service.jobs.children.main", str(lifeline.fileno()), *modules]
-            self.popen = subprocess.Popen(command, stdin=childs_end, pass_fds=[lifeline.fileno()], process_group=0)
+            self.popen = subprocess.Popen(
+                command, stdin=childs_end.fileno(), pass_fds=[lifeline.fileno()], process_group=0
+            )
             self._incoming, self._outgoing = ours.makefile("rb"), ours.makefile("wb")
         self.memory = MemoryWatch(self.popen)
 

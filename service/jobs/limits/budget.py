@@ -32,7 +32,6 @@ class Budget:
     """Bytes. `parsed` is for the whole server, and the models' and the serving's are for each worker."""
 
     total: int
-    idle: int
     job: Allowance
     helper: Allowance
     model_cache: int
@@ -70,7 +69,6 @@ class Budget:
         most = int(total * MOST_BORROWED)
         return cls(
             total,
-            idle,
             job=Allowance(each("jobs"), given.get("jobs", most), "Training", "SVM_MAX_JOB_MEMORY_BYTES"),
             helper=Allowance(
                 each("helpers"), given.get("helpers", most), "This request", "SVM_MAX_REQUEST_MEMORY_BYTES"

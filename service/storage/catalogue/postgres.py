@@ -162,7 +162,7 @@ class Postgres(Database):
             self.with_each_beat(db)
 
     def _note(self, number: int) -> None:
-        """Any difference counts: threads report out of request, and a restored backup goes back."""
+        """Any difference counts: threads report out of order, and a restored backup goes back."""
         with self._noting:
             self._changes += number != self._last_number
             self._last_number = number

@@ -167,10 +167,10 @@ class Catalogue:
             names = aliases.names_of(db, [row.id for row in rows])
         # A catalogue that only read-only servers have opened may still hold whole summaries.
         too_long = {position for position, size in found if size > summaries.MOST_SUMMARY_BYTES}
-        items = [
-            _describe(row, summaries.shorten(row.summary) if row.position in too_long else row.summary, names[row.id])
-            for row in rows
-        ]
+        items = []
+        for row in rows:
+            is_whole = row.position in too_long and "omitted" not in row.summary
+            items.append(_describe(row, summaries.split(row.summary).short if is_whole else row.summary, names[row.id]))
         return Page[ListedModel](items=items, next=str(shown[-1]) if len(found) > len(shown) else None)
 
     def delete(self, name: str) -> Location:

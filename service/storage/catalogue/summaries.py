@@ -59,10 +59,6 @@ def with_count(summary: dict[str, Any]) -> dict[str, Any]:
     return {"n_machines": len(machines)} | summary if (machines := summary.get("machines")) else summary
 
 
-def shorten(summary: dict[str, Any]) -> dict[str, Any]:
-    return summary if "omitted" in summary else split(summary).short
-
-
 def write_large(db: sa.Connection, model_id: str, large: dict[str, bytes]) -> None:
     if large:
         rows = [{"model_id": model_id, "name": name, "json": content} for name, content in large.items()]
