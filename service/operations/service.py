@@ -14,7 +14,7 @@ from service.jobs.children.disconnects import while_client_waits
 from service.jobs.children.pool import Pool
 from service.jobs.children.reader import Reader
 from service.jobs.dask import status
-from service.jobs.dask.probe import DaskProbe
+from service.jobs.dask.status import DaskProbe
 from service.jobs.limits.budget import Budget
 from service.jobs.runner import Runner
 from service.operations.batches import Batches

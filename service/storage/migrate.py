@@ -29,10 +29,7 @@ Record = dict[str, Any]
 @dataclass(frozen=True)
 class Source:
     files: Files
-    models: list[Record]  # Oldest first.
-    aliases: list[Record]
-    moves: list[Record]
-    large_fields: list[Record]
+    rows: dict[sa.Table, list[Record]]  # Oldest first.
 
 
 @dataclass
@@ -55,8 +52,8 @@ def read_source(data_dir: Path) -> Source:
         with closing(Sqlite(Path(scratch, folder.CATALOGUE))) as database:
             url = catalogue_id.recorded_place(database)
             with database.transaction() as db:
-                tables = [_records(db, table) for table in (models, aliases, alias_moves, large_fields)]
-    return Source(open_files(data_dir, "", True, url, FileCache(None, 0)), *tables)
+                rows = {table: _records(db, table) for table in (models, aliases, alias_moves, large_fields)}
+    return Source(open_files(data_dir, "", True, url, FileCache(None, 0)), rows)
 
 
 def move(source: Source, target: Store, track: Callable[[Sequence[Record]], Iterable[Record]] = iter) -> Moved:
@@ -64,7 +61,7 @@ def move(source: Source, target: Store, track: Callable[[Sequence[Record]], Iter
     with target.backends.database.transaction() as db:
         known = _known(db)
     with ExitStack() as writing:  # It removes the files again unless they have been recorded.
-        wanted = [model for model in source.models if model["id"] not in known]
+        wanted = [model for model in source.rows[models] if model["id"] not in known]
         copied = [model | _copy_files(model, source.files, target, writing) for model in track(wanted)]
         with target.backends.database.exclusive() as db:
             moved, known = Moved(), _known(db)  # Another run may have got here first.
@@ -72,7 +69,7 @@ def move(source: Source, target: Store, track: Callable[[Sequence[Record]], Iter
                 model["position"]: _add_model(db, target, model, moved) for model in copied if model["id"] not in known
             }
             added = {model["id"] for model in copied} - known
-            for large in source.large_fields:
+            for large in source.rows[large_fields]:
                 if large["model_id"] in added:
                     db.execute(large_fields.insert(), large)
             _add_aliases(db, source, positions, moved)
@@ -140,7 +137,7 @@ def _add_aliases(db: sa.Connection, source: Source, positions: dict[int, int], m
     brought = set(db.scalars(arrivals.select()))
     # An earlier run may have brought a model as a job, which has since ended only in the folder.
     ready = set(db.scalars(sa.select(models.c.id).where(models.c.status == "ready")))
-    for alias in source.aliases:
+    for alias in source.rows[aliases]:
         name, model_id = alias["name"], alias["model_id"]
         if name in there or name in brought or model_id not in ready:
             if there.get(name) != model_id:
@@ -151,7 +148,7 @@ def _add_aliases(db: sa.Connection, source: Source, positions: dict[int, int], m
         taken_at -= alias["taken_at"] in positions
         db.execute(aliases.insert(), alias | {"taken_at": taken_at})
         db.execute(arrivals.insert(), {"name": name})
-        history = [one for one in source.moves if one["alias"] == name]
+        history = [one for one in source.rows[alias_moves] if one["alias"] == name]
         db.execute(alias_moves.insert(), [{key: one[key] for key in one.keys() - {"position"}} for one in history])
         moved.aliases += 1
 

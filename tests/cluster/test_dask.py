@@ -19,7 +19,7 @@ from benchmarks.contenders import Run
 from benchmarks.data import Generated
 from service.errors import ClusterUnavailable
 from service.jobs.dask import status
-from service.jobs.dask.probe import DaskProbe
+from service.jobs.dask.status import DaskProbe
 from service.jobs.dask.workers import DaskWorkers
 from svm_core.data.table import Table
 from svm_core.dataset import make_dataset
@@ -315,7 +315,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 
 def test_the_server_does_not_import_dask():
-    check = "import sys, service.server.app, service.jobs.dask.probe; sys.exit('dask' in sys.modules)"
+    check = "import sys, service.server.app, service.jobs.dask.status; sys.exit('dask' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

@@ -61,11 +61,6 @@ class Link:
             os._exit(1)
 
 
-def volunteer_for_the_oom_killer() -> None:
-    with suppress(OSError):  # Linux only: when memory runs out, this process goes first.
-        Path("/proc/self/oom_score_adj").write_text("1000")
-
-
 def answer_next_call(link: Link) -> None:
     """A failure halfway through a message ends the process, since the rest of the stream would make no sense."""
     function, args, reports_progress, asks = link.receive()
@@ -88,7 +83,8 @@ def _outcome(work: Callable[[], object]) -> tuple[str, object]:
 
 
 if __name__ == "__main__":
-    volunteer_for_the_oom_killer()
+    with suppress(OSError):  # Linux only: when memory runs out, this process goes first.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     logs.set_up()
     link = Link(int(sys.argv[1]))
     import_for_good(*sys.argv[2:])

@@ -139,10 +139,9 @@ class Files:
         """A store that is away raises an `Outage`, and one that waiting would not mend, `CannotStart`."""
 
     def read_marker(self, name: str = MARKER) -> Marker | None:
+        path = self.path(name)
         with self._writing(), suppress(FileNotFoundError):
-            return Marker(
-                self.path(name).read_text(errors="replace").strip(), Origin(str(self.path(name).stat().st_ino))
-            )
+            return Marker(path.read_text(errors="replace").strip(), Origin(str(path.stat().st_ino)))
         return None
 
     def write_marker(self, text: str, name: str = MARKER) -> None:
