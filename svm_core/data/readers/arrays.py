@@ -12,11 +12,12 @@ from scipy import sparse
 
 from svm_core.data.matrix import as_matrix
 from svm_core.data.readers import limits
-from svm_core.data.readers.contents import Contents, Hints, Reader, cells_of
-from svm_core.data.readers.floats import shortest, spelled_out
-from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER, are_ordinary
+from svm_core.data.readers.column_types import Unreadable
+from svm_core.data.readers.contents import Contents, Hints, Reader
+from svm_core.data.readers.numbers import are_ordinary
 from svm_core.data.readers.source import Source, open_zip, refusing_damage
-from svm_core.data.table import LARGEST_VALUE, Table
+from svm_core.data.readers.typed import TypedColumns
+from svm_core.data.table import LARGEST_VALUE, Table, within_range
 from svm_core.errors import InvalidData, InvalidSetting
 
 # The names of the rows and of their labels, without case or underscores, in order of preference.
@@ -69,9 +70,10 @@ class _Stored:
 
 
 def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) -> Reader:
-    exact: set[int] = set()
+    typed: TypedColumns | None = None
 
     def read() -> Iterator[Contents]:
+        nonlocal typed
         with source.seekable() as file, refusing_damage(f"{kind} file"), ExitStack() as stack:
             if kind == "npy":
                 rows, labels = _open_npy(file), None
@@ -81,10 +83,11 @@ def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) ->
                 rows, labels = _load_mat(file, wanted)
             _check_shapes(rows, labels, source.streamed)
             width = rows.nnz // max(1, rows.shape[0]) if sparse.issparse(rows) else math.prod(rows.shape[1:])
+            typed = typed or _columns_of(rows, hints if labels is None else Hints())
             step = limits.rows_per_chunk(width)
             marks = repeat(None) if labels is None else map(_labels, _parts(labels, step))
             for start, part, mark in zip(count(0, step), _parts(rows, step), marks, strict=False):
-                yield Contents(_table(part, start, exact, hints if mark is None else Hints()), mark)
+                yield Contents(_table(part, start, typed), mark)
 
     return read
 
@@ -92,7 +95,7 @@ def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) ->
 def table_from_array(array: Any, hints: Hints) -> Table:
     """An array in memory, dense, sparse or structured: the table that its file gives."""
     _check_shapes(array, None, streamed=True)
-    return _table(next(_parts(array, array.shape[0])), 0, set(), hints)
+    return _table(next(_parts(array, array.shape[0])), 0, _columns_of(array, hints))
 
 
 def _open_npy(file: IO[bytes]) -> Any:
@@ -173,40 +176,28 @@ def _parts(array: Any, step: int) -> Iterator[Any]:
         yield (array.take(min(step, n_rows - start)) if isinstance(array, _Stored) else array[start : start + step])
 
 
-def _table(part: Any, start: int, exact: set[int], hints: Hints) -> Table:
+def _columns_of(array: Any, hints: Hints) -> TypedColumns:
+    names = array.dtype.names
+    return TypedColumns(names, 0 if sparse.issparse(array) else len(names or ()) or math.prod(array.shape[1:]), hints)
+
+
+def _table(part: Any, start: int, typed: TypedColumns) -> Table:
     if sparse.issparse(part):
-        _check_numbers(part.data, start, part)
+        _check_stored_values(part, start)
         return Table(as_matrix(part))
-    names = hints.distinct_names(part.dtype.names) if part.dtype.names else None
-    columns = [part[name] for name in part.dtype.names] if names else list(part.reshape(len(part), -1).T)
-    as_text = hints.text_columns(names, len(columns))
-    exact |= as_text
-    shortened = as_text - hints.widened_columns(names, len(columns))
-    if not names and not exact and part.dtype.kind in "biuf":
-        _check_kind(part)
-        with np.errstate(invalid="ignore"):
-            matrix = np.array(part.reshape(len(part), -1), dtype=np.float64, order="C")
+    names = part.dtype.names
+    if not names and not typed.exact and part.dtype.kind in "biuf":
+        matrix = np.array(_checked(part).reshape(len(part), -1), dtype=np.float64, order="C")
         if are_ordinary(matrix):
             return Table(matrix)
-    result, unreadable = [], {}
-    for at, column in enumerate(columns):
-        if names and (column.ndim > 1 or column.dtype.kind in "cV"):
-            unreadable[at] = (
-                f"Column {names[at]!r:.60} holds several values in each cell. "
-                "Spread them over several columns, or list the column in ignore."
-            )
-            result.append(np.full(len(part), None))
-        elif column.dtype.kind in "USMm":
-            result.append(_scalars(column))
-        else:
-            _check_numbers(column, start)
-            numbers = (shortest(column) if at in shortened and column.dtype.kind == "f" else column).astype(np.float64)
-            if (np.abs(numbers) >= (np.inf if column.dtype.kind == "f" else LARGEST_EXACT_INTEGER)).any():
-                exact.add(at)
-            if at in exact:
-                numbers = spelled_out(numbers) if column.dtype.kind == "f" else column.astype(object)
-            result.append(numbers)
-    return Table(cells_of(result), names, unreadable=unreadable)
+    columns = [part[name] for name in names] if names else list(part.reshape(len(part), -1).T)
+    for at, cells in enumerate(columns):
+        columns[at] = np.full(len(part), None)
+        with typed.leaving_unread(at):
+            if names and (cells.ndim > 1 or cells.dtype.kind in "cV"):
+                raise Unreadable("holds several values in each cell. Spread them over several columns")
+            columns[at] = _scalars(cells) if cells.dtype.kind in "USMm" else typed.numbers(_checked(cells), at, start)
+    return typed.table(columns, "request")
 
 
 def _labels(part: Any) -> np.ndarray:
@@ -224,8 +215,7 @@ def _scalars(column: np.ndarray) -> np.ndarray:
         empty = ("", "NaT") if column.dtype.kind == "M" else ("",)
         "".join(texts).encode()  # Fails on code points that are not characters.
         return np.array([None if text in empty else text for text in map(str.strip, texts.tolist())], object)
-    _check_kind(column)
-    return column.astype(object)
+    return _checked(column).astype(object)
 
 
 def _duration(seconds: float) -> str | None:
@@ -234,18 +224,15 @@ def _duration(seconds: float) -> str | None:
     return None if math.isnan(seconds) else f"{'-' * (seconds < 0)}PT{digits}S"
 
 
-def _check_kind(values: np.ndarray) -> None:
+def _checked(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind not in "biuf" or values.dtype.itemsize > 8:
         raise InvalidData(f"The array holds {values.dtype.name} values. Save it as float64, or as strings.")
+    return values
 
 
-def _check_numbers(values: np.ndarray, start: int, matrix: Any = None) -> None:
-    """In a dense array NaN is an empty cell. A sparse one, given with its `matrix`, has none."""
-    _check_kind(values)
-    with np.errstate(invalid="ignore"):
-        sizes = np.abs(values.astype(np.float64, copy=False))
-    bad = (sizes > LARGEST_VALUE) & (sizes < np.inf) if matrix is None else ~(sizes <= LARGEST_VALUE)
-    if bad.any():
-        at = np.argwhere(bad)[0][0]
-        row = at if matrix is None else np.searchsorted(matrix.indptr, at, side="right") - 1
-        raise InvalidData(f"Row {start + row} holds {values[bad][0]}. Give a finite number within ±{LARGEST_VALUE:g}.")
+def _check_stored_values(matrix: Any, start: int) -> None:
+    """In a dense array NaN is an empty cell, but a sparse one has none."""
+    if not within_range(values := _checked(matrix.data).astype(np.float64, copy=False)):
+        at = np.argmin(np.abs(values) <= LARGEST_VALUE)
+        row = start + np.searchsorted(matrix.indptr, at, side="right") - 1
+        raise InvalidData(f"Row {row} holds {values[at]}. Give a finite number within ±{LARGEST_VALUE:g}.")

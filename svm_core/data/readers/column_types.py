@@ -86,7 +86,7 @@ def with_offset(local: pl.Series, minutes: pl.Series) -> pl.Series:
     """Local times as text, each with its distance from UTC."""
     known = minutes.drop_nulls().unique().to_list()
     spelled = [f"{'-' if each < 0 else '+'}{abs(each) // 60:02}:{abs(each) % 60:02}" for each in known]
-    return as_plain(local) + minutes.replace_strict(known, spelled, return_dtype=pl.String)
+    return as_plain(local) + minutes.replace_strict(known, spelled, return_dtype=pl.String).cast(pl.String)
 
 
 def _check_years(cells: pl.Series, ticks_per_second: float) -> None:

@@ -28,21 +28,15 @@ class ColumnarReader:
     def __call__(self) -> Iterator[Contents]:
         source = self._source
         with source.seekable() as file, refusing_damage("Parquet or Arrow file"):
-            declared = _pandas_categories(file) if self._kind == "Parquet" else set()
+            noted = _pandas_categories(file) if self._kind == "Parquet" else set()
             frame, given, types = _open(file, self._kind)
             width = len(given)
             rows = frame.select(pl.len()).collect().item() if width else 0
             limits.check_width(width)
             if not source.streamed:
                 limits.check_size(rows, rows * width)
-            categories = frozenset(
-                at
-                for at, dtype in enumerate(types)
-                if given[at] in declared or isinstance(dtype, pl.Categorical | pl.Enum)
-            )
-            self._typed = typed = self._typed or TypedColumns(
-                self._hints.distinct_names(given), categories, self._hints
-            )
+            coded = [at for at, dtype in enumerate(types) if given[at] in noted or dtype in (pl.Categorical, pl.Enum)]
+            self._typed = typed = self._typed or TypedColumns(given, width, self._hints, coded)
             for column, dtype in enumerate(types):
                 if not (dtype == pl.Binary and is_uuid(_start_of(frame, column))):
                     with typed.leaving_unread(column):

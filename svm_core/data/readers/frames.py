@@ -2,6 +2,7 @@
 
 import json
 from datetime import date, time
+from decimal import Decimal
 from typing import Any
 
 import narwhals as nw
@@ -10,7 +11,14 @@ import polars as pl
 
 from svm_core.data.names import distinct_names
 from svm_core.data.readers import limits, with_spellings
-from svm_core.data.readers.column_types import Unreadable, check_type, from_periods, is_uuid, with_offset
+from svm_core.data.readers.column_types import (
+    MOST_DECIMAL_DIGITS,
+    Unreadable,
+    check_type,
+    from_periods,
+    is_uuid,
+    with_offset,
+)
 from svm_core.data.readers.contents import Hints
 from svm_core.data.readers.floats import spelled_out
 from svm_core.data.readers.numbers import are_ordinary
@@ -19,6 +27,7 @@ from svm_core.data.table import Table, objects
 from svm_core.errors import InvalidData
 from svm_core.params import FileOptions
 
+_CATEGORIES = (nw.Categorical, nw.Enum)
 _SEVERAL_VALUES = (list, tuple, set, frozenset, dict, np.ndarray)
 
 
@@ -36,16 +45,14 @@ def table_from_frame(frame: Any, hints: Hints | None = None, options: FileOption
 
 
 def _table(frame: nw.DataFrame[Any], hints: Hints) -> Table:
-    names, types = hints.distinct_names(frame.columns), frame.schema.dtypes()
+    names, types = frame.columns, frame.schema.dtypes()
     if not len(frame) or not names:
         raise InvalidData("The frame has no rows, or no columns. Send at least one of each.")
     limits.check_width(len(names))
-    if all(dtype.is_integer() or dtype.is_float() for dtype in types) and not hints.text_columns(names, len(names)):
-        matrix = _as_matrix(frame)
-        if are_ordinary(matrix):
-            return Table(matrix, names, origin="typed")
-    categories = frozenset(at for at, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum))
-    typed = TypedColumns(names, categories, hints)
+    typed = TypedColumns(names, len(names), hints, (at for at, dtype in enumerate(types) if dtype in _CATEGORIES))
+    are_numbers = not typed.exact and all(dtype.is_integer() or dtype.is_float() for dtype in types)
+    if are_numbers and are_ordinary(matrix := _as_matrix(frame)):
+        return Table(matrix, hints.distinct_names(names), origin="typed")
     columns = [np.full(len(frame), None)] * len(names)
     for position, series in enumerate(frame.iter_columns()):
         with typed.leaving_unread(position):
@@ -96,8 +103,15 @@ def _as_matrix(frame: nw.DataFrame[Any]) -> np.ndarray:
 
 
 def _column(series: nw.Series[Any], position: int, typed: TypedColumns) -> np.ndarray:
-    is_pandas = series.implementation.is_pandas_like()
-    cells = _from_pandas(series.to_native()) if is_pandas else series.to_polars().alias("")
+    if isinstance(series.dtype, nw.Decimal) and series.dtype.precision > MOST_DECIMAL_DIGITS:
+        series = series.cast(nw.String)  # Polars panics at them.
+    native = series.to_native()
+    if not series.implementation.is_pandas_like():
+        cells = series.to_polars().alias("")
+    elif isinstance(native.dtype, np.dtype) and native.dtype.kind in "iuf":
+        return typed.numbers(native.to_numpy(copy=True), position)
+    else:
+        cells = _from_pandas(native)
     if cells.dtype != pl.Object:
         return typed.column(_checked(cells), position)
     # Cells of several types are read a type at a time.
@@ -156,7 +170,8 @@ def _from_objects(values: list[Any]) -> pl.Series:
     if getattr(first, "tzinfo", None):  # Each may have a zone of its own.
         return pl.Series([value and value.isoformat() for value in values])
     try:
-        if (cells := pl.Series(values)).dtype != pl.Object:
+        is_infinite = isinstance(first, Decimal) and not all(value is None or value.is_finite() for value in values)
+        if not is_infinite and (cells := pl.Series(values)).dtype != pl.Object:
             return cells
     except UnicodeError:
         raise Unreadable("holds half of a Unicode surrogate pair. Correct the cell") from None

@@ -1,5 +1,7 @@
 """How much a file may hold. Each limit is set well above real use."""
 
+from collections.abc import Iterable
+
 from svm_core.errors import InvalidData
 
 MOST_ROWS = 20_000_000
@@ -38,6 +40,17 @@ def check_size(rows: int, cells: int) -> None:
         if count > most:
             raise InvalidData(
                 f"The file has more than {most:,} {what}, which is the limit. Split it, or send a sample."
+            )
+
+
+def check_sheets(extents: Iterable[tuple[int, int]]) -> None:
+    """Each sheet's last row and column."""
+    cells = 0
+    for height, width in extents:
+        if (cells := cells + height * width) > MOST_SHEET_CELLS:
+            raise InvalidData(
+                f"A sheet reaches row {height:,} and column {width:,}, and the limit for a workbook is "
+                f"{MOST_SHEET_CELLS:,} cells. Delete stray cells far from the table, or use CSV."
             )
 
 

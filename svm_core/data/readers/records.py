@@ -13,7 +13,7 @@ from svm_core.data.readers.json_frames import frame_of
 from svm_core.data.readers.json_items import batches
 from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER, are_ordinary
 from svm_core.data.readers.source import Source
-from svm_core.data.table import LARGEST_VALUE, MISSING, Origin, Table, columns_of, flat_records, objects
+from svm_core.data.table import LARGEST_VALUE, MISSING, Origin, Table, columns_of, flat_records, is_number, objects
 from svm_core.errors import InvalidData
 
 _SHAPES: dict[type, str] = {dict: "a record", list: "a list", str: "a string"}
@@ -107,17 +107,12 @@ class RecordsReader:
 
     def _column(self, cells: Sequence[Any], at: int, name: str, places: np.ndarray) -> np.ndarray:
         kinds = set(map(type, cells))
-        if at not in self._text and kinds <= _NUMBERS and (numbers := _as_ordinary_numbers(cells)) is not None:
-            return numbers
-        if at not in self._unreadable and (found := _first_fault(cells, kinds)):
-            self._unreadable[at] = f"Column {name!r:.60} of the item {self._at(places[found[0]])} {found[1]}."
-            self._text.add(at)
-        if at in self._unreadable:
-            return np.full(len(cells), None)
-        if at not in self._text and (numbers := _as_numbers(cells)) is not None:
+        if at not in self._text and (numbers := _as_numbers(cells, kinds)) is not None:
             return numbers
         self._text.add(at)
-        return objects(cells)
+        if at not in self._unreadable and (found := _first_fault(cells, kinds)):
+            self._unreadable[at] = f"Column {name!r:.60} of the item {self._at(places[found[0]])} {found[1]}."
+        return np.full(len(cells), None) if at in self._unreadable else objects(cells)
 
 
 def _first_fault(cells: Sequence[Any], kinds: set[type]) -> tuple[int, str] | None:
@@ -133,21 +128,15 @@ def _first_fault(cells: Sequence[Any], kinds: set[type]) -> tuple[int, str] | No
     return None
 
 
-def _as_ordinary_numbers(cells: Sequence[Any]) -> np.ndarray | None:
+def _as_numbers(cells: Sequence[Any], kinds: set[type]) -> np.ndarray | None:
+    """None if a cell is neither empty nor a number that a float holds."""
+    if str in kinds and all(cell.strip() in MISSING for cell in cells if type(cell) is str):
+        cells, kinds = [None if type(cell) is str else cell for cell in cells], kinds - {str}
+    if not kinds <= _NUMBERS:
+        return None
     try:
         numbers = np.array(cells, np.float64)
     except OverflowError:
         return None
-    return numbers if are_ordinary(numbers) else None
-
-
-def _as_numbers(cells: Sequence[Any]) -> np.ndarray | None:
-    numbers = []
-    for cell in cells:
-        if type(cell) is float or (type(cell) is int and abs(cell) < LARGEST_EXACT_INTEGER):
-            numbers.append(cell)
-        elif cell is None or (type(cell) is str and cell.strip() in MISSING):
-            numbers.append(np.nan)
-        else:
-            return None
-    return np.array(numbers, dtype=np.float64)
+    large = () if are_ordinary(numbers) else np.flatnonzero(np.abs(numbers) >= LARGEST_EXACT_INTEGER)
+    return numbers if all(type(cells[row]) is float and is_number(cells[row]) for row in large) else None

@@ -1,12 +1,12 @@
 """What calamine does not tell about a sheet: its size before it is loaded, and formulas that were never calculated."""
 
 import re
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from svm_core.data.readers import limits
-from svm_core.errors import InvalidData
 
 _FILLED = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)["'][^<>]*+(?<!/)>""")
 _FORMULA = re.compile(
@@ -24,20 +24,12 @@ Place = tuple[int, int]
 Area = tuple[Place, Place]
 
 
-def check_extent(archive: ZipFile) -> None:
-    cells = 0
-    for member in archive.infolist():
-        xml = archive.read(member)
-        if b"sheetData" not in xml or not (places := _FILLED.findall(xml)):
-            continue
-        letters, rows = (set(part) for part in zip(*places, strict=True))
-        height, width = max(map(int, rows)), max(map(_column_number, letters))
-        cells += height * width
-        if cells > limits.MOST_SHEET_CELLS:
-            raise InvalidData(
-                f"A sheet reaches row {height:,} and column {width:,}, and the limit for a workbook is "
-                f"{limits.MOST_SHEET_CELLS:,} cells. Delete stray cells far from the table, or use CSV."
-            )
+def extents(archive: ZipFile) -> Iterator[tuple[int, int]]:
+    """Each sheet's last row and column that hold something."""
+    for xml in map(archive.read, archive.infolist()):
+        if b"sheetData" in xml and (places := _FILLED.findall(xml)):
+            letters, rows = (set(part) for part in zip(*places, strict=True))
+            yield max(map(int, rows)), max(map(_column_number, letters))
 
 
 def merged_and_uncalculated(archive: ZipFile, sheet: str) -> tuple[list[Area], list[Place]]:

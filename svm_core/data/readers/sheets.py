@@ -33,7 +33,7 @@ def load_sheet(source: Source, kind: str, wanted: str | None, hints: Hints) -> S
     with source.seekable() as file, refusing_damage("workbook"):
         archive = open_zip(file) if kind == "xlsx" else None
         if archive:
-            sheet_xml.check_extent(archive)
+            limits.check_sheets(sheet_xml.extents(archive))
         elif _WRAPPED in (data := file.read()) or _LOCKED.search(data):
             raise InvalidData("The workbook is encrypted. Save it without a password, or as CSV.")
         file.seek(0)
@@ -41,7 +41,7 @@ def load_sheet(source: Source, kind: str, wanted: str | None, hints: Hints) -> S
             loaded = {
                 name: book.get_sheet_by_name(name, load_merged_cells=not archive) for name in _names(book, wanted)
             }
-            _check_extent(list(loaded.values()))
+            limits.check_sheets((sheet.end[0] + 1, sheet.end[1] + 1) for sheet in loaded.values() if sheet.end)
             sheets = {name: sheet.to_python(False, preserve_errors=True) for name, sheet in loaded.items()}
             if (name := _choose(sheets, hints)) is None:
                 return Sheet("", [], [], [])
@@ -58,15 +58,6 @@ def _names(book: CalamineWorkbook, wanted: str | None) -> list[str]:
         known = ", ".join(repr(sheet.name) for sheet in sheets)
         raise InvalidSetting(f"The workbook has no sheet {wanted!r}. Set `sheet` to one of {known:.500}.")
     return names
-
-
-def _check_extent(sheets: list[CalamineSheet]) -> None:
-    ends = [sheet.end for sheet in sheets if sheet.end]
-    if sum((row + 1) * (column + 1) for row, column in ends) > limits.MOST_SHEET_CELLS:
-        raise InvalidData(
-            f"The sheets span more than {limits.MOST_SHEET_CELLS:,} cells, which is the limit. "
-            "Delete stray cells far from the table, or use CSV."
-        )
 
 
 def _uncalculated(book: CalamineWorkbook, sheet: CalamineSheet) -> list[Place]:

@@ -174,11 +174,18 @@ def test_the_bytes_in_which_matlab_keeps_objects_are_no_data(read):
     assert rows_of(read(saved(savemat, {"rows": X}) + nameless[128:]).table) == X.tolist()
 
 
+def test_a_number_out_of_range_spoils_only_its_column(read):
+    table = read(saved(np.save, np.array([[1, 2], [1e200, 3]]))).table
+    assert table.column("x1").tolist() == [2, 3]
+    with pytest.raises(InvalidData, match=r"'x0' is 1e\+200 in row 1"):
+        table.column("x0")
+
+
 REFUSED = {
     "Python objects": saved(np.save, np.array([{}], object)),
     "Python objects, which": saved(np.savez, X=X, y=Y.astype(object)),
     r"shape \(2, 2, 2\)": saved(np.save, np.zeros((2, 2, 2))),
-    r"Row 1 holds 1e\+200": saved(np.save, np.array([[1], [1e200]])),
+    r"Row 1 holds 1e\+200": saved(sparse.save_npz, sparse.csr_array([[1], [1e200]])),
     "a PNG picture": b"\x89PNG\r\n\x1a\n" + bytes(range(256)),
     "complex128": saved(np.save, X + 1j),
     "one label": saved(np.savez, X=X, y=Y[1:]),

@@ -34,6 +34,7 @@ COLUMNS = CATEGORIES | {
     "seconds": MOMENTS.as_unit("s"),
     "zoned": MOMENTS.tz_localize("Europe/Paris"),
     "offset": MOMENTS.tz_localize(timezone(-timedelta(hours=3, minutes=30))),
+    "never": pd.to_datetime([None] * 3, utc=True),
     "day": [date(2024, 1, 31), None, date(2020, 2, 29)],
     "wait": pd.to_timedelta(["1 day", None, "90s"]),
     "month": MOMENTS.to_period("M"),
@@ -113,6 +114,15 @@ def test_numbers_become_one_matrix(form):
     cells = table_from_frame(frame).cells
     assert cells.flags.c_contiguous
     np.testing.assert_array_equal(cells, [[1, 0.5], [2, np.nan]])
+
+
+def test_an_infinite_decimal_is_a_mark():
+    assert table_from_frame(pd.Series([Decimal("Inf"), Decimal("1.5")])).column("x0").tolist() == ["Infinity", "1.5"]
+
+
+def test_a_decimal_too_long_for_polars_is_read_as_text():
+    frame = pa.table({"a": pa.array([10**45], pa.decimal256(50, 0))})
+    assert table_from_frame(frame).column("a").tolist() == [str(10**45)]
 
 
 def test_what_is_no_frame_or_is_empty():
