@@ -52,7 +52,9 @@ def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
         return "category"
     name = None if table.names is None else table.names[position]
     header = None if alone else name
-    if table.column_at(position).dtype != object or table.parsed(plain_values, position) is not None:
+    if (column := table.column_at(position)).dtype != object and not table.missing and _are_measured(column, name):
+        return "number"
+    if column.dtype != object or table.parsed(plain_values, position) is not None:
         return _type_of_numbers(table, position, name, header)
     counts = table.parsed(texts, position).counts()
     counts.pop("", None)
@@ -77,6 +79,12 @@ def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
     if words >= (2 if varied or alone else 4 if len(counts) > _MANY_VALUES else 8) or (varied and alone):
         return "text"
     return "id" if mostly_unique and table.n_rows >= ENOUGH_ROWS else "category"
+
+
+def _are_measured(column: np.ndarray, name: str | None) -> bool:
+    """A quick look that settles most columns of a wide table: no code or tick has two different fractions."""
+    first, last = float(column[0]), float(column[-1])
+    return first % 1 > 0 and abs(first - last) > 0 and not (name and _DATE_HINT.search(name.lower()))
 
 
 def _type_of_numbers(table: Table, position: int, name: str | None, header: str | None) -> ColumnType | None:

@@ -1,5 +1,6 @@
 """Work out a training table's schema, and say what was guessed on the way."""
 
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -84,8 +85,8 @@ def _check_names(table: Table) -> None:
             f"The table has {table.n_columns:,} columns, and the limit is {MOST_NAMED_COLUMNS:,}. "
             "Send wider data as rows of numbers, LIBSVM text or npz."
         )
-    for name in table.names or ():
-        table.find(name)  # Refuses a repeated name.
+    if table.names and len(set(table.names)) < len(table.names):
+        table.find(mode(table.names))  # Refuses the repeated name.
 
 
 def _set_aside(table: Table, params: Params, target: int | None) -> dict[int, str]:
@@ -124,13 +125,13 @@ def row_numbers(table: Table, positions: list[int]) -> list[int]:
 
 
 def _counts_rows(table: Table, position: int) -> bool:
+    if (column := table.column_at(position)).dtype != object:
+        return counts_rows(table, position, column)
     try:
-        column: np.ndarray | None = table.column_at(position)
-        if table.column_at(position).dtype == object:
-            column = table.parsed(cells.plain_values, position)
+        values = table.parsed(cells.plain_values, position)
     except InvalidData:  # Reading its cells will say why.
         return False
-    return column is not None and counts_rows(table, position, column)
+    return values is not None and counts_rows(table, position, values)
 
 
 def _detect(

@@ -85,10 +85,13 @@ def _are_plain(table: Table, position: int) -> bool:
 def _separates(numbers: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """For each column, whether every class has a stretch of it to itself. Empty cells come last."""
     numbers = np.where(np.isnan(numbers), np.inf, numbers)
-    order = np.argsort(numbers, axis=0)
-    ordered, changes = np.take_along_axis(numbers, order, 0), np.diff(classes[order], axis=0) != 0
-    ties = changes & (ordered[1:] == ordered[:-1])
-    return np.asarray((changes.sum(axis=0) < len(np.unique(classes))) & ~ties.any(axis=0))
+    order = numbers.argsort(axis=0)
+    in_turn = classes[order]
+    changes = in_turn[1:] != in_turn[:-1]
+    if (apart := changes.sum(axis=0) < np.count_nonzero(np.bincount(classes))).any():
+        ordered = np.take_along_axis(numbers, order, 0)
+        apart &= ~(changes & (ordered[1:] == ordered[:-1])).any(axis=0)
+    return np.asarray(apart)
 
 
 def _follows(numbers: np.ndarray, values: np.ndarray) -> np.ndarray:

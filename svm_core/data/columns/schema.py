@@ -181,6 +181,8 @@ class Schema:
         return as_matrix(sparse.csr_array(layout, shape=(table.n_rows, len(positions))))
 
     def _numbers_at(self, table: Table, position: int, feature: int) -> np.ndarray:
+        if (column := table.column_at(position)).dtype == np.float64 and not table.missing:
+            return column
         return table.parsed(cells.numbers, position, self.units.get(int(self.used[feature]), ""))
 
     def _position_in(self, table: Table, name: str) -> int:
