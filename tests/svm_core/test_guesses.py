@@ -418,6 +418,14 @@ def test_codes_are_categories(trained, cells):
     assert trained(beside_noise(cells)).summary.columns[0].type == "category"
 
 
+def test_a_model_remembers_its_decimal_mark(trained, saved):
+    model = trained({"c": [f"{3 * share:.2f}".replace(".", ",") for share in SIGNAL], "result": SIDES}, decimal=",")
+    expected = decide(model, [{"c": 1.911}]).tolist()
+    in_file = read_file(saved({"c": ["1,911"], "note": ["new"]}), FileOptions(), hints_for(model, None, [])).table
+    assert model.predict(in_file, ["decision_values"])["decision_values"].tolist() == expected
+    assert decide(model, [{"c": "1,911"}]).tolist() == decide(model, [{"c": "1.911"}]).tolist() == expected
+
+
 def test_an_account_number_is_still_an_id(trained):
     assert not trained(beside_noise(SPELT_NUMBERS["Reynolds number"], "Account number")).summary.columns[0].used
 

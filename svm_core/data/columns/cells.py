@@ -125,6 +125,12 @@ def numbers(table: Table, position: int, unit: str = "") -> np.ndarray:
     return without_marked(_amounts(table, position, unit) if values is None else values, table)
 
 
+def has_commas(table: Table, position: int) -> bool:
+    """Whether some cell has a comma that can be a decimal mark."""
+    written = (cell.strip() for cell in table.parsed(distinct, position).values if isinstance(cell, str))
+    return any("," in text and quantity(text, ",")[0] is not None for text in written)
+
+
 def _amounts(table: Table, position: int, unit: str) -> np.ndarray:
     cells = table.parsed(distinct, position)
     values = [cell_number(cell, table.decimal, unit) for cell in cells.values]

@@ -82,7 +82,7 @@ def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
 
 
 def _are_measured(column: np.ndarray, name: str | None) -> bool:
-    """A quick look that settles most columns of a wide table: no code or tick has two different fractions."""
+    """A quick look that settles most columns of a wide table: codes are whole, and a tick has one value."""
     first, last = float(column[0]), float(column[-1])
     return first % 1 > 0 and abs(first - last) > 0 and not (name and _DATE_HINT.search(name.lower()))
 

@@ -183,6 +183,8 @@ class Schema:
     def _numbers_at(self, table: Table, position: int, feature: int) -> np.ndarray:
         if (column := table.column_at(position)).dtype == np.float64 and not table.missing:
             return column
+        if self.decimal == "," != table.decimal and not table.decimal_is_known and cells.has_commas(table, position):
+            table = replace(table, decimal=",")
         return table.parsed(cells.numbers, position, self.units.get(int(self.used[feature]), ""))
 
     def _position_in(self, table: Table, name: str) -> int:
