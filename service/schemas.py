@@ -22,8 +22,6 @@ from svm_core.workflows.options import KEEP, EvaluateSettings, PredictOptions, W
 
 MAX_WAIT_SECONDS = 3600
 MOST_MOVES_SHOWN = 100
-# The settings of `/train` that mean nothing without a server.
-SERVER_SETTINGS = ("alias", "min_score", "tags", "wait")
 
 MODEL_ID = re.compile("[0-9a-f]{32}")
 ALIAS_PATTERN = "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"

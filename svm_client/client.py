@@ -255,8 +255,7 @@ class Client:
         route = f"{_path(model)}/plots/{_name(name)}.{ending}"
         plot = Plot(ending, self._connection.call("GET", route, httpx.Response.read, repeatable=True, params=options))
         if path:
-            with replacing(Path(path).expanduser()) as file:
-                file.write(plot.content)
+            plot.save(path)
         return plot
 
     @contextmanager

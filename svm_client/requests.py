@@ -96,7 +96,10 @@ def body(
         settings["target"] = told_apart(["label"], folded)[0]
     target = settings.get("target")
     files = {field: part.upload(uploads, target or "label") for field, part in parts.items()}
-    if trains and target and files["file"].name == JSON_FILE and spells_numbers(_labels_of(rows, target)):
+    # Labels that are given apart stay exact, as in a JSON request. Nor do a column's strings become numbers.
+    are_apart = rows.labels is not None and any(isinstance(label, str) for label in rows.labels)
+    is_json = files["file"].name == JSON_FILE
+    if trains and target and (are_apart or (is_json and spells_numbers(_labels_of(rows, target)))):
         settings["verbatim"] = [*settings.get("verbatim", ()), target]
     return form(files, settings)
 
@@ -134,8 +137,6 @@ def _declared_types(frame: Frame, settings: Settings) -> dict[str, str]:
 
 
 def _labels_of(rows: Rows, target: str) -> Iterable[Any]:
-    if rows.labels is not None:
-        return rows.labels
     if isinstance(rows.data, Frame) and (position := rows.data.find(target)) is not None:
         return listed(rows.data.cells(position, slice(None)))
     return (record.get(target) for record in rows.data) if rows.are_records else ()

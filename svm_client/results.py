@@ -9,6 +9,8 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
 
+from svm_client.downloads import replacing
+
 Label = bool | int | float | str
 Status = Literal["queued", "training", "ready", "failed"]
 
@@ -182,7 +184,8 @@ class Plot:
     content: bytes = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).expanduser().write_bytes(self.content)
+        with replacing(Path(path).expanduser()) as file:
+            file.write(self.content)
 
     def _repr_svg_(self) -> str | None:
         return self.content.decode() if self.format == "svg" else None

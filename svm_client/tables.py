@@ -24,7 +24,7 @@ def outcomes(answer: Prediction) -> Columns:
 def all_columns(answer: Prediction) -> Columns:
     """With the cells that the server kept."""
     lines, kept, given = {"line": answer.line} if answer.line else {}, answer.kept or {}, outcomes(answer)
-    return lines | dict(zip(told_apart(list(kept), [*lines, *given]), kept.values(), strict=True)) | given
+    return dict(zip(told_apart(list(kept), [*lines, *given]), kept.values(), strict=True)) | given | lines
 
 
 def kept_positions(frame: Frame, keep: Sequence[str]) -> dict[str, int]:

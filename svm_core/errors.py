@@ -58,3 +58,11 @@ class PlotNotFound(SvmError):
 
 class StorageFailed(SvmError):
     code = "storage_failed"
+
+
+class SvmWarning(UserWarning):
+    """Rows were answered, but they differ from those trained on, or something was guessed about their file."""
+
+    code: str
+    column: str | None
+    count: int | None

@@ -6,11 +6,10 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+import svm_core
 from service.cli.offline import ModelFile
-from service.cli.paths import check_output, load_model
-from svm_core.errors import CannotExport
-from svm_core.formats import files
-from svm_core.formats.disk import range_path, replacing
+from service.cli.paths import check_output
+from svm_core.formats.disk import range_path
 from svm_core.formats.libsvm.exporting import needs_ranges
 
 
@@ -25,19 +24,9 @@ def export(
     ] = False,
 ) -> None:
     check_output(output, model)
-    trained, beside = load_model(model), range_path(output)
-    content = files.dumps(trained, format, number_classes=number_classes)
-    with replacing(output) as file:
-        file.write(content)
-        if format != "libsvm":
-            return
+    loaded, beside = svm_core.load(model), range_path(output)
+    if format == "libsvm":
         check_output(beside, model)
-        try:
-            ranges = files.dumps(trained, "libsvm-range")
-        except CannotExport:  # It needs none, or the model would have been refused too.
-            beside.unlink(missing_ok=True)  # An earlier model's would be taken for this one's.
-            return
-        with replacing(beside) as range_file:
-            range_file.write(ranges)
-    if needs_ranges(trained):
+    loaded.export(format, output, number_classes=number_classes)
+    if format == "libsvm" and needs_ranges(loaded.trained):
         print(f"svm: This model scales its rows. Pass them through `svm-scale -r {beside}` first.", file=sys.stderr)

@@ -2,15 +2,16 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from cyclopts import Parameter
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from service.forms import value_kinds
-from service.schemas import SERVER_SETTINGS
-from svm_core.params import FileOptions
+from service.forms import DataFile, Form, value_kinds
+from svm_core.params import FileOptions, Settings
+from svm_core.workflows.options import SERVER_SETTINGS
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -37,13 +38,20 @@ def with_flags(settings: type[BaseModel], but: Collection[str] = ()) -> Callable
     return decorate
 
 
-def as_fields(flags: dict[str, Any]) -> list[tuple[str, str]]:
-    return [
+def read_flags(schema: type[Settings], flags: dict[str, Any], data: Path) -> Settings:
+    fields = [
         (name, str(text))
         for name, value in flags.items()
         for text in (value if isinstance(value, list) else [value])
         if text is not None
     ]
+    return Form(fields, DataFile(data)).settings(schema)
+
+
+def as_keywords(schema: type[BaseModel], flags: dict[str, Any], data: Path) -> dict[str, Any]:
+    """For the library: the settings that were given."""
+    settings = read_flags(schema, flags, data)
+    return {name: getattr(settings, name) for name in settings.model_fields_set}
 
 
 def _flag(name: str, field: FieldInfo, kinds: set[str]) -> Any:

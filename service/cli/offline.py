@@ -1,26 +1,24 @@
 """`svm train`, `predict`, `evaluate` and `inspect`."""
 
 import sys
-from contextlib import ExitStack
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+import svm_core
 from service.cli import display
-from service.cli.flags import Json, as_fields, with_flags
-from service.cli.paths import check_output, data_file, load_model
-from service.forms import Form
-from service.operations.evaluate import read_evaluation
+from service.cli.flags import Json, as_keywords, read_flags, with_flags
+from service.cli.paths import check_output, source
 from service.schemas import TrainSettings
-from service.work.training import read_training
 from svm_core.data.readers import read_chunks
-from svm_core.formats import native
-from svm_core.formats.disk import replacing
-from svm_core.model.trained import TrainedModel
+from svm_core.interface.progress import Progress, reporting
+from svm_core.interface.report import score_sections
+from svm_core.interface.rows import File
+from svm_core.model.summary import Summary
 from svm_core.runtime.threads import available_cores
 from svm_core.workflows.answers import as_csv, as_json, as_json_lines
-from svm_core.workflows.evaluating import score
 from svm_core.workflows.options import EvaluateSettings, PredictOptions
 from svm_core.workflows.pieces import Warnings
 from svm_core.workflows.predicting import Query, answer_pieces, prediction_hints
@@ -33,64 +31,57 @@ Validation = Annotated[
 ]
 
 
-@with_flags(TrainSettings, but=("tags", "wait"))
+@with_flags(TrainSettings)
 def train(data: Data, /, *, output: Output, json: Json = False, validation: Validation = None, **flags: Any) -> None:
-    paths = [data]
     if validation is None or _is_number(validation):
-        flags["validation"] = validation
+        check_output(output, data)
+        settings = as_keywords(TrainSettings, flags | {"validation": validation}, data)
     else:
-        paths.append(Path(validation))
-    check_output(output, *paths)
-    with display.progress("Reading") as show:
-        with ExitStack() as stack:
-            files = [stack.enter_context(data_file(path)) for path in paths]
-            training = read_training(Form(as_fields(flags), *files))
-        model = training.run(lambda done: show("Training", done))
-    with replacing(output) as file:
-        file.write(native.dumps(model))
-    _describe(model, json)
+        check_output(output, data, Path(validation))
+        settings = as_keywords(TrainSettings, flags, data) | {"validation": source(Path(validation))}
+    model = svm_core.train(source(data), **settings)
+    model.save(output)
+    _describe(model.summary, json)
 
 
 @with_flags(PredictOptions)
 def predict(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any) -> None:
-    trained = load_model(model)
-    warnings = Warnings(trained)
+    # As `Model.predict_table`, but a chunk at a time, so that the file may be larger than memory.
+    trained, options, file = svm_core.load(model).trained, read_flags(PredictOptions, flags, data), File(source(data))
+    notices = Warnings(trained)
     # A bar would tear the rows that scroll past it.
-    with display.progress("Reading", hidden=sys.stdout.isatty()) as show, data_file(data) as file:
-        options = Form(as_fields(flags), file).settings(PredictOptions)
-        for chunk in read_chunks(file.path, options, prediction_hints(trained, file.name, options)):
+    with reporting(False if sys.stdout.isatty() else None) as report, file.on_disk() as path:
+        for chunk in read_chunks(path, options, prediction_hints(trained, file.name, options)):
             done = chunk.table.first_row
             for piece in answer_pieces(trained, Query.of(chunk.table, options), True, available_cores()):
                 sys.stdout.buffer.write(as_json_lines(piece) if json else as_csv(piece, header=not done))
-                warnings.add(piece)
+                notices.add(piece)
                 done += len(piece["predictions"])
-                show(f"{done:,} rows", None)
+                report(Progress("predicting", n_rows=done))
     sys.stdout.flush()
-    display.print_warnings(warnings.listed())
+    display.print_warnings(notices.listed())
 
 
 @with_flags(EvaluateSettings)
 def evaluate(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any) -> None:
-    trained = load_model(model)
-    with display.progress("Scoring"), data_file(data) as file:
-        settings, contents = read_evaluation(Form(as_fields(flags), file), trained)
-        metrics = score(trained, settings, contents, available_cores())
+    with warnings.catch_warnings(action="ignore", category=svm_core.SvmWarning):  # The scores list them too.
+        scores = svm_core.load(model).evaluate(source(data), **as_keywords(EvaluateSettings, flags, data))
     if json:
-        sys.stdout.buffer.write(as_json(metrics) + b"\n")
+        sys.stdout.buffer.write(as_json(scores) + b"\n")
     else:
-        display.print_metrics(metrics)
-        display.print_warnings(metrics.get("warnings", ()))
+        display.print_sections(score_sections({"score": scores}))
+        display.print_warnings(scores.get("warnings", ()))
 
 
 def inspect(model: ModelFile, /, *, json: Json = False) -> None:
-    _describe(load_model(model), json)
+    _describe(svm_core.load(model).summary, json)
 
 
-def _describe(model: TrainedModel, json: bool) -> None:
+def _describe(summary: Summary, json: bool) -> None:
     if json:
-        sys.stdout.buffer.write(as_json(model.summary.model_dump(mode="json")) + b"\n")
+        sys.stdout.buffer.write(as_json(summary.model_dump(mode="json")) + b"\n")
     else:
-        display.print_summary(model.summary)
+        display.print_summary(summary)
 
 
 def _is_number(text: str) -> bool:

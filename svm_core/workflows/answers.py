@@ -22,7 +22,7 @@ def as_json(value: object) -> bytes:
 
 
 def as_csv(answer: Answer, *, header: bool = True) -> bytes:
-    names, columns = zip(*_columns(answer), strict=True)
+    names, columns = zip(*as_columns(answer), strict=True)
     text = io.StringIO()
     writer = csv.writer(text)
     if header:
@@ -41,10 +41,11 @@ def as_json_lines(answer: Answer) -> bytes:
     return b"".join(as_json(row) + b"\n" for row in rows)
 
 
-def _columns(answer: Answer) -> list[tuple[str, Sequence[Any]]]:
+def as_columns(answer: Answer) -> list[tuple[str, Sequence[Any]]]:
+    """`line` comes and goes with the file, so it is last, where it moves no other column."""
     lines, kept, outcomes = _lines(answer), answer.get("kept", {}), _outcomes(answer)
     names = distinct_names(list(kept), (name for name, _ in lines + outcomes), verbatim=True)
-    return [*lines, *zip(names, kept.values(), strict=True), *outcomes]
+    return [*zip(names, kept.values(), strict=True), *outcomes, *lines]
 
 
 def _lines(answer: Answer) -> list[tuple[str, Any]]:

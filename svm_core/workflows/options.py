@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, SkipValidation
 from svm_core.params import ColumnName, Extra, FileOptions, Number, refuse_booleans
 
 MOST_KEPT = 100_000
+# The settings of `/train` that mean nothing without a server.
+SERVER_SETTINGS = ("alias", "min_score", "tags", "wait")
 
 Weights = Annotated[
     SkipValidation[list[float] | str | None],

@@ -10,6 +10,7 @@ from svm_core.data.readers import Hints
 from svm_core.data.table import Table
 from svm_core.model.notices import guess_notices
 from svm_core.model.trained import TrainedModel
+from svm_core.runtime.progress import Report
 from svm_core.workflows.answers import Answer
 from svm_core.workflows.kept import EVERY_COLUMN, NOTHING_KEPT, Kept
 from svm_core.workflows.options import PredictOptions
@@ -90,13 +91,19 @@ def answer_pieces(model: TrainedModel, query: Query, with_scores: bool, n_thread
         yield result
 
 
-def answer(model: TrainedModel, query: Query, with_scores: bool, n_threads: int = 1) -> Answer:
+def answer(
+    model: TrainedModel, query: Query, with_scores: bool, n_threads: int = 1, on_progress: Report | None = None
+) -> Answer:
     """As `answer_at_once`, for any number of rows."""
     if query.table.n_rows == 1 and not query.table.guesses:
         return answer_at_once(model, query, with_scores, n_threads)
-    parts, warnings = list(answer_pieces(model, query, with_scores, n_threads)), Warnings(model)
-    for part in parts:
+    parts, warnings, n_done = [], Warnings(model), 0
+    for part in answer_pieces(model, query, with_scores, n_threads):
+        parts.append(part)
         warnings.add(part)
+        n_done += len(part["predictions"])
+        if on_progress:
+            on_progress(n_done / query.table.n_rows)
     whole = {name: _joined([part[name] for part in parts]) for name in parts[0] if name not in NOT_BY_ROW}
     if "classes" in parts[0]:
         whole["classes"] = parts[0]["classes"]

@@ -31,7 +31,7 @@ def test_after_a_skipped_row_each_prediction_has_its_line(client, model):
 
     assert (answer["line"], answer["predictions"]) == ([2, 4, 5], ["a", "b", "a"])
     assert [(one["code"], one["count"]) for one in answer["warnings"]] == [("skipped_rows", 1)]
-    table = [row[:2] for row in as_table(client, model, WITH_A_GAP)]
+    table = [[row[-1], row[0]] for row in as_table(client, model, WITH_A_GAP)]
     assert table == [["line", "prediction"], ["2", "a"], ["4", "b"], ["5", "a"]]
 
 
@@ -47,8 +47,7 @@ def test_keeping_every_column_loses_none_whatever_its_name(client, model):
     assert [cells[0] for cells in kept.values()] == ["007", "mine", "0.50", "L1", "0", "p", "x", "y"]
     assert ask(client, model, ODD_COLUMNS, keep=["*"])["kept"] == kept
     header, _, last = as_table(client, model, ODD_COLUMNS, keep="*")
-    assert header[:-1] == [
-        "line",
+    assert header == [
         "*",
         "prediction_3",
         "b",
@@ -58,8 +57,10 @@ def test_keeping_every_column_loses_none_whatever_its_name(client, model):
         "note",
         "note_2",
         "prediction",
+        "decision_value",
+        "line",
     ]
-    assert last[:-1] == ["4", "+1", "NA", "1e0", "L2", "4.0", "q", "", "z", "b"]
+    assert last[:-2] + last[-1:] == ["+1", "NA", "1e0", "L2", "4.0", "q", "", "z", "b", "4"]
 
 
 @pytest.mark.parametrize("keep", ["*", ["*"], ["id", "*"]])
