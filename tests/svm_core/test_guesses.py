@@ -223,6 +223,17 @@ def test_a_models_params_train_it_again_with_the_same_guesses(trained):
     )
 
 
+@pytest.mark.parametrize(
+    ("cells", "sentinel"), [(SIGNAL, -999), (SIGNAL, 99999999), (DAYS, "9999-12-31")], ids=["low", "high", "date"]
+)
+def test_a_sentinel_that_training_never_met_is_an_empty_cell(trained, cells, sentinel):
+    model, kept = (trained(beside_noise(cells), kernel="linear", verbatim=names) for names in ([], ["c"]))
+    assert value(model, sentinel) == value(model, None) != value(kept, sentinel)
+    answer = model.predict(table([{"c": sentinel, "noise": 0}]))
+    assert {(one["code"], one["count"]) for one in answer["warnings"]} == {("sentinel", 1), ("empty_cells", 1)}
+    assert value(model, 9999) == value(kept, 9999)
+
+
 def test_powers_of_ten_are_kept_among_their_like(trained):
     assert ("sentinel", "c") not in warned(trained(beside_noise([10 ** (row % 12) for row in range(N)])))
 
