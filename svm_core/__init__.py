@@ -1,4 +1,4 @@
-"""Fast, exact support vector machines. docs/library.md describes these names.
+"""Fast, exact support vector machines. docs/library.md and docs/estimators.md describe these names.
 
 All but the errors load on first use: NumPy and scikit-learn are slow to import.
 """

@@ -1,4 +1,4 @@
-"""The scikit-learn faces of the core. docs/library.md describes them."""
+"""The scikit-learn faces of the core. docs/estimators.md describes them."""
 
 from svm_core.estimators.classifiers import SVC, NuSVC
 from svm_core.estimators.import_hook import when_imported

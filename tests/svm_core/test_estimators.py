@@ -318,7 +318,7 @@ def test_the_settings_import_without_the_heavy_libraries():
 
 
 def test_the_manuals_examples_print_what_their_comments_say(capsys, monkeypatch, tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "library.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "estimators.md").read_text(encoding="utf-8")
     code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     monkeypatch.chdir(tmp_path)
     exec(code, {})

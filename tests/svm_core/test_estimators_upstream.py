@@ -17,7 +17,7 @@ for name in svm_core.__all__:
 pytest.main(["--pyargs", "sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse", *sys.argv[2:]])
 """
 
-# By test, or by the start of a case's name. docs/library.md explains each kind of difference.
+# By test, or by the start of a case's name. docs/estimators.md explains each kind of difference.
 MUST_DIFFER = {
     "test_bad_input": "a model fitted on dense rows also takes sparse ones",
     "test_custom_kernel_not_array_input[SVR]": "wants two kernels' scores equal to the last bit",
