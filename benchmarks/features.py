@@ -15,12 +15,15 @@ from benchmarks.data import Array, Generated, as_csv
 from benchmarks.measure import clocked, in_child, timed
 from benchmarks.results import Entry, Row
 from benchmarks.servers import SVM, our_server, output_of
+from svm_core.data.readers import Contents
 from svm_core.data.table import Table, table_from_rows
-from svm_core.dataset import labelled, make_dataset
+from svm_core.dataset import make_dataset
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
 from svm_core.runtime.threads import available_cores
-from svm_core.selection import evaluate, train
+from svm_core.selection import train
+from svm_core.workflows.evaluating import score
+from svm_core.workflows.options import EvaluateSettings
 
 COLUMNS, WORDS, VOCABULARY = 20, 30, 20_000
 TRAININGS: dict[str, dict[str, Any]] = {
@@ -74,7 +77,7 @@ def _library(sample: Sample) -> dict[str, float]:
     model, table, cores = trained["train"].result, sample.table("predict"), available_cores()
     return {feature: found.seconds for feature, found in trained.items()} | {
         "predict": timed(lambda: model.predict(table, n_threads=cores)).seconds,
-        "evaluate": timed(lambda: evaluate(model, labelled(model, table, sample.y), n_threads=cores)).seconds,
+        "evaluate": timed(lambda: score(model, EvaluateSettings(), Contents(table, sample.y), cores)).seconds,
     }
 
 

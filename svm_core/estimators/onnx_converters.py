@@ -14,10 +14,10 @@ from svm_core.estimators.classifiers import SVC, BaseSVC, NuSVC
 from svm_core.estimators.novelty import OneClassSVM
 from svm_core.estimators.regressors import SVR, NuSVR
 from svm_core.estimators.spaces import Space
-from svm_core.formats.onnx import exporting as onnx_export
+from svm_core.formats.onnx import exporting
 from svm_core.formats.onnx.graph import Graph
 
-_OPSET = 13  # The oldest that has `onnx_export`'s operators as it writes them.
+_OPSET = 13  # The oldest that has `exporting`'s operators as it writes them.
 _CLASSIFIER_OPTIONS = {
     "zipmap": [True, False, "columns"],
     "nocl": [True, False],
@@ -46,7 +46,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         graph.as_numbers(graph.input(f"input{at}", guess_numpy_type(given.type), ["rows", f"width{at}"]))
         for at, given in enumerate(operator.inputs)
     ]
-    values = onnx_export.machine_values(graph, fitted.machines, graph.Concat(*columns, axis=1))
+    values = exporting.machine_values(graph, fitted.machines, graph.Concat(*columns, axis=1))
     if isinstance(model, BaseSVC):
         results = _classified(graph, model, values, container.get_options(model, {"raw_scores": None, "zipmap": True}))
     elif is_regressor(model):
@@ -67,10 +67,10 @@ def _classified(graph: Graph, model: BaseSVC, values: str, options: dict[str, An
     if n_classes == 2:
         scores = graph.Mul(values, [-1.0, 1.0])
     else:
-        scores = onnx_export.votes(graph, machines, values, n_classes) if machines.pairwise else values
+        scores = exporting.votes(graph, machines, values, n_classes) if machines.pairwise else values
     deciding = scores
     if machines.sigmoids is not None:
-        deciding = onnx_export.probabilities_of(graph, machines, values, n_classes)
+        deciding = exporting.probabilities_of(graph, machines, values, n_classes)
     weighted = deciding if machines.class_weights is None else graph.Mul(deciding, machines.class_weights)
     labels = graph.Gather(_labels(model), graph.ArgMax(weighted, axis=1, keepdims=0))
     if machines.sigmoids is not None and not options["raw_scores"]:

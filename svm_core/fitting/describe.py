@@ -9,10 +9,9 @@ from scipy import sparse
 from svm_core.data.columns.schema import Schema
 from svm_core.data.matrix import as_dense
 from svm_core.dataset import Dataset
-from svm_core.features import Features
-from svm_core.features.pipeline import Oddity
+from svm_core.features.pipeline import Encoded, Features
 from svm_core.fitting.fit import Fit
-from svm_core.model import explanations as explain
+from svm_core.model.explanations import feature_name, top_features
 from svm_core.model.listing import list_columns
 from svm_core.model.machines import Machines
 from svm_core.model.notices import training_notices
@@ -35,16 +34,10 @@ _MOST_AT_ONCE = 1 << 24  # Dense weights that are worked out in one product.
 
 
 def describe(
-    dataset: Dataset,
-    params: Params,
-    features: Features,
-    fit: Fit,
-    predicted: np.ndarray,
-    oddities: list[Oddity],
-    seconds: float,
+    dataset: Dataset, params: Params, encoded: Encoded, fit: Fit, predicted: np.ndarray, seconds: float
 ) -> Summary:
-    """`predicted` and `oddities` are those of the training rows."""
-    machines, schema, targets = fit.machines, dataset.schema, dataset.targets
+    """`predicted` is for the training rows."""
+    machines, schema, targets, features = fit.machines, dataset.schema, dataset.targets, encoded.features
     return Summary(
         task=params.task,
         params=ResolvedParams(_resolved(dataset, params, features, fit)),
@@ -61,7 +54,7 @@ def describe(
             seconds=seconds,
         ),
         metrics=Metrics(train=dataset.task.metrics(targets, predicted)),
-        warnings=training_notices(dataset, oddities, predicted[targets.weights > 0]),
+        warnings=training_notices(dataset, encoded.oddities, predicted[targets.weights > 0]),
     )
 
 
@@ -120,7 +113,7 @@ def _geometry(params: Params, features: Features, machines: Machines) -> dict[st
     intercepts, count = machines.intercepts, n_listed(len(machines.b))
     geometry: dict[str, Any] = {"b": intercepts[:count].tolist()}
     if machines.kernel.name == "linear":
-        geometry["top_features"] = explain.top_features(features, machines)
+        geometry["top_features"] = top_features(features, machines)
     if params.kernel != "linear":
         return geometry
     scaling, width = features.scaling, len(machines.centre)
@@ -129,7 +122,7 @@ def _geometry(params: Params, features: Features, machines: Machines) -> dict[st
     geometry["b"] = (intercepts - machines.w_times(offsets / spreads))[:count].tolist()
     if width <= MOST_LISTED and count * width <= _MOST_WEIGHTS:
         geometry["w"] = (as_dense(machines.w_of(slice(count))) / spreads).tolist()
-        geometry["feature_names"] = [explain.feature_name(features, *features.origin(at)) for at in range(width)]
+        geometry["feature_names"] = [feature_name(features, *features.origin(at)) for at in range(width)]
     if TASKS[params.task].has_classes:
         size = MOST_LISTED if sparse.issparse(machines.vectors) else max(1, _MOST_AT_ONCE // width)
         runs = (machines.w_of(slice(at, min(at + size, count))) for at in range(0, count, size))

@@ -30,21 +30,21 @@ _SCORES_IN_A_RUN = 1 << 19  # Rows × classes, likewise.
 def make_model(
     dataset: Dataset, encoded: Encoded, fit: Fit, params: Params, seconds: float, monitor: Monitor, n_threads: int
 ) -> TrainedModel:
-    features, matrix, oddities = encoded
-    if features.is_wide:  # The words of other rows are training data too, and of no use.
-        features, kept = features.narrowed(fit.machines.vectors)
-        matrix = matrix[:, kept]
-        machines = replace(fit.machines, vectors=matrix[fit.support], centre=fit.machines.centre[kept])
+    if encoded.features.is_wide:  # The words of other rows are training data too, and of no use.
+        features, kept = encoded.features.narrowed(fit.machines.vectors)
+        encoded = encoded._replace(features=features, matrix=encoded.matrix[:, kept])
+        machines = replace(fit.machines, vectors=encoded.matrix[fit.support], centre=fit.machines.centre[kept])
         fit = replace(fit, machines=machines)
-    predicted = _predict_training_rows(fit, matrix, dataset.targets, params, monitor, n_threads)
-    summary = describe(dataset, params, features, fit, predicted, oddities, seconds)
+    predicted = _predict_training_rows(fit, encoded.matrix, dataset.targets, params, monitor, n_threads)
+    summary = describe(dataset, params, encoded, fit, predicted, seconds)
     machines, support = fit.machines, SupportSet.none(len(dataset.schema.used), dataset.targets.values.dtype)
     if params.support_vectors:
         table, rows = dataset.schema.features_of(dataset.table.take(fit.support)), dataset.table.as_sent(fit.support)
         support = SupportSet(rows, table, dataset.targets.values[fit.support], fit.at_bound)
     else:
         machines = machines.without_vectors()
-    return TrainedModel(summary, features, machines, support, _trace(fit, dataset.table), _histories(fit, params))
+    trace = _trace(fit, dataset.table)
+    return TrainedModel(summary, encoded.features, machines, support, trace, _histories(fit, params))
 
 
 def check_size(dataset: Dataset, encoded: Encoded, params: Params) -> None:
@@ -83,19 +83,18 @@ def _predict_training_rows(
     if not targets.classes or params.probability or params.threshold is not None or params.tol > 0.5:
         return predictions(matrix)
     # By the KKT conditions, only a row whose alpha is at a bound can lie on the wrong side of a machine.
-    doubtful = np.arange(len(fit.support))
-    if params.loss == "hinge":
-        doubtful = np.flatnonzero(np.logical_or.reduceat(fit.at_bound, fit.machines.coefficients.indptr[:-1]))
+    is_doubtful, has_bounds = np.zeros(len(targets.values), np.bool_), params.loss == "hinge"
+    starts = fit.machines.coefficients.indptr[:-1]
+    is_doubtful[fit.support] = np.logical_or.reduceat(fit.at_bound, starts) if has_bounds else True
     predicted, solution = targets.values.copy(), fit.solutions[0] if len(fit.reports) == 1 else None
-    if solution and solution.gradient is not None and params.nu is None and params.loss == "hinge":
+    if solution and solution.gradient is not None and params.nu is None and has_bounds:
         # A lone machine's gradient is y - f + b, so it tells the side of every row but those at the boundary.
-        gradient, error = solution.gradient
-        values = 2.0 * targets.values[fit.distinct_rows] - 1 - gradient + solution.levels[0]
-        known = (np.abs(values) > error + params.tol) & np.isin(fit.distinct_rows, fit.support[doubtful])
-        predicted[fit.distinct_rows[known]] = values[known] > 0
-        doubtful = doubtful[~np.isin(fit.support[doubtful], fit.distinct_rows[known])]
-    if len(doubtful):
-        predicted[fit.support[doubtful]] = predictions(fit.machines.vectors[doubtful])
+        (gradient, error), rows = solution.gradient, fit.distinct_rows
+        values = 2.0 * targets.values[rows] - 1 - gradient + solution.levels[0]
+        known = (np.abs(values) > error + params.tol) & is_doubtful[rows]
+        predicted[rows[known]], is_doubtful[rows[known]] = values[known] > 0, False
+    if len(doubtful := np.flatnonzero(is_doubtful)):
+        predicted[doubtful] = predictions(matrix[doubtful])
     return predicted
 
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from svm_core.errors import CannotExport, InvalidData, InvalidModelFile, InvalidSetting
 from svm_core.formats import native
-from svm_core.formats.libsvm import exporting as libsvm_export
-from svm_core.formats.libsvm import importing as libsvm_import
-from svm_core.formats.libsvm import text as libsvm_text
+from svm_core.formats.libsvm import exporting, importing
+from svm_core.formats.libsvm.text import is_model
 from svm_core.model.trained import TrainedModel
 
 Format = Literal["native", "libsvm", "libsvm-range", "onnx"]
@@ -17,25 +16,25 @@ Format = Literal["native", "libsvm", "libsvm-range", "onnx"]
 
 def dumps(model: TrainedModel, format: Format, *, number_classes: bool = False) -> bytes:
     if format == "libsvm":
-        return libsvm_export.dumps(model, number_classes=number_classes)
+        return exporting.dumps(model, number_classes=number_classes)
     if format == "libsvm-range":
-        return libsvm_export.dumps_ranges(model)
+        return exporting.dumps_ranges(model)
     if number_classes:
         raise InvalidSetting(f"number_classes is for the format libsvm: {format} keeps the labels. Remove it.")
     if format == "native":
         return native.dumps(model)
     if find_spec("onnx") is None:
         raise CannotExport("Writing ONNX needs the package onnx, which is not installed. Run `pip install onnx`.")
-    from svm_core.formats.onnx import exporting as onnx_export
+    import svm_core.formats.onnx.exporting
 
-    return onnx_export.dumps(model)
+    return svm_core.formats.onnx.exporting.dumps(model)
 
 
 def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = None) -> TrainedModel:
     """Our own file or LIBSVM's, from anyone. The other arguments are for LIBSVM's."""
-    if libsvm_text.is_model(data):
+    if is_model(data):
         with np.errstate(over="ignore", invalid="ignore"):
-            data = native.dumps(libsvm_import.loads(data, range_file, n_columns))
+            data = native.dumps(importing.loads(data, range_file, n_columns))
         try:
             return _tried(native.loads(data))
         except InvalidModelFile:

@@ -26,15 +26,19 @@ class Spread(NamedTuple):
         means = (first + zeros * zero) / total
         variances = np.maximum((second + zeros * zero**2) / total - means**2, 0)
         # For its mean and its range, no other column varies as much as one that lies wholly at its ends.
-        flags = np.isclose(highest - lowest, 1) & np.isclose(
-            variances, (means - lowest) * (highest - means), 1e-9, 1e-12
-        )
+        most = (means - lowest) * (highest - means)
+        flags = _are_close(highest - lowest, 1, 1e-5, 1e-8) & _are_close(variances, most, 1e-9, 1e-12)
         return cls(variances, np.where(flags, means - lowest, 0))
 
     def centred_variance(self, n_columns: int) -> float:
         """Of all cells together, once each flag is moved to 0 and 1, and each other column to a mean of 0."""
         mean_square = (self.variances.sum() + np.square(self.flag_shares).sum()) / n_columns
         return float(mean_square - (self.flag_shares.sum() / n_columns) ** 2)
+
+
+def _are_close(values: np.ndarray, to: np.ndarray | float, relative: float, absolute: float) -> np.ndarray:
+    """`np.isclose` takes longer than all the rest of a small table's spread."""
+    return np.asarray(np.abs(values - to) <= absolute + relative * np.abs(to))
 
 
 @jit

@@ -5,21 +5,12 @@ from typing import Any
 import numpy as np
 
 from svm_core.data.targets import Targets
-from svm_core.dataset import Dataset
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.model.trained import TrainedModel
 from svm_core.params import Params
 from svm_core.tasks import TASKS, metrics
 from svm_core.tasks.outcome import Outcome
-from svm_core.tasks.scores import Scores
 
 LOWER_IS_BETTER = ("rmse", "mae")
-
-
-def evaluate(model: TrainedModel, dataset: Dataset, *, threshold: float | None = None, n_threads: int = 1) -> Scores:
-    """Every metric of the model's task, on rows numbered by `dataset.labelled`."""
-    outcome = model.outcome(dataset.table, n_threads, threshold)
-    return model.task.report(dataset.targets, outcome)
 
 
 def score(params: Params, outcome: Outcome, truth: Targets) -> float:

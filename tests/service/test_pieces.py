@@ -16,12 +16,13 @@ from svm_core.data.table import table_from_rows
 from svm_core.dataset import labelled, make_dataset
 from svm_core.errors import InvalidData
 from svm_core.params import Params
-from svm_core.selection import evaluate, train
+from svm_core.selection import train
 from svm_core.workflows import pieces
 from svm_core.workflows.answers import as_csv, as_json
 from svm_core.workflows.evaluating import score
 from svm_core.workflows.options import EvaluateSettings, PredictOptions
 from svm_core.workflows.predicting import Query, answer, answer_at_once, answer_pieces
+from tests.svm_core.helpers import evaluate
 
 LABELS = ["p", "q", "r"] * 20
 

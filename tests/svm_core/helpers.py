@@ -109,6 +109,10 @@ def predict(model, rows):
     return model.predict(table(rows))["predictions"]
 
 
+def evaluate(model, dataset, threshold=None):
+    return model.task.report(dataset.targets, model.outcome(dataset.table, threshold=threshold))
+
+
 def decide(model, rows):
     return model.predict(table(rows), ["decision_values"])["decision_values"]
 

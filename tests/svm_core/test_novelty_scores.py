@@ -7,8 +7,7 @@ from sklearn import metrics as oracle
 from svm_core.dataset import labelled
 from svm_core.errors import InvalidData
 from svm_core.formats import native
-from svm_core.selection import evaluate
-from tests.svm_core.helpers import blobs, decide, fit, predict, table
+from tests.svm_core.helpers import blobs, decide, evaluate, fit, predict, table
 from tests.svm_core.test_selection import selected
 
 NOVEL = np.arange(60) % 4 == 0

@@ -5,7 +5,8 @@ import pytest
 from svm_core.data.readers import Hints, read_file
 from svm_core.dataset import labelled, make_dataset, text_columns
 from svm_core.params import FileOptions, TrainingSettings
-from svm_core.selection import evaluate, train
+from svm_core.selection import train
+from tests.svm_core.helpers import evaluate
 
 pytestmark = pytest.mark.slow
 

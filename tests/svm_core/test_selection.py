@@ -16,10 +16,10 @@ from svm_core.errors import InvalidSetting, TimeLimitReached
 from svm_core.fitting import calibration
 from svm_core.formats import native
 from svm_core.params import Params, parse_settings
-from svm_core.selection import Plan, evaluate, train
+from svm_core.selection import Plan, train
 from svm_core.selection.splits import make_splits
 from svm_core.tasks import metrics
-from tests.svm_core.helpers import as_json, blobs, decide, fit, predict, table
+from tests.svm_core.helpers import as_json, blobs, decide, evaluate, fit, predict, table
 
 
 def dataset(rows, labels, **settings):
