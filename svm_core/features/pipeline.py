@@ -103,7 +103,7 @@ class Features:
             return np.hstack([as_dense(part) for part in parts])
         if len(parts) == 2 and not self.starts[0]:
             return parts[1]
-        return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+        return sparse.hstack([part if sparse.issparse(part) else sparse.csr_array(part) for part in parts], "csr")
 
 
 class Encoded(NamedTuple):
