@@ -178,7 +178,9 @@ def test_every_form_evaluates_the_same(client, model):
     assert client.post(path, content=FRUIT).json() == client.post(path, content=JSON_LINES).json() == expected
     assert upload(client, path, FRUIT.replace(b"fruit\n", b"truth\n", 1), target="truth").json() == expected
     respelled = FRUIT.replace(b"\n", b".\n").replace(b"fruit.", b"fruit", 1)
-    assert client.post(path, content=respelled).json() == expected
+    scores = client.post(path, content=respelled).json()
+    assert [warning["code"] for warning in scores.pop("warnings")] == ["joined_spellings"]
+    assert scores == expected
     assert "li_me" in problem_detail(client.post(path, content=FRUIT.replace(b"lime", b"li_me")), 422, "invalid_data")
     problem_detail(client.post("/models/none/evaluate", content=FRUIT), 404, "model_not_found")
 

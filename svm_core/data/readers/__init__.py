@@ -4,8 +4,8 @@ formats        picks the reader from the content
   delimited      splitting → rows → header, subheaders → grid (sifting, totals)
   workbook       sheets (sheet_xml), merged_cells; rows → header → grid
   records        json_items, json_frames
-  columnar       typed → column_types
-  arrays         matlab
+  columnar       typed (column_types)
+  arrays         matlab; typed
   libsvm, arff
   archive        picks a zip's member
 frames         pandas, Polars and Arrow frames, by way of `typed`

@@ -11,14 +11,7 @@ import polars as pl
 
 from svm_core.data.names import distinct_names
 from svm_core.data.readers import limits, with_spellings
-from svm_core.data.readers.column_types import (
-    MOST_DECIMAL_DIGITS,
-    Unreadable,
-    check_type,
-    from_periods,
-    is_uuid,
-    with_offset,
-)
+from svm_core.data.readers.column_types import Unreadable, check_type, from_periods, is_uuid, with_offset
 from svm_core.data.readers.contents import Hints
 from svm_core.data.readers.floats import spelled_out
 from svm_core.data.readers.numbers import are_ordinary
@@ -103,7 +96,7 @@ def _as_matrix(frame: nw.DataFrame[Any]) -> np.ndarray:
 
 
 def _column(series: nw.Series[Any], position: int, typed: TypedColumns) -> np.ndarray:
-    if isinstance(series.dtype, nw.Decimal) and series.dtype.precision > MOST_DECIMAL_DIGITS:
+    if series.implementation.is_pyarrow() and str(series.to_native().type).startswith("decimal256"):
         series = series.cast(nw.String)  # Polars panics at them.
     native = series.to_native()
     if not series.implementation.is_pandas_like():

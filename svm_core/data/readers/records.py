@@ -138,5 +138,5 @@ def _as_numbers(cells: Sequence[Any], kinds: set[type]) -> np.ndarray | None:
         numbers = np.array(cells, np.float64)
     except OverflowError:
         return None
-    large = () if are_ordinary(numbers) else np.flatnonzero(np.abs(numbers) >= LARGEST_EXACT_INTEGER)
+    large = () if are_ordinary(numbers) else np.flatnonzero(np.abs(numbers) >= LARGEST_EXACT_INTEGER).tolist()
     return numbers if all(type(cells[row]) is float and is_number(cells[row]) for row in large) else None
