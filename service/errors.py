@@ -1,70 +1,70 @@
-"""The service's own failures, beside those of `svm_core.errors`. `http.problems` gives each a status."""
+"""The service's own failures, beside those of `svm_core.errors`. One without an HTTP `status` has 422."""
 
 from svm_core.errors import SvmError
 
 
 class InvalidJson(SvmError):
-    code = "invalid_json"
+    code, status = "invalid_json", 400
 
 
 class InvalidForm(SvmError):
-    code = "invalid_form"
+    code, status = "invalid_form", 400
 
 
 class BodyTooLarge(SvmError):
-    code = "body_too_large"
+    code, status = "body_too_large", 413
 
 
 class AnswerTooLarge(SvmError):
-    code = "answer_too_large"
+    code, status = "answer_too_large", 413
 
 
 class TooMuchWork(SvmError):
-    code = "too_much_work"
+    code, status = "too_much_work", 413
 
 
 class NotAcceptable(SvmError):
-    code = "not_acceptable"
+    code, status = "not_acceptable", 406
 
 
 class ClientGone(SvmError):
     """Only the log sees it."""
 
-    code = "client_gone"
+    code, status = "client_gone", 408
 
 
 class KeyRequired(SvmError):
-    code = "key_required"
+    code, status = "key_required", 401
 
 
 class KeyNotAllowed(SvmError):
     """The key is good, but for predicting only."""
 
-    code = "key_not_allowed"
+    code, status = "key_not_allowed", 403
 
 
 class ForeignHost(SvmError):
-    code = "foreign_host"
+    code, status = "foreign_host", 403
 
 
 class ForeignOrigin(SvmError):
-    code = "foreign_origin"
+    code, status = "foreign_origin", 403
 
 
 class ReadOnly(SvmError):
-    code = "read_only"
+    code, status = "read_only", 403
 
 
 class QueueFull(SvmError):
-    code = "queue_full"
+    code, status = "queue_full", 429
 
 
 class TooManyUploads(SvmError):
-    code = "too_many_uploads"
+    code, status = "too_many_uploads", 429
 
 
 class UploadStalled(SvmError):
-    code = "upload_stalled"
+    code, status = "upload_stalled", 408
 
 
 class IdempotencyKeyReused(SvmError):
@@ -72,7 +72,7 @@ class IdempotencyKeyReused(SvmError):
 
 
 class AliasNotFound(SvmError):
-    code = "alias_not_found"
+    code, status = "alias_not_found", 404
 
     @classmethod
     def named(cls, alias: str) -> "AliasNotFound":
@@ -80,11 +80,11 @@ class AliasNotFound(SvmError):
 
 
 class ModelInUse(SvmError):
-    code = "model_in_use"
+    code, status = "model_in_use", 409
 
 
 class ModelNotFound(SvmError):
-    code = "model_not_found"
+    code, status = "model_not_found", 404
 
     @classmethod
     def named(cls, name: str) -> "ModelNotFound":
@@ -92,37 +92,37 @@ class ModelNotFound(SvmError):
 
 
 class ModelNotReady(SvmError):
-    code = "model_not_ready"
+    code, status = "model_not_ready", 409
 
 
 class NoTrace(SvmError):
-    code = "no_trace"
+    code, status = "no_trace", 409
 
 
 class ModelDamaged(SvmError):
-    code = "model_damaged"
+    code, status = "model_damaged", 409
 
 
 class NotServing(SvmError):
     """The server is starting or stopping."""
 
-    code = "not_serving"
+    code, status = "not_serving", 503
 
 
 class ClusterUnavailable(SvmError):
-    code = "cluster_unavailable"
+    code, status = "cluster_unavailable", 503
 
 
 class ProcessDied(SvmError):
-    code = "process_died"
+    code, status = "process_died", 503
 
 
 class OutOfMemory(SvmError):
-    code = "out_of_memory"
+    code, status = "out_of_memory", 503
 
 
 class MemoryLimitReached(SvmError):
-    code = "memory_limit_reached"
+    code, status = "memory_limit_reached", 413
 
 
 class TrainingFailed(SvmError):
@@ -134,7 +134,7 @@ class TrainingFailed(SvmError):
 
 
 class InternalError(SvmError):
-    code = "internal_error"
+    code, status = "internal_error", 500
 
     @classmethod
     def logged(cls) -> "InternalError":

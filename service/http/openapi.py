@@ -3,17 +3,37 @@
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
 
 from service.forms import value_kinds
 from service.http.negotiation import JSON
 from service.http.problems import documented, speaks_v2
+from service.operations.playground import Scene
+from service.schemas import AliasTarget, EvaluateRequest, PredictRequest, Problem, TrainRequest
+from service.work.v2.messages import InferenceError, InferenceRequest
 
 FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
 RAW_BODY = "The same kinds of file, as the whole body. Settings then go in the query."
-V2_ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+REFERENCE = "#/components/schemas/{model}"
+# Routes refer to these, but FastAPI never handles them.
+UNSEEN_SCHEMAS = (TrainRequest, PredictRequest, EvaluateRequest, InferenceRequest, AliasTarget, Scene, Problem)
 
 
-def document_access(document: dict[str, Any]) -> None:
+def complete(document: dict[str, Any]) -> None:
+    schemas = models_json_schema([(schema, "validation") for schema in UNSEEN_SCHEMAS], ref_template=REFERENCE)[1]
+    document["components"]["schemas"].update(schemas["$defs"])
+    _document_access(document)
+
+
+def json_content(request: type[BaseModel]) -> dict[str, Any]:
+    return {JSON: {"schema": {"$ref": REFERENCE.format(model=request.__name__)}}}
+
+
+def documented_json(request: type[BaseModel]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": json_content(request)}}
+
+
+def _document_access(document: dict[str, Any]) -> None:
     """Add the key, which gives /docs its Authorize button, and the refusals that come before any route."""
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
@@ -26,7 +46,7 @@ def document_access(document: dict[str, Any]) -> None:
             statuses += (401, 403, 408, 429) if "requestBody" in operation else (401, 403)
             for status, response in documented(*statuses).items():
                 if speaks_v2(path):
-                    response["content"] = {"application/json": {"schema": V2_ERROR}}
+                    response["content"] = json_content(InferenceError)
                 operation["responses"].setdefault(str(status), response)
 
 
@@ -38,9 +58,8 @@ def documented_body(request: type[BaseModel] | None, settings: type[BaseModel]) 
     if "validation" in fields:
         form["validation"] = FILE | {"description": "A second file, to score on; or a share of the rows."}
     required = ["file", *(name for name, field in settings.model_fields.items() if field.is_required())]
-    as_json = {"application/json": {"schema": {"$ref": f"#/components/schemas/{request.__name__}"}}} if request else {}
     content = {
-        **as_json,
+        **(json_content(request) if request else {}),
         "multipart/form-data": {"schema": {"type": "object", "properties": form, "required": required}},
         "application/octet-stream": {"schema": FILE | {"description": RAW_BODY}},
     }

@@ -22,41 +22,14 @@ WRONG_METHOD = "method_not_allowed"
 # In the scope of a request that was refused, for its log line.
 ERROR_CODE = "svm.error_code"
 
-
 # Any other code is about the request's data or settings: 422.
-STATUS = {
-    errors.InvalidJson.code: 400,
-    errors.InvalidForm.code: 400,
-    errors.KeyRequired.code: 401,
-    errors.KeyNotAllowed.code: 403,
-    errors.ForeignHost.code: 403,
-    errors.ForeignOrigin.code: 403,
-    errors.ReadOnly.code: 403,
-    errors.ModelNotFound.code: 404,
-    errors.AliasNotFound.code: 404,
+STATUS: dict[str, int] = {
+    **{error.code: error.status for error in vars(errors).values() if hasattr(error, "status")},
     PlotNotFound.code: 404,
+    NoSupportVectors.code: 409,
+    StorageFailed.code: 503,
     NO_ROUTE: 404,
     WRONG_METHOD: 405,
-    errors.NotAcceptable.code: 406,
-    errors.UploadStalled.code: 408,
-    errors.ClientGone.code: 408,
-    errors.ModelNotReady.code: 409,
-    errors.ModelInUse.code: 409,
-    errors.NoTrace.code: 409,
-    NoSupportVectors.code: 409,
-    errors.ModelDamaged.code: 409,
-    errors.BodyTooLarge.code: 413,
-    errors.AnswerTooLarge.code: 413,
-    errors.TooMuchWork.code: 413,
-    errors.MemoryLimitReached.code: 413,
-    errors.QueueFull.code: 429,
-    errors.TooManyUploads.code: 429,
-    errors.InternalError.code: 500,
-    errors.NotServing.code: 503,
-    errors.ClusterUnavailable.code: 503,
-    errors.ProcessDied.code: 503,
-    errors.OutOfMemory.code: 503,
-    StorageFailed.code: 503,
 }
 HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},

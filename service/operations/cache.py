@@ -70,15 +70,6 @@ class ModelCache:
                     surveyed, due = revision, time.monotonic() + SURVEY_SECONDS
             await asyncio.sleep(FOLLOW_SECONDS)
 
-    def latest_within(self, model_ids: list[str], n_bytes: int) -> list[str]:
-        """As many of the last of them as are still cached and fit in `n_bytes`."""
-        fitting = []
-        for model_id in reversed(model_ids):
-            if (model := self._models.get(model_id)) and model.nbytes <= n_bytes:
-                fitting.append(model_id)
-                n_bytes -= model.nbytes
-        return fitting
-
     def forget(self, model_id: str) -> None:
         if model := self._models.pop(model_id, None):
             self._bytes -= model.nbytes

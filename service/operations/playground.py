@@ -59,7 +59,7 @@ class Drawing(BaseModel):
 
 async def play(service: "Service", body: bytes) -> Drawing:
     await service.until_warm()
-    return await service.quick.call(_read_and_draw, body)
+    return await service.reader.drawing.call(_read_and_draw, body)
 
 
 def _read_and_draw(body: bytes) -> Drawing:

@@ -1,9 +1,8 @@
-"""List a model's plots, and draw them in the child that is kept for quick work."""
+"""List a model's plots, and draw them in the child that is kept for that."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -11,6 +10,7 @@ from safetensors import SafetensorError
 
 from service.errors import ModelDamaged, ModelNotFound
 from service.storage.files.local import temporary_folder
+from service.work.child_cache import CacheReply, cached_model
 from svm_core.errors import InvalidModelFile
 from svm_core.formats import native
 from svm_core.model.trained import TrainedModel
@@ -36,7 +36,7 @@ async def draw(service: "Service", name: str, plot: str, format: Format, options
         kinds.check_name(plot, model.summary, side_file is not None)
         # matplotlib does not load without a folder to write to, so say plainly if there is none.
         with temporary_folder() if service.settings.read_only else nullcontext():
-            return await service.quick.call(_draw_stored, file, side_file, plot, format, options)
+            return await service.reader.drawing.call(_draw_stored, model_id, file, side_file, plot, format, options)
 
     return await _with_model(service, name, draw_in_child)
 
@@ -53,18 +53,20 @@ async def _with_model(service: "Service", name: str, use: Callable[[str, Trained
                 raise
 
 
-def _draw_stored(file: Path, side_file: Path | None, name: str, format: Format, options: PlotOptions) -> bytes:
+def _draw_stored(
+    model_id: str, file: Path, side_file: Path | None, name: str, format: Format, options: PlotOptions
+) -> bytes:
     from svm_core.plots import drawing  # Only a process that draws pays for matplotlib.
 
-    return drawing.draw(*_load(file, side_file), name, format, options)
+    def load(*_: object) -> CacheReply:
+        return CacheReply(model_id, native.loads(file.read_bytes()), 0)
 
-
-@lru_cache(1)  # A page asks for one model's plots in a row.
-def _load(file: Path, side_file: Path | None) -> tuple[TrainedModel, evidence.Evidence | None]:
     try:
-        return native.loads(file.read_bytes()), evidence.loads(side_file.read_bytes()) if side_file else None
+        _, model = cached_model(load, model_id, model_id)  # A page asks for one model's plots in a row.
+        seen = evidence.loads(side_file.read_bytes()) if side_file else None
     except (OSError, InvalidModelFile, SafetensorError, ValueError):
         raise ModelDamaged(
             f"The server cannot read models/{file.stem}.* in its data folder. "
             "Restore those files from a backup, or train the model again."
         ) from None
+    return drawing.draw(model, seen, name, format, options)

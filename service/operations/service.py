@@ -9,9 +9,8 @@ import orjson
 
 from service import collector
 from service.errors import CannotStart, NotServing, ReadOnly
-from service.jobs.children.child import Child, Result
+from service.jobs.children.child import Result
 from service.jobs.children.disconnects import while_client_waits
-from service.jobs.children.pool import Pool
 from service.jobs.children.reader import Reader
 from service.jobs.dask import status
 from service.jobs.dask.status import DaskProbe
@@ -50,8 +49,6 @@ class Service:
         self.cache = ModelCache(self.store, self.budget.model_cache, self._forget_in_children)
         self.batches = Batches()
         self.reader = Reader(self.budget.helper, warm_up_reader)
-        # For plots and the playground, which someone is watching. Its first call starts it.
-        self.quick = Pool([Child(allowance=self.budget.helper)], warm_up_prediction)
         self.runner = Runner(self.store, settings, runs_jobs)
         self.cores = available_cores()
         # Apart from the default pool, so that large predictions cannot hold up the catalogue.
@@ -139,8 +136,7 @@ class Service:
 
     async def _model_for_child(self, name: str, held: list[str]) -> CacheReply:
         model_id, model = await self.cache.get(name)
-        keep = self.cache.latest_within(held, self.budget.model_cache // CHILD_CACHE_SHARE - model.nbytes)
-        return CacheReply(model_id, None if model_id in held else model, keep)
+        return CacheReply(model_id, None if model_id in held else model, self.budget.model_cache // CHILD_CACHE_SHARE)
 
     def _forget_in_children(self, model_id: str) -> None:
         self.reader.tell_all(child_cache.forget, model_id)
@@ -159,6 +155,5 @@ class Service:
             if self._dask:
                 self._dask.close()
             self.reader.kill()
-            self.quick.kill()
             self.prediction_threads.shutdown(wait=False, cancel_futures=True)
             self.store.close()

@@ -7,13 +7,12 @@ from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.routing import APIRoute
-from pydantic.json_schema import models_json_schema
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service.http.console import pages, signing_in
 from service.http.middleware.gate import Gate
 from service.http.middleware.policies import Policies
-from service.http.openapi import document_access
+from service.http.openapi import complete
 from service.http.problems import answer_errors_with_problems
 from service.http.routes import (
     aliases,
@@ -30,7 +29,6 @@ from service.http.routes import (
 )
 from service.monitoring.counters import Counters
 from service.operations.service import Service
-from service.schemas import EvaluateRequest, PredictRequest, Problem, TrainRequest
 
 log = logging.getLogger(__name__)
 
@@ -56,17 +54,9 @@ class App(FastAPI):
         await response(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
-        """Add the schemas that routes refer to but FastAPI never handles."""
-        if self.openapi_schema:
-            return self.openapi_schema
-        _, definitions = models_json_schema(
-            [(schema, "validation") for schema in (TrainRequest, PredictRequest, EvaluateRequest, Problem)],
-            ref_template="#/components/schemas/{model}",
-        )
-        document = super().openapi()
-        document["components"]["schemas"].update(definitions["$defs"])
-        document_access(document)
-        return document
+        if not self.openapi_schema:
+            complete(super().openapi())
+        return super().openapi()
 
 
 def create_app(service: Service, counters: Counters) -> ASGIApp:

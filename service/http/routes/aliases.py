@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request
 
 from service.http.bodies import read_body
+from service.http.openapi import documented_json
 from service.http.problems import documented
 from service.http.queries import STRICT, Limit
 from service.operations import manage
@@ -22,13 +23,11 @@ Cursor = Annotated[str | None, Query(pattern=ALIAS_PATTERN, description="The `ne
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
-    target = {"required": True, "content": {"application/json": {"schema": AliasTarget.model_json_schema()}}}
-
     @router.put(
         "/aliases/{alias}",
         dependencies=STRICT,
         responses=documented(400, 403, 404, 409, 413, 422, 503),
-        openapi_extra={"requestBody": target},
+        openapi_extra=documented_json(AliasTarget),
     )
     async def put_alias(alias: Annotated[AliasName, NAME], request: Request) -> AliasInfo:
         """Point an alias at a ready model: to promote it, or to roll back to it."""

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 
 from service.http.bodies import read_body, received
-from service.http.openapi import documented_body
+from service.http.openapi import documented_body, documented_json
 from service.http.problems import documented
 from service.operations import playground
 from service.operations.playground import Drawing, Scene
@@ -22,9 +22,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
         async with received(request, service) as payload:
             return await preview_file(service, payload)
 
-    scene = {"required": True, "content": {"application/json": {"schema": Scene.model_json_schema()}}}
-
-    @router.post("/playground", responses=documented(400, 413, 422, 503), openapi_extra={"requestBody": scene})
+    @router.post("/playground", responses=documented(400, 413, 422, 503), openapi_extra=documented_json(Scene))
     async def play(request: Request) -> Drawing:
         """Separate a few points in the plane, and return the boundary and the margins as lines."""
         return await playground.play(service, await read_body(request, MOST_SCENE_BYTES))

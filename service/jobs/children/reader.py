@@ -10,6 +10,7 @@ from service.jobs.children.pool import Pool
 from service.jobs.limits.budget import Allowance
 from service.work.parse_cost import LARGE_BYTES
 from svm_core.errors import SvmError
+from svm_core.warmup import warm_up_prediction
 
 # Calls up to this size have a child of their own.
 SMALL_BYTES = 2**16
@@ -19,8 +20,10 @@ SMALL_CHILD_DELAY_SECONDS = 1.0
 
 class Reader:
     def __init__(self, allowance: Allowance, warm_up: Callable[[], object]) -> None:
-        self._children = [Child("reader", allowance), Child(allowance=allowance), Child(allowance=allowance)]
-        self._general, self._small = Pool(self._children[:2], warm_up), Pool(self._children[2:], warm_up)
+        self._children = [Child("reader", allowance), *(Child(allowance=allowance) for _ in range(3))]
+        self._general, self._small = Pool(self._children[:2], warm_up), Pool(self._children[2:3], warm_up)
+        # For plots and the playground, which someone is watching. Its first call starts it.
+        self.drawing = Pool(self._children[3:], warm_up_prediction)
         # Large calls that use a model take turns, and so do the others: no prediction holds up an upload.
         self._large_with_model, self._large_without = asyncio.Lock(), asyncio.Lock()
         self._telling: set[asyncio.Task[None]] = set()
@@ -62,5 +65,5 @@ class Reader:
     def kill(self) -> None:
         for task in self._telling:
             task.cancel()
-        self._general.kill()
-        self._small.kill()
+        for pool in self._general, self._small, self.drawing:
+            pool.kill()
