@@ -10,7 +10,6 @@ from service.work.child_cache import Ask, cached_model
 from service.work.documents import from_json, read_json
 from service.work.parse_cost import read_if_light
 from svm_core.data.readers import Contents, read_file
-from svm_core.model.trained import TrainedModel
 from svm_core.params import parse_settings
 from svm_core.runtime.threads import available_cores
 from svm_core.workflows.evaluating import evaluation_hints, score
@@ -34,16 +33,13 @@ async def evaluate(service: "Service", name: str, payload: Payload) -> dict[str,
     return await service.with_models(_evaluate_in_child, name, model_id, payload, size=size_of(payload))
 
 
-def read_evaluation(payload: Payload, model: TrainedModel) -> tuple[EvaluateSettings, Contents]:
-    if not isinstance(payload, Form):
-        return read_json(payload, _parse)
-    settings = payload.settings(EvaluateSettings)
-    return settings, read_file(payload.file.path, settings, evaluation_hints(model, payload.file.name, settings))
-
-
 def _evaluate_in_child(name: str, known_id: str, payload: Payload, *, ask: Ask) -> dict[str, Any]:
     _, model = cached_model(ask, name, known_id)
-    settings, contents = read_evaluation(payload, model)
+    if isinstance(payload, Form):
+        settings = payload.settings(EvaluateSettings)
+        contents = read_file(payload.file.path, settings, evaluation_hints(model, payload.file.name, settings))
+    else:
+        settings, contents = read_json(payload, _parse)
     check_evaluation(model, contents.table.n_rows)
     return score(model, settings, contents, available_cores())
 

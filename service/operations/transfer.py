@@ -3,20 +3,36 @@
 import asyncio
 from contextlib import AbstractAsyncContextManager
 from functools import partial
+from typing import TYPE_CHECKING
 
-from service.forms import Payload, size_of
+from pydantic import BaseModel, ConfigDict, Field
+
+from service.forms import Form, Payload, size_of
 from service.jobs.limits.memory import require_room
-from service.operations import follow
-from service.operations.service import Service
-from service.schemas import ModelInfo
-from service.work.importing import read_import
+from service.schemas import AliasName, Tags
 from service.work.parse_cost import LARGE_BYTES
+from svm_core.errors import InvalidSetting
 from svm_core.formats import files, native
 from svm_core.formats.files import Format
+from svm_core.formats.libsvm import text as libsvm_text
 from svm_core.model.trained import TrainedModel
 
+if TYPE_CHECKING:
+    from service.operations.service import Service
 
-async def export(service: Service, model: TrainedModel, format: Format, number_classes: bool) -> bytes:
+
+class ImportSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    range: str | None = Field(None, description="LIBSVM: the file that `svm-scale -s` wrote, or its text.")
+    n_columns: int | None = Field(
+        None, ge=1, le=libsvm_text.MOST_INDEX, description="LIBSVM: a row's width, if more than the model shows."
+    )
+    alias: AliasName | None = Field(None, description="An alias to point at the model.")
+    tags: Tags = Field({}, max_length=100, description="Your own notes; `GET /models` filters by them.")
+
+
+async def export(service: "Service", model: TrainedModel, format: Format, number_classes: bool) -> bytes:
     write = partial(files.dumps, model, format, number_classes=number_classes)
     # Our own file is only copied and hashed, which is less work than sending the model to a child.
     if format == "native":
@@ -26,11 +42,27 @@ async def export(service: Service, model: TrainedModel, format: Format, number_c
     return await service.reader.call(write, size=model.nbytes)
 
 
-async def import_model(service: Service, upload: AbstractAsyncContextManager[Payload]) -> ModelInfo:
-    """Store a model that was trained elsewhere, as ready."""
+async def import_model(service: "Service", upload: AbstractAsyncContextManager[Payload]) -> str:
+    """Store a model that was trained elsewhere, as ready. Returns its id."""
     service.check_writable()
     async with upload as payload:
         await service.until_warm()
-        model, tags, alias = await service.reader.call(read_import, payload, size=size_of(payload))
+        model, tags, alias = await service.reader.call(_read_import, payload, size=size_of(payload))
     content, summary = await asyncio.to_thread(lambda: (native.dumps(model), model.summary.model_dump(mode="json")))
-    return await follow.describe(service, await asyncio.to_thread(service.store.adopt, content, summary, tags, alias))
+    return await asyncio.to_thread(service.store.adopt, content, summary, tags, alias)
+
+
+def _read_import(payload: Payload) -> tuple[TrainedModel, Tags, str | None]:
+    """The model, its tags and its alias."""
+    if not isinstance(payload, Form):  # It began as JSON does.
+        return files.loads(payload), {}, None
+    settings = payload.settings(ImportSettings)
+    if payload.validation is not None:
+        raise InvalidSetting("A model is imported without rows. Remove validation, and evaluate it afterwards.")
+    if settings.range is not None and not {"\r", "\n"} & set(settings.range):
+        raise InvalidSetting(
+            f"'range' is {settings.range!r:.60}, which is one line. Send the file that `svm-scale -s` wrote, "
+            "with its line breaks, and not its name: `curl -F range=@FILE`."
+        )
+    range_file = None if settings.range is None else settings.range.encode()
+    return files.loads(payload.file.path.read_bytes(), range_file, settings.n_columns), settings.tags, settings.alias

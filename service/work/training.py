@@ -1,15 +1,17 @@
 """A request to train, parsed and checked."""
 
+import hashlib
 import pickle
 import sys
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import orjson
+
 from service.forms import DataFile, Form, Payload
 from service.schemas import LabelledRows, Promotion, Tags, TrainRequest, TrainSettings
 from service.work.documents import from_json, read_json
-from service.work.fingerprint import fingerprint
 from service.work.promotion import plan
 from svm_core.data.readers import Contents, read_file
 from svm_core.errors import InvalidSetting
@@ -41,7 +43,7 @@ def check_training(
     parsed = pickle.dumps(training, pickle.HIGHEST_PROTOCOL)
     kept = parsed if len(parsed) <= room_for_parsed else None
     params = training.dataset.options.model_dump(mode="json") | training.params.model_dump(mode="json")
-    digest = fingerprint(payload) if with_fingerprint else ""
+    digest = _fingerprint(payload) if with_fingerprint else ""
     return CheckedTraining(params, settings.tags, settings.wait, promotion, kept, digest)
 
 
@@ -89,3 +91,23 @@ def _params_of(settings: TrainSettings, max_seconds: float | None) -> TrainingSe
         )
     given["time_limit"] = settings.time_limit or max_seconds
     return TrainingSettings.model_construct(**given)  # They were checked as part of the request.
+
+
+def _fingerprint(payload: Payload) -> str:
+    """A digest of what is asked for. Spacing, the settings' order, files' names and `wait` make no difference."""
+    if isinstance(payload, Form):
+        fields = sorted((field for field in payload.fields if field[1] and field[0] != "wait"), key=lambda one: one[0])
+        return _digest([fields, _of_file(payload.file), payload.validation and _of_file(payload.validation)])
+    return read_json(payload, lambda document: _digest({name: document[name] for name in document.keys() - {"wait"}}))
+
+
+def _digest(value: Any) -> str:
+    try:
+        return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    except orjson.JSONEncodeError:  # orjson reads deeper than it writes.
+        raise RecursionError from None
+
+
+def _of_file(file: DataFile) -> str:
+    with file.path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

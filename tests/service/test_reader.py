@@ -38,7 +38,7 @@ def is_fetched(model_id, *, ask):
 
 @pytest.mark.slow
 def test_a_child_imports_none_of_the_servers_libraries():
-    use_cases = ("reader_start", "predict", "evaluate", "infer", "preview", "plot", "playground")
+    use_cases = ("reader_start", "predict", "evaluate", "infer", "preview", "plot", "playground", "transfer")
     program = f"import sys, {', '.join(f'service.operations.{name}' for name in use_cases)}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert not {"fastapi", "starlette", "sqlalchemy", "uvicorn", "matplotlib"} & set(loaded.split())
@@ -51,6 +51,7 @@ def test_a_long_prediction_holds_up_neither_a_large_upload_nor_a_medium_one():
         large = LARGE_BYTES + 1
         try:
             async with asyncio.timeout(120):
+                await reader.start()
                 endless = [asyncio.create_task(reader.call(sleep_with_a_model, size=large, ask=print))]
                 await asyncio.sleep(0)
                 await reader.call(os.getpid, size=large)

@@ -24,10 +24,10 @@ def add_routes(router: APIRouter, settings: Settings) -> None:
 
     @router.post("/sign-in", include_in_schema=False)
     async def sign_in(request: Request) -> Response:
-        right = credentials.right_of((await read_body(request, MOST_KEY_BYTES)).strip())
-        if right is Permission.NONE:
+        permission = credentials.permission_of((await read_body(request, MOST_KEY_BYTES)).strip())
+        if permission is Permission.NONE:
             raise KeyRequired("That is not this server’s key.")
-        if right is Permission.PREDICT:
+        if permission is Permission.PREDICT:
             raise KeyNotAllowed(
                 "That key is for predicting only. The console shows training data, so needs the API key."
             )

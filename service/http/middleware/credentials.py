@@ -17,22 +17,30 @@ SESSION_SECONDS = 12 * 3600
 class Credentials:
     def __init__(self, settings: Settings) -> None:
         keys = {Permission.ALL: settings.api_key, Permission.PREDICT: settings.predict_key}
-        self._keys = {right: key.get_secret_value().encode() for right, key in keys.items() if key}
-        self.usual_headers = [(b"Bearer " + key, right) for right, key in self._keys.items()]
+        self._keys = {permission: key.get_secret_value().encode() for permission, key in keys.items() if key}
+        self._usual_headers = [(b"Bearer " + key, permission) for permission, key in self._keys.items()]
 
-    def right_of(self, key: bytes) -> Permission:
-        return next((right for right, own in self._keys.items() if hmac.compare_digest(key, own)), Permission.NONE)
+    def permission_of(self, key: bytes) -> Permission:
+        return next(
+            (permission for permission, own in self._keys.items() if hmac.compare_digest(key, own)), Permission.NONE
+        )
 
     def check(self, headers: dict[bytes, bytes], needs: Permission) -> Permission:
-        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        authorization = headers.get(b"authorization", b"")
+        for usual, permission in self._usual_headers:
+            if permission >= needs and hmac.compare_digest(authorization, usual):
+                return permission
+        scheme, _, key = authorization.partition(b" ")
         is_bearer = scheme.lower() == b"bearer"
-        right = self.right_of(key.strip()) if is_bearer else Permission.NONE
+        permission = self.permission_of(key.strip()) if is_bearer else Permission.NONE
         # A proxy's own sign-in may have put something else in the header.
-        if not right and self._is_session(cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(COOKIE, "")):
-            right = Permission.ALL
-        if right >= needs:
-            return right
-        if right:
+        if not permission and self._is_session(
+            cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(COOKIE, "")
+        ):
+            permission = Permission.ALL
+        if permission >= needs:
+            return permission
+        if permission:
             raise KeyNotAllowed("This key is for predicting only. Use the API key for anything else.")
         raise KeyRequired(
             f"{'That is not a key of this server' if is_bearer else 'This server needs a key'}. "

@@ -5,7 +5,6 @@ import logging
 import re
 import secrets
 from collections.abc import Awaitable, Callable
-from hmac import compare_digest
 from time import perf_counter
 from urllib.parse import quote
 
@@ -47,7 +46,7 @@ class Gate:
         self._app, self._routes, self._settings = app, routes, settings
         self._counters, self._sign_in = counters, sign_in
         self._origins = Origins(settings)
-        self._credentials = Credentials(settings)
+        self._credentials, self._has_keys = Credentials(settings), settings.has_keys
         self._uploads: set[Upload] = set()
         self._root = settings.root_path
         self._logs_all = settings.log_requests == "all"
@@ -119,15 +118,8 @@ class Gate:
             return
         if headers.get(b"host") not in self._origins.good_hosts or b"origin" in headers or b"sec-fetch-site" in headers:
             self._origins.check(scope["method"], headers)
-        if keys := self._credentials.usual_headers:
-            sent = headers.get(b"authorization", b"")
-            for header, right in keys:
-                if right >= route.needs and compare_digest(sent, header):
-                    break
-            else:
-                right = self._credentials.check(headers, route.needs)
-            if right is not _ALL:
-                scope[PREDICT_ONLY] = True
+        if self._has_keys and self._credentials.check(headers, route.needs) is not _ALL:
+            scope[PREDICT_ONLY] = True
 
     def _refusal(self, scope: Scope, headers: dict[bytes, bytes], error: SvmError) -> Response:
         response = refusal(scope, error.code, str(error))

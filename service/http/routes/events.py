@@ -21,22 +21,17 @@ EVENT = {
     },
     "required": ["data"],
 }
+RESPONSES = documented(404, 422, 503) | {
+    200: {"content": {EVENTS: {"schema": EVENT}}},
+    204: {"description": "The client has had the last event."},
+}
 FIELDS = {"id", "status", "progress", "error"}
 # Or a proxy would hold the events back until the last.
 UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
-    @router.get(
-        "/models/{id}/events",
-        dependencies=STRICT,
-        response_class=Response,
-        responses={
-            200: {"content": {EVENTS: {"schema": EVENT}}},
-            204: {"description": "The client has had the last event."},
-        }
-        | documented(404, 422, 503),
-    )
+    @router.get("/models/{id}/events", dependencies=STRICT, response_class=Response, responses=RESPONSES)
     async def follow_training(request: Request, id: str, last_event_id: Annotated[str, Header()] = "") -> Response:
         """Server-sent events with the model's `status`, `progress` and `error`, until its training ends."""
         # A browser reconnects to every stream that closes, until it gets a 204. Only the last event has an id.

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import APIRouter, Response
 
@@ -14,9 +14,6 @@ from service.monitoring.counters import BOUNDS, MOST_SERIES, Counters, Totals
 from service.operations.service import Service
 from service.schemas import Status
 from svm_core.errors import StorageFailed
-
-if TYPE_CHECKING:
-    from prometheus_client import Metric
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
 # Requests have a series for each route, from 0.
@@ -55,12 +52,6 @@ def add_routes(router: APIRouter, service: Service, counters: Counters, routes: 
 
 def _text(counters: Counters, routes: Labels, models: Mapping[Status, int]) -> bytes:
     from prometheus_client import generate_latest
-
-    collector: Any = SimpleNamespace(collect=lambda: _families(counters, routes, models))
-    return generate_latest(collector)
-
-
-def _families(counters: Counters, routes: Labels, models: Mapping[Status, int]) -> Iterator["Metric"]:
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
     requests = CounterMetricFamily("svm_http_requests", "Requests answered.", labels=("method", "route", "status"))
@@ -83,7 +74,8 @@ def _families(counters: Counters, routes: Labels, models: Mapping[Status, int]) 
     stored = GaugeMetricFamily("svm_models", "Models in the catalogue, with unfinished jobs.", labels=("status",))
     for name, count in models.items():
         stored.add_metric((name,), count)
-    yield from (requests, waits, jobs, lengths, stored)
+    collector: Any = SimpleNamespace(collect=lambda: (requests, waits, jobs, lengths, stored))
+    return generate_latest(collector)
 
 
 def _cumulative(totals: Totals) -> list[tuple[str, float]]:

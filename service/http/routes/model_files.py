@@ -9,10 +9,10 @@ from service.http.openapi import FILE, documented_body
 from service.http.problems import documented
 from service.http.queries import STRICT
 from service.http.responses import created
-from service.operations import transfer
+from service.operations import follow, transfer
 from service.operations.service import Service
+from service.operations.transfer import ImportSettings
 from service.schemas import ModelInfo
-from service.work.importing import ImportSettings
 from svm_core.formats.files import Format
 from svm_core.formats.libsvm.exporting import needs_ranges
 
@@ -53,7 +53,8 @@ def add_routes(router: APIRouter, service: Service) -> None:
     )
     async def import_model(request: Request) -> Response:
         """Store a model from our own file, or from LIBSVM's."""
-        return await created(service, request, await transfer.import_model(service, received(request, service)))
+        model_id = await transfer.import_model(service, received(request, service))
+        return await created(service, request, await follow.describe(service, model_id))
 
 
 def _import_body() -> dict[str, Any]:

@@ -92,7 +92,7 @@ class InferenceResponse(BaseModel):
 class ModelMetadata(BaseModel):
     name: str
     versions: list[str] = Field(description="The id that the name stands for.")
-    platform: str = Field("svm-service_svm", description="`<project>_<format>`.")
+    platform: str = Field(default="svm-service_svm", description="`<project>_<format>`.")
     inputs: list[TensorMetadata]
     outputs: list[TensorMetadata]
 
