@@ -10,13 +10,13 @@ from service.http.negotiation import JSON
 from service.http.problems import documented, speaks_v2
 from service.operations.playground import Scene
 from service.schemas import AliasTarget, EvaluateRequest, PredictRequest, Problem, TrainRequest
-from service.work.v2.messages import InferenceError, InferenceRequest
+from service.work.v2.messages import InferenceError
 
 FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
 RAW_BODY = "The same kinds of file, as the whole body. Settings then go in the query."
 REFERENCE = "#/components/schemas/{model}"
 # Routes refer to these, but FastAPI never handles them.
-UNSEEN_SCHEMAS = (TrainRequest, PredictRequest, EvaluateRequest, InferenceRequest, AliasTarget, Scene, Problem)
+UNSEEN_SCHEMAS = (TrainRequest, PredictRequest, EvaluateRequest, AliasTarget, Scene, Problem)
 
 
 def complete(document: dict[str, Any]) -> None:

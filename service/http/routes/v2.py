@@ -1,5 +1,6 @@
 """The Open Inference Protocol, under /v2. `problems.refusal` gives its errors their shape."""
 
+import json
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from importlib.metadata import version
@@ -10,7 +11,6 @@ from pydantic import BaseModel
 
 from service.http.bodies import header, read_body
 from service.http.negotiation import JSON
-from service.http.openapi import json_content
 from service.http.responses import in_parts
 from service.operations import infer as operation
 from service.operations.service import Service
@@ -91,7 +91,7 @@ def _add(
     ]
     described: dict[str, Any] = {"parameters": parameters}
     if method == "POST":
-        content = json_content(messages.InferenceRequest) | {BINARY: WITH_BINARY_TENSORS}
+        content = {"application/json": {"schema": _inlined(messages.InferenceRequest)}, BINARY: WITH_BINARY_TENSORS}
         described["requestBody"] = {"required": True, "content": content}
         parameters.append({"name": JSON_LENGTH, "in": "header", **JSON_LENGTH_HEADER})
         parameters.append({"name": "Content-Encoding", "in": "header", "schema": {"enum": list(ENCODINGS)}})
@@ -106,3 +106,14 @@ def _add(
         responses=responses,
         openapi_extra=described,
     )
+
+
+def _inlined(model: type[BaseModel]) -> Any:
+    """Its JSON schema with no references: FastAPI lists only the schemas that it handles itself."""
+    schema = model.model_json_schema(ref_template="{model}")
+    definitions = schema.pop("$defs")
+
+    def resolved(node: dict[str, Any]) -> Any:
+        return json.loads(json.dumps(definitions[node["$ref"]]), object_hook=resolved) if "$ref" in node else node
+
+    return json.loads(json.dumps(schema), object_hook=resolved)
