@@ -340,7 +340,7 @@ def _path(model: Model) -> str:
 
 def _warn(notices: list[Notice] | None) -> None:
     for notice in notices or ():
-        place = f"Column {notice.column!r}: " if notice.column and notice.column not in notice.detail else ""
+        place = f"Column {notice.column!r}: " if notice.column and repr(notice.column) not in notice.detail else ""
         warning = errors.SvmWarning(place + notice.detail)
         warning.code, warning.column, warning.count = notice.code, notice.column, notice.count
         warnings.warn(warning, stacklevel=3)

@@ -14,7 +14,7 @@ from svm_client.uploads import JSON_FILE, Upload, Uploads, is_file, is_sparse, s
 # The server answers a small JSON request soonest. A larger matrix is quicker in binary.
 MOST_CELLS_IN_JSON = 10_000
 NAMES_A_COLUMN = ("target", "group_by", "order_by")
-LISTS_NAMES = ("ignore", "verbatim", "keep", "include")
+LISTS_NAMES = ("ignore", "verbatim", "keep", "include", "missing")
 
 Settings = dict[str, Any]
 Body = dict[str, Any]  # httpx's own arguments.
@@ -96,7 +96,7 @@ def body(
         settings["target"] = told_apart(["label"], folded)[0]
     target = settings.get("target")
     files = {field: part.upload(uploads, target or "label") for field, part in parts.items()}
-    # Labels that are given apart stay exact, as in a JSON request. Nor do a column's strings become numbers.
+    # Labels that are given apart keep their spellings, as in a JSON request. Nor do a column's strings become numbers.
     are_apart = rows.labels is not None and any(isinstance(label, str) for label in rows.labels)
     is_json = files["file"].name == JSON_FILE
     if trains and target and (are_apart or (is_json and spells_numbers(_labels_of(rows, target)))):

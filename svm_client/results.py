@@ -10,6 +10,7 @@ from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
 
 from svm_client.downloads import replacing
+from svm_client.errors import InvalidSetting
 
 Label = bool | int | float | str
 Status = Literal["queued", "training", "ready", "failed"]
@@ -184,6 +185,8 @@ class Plot:
     content: bytes = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        if (ending := Path(path).suffix[1:].lower()) in {"svg", "png"} - {self.format}:
+            raise InvalidSetting(f"This plot is {self.format}, but {path} names {ending}. Ask for format={ending!r}.")
         with replacing(Path(path).expanduser()) as file:
             file.write(self.content)
 

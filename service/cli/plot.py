@@ -36,7 +36,9 @@ def plot(
     if output.suffix.lower().removeprefix(".") not in kinds.MEDIA_TYPES:
         raise InvalidSetting(f"-o {output} names no format. End it with .svg or .png.")
     check_output(output, model, *filter(None, [data]))
-    rows = as_keywords(EvaluateSettings, flags, data) | {"rows": source(data)} if data else {}
-    svm_core.load(model).plot(name, output, **{"x": x, "y": y, "theme": theme} | rows)
+    settings: dict[str, Any] = {"x": x, "y": y, "theme": theme}
+    if data:
+        settings |= as_keywords(EvaluateSettings, flags, data) | {"rows": source(data)}
+    svm_core.load(model).plot(name, output, **settings)
     if data is None and name in ("boundary", "tube"):
         print("svm: Drew only the support vectors. Give DATA to see other rows too.", file=sys.stderr)

@@ -11,9 +11,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from svm_core.errors import InvalidData
+from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.interface.model import Model
 from svm_core.interface.training import train_model
 from svm_core.interface.values import one_column, plain
@@ -71,11 +71,13 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         X, labels, splits = self._checked(X), self._labels(y), []
         if self.cv is not None and not isinstance(self.cv, Number):
             splits = [Split(*split) for split in check_cv(settings.pop("cv")).split(X, y, groups)]
+        elif groups is not None:
+            raise InvalidSetting("groups need a splitter in cv, such as GroupKFold. Or name their column in group_by.")
         model = train_model(X, labels, validation, settings, progress=False, splits=splits)
         self._adopt(model, y)
         self.model_, self.n_iter_, self.n_features_in_ = model, model.summary.fit.iterations, model.trained.schema.width
-        if hasattr(X, "columns"):
-            validate_data(self, X, skip_check_array=True)  # For `feature_names_in_`.
+        if names := model.trained.schema.names:
+            self.feature_names_in_ = np.array(names, object)
         return self
 
     def __sklearn_tags__(self) -> Tags:

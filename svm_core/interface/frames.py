@@ -28,8 +28,10 @@ class Frame(Rows):
     def column(self, table: Table, position: int) -> Any:
         return self._frame[:, position].to_native()
 
-    def column_dtype(self, table: Table, position: int) -> np.dtype | None:
-        return np.asarray(self._frame[:, position].drop_nulls().head(1).to_native()).dtype
+    def column_dtype(self, position: int) -> np.dtype | None:
+        # Among empty cells, NumPy would have whole numbers as floats.
+        dtype = self._frame[:, position].drop_nulls().head(1).to_numpy().dtype
+        return dtype if dtype.kind in "biuf" else None
 
     def answer(self, columns: Columns) -> Any:
         library, native = nw.get_native_namespace(self._frame), self._frame.to_native()

@@ -128,8 +128,6 @@ class Model:
 
         It shows the training rows, or else the labelled `rows` given here, which are read as `evaluate` reads them.
         """
-        from svm_core.plots.drawing import draw  # Only those who draw pay for matplotlib.
-
         format, sample, has_rows = format_for(path, format), self._sample, rows is not None
         axes = {axis: as_name(column) for axis, column in (("x", x), ("y", y)) if column is not None}
         options = parse_settings(kinds.PlotOptions, axes | {"theme": theme})
@@ -137,18 +135,14 @@ class Model:
         if reading.threshold is not None:
             raise InvalidSetting("A plot shows the model's own threshold. Remove threshold.")
         kinds.check_name(name, self.summary, has_rows or sample is not None, given=has_rows)
-
-        def drawn(format: kinds.Format) -> bytes:
-            with _DRAWING:
-                return draw(self.trained, sample, name, format, options)
-
         with reporting(progress) as tell:
             if has_rows:
                 given = rows_of(rows)
                 contents = given.read(reading, partial(evaluation_hints, self.trained, settings=reading), labels)
                 sample = evidence_from(self.trained, name, reading, contents, given.name or "the input")
             tell(Progress("drawing"))
-            plot = Plot(format, drawn(format), drawn)
+            draw = partial(_draw, self.trained, sample, name, options)
+            plot = Plot(format, draw(format), draw)
         if path is not None:
             plot.save(path)
         return plot
@@ -166,7 +160,7 @@ class Model:
     def __repr__(self) -> str:
         summary, headline = self.summary, self.trained.task.headline
         facts = [summary.task, f"{summary.params['kernel']} kernel", f"{summary.n_support:,} support vectors"]
-        if (held_out := (summary.metrics.validation or {}).get(headline)) is not None:
+        if (scores := summary.metrics.validation) and (held_out := scores.get(headline)) is not None:
             facts.append(f"held-out {headline} {held_out:.4g}")
         if count := len(summary.warnings):
             facts.append(f"{count} warning{'s' * (count > 1)}")
@@ -209,6 +203,15 @@ def load(path: FilePath) -> Model:
         return Model(disk.read_model(Path(path).expanduser()))
     except InvalidModelFile as error:
         raise InvalidModelFile(f"{path}: {error}") from None
+
+
+def _draw(
+    trained: TrainedModel, sample: evidence.Evidence | None, name: str, options: kinds.PlotOptions, format: kinds.Format
+) -> bytes:
+    from svm_core.plots.drawing import draw  # Only those who draw pay for matplotlib.
+
+    with _DRAWING:
+        return draw(trained, sample, name, format, options)
 
 
 def _only(settings: dict[str, Any], *include: Extra) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple, TextIO
+from typing import Any, Literal, NamedTuple, TextIO
 
 QUIET_SECONDS, SECONDS_PER_FRAME = 0.5, 0.1
 WIDTH = 60
@@ -18,7 +18,7 @@ class Progress(NamedTuple):
     n_rows: int | None = None  # Else the rows that are done, where they are counted.
 
 
-Report = Callable[[Progress], object]
+Report = Callable[[Progress], Any]
 # None asks for a bar in a terminal or a notebook, and True for one anywhere.
 Watcher = Report | bool | None
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svm_core.data.readers import Contents, Hints, read_file
+from svm_core.data.readers import Contents, Hints, read_file, with_spellings
 from svm_core.data.table import Table
 from svm_core.errors import InvalidSetting
 from svm_core.interface.values import one_column, plain
 from svm_core.params import FileOptions
-from svm_core.workflows.rows import table_from_json, with_spellings
+from svm_core.workflows.rows import table_from_json
 
 Columns = dict[str, Any]
 # Given a file's name, if the rows have one.
@@ -43,7 +43,7 @@ class Rows:
         """One of `table`'s columns, as it was given."""
         raise NotImplementedError
 
-    def column_dtype(self, table: Table, position: int) -> np.dtype | None:
+    def column_dtype(self, position: int) -> np.dtype | None:
         return None
 
     def answer(self, columns: Columns) -> Any:
@@ -94,8 +94,9 @@ class Array(Rows):
             return table.column_at(position)
         return self.given[self.given.dtype.names[position]] if self.given.dtype.names else self.given[:, position]
 
-    def column_dtype(self, table: Table, position: int) -> np.dtype | None:
-        return np.asarray(self.column(table, position)).dtype
+    def column_dtype(self, position: int) -> np.dtype | None:
+        dtype: np.dtype = self.given.dtype
+        return dtype[position] if dtype.names else dtype
 
 
 class Items(Rows):

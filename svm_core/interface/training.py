@@ -44,7 +44,7 @@ def train_model(
         # The plots' sample is taken now, so that the model need not hold on to all its rows.
         sample = evidence.of_training(trained, training.dataset)
     target = trained.schema.target
-    label_dtype = _dtype_of(labels) if target is None else rows.column_dtype(contents.table, target)
+    label_dtype = _dtype_of(labels) if target is None else rows.column_dtype(target)
     return Model(replace(trained, held_out=None), sample, label_dtype)
 
 
@@ -76,4 +76,6 @@ def _rows_and_labels(validation: Any) -> tuple[Any, Any]:
 
 
 def _dtype_of(labels: Any) -> np.dtype | None:
-    return np.asarray(labels).dtype if hasattr(labels, "__array__") else None
+    if isinstance(labels, np.ndarray):
+        return labels.dtype
+    return rows_of(labels).column_dtype(0) if hasattr(labels, "__array__") else None

@@ -82,6 +82,8 @@ def is_several(value: Any) -> bool:
 
 def _convert(value: Any) -> Any:
     """What orjson does not know."""
+    if isinstance(value, float | np.floating):
+        return float(value)
     if isinstance(value, np.generic | np.ndarray):
         # In nanoseconds, a time would become a count of them.
         return (value.astype(f"{value.dtype.kind}8[us]") if value.dtype.kind in "mM" else value).tolist()
@@ -92,8 +94,8 @@ def _convert(value: Any) -> Any:
     if isinstance(value, timedelta):
         length = abs(value)
         return f"{'-' * (value < timedelta(0))}P{length.days}DT{length.seconds}.{length.microseconds:06}S"
-    if isinstance(value, Decimal | float):
-        return int(value) if isinstance(value, Decimal) and value.is_finite() and value == int(value) else float(value)
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and value == int(value) else float(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if hasattr(value, "as_py"):

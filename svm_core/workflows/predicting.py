@@ -81,7 +81,7 @@ def answer_pieces(model: TrainedModel, query: Query, with_scores: bool, n_thread
     gives_lines = table.lines is not None and any(guess.code == "skipped_rows" for guess in table.guesses)
     extras = query.extras(model, with_scores)
     for rows, piece in pieces(model, replace(table, guesses=()), n_bytes):
-        result = model.predict(piece, extras, n_threads, threshold=options.threshold, top=options.top)
+        result: Answer = model.predict(piece, extras, n_threads, threshold=options.threshold, top=options.top)
         if gives_lines:
             result = {"predictions": result["predictions"], "line": np.asarray(piece.lines).tolist(), **result}
         if options.keep:

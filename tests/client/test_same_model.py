@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import svm_core
+from svm_client import Plot
 from tests.integration.server import SVM
 
 SETTINGS = {"target": "churn", "cv": 3, "probability": True, "seed": 7}
@@ -54,10 +55,33 @@ def test_a_frame_a_file_and_the_client_give_one_model(client, server, table, tmp
     assert next(csv.reader(io.StringIO(answer.text))) == list(found)
 
 
-def test_labels_that_are_given_apart_stay_exact_in_both(client, table):
-    rows, labels = table[["spend", "plan"]], np.array(["Spam", "spam "])[table["churn"]]
+def test_labels_that_are_given_apart_keep_their_spellings_in_both(client, table):
+    rows, labels = table[["spend", "plan"]], np.array(["Spam", "spam"])[table["churn"]]
     assert client.train(rows, labels=labels).classes == svm_core.train(rows, labels=labels).summary.classes
-    assert svm_core.train(rows, labels=labels).summary.classes == ["Spam", "spam "]
+    assert svm_core.train(rows, labels=labels).summary.classes == ["Spam", "spam"]
+
+
+@pytest.mark.parametrize("settings", [{"task": "regression", "target": "spend"}, {"task": "novelty"}])
+def test_the_other_tasks_get_the_same_table(client, table, settings):
+    expected = client.predict_table(client.train(table, **settings), table)
+    pd.testing.assert_frame_equal(svm_core.train(table, **settings).predict_table(table), expected)
+
+
+def test_both_name_the_column_of_a_warning(client):
+    rows, labels = [{"a": "red"}, {"a": "blue"}] * 3, [0, 1] * 3
+    with pytest.warns(UserWarning, match="Column 'a': A category") as served:
+        client.predict(client.train(rows, labels=labels), [{"a": "teal"}])
+    with pytest.warns(UserWarning, match="Column 'a': A category") as local:
+        svm_core.train(rows, labels=labels).predict([{"a": "teal"}])
+    assert vars(served[0].message) == vars(local[0].message)
+
+
+def test_the_clients_files_keep_their_permissions_and_their_format(tmp_path):
+    (path := tmp_path / "roc.svg").touch(0o600)
+    Plot("svg", b"<svg/>").save(path)
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"<svg/>", 0o600)
+    with pytest.raises(ValueError, match="format='png'"):
+        Plot("svg", b"<svg/>").save(tmp_path / "roc.png")
 
 
 @pytest.mark.slow

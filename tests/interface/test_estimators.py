@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import svm_core
 from svm_core import TableClassifier, TableRegressor
-from svm_core.params import TrainingSettings
+from svm_core.params import Params
 
 pytestmark = pytest.mark.filterwarnings("ignore::svm_core.SvmWarning")
 
@@ -27,9 +27,8 @@ def test_scikit_learns_checks(estimator, check):
 
 def test_every_setting_is_a_parameter():
     given_to_fit = {"target", "task", "sample_weight"}
-    of_files = {"header", "header_line", "all_rows", "delimiter", "encoding", "sheet"}
     parameters = TableClassifier().get_params() | TableRegressor().get_params()
-    assert parameters.keys() == TrainingSettings.model_fields.keys() - given_to_fit - of_files
+    assert parameters.keys() == Params.model_fields.keys() - given_to_fit | {"missing", "decimal", "date_format"}
 
 
 def test_a_fit_is_what_train_gives(customers, model):
@@ -51,6 +50,8 @@ def test_cv_may_be_a_splitter(points):
         assert fitted.model_.summary.metrics.validation.accuracy == pytest.approx(expected)
     with pytest.raises(ValueError, match="one class to train on"):
         TableClassifier(cv=GroupKFold(2)).fit(rows, labels, groups=labels)
+    with pytest.raises(ValueError, match="groups need a splitter"):
+        TableClassifier(cv=2).fit(rows, labels, groups=labels)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -150,7 +150,7 @@ def test_a_libsvm_export_has_its_ranges_beside_it(points, tmp_path):
 
 
 def test_a_plot_shows_itself_and_is_saved_in_either_format(model, customers, tmp_path):
-    plot = model.plot("roc")
+    plot = pickle.loads(pickle.dumps(model.plot("roc")))
     assert "held-out rows" in plot._repr_svg_()
     assert plot._repr_png_() is None
     assert plot.save(tmp_path / "roc.png").read_bytes().startswith(b"\x89PNG")

@@ -92,6 +92,16 @@ def test_labels_may_be_any_sequence(points, kind):
     assert model.predict(points[0]).tolist() == labels
 
 
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas, pa.table])
+@pytest.mark.parametrize("pair", [pd.array(["a", "longer"]), pd.array([3, 7], "Int16"), pd.array([False, True])])
+def test_a_missing_label_changes_no_other(points, kind, pair):
+    frame = pd.DataFrame(points[0], columns=NAMES).assign(y=pair[points[1]]).sort_values("y")
+    frame.loc[frame.index[-1], "y"] = None
+    rows, expected = kind(frame.reset_index(drop=True)), np.asarray(pair)
+    for model in svm_core.train(rows, "y"), svm_core.train(kind(frame[NAMES]), labels=frame["y"]):
+        assert (model.classes.dtype, model.classes.tolist()) == (expected.dtype, expected.tolist())
+
+
 def test_a_frames_types_are_believed(customers):
     frame = customers.assign(calls=customers["calls"].astype("category"))
     found = {column.name: column.type for column in svm_core.train(frame, "churn").summary.columns}
