@@ -58,3 +58,14 @@ def test_a_long_call_has_another_child_started_for_the_next():
         endless.cancel()
 
     with_pool(2, scenario)
+
+
+def test_a_call_that_came_while_a_child_warmed_does_not_wait_beside_a_cold_one():
+    async def scenario(pool):
+        endless = asyncio.create_task(pool.call(time.sleep, 3600))
+        await asyncio.sleep(0)
+
+        assert await asyncio.wait_for(pool.call(os.getpid), 60)
+        endless.cancel()
+
+    with_pool(2, scenario)

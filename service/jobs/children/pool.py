@@ -92,3 +92,5 @@ class Pool:
         with suppress(SvmError, OSError):  # The first call will meet the same trouble, and has someone to tell.
             await child.call(self._warm_up, compiles=compiles)
         self._offer(child)
+        if any(not turn.done() for *_, turn in self._waiting):  # They ran out of patience while this one warmed.
+            self.grow()
