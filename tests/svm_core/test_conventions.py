@@ -13,11 +13,11 @@ from scipy.spatial.distance import cdist
 from sklearn import svm as libsvm
 from sklearn.metrics import pairwise
 
-import svm_core
+import svm_core.estimators
 from tests.svm_core.test_textbook_solvers import fit, values
 
 DOCS = Path(__file__).parents[2] / "docs"
-CLASSES = {name: getattr(svm_core, name) for name in svm_core.__all__}
+CLASSES = {name: getattr(svm_core, name) for name in svm_core.estimators.__all__}
 
 X = np.random.default_rng(0).normal(size=(30, 2))
 y = np.where(X[:, 0] + np.random.default_rng(1).normal(0, 0.7, len(X)) > 0.2, 1, -1)

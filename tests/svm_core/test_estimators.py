@@ -22,12 +22,12 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import svm_core
+import svm_core.estimators
 from svm_core import SVC, SVR, NuSVC, OneClassSVM
 from svm_core.errors import InvalidData, InvalidSetting, NotSeparable, TimeLimitReached
 from svm_core.estimators import spaces
 
-NAMES = svm_core.__all__
+NAMES = svm_core.estimators.__all__
 TIGHT = 1e-9
 # LIBSVM holds kernel values in float32, which moves its alphas this far.
 CLOSE = {"atol": 1e-3, "rtol": 1e-4}

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 
 RUNNER = """
 import sys, pytest, sklearn.svm, svm_core
-for name in svm_core.__all__:
+for name in svm_core.estimators.__all__:
     estimator = getattr(svm_core, name)
     estimator.__init__.__kwdefaults__["tol"] = float(sys.argv[1])
     setattr(sklearn.svm, name, estimator)

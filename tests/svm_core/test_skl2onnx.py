@@ -19,7 +19,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import svm_core
+import svm_core.estimators
 from svm_core import SVC, SVR
 from svm_core.errors import CannotExport
 from tests.svm_core.helpers import KERNELS, blobs
@@ -43,7 +43,7 @@ def converted(model, X, **settings):
 @pytest.mark.parametrize(
     ("name", "n_classes", "settings", "options"),
     [
-        *((name, 2, {}, None) for name in svm_core.__all__),
+        *((name, 2, {}, None) for name in svm_core.estimators.__all__),
         ("SVC", 2, {}, {"raw_scores": True}),
         ("SVC", 4, {}, None),
         ("SVC", 3, {"decision_function_shape": "ovo"}, {"zipmap": False}),
