@@ -37,7 +37,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
 
     @property
     def offset_(self) -> np.ndarray:
-        return -self.intercept_
+        return np.asarray(-self.intercept_)
 
     def _targets(self, y: Any, weights: np.ndarray) -> Targets:
         return Targets(np.zeros(len(weights)), weights)
