@@ -1,4 +1,4 @@
-"""Rows and their labels, from a JSON request or from a file."""
+"""How rows are read for a model: from parsed JSON, or from a file with the hints that the model gives."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
