@@ -1,6 +1,6 @@
 """The route that streams a model's progress."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Request, Response
 from fastapi.responses import StreamingResponse
@@ -21,7 +21,8 @@ EVENT = {
     },
     "required": ["data"],
 }
-RESPONSES = documented(404, 422, 503) | {
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    **documented(404, 422, 503),
     200: {"content": {EVENTS: {"schema": EVENT}}},
     204: {"description": "The client has had the last event."},
 }
