@@ -84,7 +84,7 @@ def break_json(node, luck):
 
 
 def break_array(arrays, luck):
-    array = arrays.pop(name := luck.choice(list(arrays)))
+    array = np.atleast_1d(arrays.pop(name := luck.choice(list(arrays))))  # It may have been broken already.
     with np.errstate(all="ignore"):
         if array.size and luck.random() < 0.6:
             array.flat[luck.randrange(array.size)] = np.array(luck.choice(ODD_NUMBERS)).astype(array.dtype)

@@ -9,7 +9,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 RUNNER = """
-import sys, pytest, sklearn.svm, svm_core
+import sys, pytest, sklearn.svm, svm_core.estimators
 for name in svm_core.estimators.__all__:
     estimator = getattr(svm_core, name)
     estimator.__init__.__kwdefaults__["tol"] = float(sys.argv[1])
