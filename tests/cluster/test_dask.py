@@ -286,7 +286,7 @@ def test_a_web_servers_port_is_not_taken_for_a_lack_of_memory(tmp_path):
     ("sabotage", "message"),
     [
         ("import sys; sys.modules['service'] = None", "cannot import svm-service"),
-        ("from service.work import dask_task; dask_task.RELEASE = '0.0.1'", "has svm-service 0.0.1"),
+        ("from service.jobs.dask import task; task.RELEASE = '0.0.1'", "has svm-service 0.0.1"),
     ],
 )
 def test_a_worker_without_our_release_is_named(tmp_path, sabotage, message):
@@ -300,8 +300,8 @@ def test_a_worker_without_our_release_is_named(tmp_path, sabotage, message):
 
 def test_compiling_does_not_count_against_the_time_limit(tmp_path):
     (tmp_path / "slow.py").write_text(
-        "import time\nfrom service.work import dask_task\nfrom svm_core.warmup import warm_up\n"
-        "dask_task.warm_up = lambda: (time.sleep(5), warm_up())"
+        "import time\nfrom service.jobs.dask import task\nfrom svm_core.warmup import warm_up\n"
+        "task.warm_up = lambda: (time.sleep(5), warm_up())"
     )
     with dask_cluster() as cluster:
         cluster.add_worker("--preload", str(tmp_path / "slow.py"))
