@@ -89,8 +89,8 @@ def _params_of(settings: TrainSettings, max_seconds: float | None) -> TrainingSe
             f"'time_limit' cannot be {settings.time_limit:g}: this server allows {max_seconds:g} seconds. "
             "Lower it, or raise the server's SVM_MAX_TRAINING_SECONDS."
         )
-    given["time_limit"] = settings.time_limit or max_seconds
-    return TrainingSettings.model_construct(**given)  # They were checked as part of the request.
+    # The request lets any value through as `validation`, since it may be rows.
+    return parse_settings(TrainingSettings, given | {"time_limit": settings.time_limit or max_seconds})
 
 
 def _fingerprint(payload: Payload) -> str:

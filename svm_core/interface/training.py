@@ -78,4 +78,5 @@ def _rows_and_labels(validation: Any) -> tuple[Any, Any]:
 def _dtype_of(labels: Any) -> np.dtype | None:
     if isinstance(labels, np.ndarray):
         return np.dtype(labels.dtype)
-    return rows_of(labels).column_dtype(0) if hasattr(labels, "__array__") else None
+    dtype: np.dtype | None = rows_of(labels).column_dtype(0) if hasattr(labels, "__array__") else None
+    return dtype

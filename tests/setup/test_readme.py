@@ -10,7 +10,7 @@ def test_curl_calls_train_and_predict(tmp_path):
 
 
 def test_library_example_prints_what_its_comment_says(capsys):
-    code = block("python", "import SVC")
+    code = block("python", "import svm_core")
     exec(code, {})
     assert capsys.readouterr().out == code.rpartition("# ")[2]
 
