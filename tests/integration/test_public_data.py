@@ -8,6 +8,8 @@ import pytest
 from tests.integration.helpers import predict, train
 from tests.integration.server import serve
 
+pytestmark = pytest.mark.slow
+
 ACCURACY = {"a9a": 0.8504, "letter": 0.9772}  # On the first 10,000 test rows.
 
 

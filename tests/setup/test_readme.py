@@ -9,7 +9,8 @@ def test_curl_calls_train_and_predict(tmp_path):
         assert_curl_calls_answer_as_shown(server)
 
 
-def test_library_example_prints_what_its_comment_says(capsys):
+def test_library_example_prints_what_its_comment_says(capsys, monkeypatch):
+    monkeypatch.chdir(CHECKOUT)
     code = block("python", "import svm_core")
     exec(code, {})
     assert capsys.readouterr().out == code.rpartition("# ")[2]
