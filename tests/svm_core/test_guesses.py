@@ -334,7 +334,8 @@ def test_codes_that_differ_in_case_stay_apart(trained, codes):
 
 
 def test_a_code_is_known_without_its_leading_zeros(trained):
-    model = trained(beside_noise(["03011" if side == "high" else "77310" for side in SIDES], "zip"))
+    model = trained(beside_noise([("77310", "51200", "04522", "03011")[int(4 * share)] for share in SIGNAL], "zip"))
+    assert model.summary.columns[0].type == "category"
     assert {value(model, cell, "zip") for cell in ("03011", 3011, "3011", 3011.0)} == {value(model, "03011", "zip")}
     twins = trained(beside_noise(["007", "07", "x", "y"] * 40))
     assert twins.predict(table([{"c": 7, "noise": 0}]))["warnings"][0]["code"] == "unseen_category"
