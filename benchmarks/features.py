@@ -77,7 +77,9 @@ def _library(sample: Sample) -> dict[str, float]:
     model, table, cores = trained["train"].result, sample.table("predict"), available_cores()
     return {feature: found.seconds for feature, found in trained.items()} | {
         "predict": timed(lambda: model.predict(table, n_threads=cores)).seconds,
-        "evaluate": timed(lambda: score(model, EvaluateSettings.model_validate({}), Contents(table, sample.y), cores)).seconds,
+        "evaluate": timed(
+            lambda: score(model, EvaluateSettings.model_validate({}), Contents(table, sample.y), cores)
+        ).seconds,
     }
 
 
