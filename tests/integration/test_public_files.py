@@ -7,7 +7,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.integration.helpers import ask, problem_detail, train_file, upload
+from tests.integration.helpers import ask, train_file, upload
 
 pytestmark = pytest.mark.slow
 
@@ -69,14 +69,14 @@ def test_a_file_trains_and_predicts_as_it_is(client, read, name):
     assert evaluate(client, model, read(name))["accuracy"] == model["metrics"]["train"]["accuracy"]
 
 
-def test_adult_scores_on_its_test_file_once_the_full_stops_are_gone(client, read):
+def test_adult_scores_on_its_test_file_as_it_would_without_the_full_stops(client, read):
     model, test_file = train_file(client, read("tables/adult.data.gz")), read("tables/adult.test.gz")
 
-    detail = problem_detail(upload(client, f"/models/{model['id']}/evaluate", test_file), 422, "invalid_data")
+    metrics = evaluate(client, model, test_file)
 
-    assert "50K.'" in detail
-    assert "50K'" in detail
-    metrics = evaluate(client, model, gzip.decompress(test_file).replace(b"K.", b"K"))
+    respelt = evaluate(client, model, gzip.decompress(test_file).replace(b"K.", b"K"))
+    assert metrics["confusion_matrix"] == respelt["confusion_matrix"]
+    assert "joined_spellings" in [warning["code"] for warning in metrics["warnings"]]
     assert metrics["n_rows"] == 16_281
     assert metrics["accuracy"] >= 0.85
 
