@@ -132,6 +132,7 @@ def test_predict_streams_in_bounded_memory(model, tmp_path):
     assert peak_kilobytes(3_000_000) < 1.25 * peak_kilobytes(1_000_000)
 
 
+@pytest.mark.slow
 def test_the_manuals_commands_work(tmp_path):
     manual = (EXAMPLES.parent / "docs" / "cli.md").read_text()
     (tmp_path / "examples").symlink_to(EXAMPLES)

@@ -1,6 +1,7 @@
 """Every formulation and kernel is trained, stored and served, and does its job on public data."""
 
 import numpy as np
+import pytest
 from sklearn.metrics import r2_score
 from sklearn.model_selection import StratifiedKFold
 
@@ -26,6 +27,7 @@ def everything_served(client, model_id, settings):
     return answer, vectors, client.get(f"/models/{model_id}").json()
 
 
+@pytest.mark.slow
 def test_every_kind_of_model_is_served_and_identical_after_a_restart(tmp_path):
     with serve(tmp_path) as server:
         models = {}

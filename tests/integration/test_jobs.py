@@ -129,6 +129,7 @@ def test_a_full_disk_is_a_clear_error_that_harms_no_model(lone):
     assert predict(lone.client, model_id, [[9, 0]])["predictions"] == ["b"]
 
 
+@pytest.mark.slow
 def test_after_kill_9_models_are_intact_and_every_job_ends(tmp_path, storage):
     features, labels = blobs(300, n_classes=3)
     with serve(tmp_path, storage=storage, env=ONE_TRAINER) as first:
@@ -151,6 +152,7 @@ def test_after_kill_9_models_are_intact_and_every_job_ends(tmp_path, storage):
     assert not list(tmp_path.rglob("servers/*"))
 
 
+@pytest.mark.slow
 def test_sigterm_answers_those_waiting_and_hands_jobs_to_the_next_start(tmp_path, storage):
     with serve(tmp_path, storage=storage, env=ONE_TRAINER) as first, ThreadPoolExecutor() as threads:
         workers = children(first)
@@ -169,6 +171,7 @@ def test_sigterm_answers_those_waiting_and_hands_jobs_to_the_next_start(tmp_path
         assert outcome(second.client, waiting.result().json()["id"])["status"] == "ready"
 
 
+@pytest.mark.slow
 def test_two_servers_agree_and_take_over_from_each_other(tmp_path, storage):
     with serve(tmp_path, storage=storage, env=ONE_TRAINER) as first:
         signal_children(first, signal.SIGSTOP)

@@ -128,6 +128,7 @@ def test_an_unfinished_model_has_the_shape_of_a_finished_one(client):
     assert finished.keys() == accepted.keys()
 
 
+@pytest.mark.slow
 def test_only_support_vectors_stay_on_disk_outside_the_side_file(server):
     features, labels = blobs(300, seed=77)  # Rows that no other test sends.
     model = train(server.client, {"features": features, "labels": labels, "scale": "none", "kernel": "poly"})

@@ -174,6 +174,7 @@ def _use_everything_after_warming_up():
     assert signatures() == ready, {name for name, _ in signatures() - ready}
 
 
+@pytest.mark.slow
 def test_nothing_compiles_after_warming_up():
     in_new_process(_use_everything_after_warming_up)
 
@@ -190,6 +191,7 @@ def _warm_up_without_writing(package):
     assert not [loop for loop in _compiled_loops() if loop.stats.cache_misses]
 
 
+@pytest.mark.slow
 def test_the_compile_cache_is_read_from_a_read_only_install(tmp_path):
     package = shutil.copytree(svm_core.__path__[0], tmp_path / "svm_core")
     env = os.environ | {
