@@ -23,8 +23,9 @@ from svm_core.params import Params
 
 # Beyond these, `auto` takes the linear kernel.
 _WIDE, _LONG = 2000, 250_000
-_MOST_DENSE_FEATURES = 256
-_MOST_ODD_COLUMNS = 20
+# Columns that are no numbers are spread over this many features at most, before they are stored sparsely.
+MOST_DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER = 256, 4
+MOST_ODD_COLUMNS = 20
 NORMS = {"rbf": 2, "laplacian": 1, "chi2": 1}  # Of the kernels that measure a distance.
 
 Oddity = tuple[str, str, int]  # A warning's code, its column, and how many rows earn it.
@@ -60,7 +61,7 @@ class Features:
                 oddities += [("sentinel", schema.name(position), count) for position, count in sentinels.items()]
                 numbers = schema.numbers(table, positions, NORMS.get(self.scaling.kernel))
             for code, counts in self.scaling.oddities(numbers).items():
-                odd = {schema.numeric[at]: int(counts[at]) for at in np.flatnonzero(counts)[:_MOST_ODD_COLUMNS]}
+                odd = {schema.numeric[at]: int(counts[at]) for at in np.flatnonzero(counts)[:MOST_ODD_COLUMNS]}
                 oddities += [(code, schema.feature_name(at), odd[at]) for at in odd if schema.used[at] != schema.spare]
             numbers = filled(numbers, self.scaling.mean)
         parts = [self.scaling.apply(numbers)]
@@ -99,7 +100,7 @@ class Features:
         return list(self.encoders)
 
     def _side_by_side(self, parts: list[Any]) -> Matrix:
-        if not self.is_wide and self.starts[-1] <= max(_MOST_DENSE_FEATURES, 4 * self.starts[0]):
+        if not self.is_wide and self.starts[-1] <= max(MOST_DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER * self.starts[0]):
             return np.hstack([as_dense(part) for part in parts])
         if len(parts) == 2 and not self.starts[0]:
             return parts[1]

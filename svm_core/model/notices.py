@@ -11,7 +11,7 @@ from svm_core.features.categories import MOST_CATEGORIES
 from svm_core.features.pipeline import Oddity
 from svm_core.model.summary import Notice
 
-_MOST_NOTICES = 100
+MOST_NOTICES = 100
 _AT_PREDICTION = {
     "empty_cells": "An empty cell is read as the training mean, as a category of its own, or as no words.",
     "unseen_category": "A category not seen in training matches no known one. Check its spelling.",
@@ -40,7 +40,7 @@ def drift_notices(oddities: Iterable[Oddity]) -> list[Notice]:
 
 def guess_notices(guesses: Iterable[Guess]) -> list[Notice]:
     notices = (Notice(one.code, one.detail, one.column, one.n_rows) for one in guesses)
-    return list(islice(notices, _MOST_NOTICES))
+    return list(islice(notices, MOST_NOTICES))
 
 
 def training_notices(dataset: Dataset, oddities: Iterable[Oddity], predicted: np.ndarray) -> list[Notice]:
@@ -49,7 +49,7 @@ def training_notices(dataset: Dataset, oddities: Iterable[Oddity], predicted: np
         Notice(*_LEFT_OUT[why], schema.name(position))
         for position, why in sorted(schema.unused.items())
         if why in _LEFT_OUT
-    ][:_MOST_NOTICES]
+    ][:MOST_NOTICES]
     notices += guess_notices(dataset.guesses) + _worded(oddities, _AT_TRAINING)
     if dataset.task.has_classes and not np.ptp(predicted):
         detail = "Every training row is given the same class. Try class_weight 'balanced', or search 'auto'."
@@ -59,4 +59,4 @@ def training_notices(dataset: Dataset, oddities: Iterable[Oddity], predicted: np
 
 def _worded(oddities: Iterable[Oddity], details: dict[str, str]) -> list[Notice]:
     notices = (Notice(code, details[code], column, count) for code, column, count in oddities if code in details)
-    return list(islice(notices, _MOST_NOTICES))
+    return list(islice(notices, MOST_NOTICES))

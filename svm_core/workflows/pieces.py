@@ -9,16 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.data.table import Table
+from svm_core.features.pipeline import DENSE_FEATURES_PER_NUMBER, MOST_DENSE_FEATURES, MOST_ODD_COLUMNS
+from svm_core.model.notices import MOST_NOTICES
 from svm_core.model.trained import TrainedModel
 from svm_core.workflows.answers import Answer
 
 PIECE_BYTES = 2**27
 # About what each takes while its piece is predicted, copies included.
 ROW_BYTES, FEATURE_BYTES, CLASS_BYTES, CHARACTER_BYTES = 200, 32, 32, 100
-# Columns that are no numbers are spread over this many features at most, before they are stored sparsely.
-DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER = 256, 4
-# As `TrainedModel.predict` has them: the columns of numbers that one code is given for, and the warnings in all.
-MOST_NUMERIC_COLUMNS_WARNED, MOST_WARNINGS = 20, 100
 CODES_IN_A_COLUMN = {"unseen_category": 0, "empty_cells": 1}
 WORDY = ("text", "sequence")
 
@@ -61,9 +59,9 @@ class Warnings:
         for warning in sorted(self._about_rows.values(), key=self._place):
             is_encoded = self._place(warning)[0]
             seen[warning["code"]] += not is_encoded
-            if is_encoded or seen[warning["code"]] <= MOST_NUMERIC_COLUMNS_WARNED:
+            if is_encoded or seen[warning["code"]] <= MOST_ODD_COLUMNS:
                 listed.append(warning)
-        return listed[:MOST_WARNINGS]
+        return listed[:MOST_NOTICES]
 
     def _place(self, warning: dict[str, Any]) -> tuple[bool, str, int, int]:
         """Numbers come first, code by code, and then the other columns, one by one."""
@@ -83,7 +81,7 @@ def _width(model: TrainedModel, table: Table) -> int:
     if sparse.issparse(table.cells) and sparse.issparse(model.machines.vectors) and not model.schema.feature_types:
         return int(table.cells.size // table.n_rows)  # type: ignore[union-attr]
     n_numbers, width = len(model.schema.numeric), int(model.features.starts[-1])
-    spread = min(width, max(DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER * n_numbers))
+    spread = min(width, max(MOST_DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER * n_numbers))
     return max(spread, len(model.schema.used))
 
 
