@@ -28,7 +28,9 @@ NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), AfterValidator(
 Settings = TypeVar("Settings", bound=BaseModel)
 
 TaskName = Literal["classification", "regression", "novelty"]
-KernelName = Literal["auto", "linear", "rbf", "poly", "sigmoid", "laplacian", "chi2", "intersection", "spectrum"]
+KernelName = Literal[
+    "auto", "linear", "rbf", "matern", "poly", "sigmoid", "laplacian", "chi2", "intersection", "spectrum"
+]
 # What a prediction can include beside its labels.
 Extra = Literal["decision_values", "probabilities", "explanations"]
 ColumnType = Literal["number", "category", "text", "date", "sequence", "pair", "id"]
@@ -43,7 +45,7 @@ Searchable = Literal["C", "gamma", "sigma", "nu", "epsilon", "degree", "coef0", 
 
 MOST_NAMED_COLUMNS = 200_000
 NON_NEGATIVE_KERNELS = ("chi2", "intersection")
-KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid", "laplacian", "chi2")
+KERNELS_WITH_GAMMA = ("rbf", "matern", "poly", "sigmoid", "laplacian", "chi2")
 _NOVELTY_NU = 0.05
 # The settings that are numbers.
 _OF_THE_PROBLEM = "C", "nu", "epsilon", "gamma", "sigma", "degree", "coef0", "threshold"

@@ -26,7 +26,7 @@ _WIDE, _LONG = 2000, 250_000
 # Columns that are no numbers are spread over this many features at most, before they are stored sparsely.
 MOST_DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER = 256, 4
 MOST_ODD_COLUMNS = 20
-NORMS = {"rbf": 2, "laplacian": 1, "chi2": 1}  # Of the kernels that measure a distance.
+NORMS = {"rbf": 2, "matern": 2, "laplacian": 1, "chi2": 1}  # Of the kernels that measure a distance.
 
 Oddity = tuple[str, str, int]  # A warning's code, its column, and how many rows earn it.
 

@@ -112,7 +112,7 @@ def _geometry(params: Params, features: Features, machines: Machines) -> dict[st
     """b and, for a linear model, w in the user's units; and the margin's width as the kernel saw it."""
     intercepts, count = machines.intercepts, n_listed(len(machines.b))
     geometry: dict[str, Any] = {"b": intercepts[:count].tolist()}
-    if machines.kernel.name == "linear":
+    if machines.kernel.is_linear:
         geometry["top_features"] = top_features(features, machines)
     if params.kernel != "linear":
         return geometry

@@ -95,6 +95,6 @@ def _variance(params: Params, matrix: Matrix, distinct: Distinct, n_columns: int
 
     Distances do not. `auto` may leave columns where they are, so it measures them as if it had centred them.
     """
-    if params.scale == "auto" and params.kernel in ("rbf", "laplacian"):
+    if params.scale == "auto" and params.kernel in ("rbf", "matern", "laplacian"):
         return Spread.of(matrix, distinct.rows, distinct.weights).centred_variance(n_columns)
     return variance(matrix, distinct, n_columns)

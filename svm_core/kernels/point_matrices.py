@@ -8,7 +8,7 @@ import numpy as np
 
 from svm_core.data.matrix import Matrix
 from svm_core.kernels import panels
-from svm_core.kernels.formulas import EXPONENTIAL, MINIMUM, PRODUCT
+from svm_core.kernels.formulas import MINIMUM, PRODUCT
 from svm_core.kernels.matrices import TILE_SIDE, Block, KernelMatrix, places_of, scratch_panels
 from svm_core.kernels.neighbourhoods import neighbourhoods
 from svm_core.kernels.panels import Panels
@@ -24,7 +24,7 @@ class PointMatrix(KernelMatrix):
     """A kernel of ours on lifted points.
 
     In float32, rounding moves K(i, j) by at most sensitivity[i] × sensitivity[j], times K(i, j) itself if the
-    kernel is exponential.
+    kernel decays.
     """
 
     def __init__(self, lift: Lift, points: Points, sensitivity: np.ndarray | None = None) -> None:
@@ -39,7 +39,7 @@ class PointMatrix(KernelMatrix):
 
     @cached_property
     def diagonal(self) -> np.ndarray:
-        return np.ones(self.n_rows) if self.lift.formula.shape == EXPONENTIAL else super().diagonal
+        return np.ones(self.n_rows) if self.lift.formula.decays else super().diagonal
 
     def _masses(self, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if self._sensitivity is None:
@@ -48,7 +48,7 @@ class PointMatrix(KernelMatrix):
 
     def _with_error_bound(self, out: np.ndarray, targets: np.ndarray, masses: np.ndarray) -> np.ndarray:
         if self._sensitivity is not None:
-            if self.lift.formula.shape == EXPONENTIAL:
+            if self.lift.formula.decays:
                 out[1] += 1e-12 * masses.sum()  # For the floor of exp2.
             else:
                 out[1] = masses.sum()
@@ -80,7 +80,7 @@ class PanelMatrix(PointMatrix):
         return tile
 
     def neighbourhoods(self, rows: np.ndarray, most: int) -> list[np.ndarray]:
-        local = self.lazy_blocks and self.lift.formula.shape == EXPONENTIAL
+        local = self.lazy_blocks and self.lift.formula.decays
         return neighbourhoods(self.points, self.n_columns, rows, most) if local else []
 
     def block(self, rows: np.ndarray, *, eager: bool = False) -> Block:

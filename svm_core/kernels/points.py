@@ -89,7 +89,7 @@ class Lift:
 def choose_centre(kernel: Kernel, matrix: Matrix, rows: np.ndarray) -> np.ndarray:
     """Each column's median over a sample of `rows`, if the kernel allows a shift. No outlier drags it."""
     centre = np.zeros(matrix.shape[1])
-    if kernel.name in ("linear", "rbf"):
+    if kernel.name in ("linear", "rbf", "matern") and kernel.embedding is None:
         sample = matrix[sample_of(rows, _MEDIAN_SAMPLE)]
         middle = sample.shape[0] // 2
         filled = np.flatnonzero((sample != 0).sum(axis=0) >= max(middle, 1))

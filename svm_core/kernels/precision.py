@@ -1,6 +1,7 @@
 """Choose how to evaluate a kernel on given rows: the fastest ways whose rounding cannot spoil the answer."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,11 @@ from scipy import sparse
 from svm_core.data.matrix import Matrix, as_dense, sample_of, shifted
 from svm_core.errors import InvalidData
 from svm_core.kernels import panels
-from svm_core.kernels.formulas import EXPONENTIAL, POWER, PRODUCT, SQUARED_DIFFERENCE, Formula, Kernel
+from svm_core.kernels.embedded import EmbeddedVectors, SumMatrix
+from svm_core.kernels.formulas import POWER, PRODUCT, SQUARED_DIFFERENCE, Formula, Kernel
 from svm_core.kernels.matrices import FunctionMatrix, KernelMatrix, LinearMatrix
 from svm_core.kernels.point_matrices import BlasMatrix, PanelMatrix, PointMatrix
-from svm_core.kernels.points import Lift
+from svm_core.kernels.points import Lift, choose_centre
 
 _ROUNDING_32, _ROUNDING_64 = 2.0**-24, 2.0**-53
 # Beyond this squared norm of a lifted point, float32 keeps under two digits of the exponent.
@@ -33,11 +35,30 @@ def for_training(kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.nd
     """`accuracy` is the error in a kernel value that the answer can bear."""
     if kernel.function:
         return Precisions(FunctionMatrix(kernel.function, matrix[rows]))
+    if kernel.embedding:
+        plain, own_centre, points = _joint_part(kernel, matrix[rows])
+        joint = _of_points(plain, own_centre, points, np.arange(len(rows)), accuracy)
+        if not kernel.embedding.additive.shape[1]:
+            return joint
+        return Precisions(SumMatrix(joint.exact, kernel.embedding.additive_points(matrix[rows])))
     if kernel.name == "linear":
         centred = _centred_rows(kernel, centre, matrix, rows)
         linear = LinearMatrix(centred, centre, lambda: _exact(kernel, centre, matrix, rows, accuracy)[0])
         _refuse_overflow(kernel, linear.diagonal)
         return Precisions(linear)
+    return _of_points(kernel, centre, matrix, rows, accuracy)
+
+
+def _joint_part(kernel: Kernel, rows: Matrix) -> tuple[Kernel, np.ndarray, Matrix]:
+    """The named kernel alone, and the centre and the points that it sees."""
+    assert kernel.embedding
+    plain, points = replace(kernel, embedding=None), kernel.embedding.joint_points(rows)
+    if not plain.formula.decays or not rows.shape[0]:  # Only distances are the same about any centre.
+        return plain, np.zeros(points.shape[1]), points
+    return plain, choose_centre(plain, points, np.arange(rows.shape[0])), points
+
+
+def _of_points(kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.ndarray, accuracy: float) -> Precisions:
     exact, squared_norms = _exact(kernel, centre, matrix, rows, accuracy)
     formula = exact.lift.formula
     if formula.term != PRODUCT or not 1e-12 < squared_norms.max() < _LARGEST_NORM:
@@ -53,10 +74,13 @@ def for_training(kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.nd
 
 def for_prediction(
     kernel: Kernel, centre: np.ndarray, vectors: Matrix, accuracy: float
-) -> PointMatrix | FunctionMatrix:
+) -> PointMatrix | FunctionMatrix | EmbeddedVectors:
     if kernel.function:
         return FunctionMatrix(kernel.function, vectors)
-    return _exact(kernel, centre, vectors, np.arange(vectors.shape[0]), accuracy)[0]
+    rows = np.arange(vectors.shape[0])
+    if kernel.embedding:
+        return EmbeddedVectors(kernel.embedding, vectors, _exact(*_joint_part(kernel, vectors), rows, accuracy)[0])
+    return _exact(kernel, centre, vectors, rows, accuracy)[0]
 
 
 def _exact(
@@ -117,7 +141,8 @@ def _sensitivity(formula: Formula, squared_norms: np.ndarray, roundings: np.ndar
     The argument of K(i, j) rounds `roundings` times, the kernel's shape a few more, and the sum `RUN` times.
     """
     run, size = panels.RUN, squared_norms + abs(formula.constant)
-    if formula.shape == EXPONENTIAL:
+    if formula.decays:
+        # The Matérn kernel's logarithm has a third of the RBF's slope in the argument at most, even at a distance of 0.
         # The error is relative, and a sum: e[i] + e[j] ≤ 2 max(e[i], t) max(e[j], t) / t for any t.
         typical_roundings = np.mean(roundings)
         each = np.maximum(roundings, typical_roundings) * size * math.log(2) / 2 + (run + 4) / 2

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svm_core.data.matrix import Matrix, as_dense, shifted
 from svm_core.errors import InvalidData, InvalidSetting
+from svm_core.kernels.embedded import EmbeddedVectors
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.matrices import FunctionMatrix
 from svm_core.kernels.point_matrices import PointMatrix
@@ -88,12 +89,12 @@ class Machines:
     def uses_w(self) -> bool:
         """Whether values come from `w`: not if, with many classes and columns, it would dwarf the vectors."""
         cells = 0 if self.stored_w is not None else len(self.b) * len(self.centre)
-        return self.kernel.name == "linear" and cells <= max(4 * _MOST_CELLS, 4 * self.vectors.size)
+        return self.kernel.is_linear and cells <= max(4 * _MOST_CELLS, 4 * self.vectors.size)
 
     @property
     def intercepts(self) -> np.ndarray:
         """b for a kernel that sees x itself."""
-        return self.b - self.w_times(self.centre) if self.kernel.name == "linear" else self.b
+        return self.b - self.w_times(self.centre) if self.kernel.is_linear else self.b
 
     @cached_property
     def work_per_row(self) -> int:
@@ -104,7 +105,7 @@ class Machines:
         return int(self._matrix.n_rows * self._matrix.work_per_entry) + 2 * int(self.coefficients.nnz) + coupling + 1
 
     @cached_property
-    def _matrix(self) -> PointMatrix | FunctionMatrix:
+    def _matrix(self) -> PointMatrix | FunctionMatrix | EmbeddedVectors:
         size = np.sqrt(np.square(self.coefficients.data).sum())
         return for_prediction(self.kernel, self.centre, self.vectors, accuracy=1e-9 / max(size, 1.0))
 

@@ -137,7 +137,7 @@ class TrainedModel:
     @property
     def explains_by_rows(self) -> bool:
         """Whether an explanation lists support vectors, and not features."""
-        return self.machines.kernel.name != "linear"
+        return not self.machines.kernel.is_linear
 
     def _explain(self, table: Table, matrix: Matrix, outcome: Outcome, top: int) -> list[Explanation]:
         machines, mixes = self.machines, explain.machine_mixes(self.machines, outcome, matrix)

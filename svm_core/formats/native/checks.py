@@ -109,7 +109,7 @@ def _check_kernel(machines: Machines, setting: str) -> None:
     require(kernel.name == setting.replace("spectrum", "linear") != "auto" and kernel.function is None, "kernel")
     require(type(kernel.degree) is int and type(kernel.gamma) is type(kernel.coef0) is float, "kernel")
     require(0 <= kernel.degree <= 100 and 0 < kernel.gamma <= LARGEST_VALUE >= abs(kernel.coef0), "kernel")
-    require(kernel.name in ("linear", "rbf") or not machines.centre.any(), "centre")
+    require(kernel.name in ("linear", "rbf", "matern") or not machines.centre.any(), "centre")
 
 
 def _check_machines(machines: Machines, n_classes: int) -> None:

@@ -117,6 +117,15 @@ def highest(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def square_root(_: Any, lanes: Any) -> Any:
+    def emit(builder: Any, value: Any) -> Any:
+        name, kind = f"llvm.sqrt.v{lanes.count}f{lanes.dtype.bitwidth}", ir.FunctionType(lanes.vector, [lanes.vector])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [value])
+
+    return _lanewise(emit, lanes)
+
+
+@intrinsic
 def add_to_exponent(_: Any, lanes: Any, low_bits: Any) -> Any:
     """Multiply by 2ⁿ, where n is the integer in the lowest bits of `low_bits`."""
     integers = ir.VectorType(ir.IntType(lanes.dtype.bitwidth), lanes.count)

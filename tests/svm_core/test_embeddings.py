@@ -1,0 +1,86 @@
+"""The Matérn kernel and embeddings, against a kernel written in plain NumPy."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from svm_core.kernels.curves import Curves
+from svm_core.kernels.embedding import Embedding
+from svm_core.kernels.formulas import Kernel
+from svm_core.kernels.precision import for_prediction, for_training
+
+
+def made_up_rows(n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    numbers = rng.normal(size=(n_rows, 4)) * (rng.random((n_rows, 4)) < 0.9)
+    return np.hstack([numbers, np.eye(3)[rng.integers(3, size=n_rows)]])
+
+
+def made_up_embedding(n_additive=12):
+    rng = np.random.default_rng(1)
+    knots = np.concatenate([np.linspace(-1.5, 1.5, 6), [0.3], [-1, 0, 0.2, 2]])
+    curves, size = Curves(np.array([2, 1, 0]), np.array([0, 6, 7, 11]), knots), 7 + len(knots)
+    joint = np.eye(size, 7) + 0.3 * rng.normal(size=(size, 7)) * (rng.random((size, 7)) < 0.2)
+    additive = 0.4 * rng.normal(size=(size, n_additive)) * (rng.random((size, n_additive)) < 0.3)
+    return Embedding(curves, sparse.csr_array(joint), sparse.csr_array(additive))
+
+
+def basis(curves, rows):
+    hats = [
+        np.interp(rows[:, column], knots, hat)
+        for column, knots in zip(curves.columns, np.split(curves.knots, curves.starts[1:-1]), strict=False)
+        for hat in np.eye(len(knots))
+    ]
+    return np.column_stack([rows, *hats])
+
+
+def plain_kernel(kernel, left, right):
+    added = 0
+    if embedding := kernel.embedding:
+        left, right = basis(embedding.curves, left), basis(embedding.curves, right)
+        added = (left @ embedding.additive) @ (right @ embedding.additive).T
+        left, right = left @ embedding.joint, right @ embedding.joint
+    r = np.sqrt(3 * kernel.gamma) * cdist(left, right)
+    named = {"matern": (1 + r) * np.exp(-r), "rbf": np.exp(-(r**2) / 3), "linear": left @ right.T}
+    return named[kernel.name] + added
+
+
+KERNELS = [
+    Kernel("matern", 0.2),
+    Kernel("matern", 0.2, embedding=made_up_embedding()),
+    Kernel("matern", 1e6, embedding=made_up_embedding()),
+    Kernel("rbf", 0.2, embedding=made_up_embedding(0)),
+    Kernel("linear", embedding=made_up_embedding()),
+]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_basis_interpolates(form):
+    rows, curves = made_up_rows(200), made_up_embedding().curves
+    np.testing.assert_allclose(curves.basis(form(rows)).toarray(), basis(curves, rows), atol=1e-14)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_training_sees_the_kernel_within_its_error_bound(kernel, form):
+    rows, every, weights = made_up_rows(300), np.arange(300), np.random.default_rng(2).normal(size=300)
+    rows[1] = rows[0] + 1e-4
+    expected = plain_kernel(kernel, rows, rows)
+    exact, fast = for_training(kernel, np.zeros(7), form(rows), every, 1e-10)
+    np.testing.assert_allclose(exact.tile(every, every)[:, :300], expected, atol=1e-10)
+    np.testing.assert_allclose(exact.diagonal, expected.diagonal(), atol=1e-10)
+    for matrix in (exact, fast or exact):
+        sums, bound = matrix.multiply(every, every, weights)
+        assert (np.abs(sums - expected @ weights) <= bound + 1e-9).all()
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_row_is_predicted_alike_alone_and_in_a_batch(kernel, form):
+    vectors, queries = made_up_rows(150), made_up_rows(70, seed=3)
+    coefficients = sparse.csr_array(np.random.default_rng(2).normal(size=(150, 3)))
+    matrix = for_prediction(kernel, np.zeros(7), form(vectors), 1e-10)
+    values = matrix.project(form(queries), coefficients)
+    np.testing.assert_allclose(values.T, plain_kernel(kernel, queries, vectors) @ coefficients, atol=1e-9)
+    np.testing.assert_array_equal(matrix.project(form(queries[5:6]), coefficients), values[:, 5:6])
