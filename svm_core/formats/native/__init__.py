@@ -26,7 +26,6 @@ def dumps(model: TrainedModel) -> bytes:
     manifest: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "summary": model.summary.model_dump(by_alias=True),  # Its names are the API's too.
-        "kernel": parts.store_kernel(machines.kernel),
     }
     arrays = {
         "support.rows": support.rows,
@@ -40,6 +39,7 @@ def dumps(model: TrainedModel) -> bytes:
         "sides": machines.sides,
         "trace": model.trace,
     }
+    manifest["kernel"] = parts.store_kernel(machines.kernel, arrays)
     manifest["features"] = parts.store_features(model.features, arrays)
     manifest["features"]["counts_surplus"] = isinstance(model, LibsvmRbfModel)
     manifest["support"] = parts.store_table(support.table, arrays)
@@ -83,7 +83,7 @@ def _check_version(version: int) -> None:
 def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> TrainedModel:
     """Anyone can compute a checksum, so each part is checked before anything is computed from it."""
     summary = Summary.model_validate_json(orjson.dumps(abridged(manifest.pop("summary"))), strict=True)
-    kernel, features = parts.load_kernel(manifest["kernel"]), parts.load_features(manifest["features"], arrays)
+    kernel, features = parts.load_kernel(manifest["kernel"], arrays), parts.load_features(manifest["features"], arrays)
     check_features(features)
     table = parts.load_table(manifest["support"], arrays)
     checks.check_vectors(table, features, arrays["centre"], summary.keeps_support)
@@ -99,7 +99,9 @@ def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> TrainedMo
     )
     support = SupportSet(arrays["support.rows"], table, arrays["support.targets"], arrays["coefficients.at_bound"])
     kind = LibsvmRbfModel if manifest["features"].get("counts_surplus") else TrainedModel
-    checks.require(kind is TrainedModel or (kernel.name == "rbf" and not features.encoders), "features")
+    checks.require(
+        kind is TrainedModel or (kernel.name == "rbf" and not (features.encoders or kernel.embedding)), "features"
+    )
     model = kind(summary, features, machines, support, arrays["trace"])
     checks.check_model(model)
     check_summary(model)

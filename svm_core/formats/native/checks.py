@@ -12,6 +12,7 @@ from svm_core.data.matrix import Matrix
 from svm_core.data.table import LARGEST_VALUE, Table
 from svm_core.errors import InvalidModelFile
 from svm_core.features import Features
+from svm_core.kernels.embedding import Embedding
 from svm_core.model.machines import Machines
 from svm_core.model.trained import TRACE_WIDTH, TrainedModel
 
@@ -74,6 +75,19 @@ def check_vectors(table: Table, features: Features, centre: np.ndarray, are_kept
         check_filling(table.n_rows, int(moved), cells.nnz)
 
 
+def check_embedding(embedding: Embedding, width: int) -> None:
+    columns, starts, knots = embedding.curves.columns, embedding.curves.starts, embedding.curves.knots
+    require(are_indices(columns, (len(columns),), width) and are_numbers(knots, (len(knots),), 1e150), "kernel")
+    require(are_indices(starts, (len(columns) + 1,), len(knots) + 1), "kernel")
+    require(starts[0] == 0 and starts[-1] == len(knots) and (starts[1:] > starts[:-1]).all(), "kernel")
+    require(np.isin(np.flatnonzero(knots[1:] < knots[:-1]) + 1, starts).all(), "kernel")
+    for weights in (embedding.joint, embedding.additive):
+        require(are_numbers(weights.data, (weights.nnz,), 1e150), "kernel")
+        # Each dimension takes memory for every vector, so the file must have paid for it.
+        require(weights.shape[1] <= 2 * weights.shape[0] + weights.nnz, "kernel")
+    require(embedding.joint.shape[1], "kernel")
+
+
 def check_filling(n_rows: int, n_filled: int, n_stored: int) -> None:
     if n_rows * n_filled > max(_ALWAYS_FILLED, _MOST_GROWTH * (n_stored + n_rows)):
         raise InvalidModelFile(
@@ -131,7 +145,7 @@ def _check_machines(machines: Machines, n_classes: int) -> None:
     if (weights := machines.class_weights) is not None:
         require(machines.sigmoids is not None and are_numbers(weights, (n_classes,)) and weights.min() > 0, "classes")
     if (w := machines.stored_w) is not None:
-        require(machines.kernel.name == "linear" and are_numbers(w, (n_machines, len(machines.centre))), "weights")
+        require(machines.kernel.is_linear and are_numbers(w, (n_machines, len(machines.centre))), "weights")
     if (ranks := machines.ranks) is not None:
         require(are_indices(ranks, (n_classes,), n_classes) and len(set(ranks)) == n_classes, "classes")
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from svm_core.data.columns.cells import cell_text
 from svm_core.data.columns.schema import Schema
+from svm_core.data.matrix import Matrix, as_matrix
 from svm_core.data.table import Table, objects
 from svm_core.features import Features
 from svm_core.features.categories import Categories
@@ -16,6 +17,8 @@ from svm_core.features.scaling import Scaling
 from svm_core.features.spectrum import Spectrum
 from svm_core.features.text import Text
 from svm_core.formats.native import checks
+from svm_core.kernels.curves import Curves
+from svm_core.kernels.embedding import Embedding
 from svm_core.kernels.formulas import Kernel
 
 Arrays = dict[str, np.ndarray]
@@ -51,14 +54,34 @@ _PARTS = (
 _BY_KIND, _BY_CLASS = {part.kind: part for part in _PARTS}, {part.make: part for part in _PARTS}
 _KERNEL = _part("Kernel", Kernel, "name gamma degree coef0 function")
 _CSR = "data", "indices", "indptr"
+_CURVES = "columns", "starts", "knots"
 
 
-def store_kernel(kernel: Kernel) -> dict[str, Any]:
-    return {name: getattr(kernel, attribute) for name, attribute in _KERNEL.attributes.items()}
+def store_kernel(kernel: Kernel, arrays: Arrays) -> dict[str, Any]:
+    stored = {name: getattr(kernel, attribute) for name, attribute in _KERNEL.attributes.items()}
+    if embedding := kernel.embedding:
+        arrays |= {f"curves.{name}": array for name, array in zip(_CURVES, embedding.curves.compiled, strict=True)}
+        maps = {"joint": as_matrix(embedding.joint), "additive": as_matrix(embedding.additive)}
+        arrays |= {f"{part}.{name}": getattr(weights, name) for part, weights in maps.items() for name in _CSR}
+        stored["dimensions"] = {part: weights.shape[1] for part, weights in maps.items()}
+    return stored
 
 
-def load_kernel(stored: dict[str, Any]) -> Kernel:
-    return Kernel(**{_KERNEL.attributes[name]: value for name, value in stored.items()})
+def load_kernel(stored: dict[str, Any], arrays: Arrays) -> Kernel:
+    embedding = _load_embedding(stored.pop("dimensions"), arrays) if "dimensions" in stored else None
+    return Kernel(**{_KERNEL.attributes[name]: value for name, value in stored.items()}, embedding=embedding)
+
+
+def _load_embedding(dimensions: dict[str, int], arrays: Arrays) -> Embedding:
+    curves, width = Curves(*(arrays[f"curves.{name}"] for name in _CURVES)), len(arrays["centre"])
+
+    def weights(part: str) -> Matrix:
+        data, indices, starts = (arrays[f"{part}.{name}"] for name in _CSR)
+        return checks.checked_csr("kernel", data, indices, starts, (width + len(curves.knots), dimensions[part]))
+
+    embedding = Embedding(curves, weights("joint"), weights("additive"))
+    checks.check_embedding(embedding, width)
+    return embedding
 
 
 def store_features(features: Features, arrays: Arrays) -> dict[str, Any]:
