@@ -17,8 +17,8 @@ from pydantic import (
 )
 
 from svm_core.model.summary import Label, Notice, Summary
-from svm_core.params import ColumnName, Number, Share, TrainingSettings, refuse_booleans
-from svm_core.workflows.options import KEEP, EvaluateSettings, PredictOptions, Weights, as_list
+from svm_core.params import ColumnName, Number, Share, refuse_booleans
+from svm_core.workflows.options import KEEP, EvaluateSettings, PredictOptions, TrainOptions, as_list
 
 MAX_WAIT_SECONDS = 3600
 MOST_MOVES_SHOWN = 100
@@ -70,8 +70,7 @@ PREDICT_EXAMPLE: dict[str, Any] = {
 }
 
 
-class TrainSettings(TrainingSettings):
-    sample_weight: Weights = None  # type: ignore[assignment]
+class TrainSettings(TrainOptions):
     alias: AliasName | None = Field(None, description="This alias moves to the model once it is ready.")
     min_score: Annotated[Number | None, BeforeValidator(refuse_booleans)] = Field(
         None, description="The alias stays put if the validation score by `metric` is worse: for RMSE and MAE, higher."

@@ -11,6 +11,7 @@ from typing import Annotated, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from service import collector
+from service.cli.startup import load_offline_commands
 from service.errors import CannotStart
 from svm_core.errors import SvmError
 
@@ -81,6 +82,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
         try:
+            if OFFLINE_COMMANDS.keys() & sys.argv[1:2]:
+                load_offline_commands()
             app(_with_switches_joined(sys.argv[1:]), print_error=False, exit_on_error=False)
         finally:
             sys.stdout.flush()

@@ -11,7 +11,6 @@ from pydantic.fields import FieldInfo
 
 from service.forms import DataFile, Form, value_kinds
 from svm_core.params import FileOptions, Settings
-from svm_core.workflows.options import SERVER_SETTINGS
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -27,7 +26,7 @@ def with_flags(settings: type[BaseModel], but: Collection[str] = ()) -> Callable
         flags = {
             name: _flag(name, field, value_kinds(settings)[name])
             for name, field in settings.model_fields.items()
-            if name not in (*but, *SERVER_SETTINGS, *signature.parameters)
+            if name not in (*but, *signature.parameters)
         }
         keyword = inspect.Parameter.KEYWORD_ONLY
         added = [inspect.Parameter(name, keyword, default=None, annotation=flags[name]) for name in flags]

@@ -11,7 +11,6 @@ import svm_core
 from service.cli import display
 from service.cli.flags import Json, as_keywords, read_flags, with_flags
 from service.cli.paths import check_output, source
-from service.schemas import TrainSettings
 from svm_core.data.readers import read_chunks
 from svm_core.interface.progress import Progress, reporting
 from svm_core.interface.report import score_sections
@@ -19,7 +18,7 @@ from svm_core.interface.rows import File
 from svm_core.model.summary import Summary
 from svm_core.runtime.threads import available_cores
 from svm_core.workflows.answers import as_csv, as_json, as_json_lines
-from svm_core.workflows.options import EvaluateSettings, PredictOptions
+from svm_core.workflows.options import EvaluateSettings, PredictOptions, TrainOptions
 from svm_core.workflows.pieces import Warnings
 from svm_core.workflows.predicting import Query, answer_pieces, prediction_hints
 
@@ -31,14 +30,14 @@ Validation = Annotated[
 ]
 
 
-@with_flags(TrainSettings)
+@with_flags(TrainOptions)
 def train(data: Data, /, *, output: Output, json: Json = False, validation: Validation = None, **flags: Any) -> None:
     if validation is None or _is_number(validation):
         check_output(output, data)
-        settings = as_keywords(TrainSettings, flags | {"validation": validation}, data)
+        settings = as_keywords(TrainOptions, flags | {"validation": validation}, data)
     else:
         check_output(output, data, Path(validation))
-        settings = as_keywords(TrainSettings, flags, data) | {"validation": source(Path(validation))}
+        settings = as_keywords(TrainOptions, flags, data) | {"validation": source(Path(validation))}
     model = svm_core.train(source(data), **settings)
     model.save(output)
     _describe(model.summary, json)

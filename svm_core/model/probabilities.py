@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import expit
 
 from svm_core.runtime.compiled.jit import jit_reduction
 
@@ -16,6 +15,8 @@ _MOST_ELIMINATED = 128
 
 def class_probabilities(values: np.ndarray, sigmoids: np.ndarray, sides: np.ndarray) -> np.ndarray:
     """classes × rows, from values that are machines × rows."""
+    from scipy.special import expit  # Slow to import, and most models have no probabilities.
+
     n_classes = int(sides[-1, 1]) + 1
     if sides[0, 0] >= 0 and n_classes > _MOST_ELIMINATED:
         return np.column_stack([_couple_many(np.ascontiguousarray(row), sigmoids, n_classes) for row in values.T])

@@ -86,6 +86,8 @@ def spans(count: int, work_per_item: float, n_threads: int, most_work: float = 4
 
 @cache
 def _blas_libraries() -> list[Any]:
+    if os.environ.get("OPENBLAS_NUM_THREADS") == os.environ.get("MKL_NUM_THREADS") == "1":
+        return []  # None has threads, and finding them would take a tenth of a small command's time.
     import scipy.linalg  # noqa: F401  (the controller sees only the libraries that are loaded)
     from threadpoolctl import ThreadpoolController
 

@@ -1,10 +1,10 @@
-"""The settings of a prediction and of an evaluation. Those of training are `Params`."""
+"""What a user may set for a training, a prediction and an evaluation."""
 
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, SkipValidation
 
-from svm_core.params import ColumnName, Extra, FileOptions, Number, refuse_booleans
+from svm_core.params import ColumnName, Extra, FileOptions, Number, TrainingSettings, refuse_booleans
 
 MOST_KEPT = 100_000
 # The settings of `/train` that mean nothing without a server.
@@ -25,6 +25,10 @@ KEEP = Field(max_length=MOST_KEPT, fail_fast=True, description="Columns to retur
 
 def as_list(names: Any) -> Any:
     return [names] if isinstance(names, str) else names
+
+
+class TrainOptions(TrainingSettings):
+    sample_weight: Weights = None  # type: ignore[assignment]
 
 
 class PredictOptions(FileOptions):

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import caching, codegen, config
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,7 +29,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 def jit(function: Function, **options: Any) -> Function:
     """Compile a loop that Python calls, with the GIL released. `options` are numba's."""
     compiled = njit(**_OPTIONS | {"nogil": True} | options)(function)
-    compiled._cache = _Caches(function)
+    compiled._cache = _Caches(function, allocates=options.get("_nrt", False))
     return cast(Function, compiled)
 
 
@@ -74,15 +75,19 @@ def _cache_in(folder: str, function: Callable[..., Any]) -> Any:
 class _Caches(caching.NullCache):  # type: ignore[misc]
     """Beside the package, then in the user's cache folder: read from either, write to the first that lets us."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
+        self._allocates = allocates
         user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         folders = (str(_PACKAGE / "__pycache__"), os.path.join(user_cache, "svm-service"))
         self._openers = [partial(_cache_in, folder, function) for folder in folders]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own first loads all that a compiler needs, which takes a fifth of a second."""
+        if self._allocates:
+            rtsys.initialize(context)
         for open_cache in self._openers:
             with contextlib.suppress(OSError):
-                if (found := open_cache().load_overload(signature, context)) is not None:
+                if (found := open_cache()._load_overload(signature, context)) is not None:
                     return found
         return None
 
