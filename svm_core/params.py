@@ -5,7 +5,16 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from svm_core.errors import InvalidSetting
 
@@ -41,15 +50,19 @@ Mark = Annotated[str, Field(max_length=100, coerce_numbers_to_str=True)]
 ClassMetric = Literal["accuracy", "balanced_accuracy", "f1", "precision", "recall", "auc", "average_precision"]
 RegressionMetric = Literal["rmse", "mae", "r2"]
 Metric = Literal["auto", ClassMetric, RegressionMetric]
+ScaleName = Literal["auto", "none", "standard", "standard_except_flags", "minmax", "maxabs", "robust"]
 Searchable = Literal["C", "gamma", "sigma", "nu", "epsilon", "degree", "coef0", "kernel", "loss", "scale"]
 
 MOST_NAMED_COLUMNS = 200_000
+ColumnWeights = Annotated[
+    dict[ColumnName, Annotated[NonNegative, BeforeValidator(refuse_booleans)]], Field(max_length=MOST_NAMED_COLUMNS)
+]
 NON_NEGATIVE_KERNELS = ("chi2", "intersection")
 KERNELS_WITH_GAMMA = ("rbf", "matern", "poly", "sigmoid", "laplacian", "chi2")
 _NOVELTY_NU = 0.05
 # The settings that are numbers.
 _OF_THE_PROBLEM = "C", "nu", "epsilon", "gamma", "sigma", "degree", "coef0", "threshold"
-_OF_THE_SOLVER = "tol", "max_iter", "time_limit", "seed"
+_OF_THE_SOLVER = "tol", "max_iter", "time_limit", "time_budget", "regions", "seed"
 
 _TEXTBOOK = ("C-SVC", "hard margin"), get_args(KernelName)
 # The formulations and the kernels that a solver takes. `smo` takes them all.
@@ -133,11 +146,21 @@ class Params(BaseModel):
         fail_fast=True,
         description="Columns to take as written: no spellings are joined, and no value stands for an empty cell.",
     )
-    scale: Literal["auto", "none", "standard", "standard_except_flags", "minmax", "maxabs"] = Field(
+    scale: ScaleName = Field(
         "auto", description="How to scale the columns. `auto` standardises when their ranges differ widely."
     )
     scale_target: bool | None = Field(
         None, description="Regression: whether to standardise the target. By default it is, unless `scale` is `none`."
+    )
+    target_scale: Literal["auto", "linear", "log"] = Field(
+        "auto", description="Regression: `log` fits the logarithm of a positive target. Answers are in its own units."
+    )
+    column_weights: Literal["auto", "learn", "equal"] | ColumnWeights = Field(
+        "auto", description="How much each column counts in the kernel: learned, equal, or a map of column to weight."
+    )
+    additive: Literal["auto"] | bool = Field("auto", description="Whether the kernel also has a curve for each column.")
+    regions: Literal["auto"] | Annotated[int, Field(ge=1, le=100_000)] = Field(
+        "auto", description="How many local SVMs a long table is divided into. 1 is one SVM."
     )
     support_vectors: bool = Field(True, description="Linear kernel: `false` stores only w and b, in a small file.")
     probability: bool = Field(
@@ -157,6 +180,9 @@ class Params(BaseModel):
     order_by: ColumnName | None = Field(None, description="A column of times: splits score only on later rows.")
     search: Literal["auto"] | dict[Searchable, Annotated[list[Any], Field(min_length=1, max_length=2000)]] | None = (
         Field(None, description='`auto`, or a grid such as `{"C": [1, 10], "gamma": [0.1, 1]}`. The best is refitted.')
+    )
+    time_budget: Positive | None = Field(
+        None, description="The seconds that `search: auto` may spend. It returns its best model by then."
     )
     metric: Metric = Field(
         "auto", description="What a search optimises. `auto` is accuracy, balanced if classes are weighted, or RMSE."
@@ -201,9 +227,25 @@ class Params(BaseModel):
                 self.kernel == "spectrum" and self.scale not in ("auto", "none")
             ),
             f"scale {self.scale!r} makes negative values, which the {self.kernel} kernel cannot take. Use 'maxabs'.": (
-                self.kernel in NON_NEGATIVE_KERNELS and self.scale.startswith("standard")
+                self.kernel in NON_NEGATIVE_KERNELS and self.scale.startswith(("standard", "robust"))
             ),
             "scale_target is a setting of regression. Remove it.": self.scale_target and self.task != "regression",
+            "target_scale is a setting of regression. Remove it, or set task to 'regression'.": (
+                self.target_scale == "log" and self.task != "regression"
+            ),
+            "The spectrum kernel has no columns to weigh or to give curves. Remove column_weights and additive.": (
+                self.kernel == "spectrum" and (self.column_weights not in ("auto", "equal") or self.additive is True)
+            ),
+            "column_weights 'learn' and additive need labels to learn from, and novelty has none. Remove them.": (
+                self.task == "novelty" and (self.column_weights == "learn" or self.additive is True)
+            ),
+            "support_vectors false stores only one w and b, which cannot hold additive curves or regions. "
+            "Remove support_vectors, or additive and regions.": (
+                not self.support_vectors and (self.additive is True or self.regions not in ("auto", 1))
+            ),
+            "time_budget is for search 'auto'. Set that, or use time_limit to bound any training.": (
+                self.time_budget is not None and self.search != "auto"
+            ),
             f"support_vectors false stores only w and b, which the {self.kernel} kernel does not have. "
             "Set kernel to 'linear', or remove support_vectors.": (
                 not self.support_vectors and self.kernel not in ("auto", "linear", "spectrum")

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from svm_core.data.table import Table
 from svm_core.dataset import make_dataset
+from svm_core.features.robust import fit_robust
 from svm_core.formats import native
 from svm_core.kernels.formulas import Kernel
 from svm_core.model.machines import Machines
@@ -18,6 +19,7 @@ _NARROW, _WIDE, _MANY_CLASSES = 2, 200, 130
 
 
 def warm_up_prediction() -> None:
+    fit_robust(_rows(3, _NARROW), np.ones(3), "rbf").apply(_rows(1, _NARROW))
     for width in (_NARROW, _WIDE):
         vectors, sides = _rows(3, width), np.array([[0, 1], [0, 2], [1, 2]])
         machines = Machines(Kernel("rbf"), np.zeros(width), vectors, sparse.csr_array(np.eye(3)), np.zeros(3), sides)

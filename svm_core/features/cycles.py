@@ -18,6 +18,7 @@ TERMS = {f"{cycle} ({wave})" for cycle in _PERIODS for wave in ("cos", "sin")}
 
 @dataclass(frozen=True)
 class Cycles(Encoder):
+    group_size = 2
     terms: list[str]
 
     @classmethod

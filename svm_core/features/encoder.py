@@ -24,6 +24,7 @@ class Encoder(ABC):
     """A frozen dataclass whose fields are arrays or JSON, so that the model file can hold them."""
 
     is_wide: ClassVar[bool] = False
+    group_size: ClassVar[int | None] = None  # How many features in a row share one weight, unless all do.
     terms: list[str]  # One for each feature.
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""A table's features, side by side: first the numbers, then each encoded column."""
+"""A table's features, side by side: first the numbers, then their flags for an empty cell, then each encoded column."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +16,8 @@ from svm_core.errors import InvalidData
 from svm_core.features.categories import Categories
 from svm_core.features.cycles import Cycles
 from svm_core.features.encoder import Encoder, NoTerms, Source
-from svm_core.features.scaling import Scaling, filled, fit_scaling
+from svm_core.features.robust import fit_robust
+from svm_core.features.scaling import Scaling, fit_scaling
 from svm_core.features.spectrum import Spectrum, have_one_length
 from svm_core.features.text import Text
 from svm_core.params import Params
@@ -40,7 +41,23 @@ class Features:
     @cached_property
     def starts(self) -> np.ndarray:
         """Where each encoder's features start in the matrix, and lastly its width."""
-        return np.cumsum([len(self.schema.numeric), *(len(encoder.terms) for encoder in self.encoders.values())])
+        n_numbers = len(self.schema.numeric) + len(self.scaling.flagged)
+        return np.cumsum([n_numbers, *(len(encoder.terms) for encoder in self.encoders.values())])
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """For each column of the matrix, the used column that it comes from."""
+        numeric, encoded = self.schema.numeric, np.array(self._encoded, np.intp)
+        return np.concatenate([numeric, numeric[self.scaling.flagged], np.repeat(encoded, np.diff(self.starts))])
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """For each column of the matrix, its group of neighbours that share one weight. They ascend from 0 by 1."""
+        opens_group = np.zeros(self.starts[-1], np.bool_)
+        opens_group[: self.starts[0]] = True
+        for encoder, start, stop in zip(self.encoders.values(), self.starts, self.starts[1:], strict=False):
+            opens_group[start : stop : encoder.group_size or self.starts[-1]] = True
+        return np.cumsum(opens_group) - 1
 
     @property
     def n_columns(self) -> int:
@@ -54,7 +71,7 @@ class Features:
 
     def _encode(self, table: Table, positions: np.ndarray, numbers: Matrix, oddities: list[Oddity]) -> Matrix:
         schema = self.schema
-        if not self.scaling.is_ordinary(numbers):
+        if is_odd := not self.scaling.is_ordinary(numbers):
             check_range(numbers, table, positions[schema.numeric])
             schema, sentinels = with_new_sentinels(schema, numbers, self.scaling.low, self.scaling.high)
             if sentinels:
@@ -63,8 +80,7 @@ class Features:
             for code, counts in self.scaling.oddities(numbers).items():
                 odd = {schema.numeric[at]: int(counts[at]) for at in np.flatnonzero(counts)[:MOST_ODD_COLUMNS]}
                 oddities += [(code, schema.feature_name(at), odd[at]) for at in odd if schema.used[at] != schema.spare]
-            numbers = filled(numbers, self.scaling.mean)
-        parts = [self.scaling.apply(numbers)]
+        parts = [self.scaling.apply(numbers, has_gaps=is_odd)]
         if not self.encoders:
             return parts[0]
         for feature, encoder in self.encoders.items():
@@ -85,6 +101,9 @@ class Features:
         """The used column behind a column of the matrix and, unless it is a plain number, the term."""
         number = int(np.searchsorted(self.starts, column, side="right")) - 1
         if number < 0:
+            if (flag := column - len(self.schema.numeric)) >= 0:
+                feature, half = self.origin(int(self.scaling.flagged[flag]))
+                return feature, f"{half} empty" if half else "empty"
             feature = int(self.schema.numeric[column])
             is_pair = self.schema.feature_types.get(feature) == "pair"
             return feature, ("first", "second")[self.schema.half(column)] if is_pair else None
@@ -146,9 +165,11 @@ def fit_features(dataset: Dataset, params: Params) -> Encoded:
             encoders[feature] = NoTerms()
         else:
             encoders[feature] = (Cycles.fit if kind == "date" else Text.fit)(source, weights)
-    scaling = fit_scaling(
-        numbers, weights, params.scale, params.kernel, mixed=bool(encoders), novelty=not dataset.task.supervised
-    )
+    if params.scale == "robust":
+        scaling: Scaling = fit_robust(numbers, weights, params.kernel)
+    else:
+        novelty = not dataset.task.supervised
+        scaling = fit_scaling(numbers, weights, params.scale, params.kernel, mixed=bool(encoders), novelty=novelty)
     features = Features(schema, scaling, encoders)
     if not features.starts[-1]:
         raise InvalidData("The training rows hold no word to learn from. Send some text, or another column.")

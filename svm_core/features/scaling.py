@@ -15,6 +15,7 @@ from svm_core.params import NON_NEGATIVE_KERNELS
 _SIMILAR_RANGES = 10
 # Sparse rows that are wider and emptier than this keep their zeros: they are divided, but not shifted.
 _WIDE, _LEAST_DENSITY = 200, 0.1
+LEAST_SPREAD = 1e-150  # A column that varies less is constant.
 _PRODUCT_KERNELS = ("linear", "poly", "sigmoid")
 
 
@@ -27,6 +28,11 @@ class Scaling:
     mean: np.ndarray
     low: np.ndarray  # A value below `low` or above `high` is far outside the training range.
     high: np.ndarray
+
+    @property
+    def flagged(self) -> np.ndarray:
+        """The columns that get a second feature, after all the numbers: 1 for an empty cell, and else 0."""
+        return np.empty(0, np.int64)
 
     @cached_property
     def shifts(self) -> bool:
@@ -47,8 +53,9 @@ class Scaling:
         far = (values < self.low[columns]) | (values > self.high[columns])
         return {"empty_cells": np.bincount(columns[np.isnan(values)]), "out_of_range": np.bincount(columns[far])}
 
-    def apply(self, cells: Matrix) -> Matrix:
-        """For `cells` that are `filled`."""
+    def apply(self, cells: Matrix, *, has_gaps: bool = False) -> Matrix:
+        if has_gaps:
+            cells = filled(cells, self.mean)
         check_domain(cells, self.kernel)
         if self.method == "none":
             return cells
@@ -58,6 +65,18 @@ class Scaling:
         scaled /= self.spread
         # A value below the training minimum must not leave the kernel's domain.
         return np.maximum(scaled, 0, out=scaled) if self.kernel in NON_NEGATIVE_KERNELS else scaled
+
+    def scaled(self, column: int, values: np.ndarray) -> np.ndarray:
+        """One column's values, from the user's units."""
+        return np.asarray((values - self.offset[column]) / self.spread[column])
+
+    def unscaled(self, column: int, values: np.ndarray) -> np.ndarray:
+        """One column's values, back in the user's units."""
+        return np.asarray(values * self.spread[column] + self.offset[column])
+
+
+def stays_sparse(cells: Matrix) -> bool:
+    return sparse.issparse(cells) and cells.shape[1] > _WIDE and cells.nnz < _LEAST_DENSITY * np.prod(cells.shape)
 
 
 def filled(cells: Matrix, mean: np.ndarray) -> Matrix:
@@ -72,7 +91,7 @@ def fit_scaling(
     """`mixed`: other features, of about size 1, will stand beside these."""
     if not weights.all():
         cells, weights = cells[weights > 0], weights[weights > 0]
-    if sparse.issparse(cells) and (cells.shape[1] <= _WIDE or cells.nnz >= _LEAST_DENSITY * np.prod(cells.shape)):
+    if sparse.issparse(cells) and not stays_sparse(cells):
         cells = cells.toarray()
     mean = (weights / weights.sum()) @ cells
     if len(gappy := np.flatnonzero(np.isnan(mean))):
@@ -82,8 +101,7 @@ def fit_scaling(
         cells = filled(cells, mean)
     lowest, highest = as_dense(cells.min(axis=0)), as_dense(cells.max(axis=0))
     ranges = highest - lowest
-    # Not interpolated: a quarter of the way from 1 to a million would be "similar" to a million.
-    alike = not ranges.any() or ranges.max() <= _SIMILAR_RANGES * np.quantile(ranges[ranges > 0], 0.25, method="lower")
+    alike = _are_alike(ranges)
     if method == "auto" and novelty and kernel in _PRODUCT_KERNELS:
         method = "none" if alike and not mixed else "maxabs"  # Centred rows cannot be parted from the origin.
     elif method == "auto":
@@ -97,10 +115,22 @@ def fit_scaling(
         method = method if flags.any() else "standard"
     if not offset.any() and (spread == 1).all():
         method = "none"
+    low, high = usual_values(lowest, highest, is_sparse=sparse.issparse(cells))
+    return Scaling(kernel, method, offset, spread, mean, low, high)
+
+
+def _are_alike(ranges: np.ndarray) -> bool:
+    # Not interpolated: a quarter of the way from 1 to a million would be "similar" to a million.
+    return not ranges.any() or ranges.max() <= _SIMILAR_RANGES * np.quantile(ranges[ranges > 0], 0.25, method="lower")
+
+
+def usual_values(lowest: np.ndarray, highest: np.ndarray, *, is_sparse: bool) -> tuple[np.ndarray, np.ndarray]:
+    """From each column's range in training, the bounds beyond which a value is far out."""
+    ranges = highest - lowest
     # Among pixels or counts, a column that happened to vary little may vary as much as the others.
-    widest = ranges.max(initial=0) if alike or sparse.issparse(cells) else 0
+    widest = ranges.max(initial=0) if is_sparse or _are_alike(ranges) else 0
     margin = np.where(ranges > 0, np.maximum(ranges, widest), np.maximum(np.abs(lowest), max(widest, 1)))
-    return Scaling(kernel, method, offset, spread, mean, lowest - margin, highest + margin)
+    return lowest - margin, highest + margin
 
 
 def _choose_method(
@@ -142,7 +172,7 @@ def _offset_and_spread(
         offset, spread = offset if sparse.issparse(cells) else lowest, highest - lowest
     elif method == "maxabs":
         spread = np.maximum(-lowest, highest)
-    return offset, np.where(spread > 1e-150, spread, 1)
+    return offset, np.where(spread > LEAST_SPREAD, spread, 1)
 
 
 def _spread(cells: Matrix, weights: np.ndarray) -> Spread:

@@ -30,6 +30,7 @@ from svm_core.params import Params
 from svm_core.tasks import TASKS
 
 _MOST_WEIGHTS = 250_000  # In `w`: about 5 MB of JSON.
+_NOT_OF_THE_MODEL = {"sigma", "time_limit", "search", "time_budget"}
 _MOST_AT_ONCE = 1 << 24  # Dense weights that are worked out in one product.
 
 
@@ -94,7 +95,7 @@ def _contents(
 
 def _resolved(dataset: Dataset, params: Params, features: Features, fit: Fit) -> dict[str, Any]:
     settings = dataset.options.model_dump(mode="json")
-    settings |= params.model_dump(mode="json", include=set(Params.model_fields) - {"sigma", "time_limit", "search"})
+    settings |= params.model_dump(mode="json", include=set(Params.model_fields) - _NOT_OF_THE_MODEL)
     settings |= {"solver": fit.solver, "nu": params.effective_nu}
     if (target := features.schema.target) is not None:
         settings["target"] = features.schema.name(target)
@@ -117,12 +118,13 @@ def _geometry(params: Params, features: Features, machines: Machines) -> dict[st
     if params.kernel != "linear":
         return geometry
     scaling, width = features.scaling, len(machines.centre)
-    offsets, spreads = np.zeros(width), np.ones(width)
-    offsets[: features.starts[0]], spreads[: features.starts[0]] = scaling.offset, scaling.spread
-    geometry["b"] = (intercepts - machines.w_times(offsets / spreads))[:count].tolist()
-    if width <= MOST_LISTED and count * width <= _MOST_WEIGHTS:
-        geometry["w"] = (as_dense(machines.w_of(slice(count))) / spreads).tolist()
-        geometry["feature_names"] = [feature_name(features, *features.origin(at)) for at in range(width)]
+    if scaling.method != "robust":  # That bends each column, so the model is no plane in the user's units.
+        offsets, spreads = np.zeros(width), np.ones(width)
+        offsets[: features.starts[0]], spreads[: features.starts[0]] = scaling.offset, scaling.spread
+        geometry["b"] = (intercepts - machines.w_times(offsets / spreads))[:count].tolist()
+        if width <= MOST_LISTED and count * width <= _MOST_WEIGHTS:
+            geometry["w"] = (as_dense(machines.w_of(slice(count))) / spreads).tolist()
+            geometry["feature_names"] = [feature_name(features, *features.origin(at)) for at in range(width)]
     if TASKS[params.task].has_classes:
         size = MOST_LISTED if sparse.issparse(machines.vectors) else max(1, _MOST_AT_ONCE // width)
         runs = (machines.w_of(slice(at, min(at + size, count))) for at in range(0, count, size))

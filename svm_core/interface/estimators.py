@@ -41,12 +41,16 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
     decimal: str | None = None
     date_format: str | None = None
     scale: str | None = None
+    column_weights: str | dict[Any, float] | None = None
+    additive: str | bool | None = None
+    regions: str | int | None = None
     support_vectors: bool | None = None
     cv: Any = None  # Also a splitter of scikit-learn's, or a list of splits.
     validation: Any = None
     group_by: Any = None
     order_by: Any = None
     search: str | dict[str, Any] | None = None
+    time_budget: float | None = None
     metric: str | None = None
     solver: str | None = None
     tol: float | None = None
@@ -156,6 +160,7 @@ class TableRegressor(RegressorMixin, _TableEstimator):  # type: ignore[misc]
 
     epsilon: float | None = None
     scale_target: bool | None = None
+    target_scale: str | None = None
 
     _task: ClassVar[TaskName] = "regression"
 

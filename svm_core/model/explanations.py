@@ -31,16 +31,16 @@ def feature_name(features: Features, column: int, term: str | None) -> str:
     name = features.schema.feature_name(column)
     if term is None:
         return name
-    if isinstance(features.encoders[column], Categories):
+    if isinstance(encoder := features.encoders.get(column), Categories):
         return f"{name}={term}"
-    return shown(term) if features.encoders[column].is_wide else f"{name}: {term}"
+    return shown(term) if encoder and encoder.is_wide else f"{name}: {term}"
 
 
 def top_features(features: Features, machines: Machines) -> list[list[TopFeature]]:
     def ranked(w: np.ndarray) -> Iterator[TopFeature]:
         for index in np.argsort(-np.abs(w), kind="stable")[: np.count_nonzero(w)]:
             column, term = features.origin(int(index))
-            if term is None or features.encoders[column].is_readable(term):
+            if term is None or index < features.starts[0] or features.encoders[column].is_readable(term):
                 name = feature_name(features, column, term)
                 yield TopFeature(feature=name, column=features.schema.feature_name(column), weight=w[index])
 
@@ -52,11 +52,10 @@ def top_features(features: Features, machines: Machines) -> list[list[TopFeature
 def by_features(
     features: Features, machines: Machines, table: Table, matrix: Matrix, mixes: Any, top: int
 ) -> Iterator[Parts]:
-    """A number is measured from its training mean, unless the rows are sparse."""
+    """A number is measured from what fills its empty cells, unless the rows are sparse."""
     typical, positions = np.zeros(matrix.shape[1]), features.schema.locate(table)
     if isinstance(matrix, np.ndarray) or features.encoders:
-        scaling = features.scaling
-        typical[: features.starts[0]] = (scaling.mean - scaling.offset) / scaling.spread
+        typical[: features.starts[0]] = features.scaling.apply(features.scaling.mean[None])
     always = np.flatnonzero(typical)
     cells = {column: table.column_at(positions[column]) for column in features.encoders}
     for row, mix in enumerate(mixes):

@@ -21,7 +21,7 @@ _AUTO_LINEAR_C = [0.01, 0.1, 1.0, 10.0, 100.0]
 _AUTO_NU = [0.02, 0.05, 0.1, 0.2, 0.4]
 _AUTO_GAMMA_FACTORS = [1 / 16, 1 / 4, 1, 4, 16]
 # These can be long, and no cell bears on them, so they are not checked again for each.
-_LISTS = {"ignore", "types", "verbatim", "class_weight"}
+_LISTS = {"ignore", "types", "verbatim", "class_weight", "column_weights"}
 
 
 class Candidate(NamedTuple):

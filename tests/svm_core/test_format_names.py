@@ -15,6 +15,7 @@ NAMES = {
     "Categories": "matching other_spellings terms",
     "Cycles": "terms",
     "Pair": "terms",
+    "RobustScaling": "gappy high kernel knots low mean method offset rises spread widths",
     "Scaling": "high kernel low mean method offset spread",
     "Schema": """
         date_formats decimal finds_sentinels first_index marks missing names occurring spare stand_ins target types
@@ -25,6 +26,7 @@ NAMES = {
     "arrays": """
         b centre checksum class_weights coefficients.at_bound coefficients.machines coefficients.starts
         coefficients.values encoder.#.idf manifest ranks scaling.high scaling.low scaling.mean scaling.offset
+        scaling.gappy scaling.knots scaling.rises scaling.widths
         scaling.spread schema.occurring sides sigmoids support.# support.data support.indices support.indptr
         support.rows support.targets support.vectors trace w
     """,
@@ -49,7 +51,7 @@ NAMES = {
         C all_rows class_weight coef0 cv date_format decimal degree delimiter encoding epsilon fill_merged gamma
         group_by header header_line ignore kernel loss max_iter metric missing multiclass nu order_by positive_class
         probability sample_weight scale scale_target seed sheet solver support_vectors target task threshold tol types
-        validation verbatim
+        validation verbatim additive column_weights regions target_scale
     """,
     "manifest.summary.search": "best metric results",
     "manifest.summary.search.best": "C",

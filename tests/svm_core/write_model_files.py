@@ -150,6 +150,8 @@ def _cases_of_format_2():
     yield "hashed", lines, {"kernel": "rbf", "gamma": 1, "C": 10, "target": None}, question
     three, new = np.array(list("abc"))[np.digitize(x, [0.5, 1])], _csv(x=[0.1, 0.45, 0.55, 0.95, 1.05, 1.5])
     yield "weighted-chances", _csv(x=x, y=three), {"class_weight": {"c": 4}, "probability": True, "cv": 2}, new
+    gappy = _csv(size=column([1, 2, "", 30], [3, "", 500]), flag=column([0, 1], [1]), x=x, y=y)
+    yield "robust", gappy, {"scale": "robust", "kernel": "rbf"}, asked(size=["", 2.5, 9000], flag=[0, 1, ""])
     yield "weights-only", _csv(x=x, y=three), {"support_vectors": False, "search": {"C": [1, 10]}}, new
 
 

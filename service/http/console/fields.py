@@ -6,6 +6,9 @@ from service.forms import value_kinds
 from service.http.console.wording import plain
 from svm_core.params import TrainingSettings
 
+# Left blank, these may be chosen from the data, so to give the textbook value is a choice of its own.
+_CHOSEN_UNLESS_GIVEN = ("C", "loss")
+
 
 class Field(NamedTuple):
     name: str
@@ -23,10 +26,11 @@ def _field(name: str, schema: dict[str, Any]) -> Field:
     kinds = value_kinds(TrainingSettings)[name] - {"null"}
     options = schema.get("anyOf", [schema])
     choices = [choice for option in options for choice in option.get("enum", [option.get("const")]) if choice]
+    default = "" if schema["default"] in (None, [], {}) else plain(schema["default"])
     return Field(
         name,
         schema["description"],
-        default="" if schema["default"] in (None, [], {}) else plain(schema["default"]),
-        choices=["true", "false"] if kinds == {"boolean"} else choices,
-        is_open=kinds not in ({"choice"}, {"boolean"}),
+        default="auto" if name in _CHOSEN_UNLESS_GIVEN else default,
+        choices=choices + ["true", "false"] * ("boolean" in kinds and "string" not in kinds),
+        is_open=not kinds <= {"choice", "boolean"},
     )

@@ -92,6 +92,11 @@ def _check_expressible(model: TrainedModel) -> None:
         remedy = "Export it as onnx" if set(schema.feature_types.values()) == {"category"} else "Use the native format"
         name = schema.feature_name(feature)
         raise CannotExport(f"LIBSVM takes only numbers, and the column {name!r:.60} is of type {kind}. {remedy}.")
+    if model.features.scaling.method == "robust":
+        raise CannotExport(
+            "svm-scale only shifts and stretches a column, and this model's scale is 'robust'. "
+            "Export it as onnx, or train it with kernel 'rbf' and scale 'standard'."
+        )
     reasons = {
         "LIBSVM reads every number as it is, and this model takes some for empty cells (see verbatim and missing)": (
             bool(schema.stand_ins or marked_numbers(schema.missing))

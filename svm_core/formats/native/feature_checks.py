@@ -8,9 +8,11 @@ from svm_core.features import Features
 from svm_core.features.categories import Categories
 from svm_core.features.cycles import TERMS, Cycles
 from svm_core.features.encoder import Encoder, NoTerms
+from svm_core.features.robust import RobustScaling
 from svm_core.features.scaling import Scaling
 from svm_core.features.spectrum import Spectrum
 from svm_core.features.text import Text
+from svm_core.features.warp import N_KNOTS
 from svm_core.formats.native.checks import LARGEST, are_indices, are_numbers, require
 from svm_core.params import Params
 
@@ -25,11 +27,27 @@ def check_features(features: Features) -> None:
     require(all(are_numbers(array, shape) for array in (scaling.offset, scaling.spread, scaling.mean)), "scaling")
     require(are_numbers(scaling.low, shape) and are_numbers(scaling.high, shape), "scaling")
     require((scaling.spread >= 1 / LARGEST).all(), "scaling")
+    require(_has_curves(scaling) if isinstance(scaling, RobustScaling) else scaling.method != "robust", "scaling")
     Params.model_validate({"scale": scaling.method, "kernel": scaling.kernel})
     require(list(features.encoders) == list(schema.feature_types), "encoded columns")
     for feature, encoder in features.encoders.items():
         kind = "sequence" if scaling.kernel == "spectrum" else schema.feature_types[feature]
         require(type(encoder) is _ENCODERS[kind] and _is_sound(encoder), "encoded columns")
+
+
+def _has_curves(scaling: RobustScaling) -> bool:
+    shape, gappy = scaling.mean.shape, scaling.gappy
+    return bool(
+        scaling.method == "robust"
+        and are_numbers(scaling.knots, (*shape, N_KNOTS), 2 * LARGEST_VALUE)
+        and all(are_numbers(part, shape, 4 * LARGEST_VALUE) for part in (scaling.rises, scaling.widths, scaling.mean))
+        and (np.diff(scaling.knots) >= 0).all()
+        and (scaling.rises >= 0).all()
+        and (scaling.widths >= LARGEST_VALUE**-2).all()
+        and gappy.dtype == np.int64
+        and are_indices(gappy, (gappy.size,), shape[0])
+        and (np.diff(gappy) > 0).all()
+    )
 
 
 def _check_schema(schema: Schema, most_used: int) -> None:

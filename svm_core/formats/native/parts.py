@@ -13,6 +13,7 @@ from svm_core.features import Features
 from svm_core.features.categories import Categories
 from svm_core.features.cycles import Cycles
 from svm_core.features.encoder import NoTerms
+from svm_core.features.robust import RobustScaling
 from svm_core.features.scaling import Scaling
 from svm_core.features.spectrum import Spectrum
 from svm_core.features.text import Text
@@ -45,6 +46,7 @@ _PARTS = (
         "missing marks verbatim stand_ins finds_sentinels decimal occurring spare",
     ),
     _part("Scaling", Scaling, "kernel method offset spread mean low high"),
+    _part("RobustScaling", RobustScaling, "kernel method offset spread mean low high knots rises widths gappy"),
     _part("Categories", Categories, "terms matching other_spellings"),
     _part("Cycles", Cycles, "terms"),
     _part("Pair", NoTerms, "terms"),

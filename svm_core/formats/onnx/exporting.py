@@ -12,7 +12,9 @@ from svm_core.errors import CannotExport
 from svm_core.features import Features
 from svm_core.features.categories import Categories
 from svm_core.features.pipeline import NORMS
+from svm_core.features.robust import RobustScaling
 from svm_core.formats.onnx.graph import ML_DOMAIN, Graph
+from svm_core.formats.onnx.robust import warped
 from svm_core.model.machines import Machines
 from svm_core.model.probabilities import LEAST_CHANCE
 from svm_core.model.trained import TrainedModel
@@ -89,10 +91,15 @@ def _features(graph: Graph, features: Features) -> str:
     scaling, parts = features.scaling, []
     if len(scaling.mean):
         numbers = _numbers(graph, features)
-        numbers = graph.Where(graph.IsNaN(numbers), scaling.mean, numbers)
+        is_empty = graph.IsNaN(numbers)
+        numbers = graph.Where(is_empty, scaling.mean, numbers)
+        if isinstance(scaling, RobustScaling):
+            numbers = warped(graph, scaling, numbers)
         if scaling.method != "none":
             numbers = graph.Div(graph.Sub(numbers, scaling.offset), scaling.spread)
         parts.append(graph.Max(numbers, 0.0) if scaling.kernel in NON_NEGATIVE_KERNELS else numbers)
+        if len(scaling.flagged):
+            parts.append(graph.Gather(graph.as_numbers(is_empty), scaling.flagged, axis=1))
     if features.encoders:
         cells = graph.input("categories", object, [ROWS, len(features.encoders)])
     for column, encoder in enumerate(features.encoders.values()):
