@@ -87,7 +87,8 @@ def test_any_column_gives_finite_values_in_order(cells, data):
     weights = data.draw(st.lists(st.floats(1e-100, 1e100), min_size=len(cells), max_size=len(cells)))
     values = np.sort(np.append(np.nan_to_num(cells), [-1e100, 1e100]))
     scaled = fitted(np.array(cells)[:, None], np.array(weights)).scaled(0, values)
-    assert np.isfinite(scaled).all() and (np.diff(scaled) >= 0).all()
+    assert np.isfinite(scaled).all()
+    assert (np.diff(scaled) >= 0).all()
 
 
 def test_sparse_rows_are_scaled_as_dense_ones_unless_too_many_zeros_would_be_filled_in():
