@@ -10,7 +10,7 @@ from service.errors import InvalidForm
 from service.forms import Form, Payload, size_of
 from svm_core.data.columns import cells
 from svm_core.data.columns.detection import detect
-from svm_core.data.columns.inference import row_numbers
+from svm_core.data.columns.identifiers import row_numbers
 from svm_core.data.readers import Hints, read_file
 from svm_core.data.table import Table, check_size
 from svm_core.errors import InvalidData

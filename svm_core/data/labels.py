@@ -10,7 +10,7 @@ import numpy as np
 
 from svm_core.data.columns.cells import BOOLEANS, Coded, cell_number, plainly_spaced
 from svm_core.data.columns.marks import is_mark, is_spreadsheet_error
-from svm_core.data.columns.spellings import commonest_spellings, joined_guess, spelling_key
+from svm_core.data.columns.spellings import commonest_spellings, joined_guesses, spelling_key
 from svm_core.data.table import MISSING, Guess, Table, objects, spelled
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.params import Label, Params
@@ -34,9 +34,7 @@ def labels_of(column: np.ndarray, table: Table, classes: Sequence[Any] = (), *, 
         meanings = [int(label) if label.is_integer() and abs(label) < 2**63 else label for label in values.tolist()]
         return list(objects([label if label == label else None for label in meanings])[codes].tolist())
     labels: list[Any] = column.tolist()
-    if table.origin != "untyped":
-        return labels
-    if not (written := _texts_among(labels)):
+    if table.origin != "untyped" or not (written := _texts_among(labels)):
         return labels
     if not set(map(type, labels)) <= {str, type(None)}:  # A workbook keeps a number as a number, even among words.
         labels = [label_text(label) if type(label) in _KINDS else label for label in labels]
@@ -83,15 +81,12 @@ def with_spellings_joined(labels: list[Any], column: str | None) -> tuple[list[A
         return labels, []
     counts = Counter(labels)
     usual = commonest_spellings({text: counts[text] for text in written}) or {}
-    n_rows = sum(counts[text] for text, spelling in usual.items() if text != spelling)
-    return _respelt(labels, usual), [joined_guess(usual, column, n_rows)] * (n_rows > 0)
+    return _respelt(labels, usual), joined_guesses(usual, counts, column)
 
 
 def as_numbers(labels: list[Any], decimal: str) -> list[Any]:
     """A file's labels are numbers if they all can be, and no two spellings would collide."""
-    if isinstance(labels[0], str) and _as_number(labels[0], decimal) is None:
-        return labels
-    if not set(map(type, labels)) <= {str, int, float}:
+    if _as_number(labels[0], decimal) is None or not set(map(type, labels)) <= {str, int, float}:
         return labels
     number_of = {label: _as_number(label, decimal) for label in set(labels)}
     if None in number_of.values() or len(set(number_of.values())) < len(number_of):
@@ -101,18 +96,15 @@ def as_numbers(labels: list[Any], decimal: str) -> list[Any]:
 
 def classes_of(labels: list[Any], table: Table) -> list[Any]:
     kinds = {_KINDS.get(kind) for kind in set(map(type, labels))}
-    if len(kinds) == 1 and None not in kinds:
-        classes = set(labels)
-        if not any(map(_fault, classes)):
-            return sorted(classes)
+    if len(kinds) == 1 and None not in kinds and not any(map(_fault, classes := set(labels))):
+        return sorted(classes)
     for row, label in enumerate(labels):
         if fault := _fault(label):
             raise InvalidData(f"The label in {table.place(row)} is {spelled(label)}. {fault}")
         if _KINDS[type(label)] != _KINDS[type(labels[0])]:
             raise InvalidData(
                 f"The labels mix types: {table.place(row)} is {_KINDS[type(label)]} ({spelled(label)}), "
-                f"but {table.place(0)} is {_KINDS[type(labels[0])]} ({spelled(labels[0])}). "
-                "Use one type for all."
+                f"but {table.place(0)} is {_KINDS[type(labels[0])]} ({spelled(labels[0])}). Use one type for all."
             )
     raise AssertionError("refused labels have a bad one")
 
@@ -151,7 +143,6 @@ def number_like(
         for label, number in zip(coded.values, numbers, strict=True)
         if number >= 0 and isinstance(label, str) and isinstance(classes[number], str) and label != classes[number]
     }
-    guesses = [joined_guess(respelt, column, sum(map(coded.counts().__getitem__, respelt)))] if respelt else []
     loosely = {_loosely(label): label for label in classes}
     none_match = max(numbers) < 0
     for extra, code in enumerate([code for code, number in enumerate(numbers) if number < 0]):
@@ -163,7 +154,7 @@ def number_like(
                 f"set's classes: {_listed(classes)}.{likeness} Spell the labels as they were in training."
             )
         numbers[code] = len(classes) + extra
-    return np.asarray(np.take(numbers, coded.codes)), guesses
+    return np.asarray(np.take(numbers, coded.codes)), joined_guesses(respelt, coded.counts(), column)
 
 
 def _find(classes: Sequence[Any], labels: Sequence[Any], decimal: str = ".", *, loosely: bool = True) -> list[int]:

@@ -34,7 +34,7 @@ class Classification(Task):
         table, labels, target, weights = rows.table, rows.labels, rows.target, rows.weights()
         # A list of labels has no column that verbatim could name, so it stays as it is.
         if table.from_file and not rows.verbatim and (target is not None or table.origin == "untyped"):
-            labels, guesses = labelling.with_spellings_joined(labels, None if target is None else table.name(target))
+            labels, guesses = labelling.with_spellings_joined(labels, rows.column)
             rows = replace(rows, guesses=guesses)
         if target is not None and table.origin == "untyped" and not rows.verbatim:
             labels = labelling.as_numbers(labels, table.decimal)
@@ -55,8 +55,7 @@ class Classification(Task):
         self, rows: LabelledRows, schema: Schema, classes: Sequence[Any]
     ) -> tuple[LabelledRows, np.ndarray]:
         rows = rows.with_names(classes)
-        column = None if rows.target is None else rows.table.name(rows.target)
-        numbers, guesses = labelling.number_like(classes, rows.labels, rows.table, column)
+        numbers, guesses = labelling.number_like(classes, rows.labels, rows.table, rows.column)
         return replace(rows, guesses=guesses), numbers
 
     def sides(self, n_classes: int, params: Params) -> np.ndarray:

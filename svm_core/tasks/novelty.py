@@ -89,4 +89,4 @@ def _kinds_of_novel(rows: LabelledRows, values: np.ndarray) -> list[Guess]:
         return []
     listed = ", ".join(map(spelled, kinds[:_MOST_QUOTED])) + ", …" * (len(kinds) > _MOST_QUOTED)
     detail = f"The labels {listed} all count as novel. If one means normal, label the rows 1 (normal) and -1 (novel)."
-    return [Guess("novel_labels", detail, None if rows.target is None else rows.table.name(rows.target), len(novel))]
+    return [Guess("novel_labels", detail, rows.column, len(novel))]

@@ -52,10 +52,26 @@ class Coded:
     def first_row(self, code: int) -> int:
         return int(np.argmax(self.codes == code))
 
+    def by_row(self, numbers: Sequence[Any]) -> np.ndarray:
+        """Given a number for each of the `values`."""
+        return np.array(numbers, np.float64).take(self.codes, axis=0)
+
 
 def distinct(table: Table, position: int) -> Coded:
     """A cell that the table's own marks call empty is None."""
-    cells = _distinct(table, position)
+    column = table.column_at(position)
+    if column.dtype != object:
+        values, codes = np.unique(column, return_inverse=True)
+        cells = Coded(values.tolist(), codes)
+    else:
+        try:
+            cells = Coded.of(column.tolist())
+        except TypeError:
+            row = next(row for row, cell in enumerate(column) if isinstance(cell, list | dict))
+            raise InvalidData(
+                f"The cell in {table.place(row, position)} is {spelled(column[row])}. "
+                "Give a string or a finite number in each cell, or list the column in ignore."
+            ) from None
     if not table.missing:
         return cells
     is_marked = marker(table)
@@ -67,21 +83,6 @@ def marker(table: Table) -> Callable[[Any], bool]:
     written = [*table.missing, *marked_numbers(table.missing)]
     marks = {*map(verbatim_text, written), *map(cell_text, written)} - {""}
     return lambda cell: verbatim_text(cell) in marks or cell_text(cell) in marks
-
-
-def _distinct(table: Table, position: int) -> Coded:
-    column = table.column_at(position)
-    if column.dtype != object:
-        values, codes = np.unique(column, return_inverse=True)
-        return Coded(values.tolist(), codes)
-    try:
-        return Coded.of(column.tolist())
-    except TypeError:
-        row = next(row for row, cell in enumerate(column) if isinstance(cell, list | dict))
-        raise InvalidData(
-            f"The cell in {table.place(row, position)} is {spelled(column[row])}. "
-            "Give a string or a finite number in each cell, or list the column in ignore."
-        ) from None
 
 
 def texts(table: Table, position: int, verbatim: bool = False) -> Coded:
@@ -96,7 +97,7 @@ def texts(table: Table, position: int, verbatim: bool = False) -> Coded:
 
 def common_unit(table: Table, position: int) -> str:
     """The unit in which every cell can be read, or "" if they need none or have none."""
-    if table.column_at(position).dtype != object or table.parsed(plain_values, position) is not None:
+    if plain_values(table, position) is not None:
         return ""
     written = [text for text in table.parsed(texts, position).values if text]
     # Words are the commonest case, and the first few cells give them away.
@@ -108,21 +109,29 @@ def common_unit(table: Table, position: int) -> str:
 def plain_values(table: Table, position: int) -> np.ndarray | None:
     """NaN where a cell is empty; or None if any cell is no plain number."""
     column = table.column_at(position)
-    if column.dtype != object or _NUMBER_TYPES.issuperset(map(type, column)):
-        return column.astype(np.float64, copy=False)
+    return table.parsed(_plain_objects, position) if column.dtype == object else column.astype(np.float64, copy=False)
+
+
+def _plain_objects(table: Table, position: int) -> np.ndarray | None:
+    if _NUMBER_TYPES.issuperset(map(type, column := table.column_at(position))):
+        return column.astype(np.float64)
     cells, values = table.parsed(distinct, position), []
     for cell in cells.values:
         if (value := cell_number(cell, table.decimal)) is None:
             return None
         values.append(value)
-    return np.asarray(np.array(values, np.float64)[cells.codes])
+    return cells.by_row(values)
 
 
 def numbers(table: Table, position: int, unit: str = "") -> np.ndarray:
     """NaN where a cell is empty. A cell may carry the `unit`."""
-    column = table.column_at(position)
-    values = table.parsed(plain_values, position) if column.dtype == object else column.astype(np.float64, copy=False)
-    return without_marked(_amounts(table, position, unit) if values is None else values, table)
+    values = plain_values(table, position)
+    return without_marked(_in_unit(table, position, unit) if values is None else values, table)
+
+
+def amounts(table: Table, position: int, unit: str | None = None) -> np.ndarray:
+    """As `numbers`, by default in the column's own unit."""
+    return table.parsed(numbers, position, unit or table.parsed(common_unit, position))
 
 
 def has_commas(table: Table, position: int) -> bool:
@@ -131,13 +140,14 @@ def has_commas(table: Table, position: int) -> bool:
     return any("," in text and quantity(text, ",")[0] is not None for text in written)
 
 
-def _amounts(table: Table, position: int, unit: str) -> np.ndarray:
+def _in_unit(table: Table, position: int, unit: str) -> np.ndarray:
     cells = table.parsed(distinct, position)
     values = [cell_number(cell, table.decimal, unit) for cell in cells.values]
     if None in values:
         # Where units are mixed, the fault is likelier in a cell without the commonest.
         faults = [code for code, value in enumerate(values) if value is None]
-        usual = unit or mode(_own_unit(cell_text(cell), table.decimal) for cell in cells.values)
+        written = map(cell_text, cells.values)
+        usual = unit or mode(quantity(text, table.decimal)[1] or duration_unit([text]) or "" for text in written)
         odd = [at for at in faults if cell_number(cells.values[at], table.decimal, usual) is None]
         code, wanted = (odd or faults)[0], f" in {usual!r}" * bool(usual) if odd else " without a unit"
         raise InvalidData(
@@ -146,11 +156,7 @@ def _amounts(table: Table, position: int, unit: str) -> np.ndarray:
             "with the unit of the other rows; list it in missing if it stands for an empty cell; set decimal if the "
             "mark is wrong; or train with this column as a 'category' in types."
         )
-    return np.asarray(np.array(values, np.float64)[cells.codes])
-
-
-def _own_unit(text: str, decimal: str) -> str:
-    return quantity(text, decimal)[1] or duration_unit([text]) or ""
+    return cells.by_row(values)
 
 
 def pairs(table: Table, position: int) -> np.ndarray:
@@ -163,7 +169,7 @@ def pairs(table: Table, position: int) -> np.ndarray:
             f"{spelled(cells.values[code])} is not a pair of numbers ({table.place(cells.first_row(code), position)}). "
             "Write it like 120/80, or train with this column as a 'category' in types."
         )
-    return np.asarray(np.array(values, np.float64)[cells.codes])
+    return cells.by_row(values)
 
 
 def marked_numbers(marks: Iterable[str]) -> list[float]:

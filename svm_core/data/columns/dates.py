@@ -92,7 +92,7 @@ def days(table: Table, position: int, date_format: str | None) -> np.ndarray:
             f"{spelled(cells.values[code])} is not a date{order} ({place}). "
             "Write it like 2024-12-31, set date_format, or train with this column as a 'category' in types."
         )
-    return np.asarray(np.array(values, np.float64)[cells.codes])
+    return cells.by_row(values)
 
 
 def _counted(text: str, table: Table) -> float | None:

@@ -6,17 +6,8 @@ from statistics import fmean
 
 import numpy as np
 
-from svm_core.data.columns import dates, units
-from svm_core.data.columns.cells import (
-    BOOLEANS,
-    cell_number,
-    cell_text,
-    common_unit,
-    distinct,
-    numbers,
-    plain_values,
-    texts,
-)
+from svm_core.data.columns import cells, dates, units
+from svm_core.data.columns.cells import BOOLEANS, cell_number, cell_text, texts
 from svm_core.data.columns.dates import SERIALS, is_date, is_timestamp
 from svm_core.data.columns.identifiers import ENOUGH_ROWS, ID_WORDS, last_word, names_a_code, role_of_numbers, words_in
 from svm_core.data.columns.marks import is_mark
@@ -54,7 +45,7 @@ def detect(table: Table, position: int, *, alone: bool) -> ColumnType | None:
     header = None if alone else name
     if (column := table.column_at(position)).dtype != object and not table.missing and _are_measured(column, name):
         return "number"
-    if column.dtype != object or table.parsed(plain_values, position) is not None:
+    if column.dtype != object or cells.plain_values(table, position) is not None:
         return _type_of_numbers(table, position, name, header)
     counts = table.parsed(texts, position).counts()
     counts.pop("", None)
@@ -88,17 +79,17 @@ def _are_measured(column: np.ndarray, name: str | None) -> bool:
 
 
 def _type_of_numbers(table: Table, position: int, name: str | None, header: str | None) -> ColumnType | None:
-    column = numbers(table, position)
+    column = cells.numbers(table, position)
     gaps = np.isnan(column)
     n_gaps = np.count_nonzero(gaps)
-    cells = table.parsed(distinct, position).values if table.column_at(position).dtype == object else ()
+    written = table.parsed(cells.distinct, position).values if table.column_at(position).dtype == object else ()
     if n_gaps == len(column):
-        return "category" if cells and any(table.parsed(texts, position).values) else None
+        return "category" if written and any(table.parsed(texts, position).values) else None
     if name and _DATE_HINT.search(name.lower()) and _are_numbered_dates(table, position, column[~gaps], name):
         return "date"
     if name and n_gaps and _gaps_mean_something(table, position, column, gaps):
         return "category"
-    padded = header and any(isinstance(cell, str) and _PADDED_CODE.fullmatch(cell) for cell in cells)
+    padded = header and any(isinstance(cell, str) and _PADDED_CODE.fullmatch(cell) for cell in written)
     return role_of_numbers(column, "code" if padded else header)
 
 
@@ -143,7 +134,7 @@ def _type_of_dressed_numbers(
     if not any(map(_FIGURE.search, counts)) and not BOOLEANS.keys() & counts:
         return None
     written = {text: count for text, count in counts.items() if not is_mark(text)}
-    if table.parsed(common_unit, position):
+    if table.parsed(cells.common_unit, position):
         return "number"
     if len(written) > _FEW_VALUES and all(map(units.pair, written)):
         return None if names_a_code(header) else "pair"

@@ -6,13 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from svm_core.data.columns import cells, dates
-from svm_core.data.columns.marks import (
-    SMALLEST_SENTINEL,
-    day_of,
-    is_mark,
-    is_unmistakable,
-    sentinels,
-)
+from svm_core.data.columns.marks import SMALLEST_SENTINEL, day_of, is_mark, is_unmistakable, sentinels
 from svm_core.data.columns.schema import Schema
 from svm_core.data.matrix import Matrix
 from svm_core.data.table import Guess, Table
@@ -42,20 +36,20 @@ def with_marks(schema: Schema, table: Table) -> tuple[Schema, list[Guess]]:
 
 def with_sentinels(schema: Schema, numbers: np.ndarray, targets: Targets) -> tuple[Schema, list[Guess]]:
     """`numbers` are the schema's."""
-    stand_ins, marks, guesses = {}, dict(schema.marks), []
+    stand_ins, marks, guesses = dict[int, list[list[float | None]]](), dict(schema.marks), []
     for column, position, is_date in _suspects(schema, numbers):
         values = numbers[:, column]
         if not (found := sentinels(values, is_date=is_date)):
             continue
         real = values[~np.isin(values, found) & ~np.isnan(values)]
-        stand_ins[position] = [[value, _stand_in(value, values == value, real, targets)] for value in found]
-        for value, (_, instead) in zip(found, stand_ins[position], strict=True):
-            shown = str(day_of(value)) if is_date else f"{value:.15g}"
+        for value in found:
+            rows, shown = values == value, str(day_of(value)) if is_date else f"{value:.15g}"
+            instead = _stand_in(value, rows, real, targets)
+            stand_ins.setdefault(position, []).append([value, instead])
             if instead is None:
                 marks[position] = [*marks.get(position, ()), shown]
             meaning = "an empty cell" if instead is None else "a value just past them, since it tells of the target"
-            count = int((values == value).sum())
-            guesses.append(Guess("sentinel", _SENTINEL.format(shown, meaning), schema.name(position), count))
+            guesses.append(Guess("sentinel", _SENTINEL.format(shown, meaning), schema.name(position), int(rows.sum())))
     return replace(schema, stand_ins=stand_ins, marks=marks) if stand_ins else schema, guesses
 
 

@@ -3,10 +3,12 @@
 import re
 
 import numpy as np
+from scipy import sparse
 
 from svm_core.data.columns.cells import plain_values, texts
 from svm_core.data.columns.dates import is_date
 from svm_core.data.table import Table
+from svm_core.errors import InvalidData
 from svm_core.params import ColumnType
 
 ENOUGH_ROWS = 20  # With fewer, any column may be unique by chance.
@@ -70,8 +72,26 @@ def role_of_numbers(column: np.ndarray, header: str | None) -> ColumnType:
     return "id" if numbered and len(column) >= ENOUGH_ROWS else "number"
 
 
-def counts_rows(table: Table, position: int, column: np.ndarray) -> bool:
+def row_numbers(table: Table, positions: list[int]) -> list[int]:
+    """Those of the columns that only number the rows."""
+    if sparse.issparse(table.cells):
+        return []
+    if isinstance(table.cells, np.ndarray) and table.names is None:  # Spares slicing each column of a wide matrix.
+        first = table.cells[:ENOUGH_ROWS]
+        likely = first[0] == np.floor(first[0])
+        if likely.any():
+            likely &= (np.diff(np.sort(first, axis=0), axis=0) == 0).sum(axis=0) <= 1
+        positions = [position for position in positions if likely[position]]
+    return [at for at in positions if (at == 0 and _is_index(table)) or _counts_rows(table, at)]
+
+
+def _counts_rows(table: Table, position: int) -> bool:
     """Whether it numbers the rows, even if they have since been filtered, or shuffled if it comes first."""
+    try:
+        if (column := plain_values(table, position)) is None:
+            return False
+    except InvalidData:  # Reading its cells will say why.
+        return False
     # Two cells clear nearly every measurement.
     if len(column) < ENOUGH_ROWS or column[0] % 1 > 0 or (position and abs(column[1] - column[0]) > len(column)):
         return False
@@ -90,14 +110,14 @@ def counts_rows(table: Table, position: int, column: np.ndarray) -> bool:
     return not (is_measured or _YEARS[0] <= column.min() <= column.max() <= _YEARS[1])
 
 
-def is_index(table: Table) -> bool:
+def _is_index(table: Table) -> bool:
     """Whether the first column is the index that pandas or R writes: it has no name, and tells the rows apart."""
     if not table.starts_unnamed:
         return False
     cells = table.parsed(texts, 0)
     if any(is_date(text, table.date_format) or len(text.split()) > _LONGEST_NAME for text in cells.values[:10]):
         return False
-    column = table.parsed(plain_values, 0)
+    column = plain_values(table, 0)
     if column is not None and (column != np.floor(column)).any():
         return len(cells.values) == table.n_rows
     # Frames that were put end to end count their rows more than once.

@@ -1,16 +1,16 @@
 """Work out a training table's schema, and say what was guessed on the way."""
 
+from dataclasses import replace
 from statistics import mode
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svm_core.data.columns import cells, dates, gaps, leaks
 from svm_core.data.columns.detection import detect
-from svm_core.data.columns.identifiers import ENOUGH_ROWS, counts_rows, is_index
+from svm_core.data.columns.identifiers import row_numbers
 from svm_core.data.columns.schema import Schema, check_lone_string, check_range
-from svm_core.data.columns.spellings import commonest_spellings, joined_guess
+from svm_core.data.columns.spellings import commonest_spellings, joined_guesses
 from svm_core.data.table import Guess, Table
 from svm_core.data.targets import Targets
 from svm_core.errors import InvalidData
@@ -58,8 +58,9 @@ def make_schema(table: Table, params: Params, target: int | None, targets: Targe
         verbatim=verbatim,
         finds_sentinels=not sparse.issparse(table.cells),
         decimal=table.decimal,
-        **_occurring(table, types, unused),
     )
+    if sparse.issparse(table.cells) and table.names is None and not types:
+        schema = narrowed(schema, sparse.csr_array(table.cells).indices)
     if params.kernel == "spectrum":
         check_lone_string(schema)
     return _with_cells_read(schema, table, targets)
@@ -72,7 +73,11 @@ def _with_cells_read(schema: Schema, table: Table, targets: Targets) -> tuple[Sc
         return schema, []
     schema, guesses = gaps.with_marks(schema, table)
     schema, more = gaps.with_sentinels(schema, numbers, targets)
-    guesses += more + _joined_spellings(schema, table)
+    guesses += more
+    for position, kind in schema.types.items():
+        if kind == "category" and position not in schema.unused and position not in schema.verbatim:
+            counts = table.parsed(cells.texts, position).counts()
+            guesses += joined_guesses(commonest_spellings(counts) or {}, counts, schema.name(position))
     if targets.values.any() and (table.names is not None or table.from_file):
         telling = leaks.giveaways(table, schema, numbers, targets)
         guesses += [Guess("gives_target_away", _GIVES_AWAY, schema.feature_name(feature)) for feature in telling]
@@ -112,35 +117,11 @@ def _not_features(
     return found if len(found) + len(unused) < table.n_columns else {}
 
 
-def row_numbers(table: Table, positions: list[int]) -> list[int]:
-    if sparse.issparse(table.cells):
-        return []
-    if isinstance(table.cells, np.ndarray) and table.names is None:  # Spares slicing each column of a wide matrix.
-        first = table.cells[:ENOUGH_ROWS]
-        likely = first[0] == np.floor(first[0])
-        if likely.any():
-            likely &= (np.diff(np.sort(first, axis=0), axis=0) == 0).sum(axis=0) <= 1
-        positions = [position for position in positions if likely[position]]
-    return [at for at in positions if (at == 0 and is_index(table)) or _counts_rows(table, at)]
-
-
-def _counts_rows(table: Table, position: int) -> bool:
-    if (column := table.column_at(position)).dtype != object:
-        return counts_rows(table, position, column)
-    try:
-        values = table.parsed(cells.plain_values, position)
-    except InvalidData:  # Reading its cells will say why.
-        return False
-    return values is not None and counts_rows(table, position, values)
-
-
 def _detect(
     table: Table, declared: dict[int, ColumnType], unused: dict[int, str], kernel: str
 ) -> dict[int, ColumnType | None]:
-    if sparse.issparse(table.cells) and table.names is None:
-        return {}
-    if isinstance(table.cells, np.ndarray) and table.names is None:
-        if not np.isnan(table.cells[0]).any():
+    if table.names is None and not isinstance(table.cells, tuple):  # Bare numbers, of which some may be empty.
+        if sparse.issparse(table.cells) or not np.isnan(table.cells[0]).any():
             return {}
         return dict.fromkeys(set(np.flatnonzero(np.isnan(table.cells).all(axis=0)).tolist()) - declared.keys())
     found: dict[int, ColumnType | None] = {}
@@ -161,26 +142,10 @@ def _detect(
     return found
 
 
-def _occurring(table: Table, types: dict[int, ColumnType], unused: dict[int, str]) -> dict[str, Any]:
-    if types or table.names is not None or not sparse.issparse(table.cells):
-        return {}
-    return occurring_columns(sparse.csr_array(table.cells).indices, table.n_columns, list(unused))
-
-
-def occurring_columns(indices: np.ndarray, width: int, unused: list[int]) -> dict[str, Any]:
-    """The fields of a schema for sparse rows with these column `indices`."""
-    if width <= _VERY_WIDE or 2 * len(taken := np.union1d(indices, np.array(unused, np.intp))) > width:
-        return {}
+def narrowed(schema: Schema, indices: np.ndarray) -> Schema:
+    """For sparse rows with these column `indices`: if they are very wide, only the columns that occur are used."""
+    width, unused = schema.width, np.array(list(schema.unused), np.intp)
+    if width <= _VERY_WIDE or 2 * len(taken := np.union1d(indices, unused)) > width:
+        return schema
     spare = int(np.argmax(np.append(taken, width + 1) != np.arange(len(taken) + 1)))
-    return {"occurring": np.setdiff1d(np.append(taken, spare), unused).astype(np.int64), "spare": spare}
-
-
-def _joined_spellings(schema: Schema, table: Table) -> list[Guess]:
-    guesses = []
-    for position, kind in schema.types.items():
-        if kind == "category" and position not in schema.unused and position not in schema.verbatim:
-            counts = table.parsed(cells.texts, position).counts()
-            usual = commonest_spellings(counts) or {}
-            if n_rows := sum(counts[text] for text, spelling in usual.items() if text != spelling):
-                guesses.append(joined_guess(usual, schema.name(position), n_rows))
-    return guesses
+    return replace(schema, occurring=np.setdiff1d(np.append(taken, spare), unused).astype(np.int64), spare=spare)

@@ -35,9 +35,9 @@ def copies(table: Table, positions: list[int], target: int | None, targets: Targ
             coded = table.parsed(cells.texts, position)
             if any(text and _key(text) not in number_of for text in coded.values):
                 return False
-            found = np.array([number_of[_key(text)] if text else np.nan for text in coded.values])[coded.codes]
-        elif (unit := table.parsed(cells.common_unit, position)) or _are_plain(table, position):
-            found = table.parsed(cells.numbers, position, unit)
+            found = coded.by_row([number_of[_key(text)] if text else np.nan for text in coded.values])
+        elif table.parsed(cells.common_unit, position) or cells.plain_values(table, position) is not None:
+            found = cells.amounts(table, position)
         else:
             return False
         filled = ~np.isnan(found := found[counted])
@@ -76,10 +76,6 @@ def giveaways(table: Table, schema: Schema, numbers: np.ndarray, targets: Target
 
 def _key(label: object) -> str:
     return spelling_key(cells.cell_text(label)).casefold()
-
-
-def _are_plain(table: Table, position: int) -> bool:
-    return table.parsed(cells.plain_values, position) is not None
 
 
 def _separates(numbers: np.ndarray, classes: np.ndarray) -> np.ndarray:

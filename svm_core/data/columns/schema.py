@@ -111,11 +111,9 @@ class Schema:
             return self.used
         if table.n_columns == len(self.used):
             return np.arange(table.n_columns)
-        if table.n_columns == self.n_features:
-            return self.places
         targets = [] if self.target is None else [self.target]
         settings = [position for position, why in self.unused.items() if why == "setting"]
-        for absent in targets, settings:
+        for absent in list(self.unused), targets, settings:
             if table.n_columns == self.width - len(absent):
                 return np.asarray(self.used - np.searchsorted(sorted(absent), self.used))
         raise InvalidData(
@@ -148,14 +146,11 @@ class Schema:
     def _written_numbers(self, table: Table, positions: np.ndarray) -> Matrix:
         if not isinstance(table.cells, tuple) and not self.feature_types and not table.unreadable:
             matrix = _columns_at(table, positions)
-            if not table.missing:
-                return matrix
-            if sparse.issparse(matrix):
+            if table.missing and sparse.issparse(matrix):
                 return with_values(matrix, cells.without_marked(matrix.data, table))
             return cells.without_marked(matrix, table)
         matrix = np.empty((len(self.numeric), table.n_rows)).T  # Writing across rows would miss the cache.
-        features = self.numeric.tolist()
-        for column, feature in enumerate(features):
+        for column, feature in enumerate(self.numeric.tolist()):
             if (kind := self.feature_types.get(feature)) is None:
                 matrix[:, column] = self._numbers_at(table, positions[feature], feature)
             elif kind == "date":
@@ -204,10 +199,9 @@ class Schema:
 
 def _columns_at(table: Table, positions: np.ndarray) -> Matrix:
     matrix: Matrix = table.cells
-    takes_all = matrix.shape[1] == len(positions) and (table.first_index is None or positions[0] == 0)
-    if takes_all and table.names is None and (table.first_index is None or positions[-1] == len(positions) - 1):
-        return matrix
-    if takes_all and table.names is not None and (np.diff(positions) > 0).all():
+    # Only names can change the columns' order, and only LIBSVM's indices can shift them.
+    same_ends = table.first_index is None or (positions[0] == 0 and positions[-1] == len(positions) - 1)
+    if matrix.shape[1] == len(positions) and same_ends and (table.names is None or (np.diff(positions) > 0).all()):
         return matrix
     if not sparse.issparse(matrix):
         return matrix.take(positions, 1)

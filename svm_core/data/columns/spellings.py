@@ -36,11 +36,14 @@ def commonest_spellings(weights: Mapping[str, float]) -> dict[str, str] | None:
     return {text: texts[0] for texts in alike.values() for text in texts}
 
 
-def joined_guess(usual: Mapping[str, str], column: str | None, n_rows: int) -> Guess:
-    pairs = [f"{text!r:.40} as {spelling!r:.40}" for text, spelling in usual.items() if text != spelling]
-    listed = ", ".join(pairs[:_MOST_QUOTED]) + ", …" * (len(pairs) > _MOST_QUOTED)
+def joined_guesses(usual: Mapping[str, str], counts: Mapping[str, int], column: str | None) -> list[Guess]:
+    """One, if any text is not in its `usual` spelling. `counts` has each text's rows."""
+    if not (respelt := [text for text, spelling in usual.items() if text != spelling]):
+        return []
+    pairs = [f"{text!r:.40} as {usual[text]!r:.40}" for text in respelt[:_MOST_QUOTED]]
+    listed = ", ".join(pairs) + ", …" * (len(respelt) > _MOST_QUOTED)
     detail = f"Spellings of one value were joined, reading {listed}. To keep them apart, list the column in verbatim."
-    return Guess("joined_spellings", detail, column, n_rows)
+    return [Guess("joined_spellings", detail, column, sum(map(counts.__getitem__, respelt)))]
 
 
 def _differ_in_inner_case(texts: list[str]) -> bool:

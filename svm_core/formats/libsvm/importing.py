@@ -1,11 +1,12 @@
 """A LIBSVM model as one of ours, which predicts as svm-predict does."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from svm_core.data.columns.inference import occurring_columns
+from svm_core.data.columns.inference import narrowed
 from svm_core.data.columns.schema import Schema
 from svm_core.data.matrix import Matrix, as_dense, as_matrix
 from svm_core.data.table import LARGEST_VALUE, Table, within_range
@@ -13,7 +14,7 @@ from svm_core.errors import InvalidModelFile, InvalidSetting
 from svm_core.features import Features
 from svm_core.features.scaling import Scaling
 from svm_core.fitting.describe import describe_foreign
-from svm_core.formats.libsvm.text import KERNELS, TASKS, ModelText, Ranges, read_model, read_ranges
+from svm_core.formats.libsvm.text import KERNELS, TASK_OF, ModelText, Ranges, read_model, read_ranges
 from svm_core.formats.native import checks
 from svm_core.kernels.points import choose_centre
 from svm_core.model.libsvm_rbf import LibsvmRbfModel
@@ -33,25 +34,23 @@ _NO_RANGES = Notice(
 def loads(data: bytes, range_file: bytes | None = None, n_columns: int | None = None) -> TrainedModel:
     """`n_columns` is needed only if the last columns are 0 in every vector, so that the file omits them."""
     text, ranges = read_model(data), None if range_file is None else read_ranges(range_file)
-    task, kernel, schema = TASKS[text.svm_type], text.kernel, _schema(text, ranges, n_columns)
+    task, kernel, schema = TASK_OF[text.svm_type], text.kernel, _schema(text, ranges, n_columns)
     scaling = _scaling(kernel.name, schema, ranges)
-    features = Features(schema, scaling, {})
-    table = Table(_unscaled(text.vectors, schema, scaling))
-    vectors = features.apply(table)
-    rows = np.arange(table.n_rows)
+    features, table = Features(schema, scaling, {}), Table(_unscaled(text.vectors, schema, scaling))
+    vectors, rows = features.apply(table), np.arange(table.n_rows)
     # Centring the linear kernel would need coefficients that sum to exactly 0.
     centre = choose_centre(kernel, vectors, rows) if kernel.name == "rbf" and len(rows) else np.zeros(vectors.shape[1])
     machines = Machines(kernel, centre, vectors, sparse.csr_array(text.coefficients), -text.rho, np.array([[-1, -1]]))
-    targets = np.full(len(rows), np.nan) if task == "regression" else np.zeros(len(rows), np.intp)
+    targets = np.full(len(rows), np.nan) if task.continuous else np.zeros(len(rows), np.intp)
     if text.labels:
         machines, targets = _with_classes(machines, text)
     if ranges and ranges.target is not None:
-        machines = _in_target_units(machines, ranges.target, task)
-    settings = {
-        "task": task,
-        "kernel": kernel.name,
-        **{name: getattr(kernel, name) for name in KERNELS[kernel.name][1]},
-    }
+        if not task.continuous:
+            raise InvalidModelFile("The range file scales the labels, but the model is no regression. Give its own.")
+        offset, spread = _offset_and_spread(*ranges.target)
+        machines = replace(machines, coefficients=machines.coefficients * float(spread), b=machines.b * spread + offset)
+    settings: dict[str, Any] = {"task": task.name, "kernel": kernel.name}
+    settings |= {name: getattr(kernel, name) for name in KERNELS[kernel.name][1]}
     settings |= {"loss": "hinge", "scale": scaling.method, "probability": machines.sigmoids is not None}
     warnings = [] if ranges else [_NO_RANGES]
     summary = describe_foreign(Params.model_construct(**settings), sorted(text.labels), features, machines, warnings)
@@ -66,8 +65,7 @@ def _schema(text: ModelText, ranges: Ranges | None, n_columns: int | None) -> Sc
     width = int(indices.max()) + 1 - first
     if n_columns is not None and n_columns < width:
         raise InvalidSetting(f"n_columns is {n_columns:,}, but the model uses {width:,}. Raise it, or remove it.")
-    width = n_columns or width
-    return Schema(None, width, None, {}, {}, {}, first_index=first, **occurring_columns(indices - first, width, []))
+    return narrowed(Schema(None, n_columns or width, None, {}, {}, {}, first_index=first), indices - first)
 
 
 def _scaling(kernel: str, schema: Schema, ranges: Ranges | None) -> Scaling:
@@ -93,17 +91,16 @@ def _offset_and_spread(limits: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray
 
 def _unscaled(vectors: Matrix, schema: Schema, scaling: Scaling) -> Matrix:
     """A model keeps its vectors in the user's units."""
-    first, n_rows, width = schema.first_index or 0, vectors.shape[0], len(schema.used)
-    columns = np.searchsorted(schema.used, vectors.indices - first).astype(vectors.indices.dtype)
-    vectors = as_matrix(sparse.csr_array((vectors.data, columns, vectors.indptr), (n_rows, width)))
+    indices = schema.used + (schema.first_index or 0)
+    vectors = as_matrix(schema.numbers(Table(vectors, first_index=0), indices))
     if (dropped := scaling.spread[vectors.indices] == DROPPED).any():
         raise InvalidModelFile(
-            f"The model uses index {schema.used[vectors.indices[dropped.argmax()]] + first}, for which the range "
+            f"The model uses index {indices[vectors.indices[dropped.argmax()]]}, for which the range "
             "file has no range. Give the range file that its training rows were scaled with, or none."
         )
     vectors.data *= scaling.spread[vectors.indices]
-    if scaling.shifts or vectors.nnz >= 0.3 * n_rows * width:
-        checks.check_filling(n_rows, width, vectors.nnz)
+    if scaling.shifts or vectors.nnz >= 0.3 * np.prod(vectors.shape):
+        checks.check_filling(vectors.shape[0], len(indices), vectors.nnz)
         vectors = as_dense(vectors) + scaling.offset
     if not within_range(vectors):
         raise InvalidModelFile("The model's vectors lie far outside the range file's ranges. Give its own range file.")
@@ -138,10 +135,3 @@ def their_pairs(sides: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.nd
 def _pair_number(one: np.ndarray, other: np.ndarray, n_classes: int) -> np.ndarray:
     first, second = np.minimum(one, other), np.maximum(one, other)
     return np.asarray(first * (2 * n_classes - first - 1) // 2 + second - first - 1)
-
-
-def _in_target_units(machines: Machines, target: np.ndarray, task: str) -> Machines:
-    if task != "regression":
-        raise InvalidModelFile("The range file scales the labels, but the model is no regression. Give its own.")
-    offset, spread = _offset_and_spread(*target)
-    return replace(machines, coefficients=machines.coefficients * float(spread), b=machines.b * spread + offset)

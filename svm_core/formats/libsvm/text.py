@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO, TextIOWrapper
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,17 +15,12 @@ from svm_core.data.table import LARGEST_VALUE
 from svm_core.data.targets import MOST_CLASSES
 from svm_core.errors import InvalidModelFile
 from svm_core.kernels.formulas import Kernel
-from svm_core.params import TaskName
+from svm_core.tasks import TASKS
 
 # A model takes memory for every index up to its highest, however short its file.
 MOST_INDEX = 5_000_000
-TASKS: dict[str, TaskName] = {
-    "c_svc": "classification",
-    "nu_svc": "classification",
-    "one_class": "novelty",
-    "epsilon_svr": "regression",
-    "nu_svr": "regression",
-}
+_SVM_TYPES = {"classification": ["c_svc", "nu_svc"], "novelty": ["one_class"], "regression": ["epsilon_svr", "nu_svr"]}
+TASK_OF = {svm_type: task for name, task in TASKS.items() for svm_type in _SVM_TYPES.get(name, ())}
 # Our name for each kernel: LIBSVM's name, and the kernel's settings.
 KERNELS = {
     "linear": ("linear", ()),
@@ -68,46 +63,38 @@ def is_model(data: bytes) -> bool:
 
 def write_model(text: ModelText) -> bytes:
     name, settings = KERNELS[text.kernel.name]
-    header: dict[str, Any] = {
-        "svm_type": text.svm_type,
-        "kernel_type": name,
-        **{setting: getattr(text.kernel, setting) for setting in settings},
-        "nr_class": len(text.labels) or 2,
-        "total_sv": len(text.coefficients),
-        "rho": _spaced(text.rho.tolist()),
-        "label": _spaced(text.labels),
-    }
-    if text.probabilities is not None:
-        header["probA"], header["probB"] = map(_spaced, text.probabilities.tolist())
-    header["nr_sv"] = _spaced(text.counts)
-    lines = [f"{key} {value}" for key, value in header.items() if value != ""]
-    return _joined(chain(lines, ["SV"], _vector_lines(text)))
+    prob_a, prob_b = ([], []) if text.probabilities is None else text.probabilities.tolist()
+    header: list[Sequence[Any]] = [
+        ("svm_type", text.svm_type),
+        ("kernel_type", name),
+        *((setting, getattr(text.kernel, setting)) for setting in settings),
+        ("nr_class", len(text.labels) or 2),
+        ("total_sv", len(text.coefficients)),
+    ]
+    lists = {"rho": text.rho.tolist(), "label": text.labels, "probA": prob_a, "probB": prob_b, "nr_sv": text.counts}
+    header += [(key, *values) for key, values in lists.items() if values]
+    return _written(chain(header, [["SV"]], _vector_lines(text)))
 
 
-def _vector_lines(text: ModelText) -> Iterator[str]:
+def _vector_lines(text: ModelText) -> Iterator[list[Any]]:
     vectors = text.vectors
     for coefficients, start, stop in zip(text.coefficients, vectors.indptr, vectors.indptr[1:], strict=False):
         pairs = zip(vectors.indices[start:stop].tolist(), vectors.data[start:stop].tolist(), strict=True)
-        yield _spaced([*coefficients.tolist(), *(f"{index}:{value}" for index, value in pairs)])
+        yield [*coefficients.tolist(), *(f"{index}:{value}" for index, value in pairs)]
 
 
 def write_ranges(ranges: Ranges) -> bytes:
     listed = zip(ranges.indices.tolist(), *ranges.ends.T.tolist(), strict=True)
-    return _joined(chain(["x", _spaced(ranges.limits.tolist())], map(_spaced, listed)))
+    return _written(chain([["x"], ranges.limits.tolist()], listed))
 
 
-def _spaced(values: Sequence[Any]) -> str:
-    return " ".join(map(str, values))
-
-
-def _joined(lines: Iterable[str]) -> bytes:
+def _written(lines: Iterable[Sequence[Any]]) -> bytes:
     file = BytesIO()  # Holds the text once, where joining a list would hold it three times.
-    file.writelines(f"{line}\n".encode() for line in lines)
+    file.writelines(f"{' '.join(map(str, words))}\n".encode() for words in lines)
     return file.getvalue()
 
 
-@dataclass(frozen=True)
-class _Line:
+class _Line(NamedTuple):
     file: str
     number: int
     text: str
@@ -170,8 +157,8 @@ def read_model(data: bytes) -> ModelText:
         header[key] = line
         if key == "SV":
             break
-    svm_type, kernel = header.choice("svm_type", list(TASKS)), _read_kernel(header)
-    classifies = TASKS[svm_type] == "classification"
+    svm_type, kernel = header.choice("svm_type", list(TASK_OF)), _read_kernel(header)
+    classifies = TASK_OF[svm_type].has_classes
     (n_classes,) = header.wholes("nr_class", least=2, most=2**31 - 1 if classifies else 2)
     if n_classes > MOST_CLASSES:
         raise InvalidModelFile(
