@@ -20,14 +20,9 @@ class Fitted:
     classes: np.ndarray  # The class number of each; 0 if there are no classes.
 
     @property
-    def pairwise(self) -> bool:
-        """Whether there is a machine for each pair of three or more classes."""
-        return self.machines.pairwise
-
-    @property
     def sign(self) -> int:
         """scikit-learn's positive class is the second of two classes, but the first of each of many pairs."""
-        return -1 if self.pairwise else 1
+        return -1 if self.machines.pairwise else 1
 
     @cached_property
     def _order(self) -> np.ndarray:
@@ -49,7 +44,7 @@ class Fitted:
     def dual_coef(self) -> Any:
         entries = self.machines.coefficients[self._order].tocoo()
         lines, n_lines = entries.col, len(self.machines.b)
-        if self.pairwise:  # A line for each class that a vector's own class is paired with.
+        if self.machines.pairwise:  # A line for each class that a vector's own class is paired with.
             own = self.classes[self._order][entries.row]
             other = self.machines.sides[entries.col].sum(axis=1) - own
             lines, n_lines = other - (other > own), self.machines.sides.max()

@@ -15,7 +15,7 @@ from svm_core.data.targets import Targets
 from svm_core.errors import InvalidSetting
 from svm_core.estimators import inputs, pickles
 from svm_core.estimators.attributes import Fitted
-from svm_core.estimators.spaces import space_for
+from svm_core.estimators.spaces import space_for, with_function
 from svm_core.fitting.fit import fit_machines
 from svm_core.fitting.problem import Problem
 from svm_core.model.machines import Machines
@@ -58,19 +58,19 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
             self.__dict__.pop(name, None)
         params = parse_settings(Params, self._settings())
         monitor, space = Monitor(on_progress, params.time_limit), space_for(self.kernel)
-        matrix, function = space.training_rows(self, X)
+        matrix, function = space.read(self, X, fitting=True)
         targets = self._targets(y, inputs.weights(sample_weight, matrix.shape[0]))
         with serial_blas():
             problem = Problem(matrix, targets, params, function=function)
             fit = fit_machines(problem, params, monitor, self._n_threads(), keep_unconverged=True)
         classes = targets.values[fit.support] if targets.classes else np.zeros(len(fit.support), np.intp)
-        self._state = Fitted(space, space.keep(X, fit), fit.support, classes)
+        space.keep(X, fit.support)
+        machines = with_function(fit.machines, None) if function else fit.machines  # It holds the whole kernel matrix.
+        self._state = Fitted(space, machines, fit.support, classes)
 
         steps = fit.reports["steps"].tolist()
         self.n_iter_ = np.array(steps) if targets.classes else steps[0]
-        self.shape_fit_ = getattr(X, "shape", None) or (
-            matrix.shape if "n_features_in_" in vars(self) else matrix.shape[:1]
-        )
+        self.shape_fit_ = getattr(X, "shape", None) or matrix.shape[: 2 if "n_features_in_" in vars(self) else 1]
         self.gamma_ = self._gamma = fit.machines.kernel.gamma  # scikit-learn's users read the private name.
         self.kkt_gap_ = float(fit.reports["gap"].max())
         self.objective_ = float(fit.reports["objective"].sum())
@@ -144,8 +144,10 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
     def _query(self, X: Any) -> tuple[Machines, Matrix, int]:
         """The machines, X as they take it, and the number of threads to use."""
         fitted = self._fitted()
-        rows, machines = fitted.space.query_rows(self, X, fitted.machines)
-        return machines, rows, 1 if machines.kernel.function else self._n_threads()
+        rows, function = fitted.space.read(self, X, fitting=False)
+        if function:
+            return with_function(fitted.machines, function), rows, 1
+        return fitted.machines, rows, self._n_threads()
 
     def _outcome(self, X: Any) -> Outcome:
         machines, rows, n_threads = self._query(X)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -15,7 +15,6 @@ from svm_core.data.targets import Targets, class_targets
 from svm_core.errors import InvalidSetting
 from svm_core.estimators import inputs
 from svm_core.estimators.base import BaseSVM
-from svm_core.params import TaskName
 
 _OFF = (False, "deprecated")  # The second is what scikit-learn's `get_params` gives by default.
 
@@ -29,7 +28,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
     random_state: int | np.random.RandomState | None = None
     break_ties: bool = False  # Ignored: the decision values always break a tie.
 
-    _task: ClassVar[TaskName] = "classification"
+    _task = "classification"
 
     def predict(self, X: Any) -> np.ndarray:
         numbers = self._outcome(X).predictions
@@ -37,7 +36,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A value per row for two classes; else one per class or, with shape "ovo", per pair of classes."""
-        if self._fitted().pairwise and self.decision_function_shape == "ovo":
+        if self._fitted().machines.pairwise and self.decision_function_shape == "ovo":
             machines, rows, n_threads = self._query(X)
             return np.asarray(self._fitted().sign * machines.values(rows, n_threads))
         return self._outcome(X).decision_values

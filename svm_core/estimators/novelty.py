@@ -1,14 +1,13 @@
 """Novelty detection."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
 from svm_core.data.targets import Targets
 from svm_core.estimators.base import BaseSVM
-from svm_core.params import TaskName
 from svm_core.runtime.progress import Report
 
 
@@ -18,7 +17,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
 
     nu: float = 0.5
 
-    _task: ClassVar[TaskName] = "novelty"
+    _task = "novelty"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, on_progress: Report | None = None) -> Self:
         """`y` is ignored."""

@@ -9,10 +9,9 @@ from skl2onnx.common.data_types import Int64TensorType, StringTensorType, guess_
 from sklearn.base import is_classifier, is_regressor
 
 from svm_core.errors import CannotExport
+from svm_core.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from svm_core.estimators.base import BaseSVM
-from svm_core.estimators.classifiers import SVC, BaseSVC, NuSVC
-from svm_core.estimators.novelty import OneClassSVM
-from svm_core.estimators.regressors import SVR, NuSVR
+from svm_core.estimators.classifiers import BaseSVC
 from svm_core.estimators.spaces import Space
 from svm_core.formats.onnx import exporting
 from svm_core.formats.onnx.graph import Graph
@@ -72,7 +71,8 @@ def _classified(graph: Graph, model: BaseSVC, values: str, options: dict[str, An
     if machines.sigmoids is not None:
         deciding = exporting.probabilities_of(graph, machines, values, n_classes)
     weighted = deciding if machines.class_weights is None else graph.Mul(deciding, machines.class_weights)
-    labels = graph.Gather(_labels(model), graph.ArgMax(weighted, axis=1, keepdims=0))
+    classes = model.classes_.astype(object if isinstance(model.classes_[0], str) else np.int64)
+    labels = graph.Gather(classes, graph.ArgMax(weighted, axis=1, keepdims=0))
     if machines.sigmoids is not None and not options["raw_scores"]:
         return [labels, deciding]
     if _gives_pairs(model) and options["zipmap"] is False:  # A map has an entry for each class.
@@ -83,11 +83,7 @@ def _classified(graph: Graph, model: BaseSVC, values: str, options: dict[str, An
 
 
 def _gives_pairs(model: BaseSVC) -> bool:
-    return model._fitted().pairwise and model.decision_function_shape == "ovo"
-
-
-def _labels(model: BaseSVC) -> np.ndarray:
-    return np.asarray(model.classes_.astype(object if isinstance(model.classes_[0], str) else np.int64))
+    return model._fitted().machines.pairwise and model.decision_function_shape == "ovo"
 
 
 def _add_graph(container: Any, operator: Any, graph: Graph, prefix: str) -> None:

@@ -17,6 +17,8 @@ from svm_core.features.spectrum import Spectrum
 from svm_core.kernels.formulas import Kernel
 from svm_core.model.machines import Machines
 
+_ARRAYS = "centre", "vectors", "coefficients", "b", "sides", "sigmoids", "class_weights"  # Of the machines.
+
 sys.modules["svm_core.machines"] = sys.modules[Machines.__module__]
 
 
@@ -25,13 +27,8 @@ def as_plain(fitted: Fitted) -> dict[str, Any]:
     plain = {
         "space": space.kernel,
         "kernel": {"name": kernel.name, "gamma": kernel.gamma, "degree": kernel.degree, "coef0": kernel.coef0},
-        "centre": machines.centre,
-        "vectors": machines.vectors,
-        "coefficients": machines.coefficients,
-        "b": machines.b,
-        "sides": machines.sides,
-        "sigmoids": machines.sigmoids,
-        "class_weights": getattr(machines, "class_weights", None),  # The first release's sigmoids hold them.
+        # The first release has no `class_weights`: its sigmoids hold them.
+        **{name: getattr(machines, name, None) for name in _ARRAYS},
         "rows": fitted.rows,
         "classes": fitted.classes,
     }
@@ -49,8 +46,7 @@ def restored(stored: dict[str, Any] | Fitted) -> Fitted:
         space._spectrum, space._support = Spectrum(plain["kmers"], plain["kmer_length"]), plain["strings"]
     if isinstance(space, CallableSpace):
         space._training = plain["training_rows"]
-    names = "centre", "vectors", "coefficients", "b", "sides", "sigmoids", "class_weights"
-    machines = Machines(Kernel(**plain["kernel"]), **{name: _writable(plain[name]) for name in names})
+    machines = Machines(Kernel(**plain["kernel"]), **{name: _writable(plain[name]) for name in _ARRAYS})
     return Fitted(space, machines, plain["rows"], plain["classes"])
 
 

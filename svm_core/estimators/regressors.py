@@ -1,7 +1,7 @@
 """Support vector regression."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -9,14 +9,13 @@ from sklearn.base import RegressorMixin
 from svm_core.data.targets import Targets
 from svm_core.estimators import inputs
 from svm_core.estimators.base import BaseSVM
-from svm_core.params import TaskName
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseSVR(RegressorMixin, BaseSVM):  # type: ignore[misc]
     C: float = 1.0
 
-    _task: ClassVar[TaskName] = "regression"
+    _task = "regression"
 
     def predict(self, X: Any) -> np.ndarray:
         return self._outcome(X).predictions
