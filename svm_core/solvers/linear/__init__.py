@@ -30,17 +30,12 @@ def solve(dual: Dual, matrices: Precisions, limits: Limits) -> Solution:
     # Coordinate steps may be far quicker or far slower, so they get the time that factorising would take.
     passes = min(_USUAL_STEPS * run.factoring_cost / (len(dual.rows) * run.row_cost), _MOST_PASSES)
     wide = run.n_columns > _WIDEST_HESSIAN
+    methods = [] if wide else [lagrangian.descend]
     if wide or passes > _FEWEST_PASSES:
-        solution = coordinates.descend(run, _MOST_PASSES if wide else passes)
-        if wide or solution.status is Status.CONVERGED or not run.steps_left:
-            return _finish_by_smo(run, solution, matrices)
-    return _finish_by_smo(run, lagrangian.descend(run), matrices)
-
-
-def _finish_by_smo(run: Run, solution: Solution, matrices: Precisions) -> Solution:
-    if solution.status is Status.CONVERGED or not run.steps_left:
-        return solution
-    limits = replace(run.limits, max_steps=run.steps_left)
-    finished = blocks.solve(replace(run.dual, start=solution.beta), matrices, limits)
+        methods.insert(0, lambda run: coordinates.descend(run, _MOST_PASSES if wide else passes))
+    for descend in methods:
+        if (solution := descend(run)).status is Status.CONVERGED or not run.steps_left:
+            return solution
+    finished = blocks.solve(replace(dual, start=solution.beta), matrices, replace(limits, max_steps=run.steps_left))
     history = run.history + [(run.steps + steps, gap) for steps, gap in finished.history]
     return replace(finished, steps=run.steps + finished.steps, history=history)

@@ -12,6 +12,9 @@ from svm_core.solvers.certificate import Solution
 from svm_core.solvers.linear.rows import add_row, output
 from svm_core.solvers.linear.run import MEDIAN_SAMPLE, Run
 
+# The data, each variable's row in it, the variables' terms, β, and the plane: what a step reads and moves.
+_State = tuple[FlatRows, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
 _LINEAR, _LOWER, _UPPER, _RIDGE, _RATE = range(5)  # The columns of `terms`.
 # In sweeps. A settled variable waits ever longer; one held at a bound longer still, by how firmly it is held.
 _WAIT_GROWTH, _LONGEST_WAIT = 1.5, 32.0
@@ -37,7 +40,7 @@ def descend(run: Run, passes: float) -> Solution:
     penalty = run.typical_norm / _NORM_PER_PENALTY + 1 / np.sum(1 / (gives + dual.ridge))
     rates = 1 / (run.norms + dual.ridge + penalty)
     terms = np.array([dual.linear, dual.lower, dual.upper, dual.ridge, rates]).T.copy()
-    waits, due = np.ones(count), np.zeros(count)
+    state, waits, due = (run.flat, run.rows, terms, run.beta, plane), np.ones(count), np.zeros(count)
     steep = float(np.median(sample_of(dual.upper - dual.lower, MEDIAN_SAMPLE))) * run.typical_norm > _STEEP
     goal = max(run.tol / (_TOL_PER_STEEP_GOAL if steep else _TOL_PER_GOAL), min(run.tol / 2, _FINEST_GOAL))
     visits, sweep, gap = 0, 0.0, run.scale
@@ -45,7 +48,7 @@ def descend(run: Run, passes: float) -> Solution:
         sweep = sweep + 1 if gap > goal else due.max()  # Only a sweep of them all can end the descent.
         order = np.flatnonzero(due <= sweep)
         random.shuffle(order)
-        gap = _sweep(run.flat, run.rows, terms, order, run.beta, plane, waits, due, penalty, sweep, max(gap, goal))
+        gap = _sweep(state, order, waits, due, penalty, sweep, max(gap, goal))
         pull = penalty * run.beta.sum()
         plane[-1] += pull / 2
         gap += abs(pull)
@@ -58,22 +61,13 @@ def descend(run: Run, passes: float) -> Solution:
 
 @jit_reduction
 def _sweep(
-    flat: FlatRows,
-    rows: np.ndarray,
-    terms: np.ndarray,
-    order: np.ndarray,
-    beta: np.ndarray,
-    plane: np.ndarray,
-    waits: np.ndarray,
-    due: np.ndarray,
-    penalty: float,
-    sweep: float,
-    gap: float,
+    state: _State, order: np.ndarray, waits: np.ndarray, due: np.ndarray, penalty: float, sweep: float, gap: float
 ) -> float:
     """Visit the variables in `order`, given the last sweep's gap. Returns this one's."""
+    _, _, terms, beta, plane = state
     high, low, highest, lowest = 0.0, 0.0, -1, -1
     for k in order:
-        gradient = _gradient(flat, rows, terms, beta, plane, k)
+        gradient = _gradient(state, k)
         share, wait = abs(gradient) / gap, min(_WAIT_GROWTH * waits[k], _LONGEST_WAIT)
         if beta[k] == terms[k, _UPPER if gradient > 0 else _LOWER]:
             waits[k], due[k] = wait, sweep + wait + min(_BOUND_WAIT_PER_GAP * share, _LONGEST_BOUND_WAIT)
@@ -85,43 +79,40 @@ def _sweep(
         waits[k] = 1.0 if share > _UNSETTLED_SHARE else wait
         due[k] = sweep + waits[k]
         if share > _LEAST_STEP_SHARE:
-            plane[-1] += penalty * _step(flat, rows, terms, beta, plane, k, terms[k, _RATE] * gradient)
+            plane[-1] += penalty * _step(state, k, terms[k, _RATE] * gradient)
 
     if min(highest, lowest) >= 0:
-        _pair_step(flat, rows, terms, beta, plane, highest, lowest)
+        _pair_step(state, highest, lowest)
     return high - low
 
 
 @inlined
-def _pair_step(
-    flat: FlatRows, rows: np.ndarray, terms: np.ndarray, beta: np.ndarray, plane: np.ndarray, i: int, j: int
-) -> None:
+def _pair_step(state: _State, i: int, j: int) -> None:
     """Near copies undo each other's steps, so move two as one: a little, then by the curvature seen."""
+    _, _, terms, beta, _ = state
     curvature = 4 / min(terms[i, _RATE], terms[j, _RATE])  # The most that it can be: |x - z|² ≤ 4 max |x|².
     flattest, step, before = _LEAST_CURVATURE * curvature + terms[i, _RIDGE] + terms[j, _RIDGE], 0.0, 0.0
     for _ in range(2):
-        slope = _gradient(flat, rows, terms, beta, plane, i) - _gradient(flat, rows, terms, beta, plane, j)
+        slope = _gradient(state, i) - _gradient(state, j)
         if step:
             curvature = max((before - slope) / step, flattest)
         step, before = min(slope / curvature, terms[i, _UPPER] - beta[i], beta[j] - terms[j, _LOWER]), slope
         if not step > 0:
             return
-        _step(flat, rows, terms, beta, plane, i, step)
-        _step(flat, rows, terms, beta, plane, j, -step)
+        _step(state, i, step)
+        _step(state, j, -step)
 
 
 @inlined
-def _gradient(
-    flat: FlatRows, rows: np.ndarray, terms: np.ndarray, beta: np.ndarray, plane: np.ndarray, k: int
-) -> float:
+def _gradient(state: _State, k: int) -> float:
+    flat, rows, terms, beta, plane = state
     return float(-terms[k, _LINEAR] - terms[k, _RIDGE] * beta[k] - output(flat, rows[k], plane))
 
 
 @inlined
-def _step(
-    flat: FlatRows, rows: np.ndarray, terms: np.ndarray, beta: np.ndarray, plane: np.ndarray, k: int, step: float
-) -> float:
+def _step(state: _State, k: int, step: float) -> float:
     """Move one variable, as far as its bounds allow, and w with it. Returns how far."""
+    flat, rows, terms, beta, plane = state
     moved = min(max(beta[k] + step, terms[k, _LOWER]), terms[k, _UPPER])
     change, beta[k] = moved - beta[k], moved
     add_row(flat, rows[k], change, plane)

@@ -55,7 +55,7 @@ class _Rounds:
         run.beta.fill(0)
         self.plane, self.total, direction = np.zeros((3, size))
         self.hessian, factor = np.empty((2, size, size))
-        self.space = direction, self.hessian, factor, np.zeros((2, _ROWS_PER_GRAM, size))
+        self.primal = self.plane, self.total, direction, self.hessian, factor, np.zeros((2, _ROWS_PER_GRAM, size))
         self.state, self.active = np.empty((newton.STATE_ROWS, count)), np.empty(count, np.intp)
         self.plane[-1] = -self.linear.sum() / count
         self.gradient = -self.linear - self.plane[-1]
@@ -90,14 +90,14 @@ class _Rounds:
             elif (solution := run.certify()).status is Status.CONVERGED:
                 return solution
             else:  # β does not yet reproduce w. Exact rounds from a fresh sum refine it.
-                self.total, refining, setbacks = run.total(), True, setbacks + 1
+                self.total[:], refining, setbacks = run.total(), True, setbacks + 1
         return run.certify()
 
     def advance(self, laxity: float) -> int:
         """Take one round, and count its steps."""
         run, dual, state = self.run, self.run.dual, self.state
-        terms = run.beta, dual.lower, dual.upper, dual.ridge, self.gives
-        count = _activate(self.gradient, *terms, self.softness, self.band, self.active, state)
+        terms = self.gradient, run.beta, dual.lower, dual.upper, dual.ridge, self.gives
+        count = _activate(terms, self.softness, self.band, self.active, state)
         active = self.active[:count]
         self.hessian.fill(0)
         self.hessian.reshape(-1)[:: len(self.plane) + 1] = 1
@@ -106,7 +106,7 @@ class _Rounds:
         rows, most, spent, done = run.rows[active], min(_MOST_STEPS, run.steps_left), 0, False
         while spent < most and not done:
             limit = min(most - spent, 1 + int(_WORK_PER_REPORT / work))
-            taken, done = newton.take_steps(run.flat, rows, state, self.plane, self.total, *self.space, laxity, limit)
+            taken, done = newton.take_steps(run.flat, rows, state, self.primal, laxity, limit)
             spent += taken
             run.count(taken, self.gap)
         run.beta[active] = state[newton.BETA, :count]
@@ -121,18 +121,10 @@ class _Rounds:
 
 @jit_reduction
 def _activate(
-    gradient: np.ndarray,
-    beta: np.ndarray,
-    lower: np.ndarray,
-    upper: np.ndarray,
-    ridge: np.ndarray,
-    gives: np.ndarray,
-    softness: float,
-    band: float,
-    active: np.ndarray,
-    state: np.ndarray,
+    terms: tuple[np.ndarray, ...], softness: float, band: float, active: np.ndarray, state: np.ndarray
 ) -> int:
     """Start a round with the variables whose gradient lies within `band` of moving them, and count them."""
+    gradient, beta, lower, upper, ridge, gives = terms
     count = 0
     for k in range(len(beta)):
         active[count] = k

@@ -20,22 +20,13 @@ _FLAT_SLOPE, _LONGEST_STEP, _MOST_TRIES = 0.02, 4.0, 60
 
 @jit_reduction
 def take_steps(
-    flat: FlatRows,
-    rows: np.ndarray,
-    state: np.ndarray,
-    plane: np.ndarray,
-    total: np.ndarray,
-    direction: np.ndarray,
-    hessian: np.ndarray,
-    factor: np.ndarray,
-    space: np.ndarray,
-    laxity: float,
-    limit: int,
+    flat: FlatRows, rows: np.ndarray, state: np.ndarray, primal: tuple[np.ndarray, ...], laxity: float, limit: int
 ) -> tuple[int, bool]:
     """Take up to `limit` steps; returns their number, and whether that was enough.
 
     `total` follows Σ β x and Σ β. The Hessian follows the free variables, at a cost for each that flips.
     """
+    plane, total, direction, hessian, factor, space = primal
     length, descent = 0.0, np.inf
     for steps in range(limit + 1):
         flips, moved = _move(state, len(rows), length)

@@ -6,17 +6,8 @@ import numpy as np
 
 from svm_core.data.matrix import sample_of
 from svm_core.kernels.matrices import LinearMatrix
-from svm_core.solvers.certificate import (
-    CERTAIN,
-    FIRST_GAP,
-    NO_LIMIT,
-    History,
-    Limits,
-    Solution,
-    Status,
-    conclude,
-    progress,
-)
+from svm_core.solvers import certificate
+from svm_core.solvers.certificate import History, Limits, Solution, Status, conclude
 from svm_core.solvers.dual import Dual
 from svm_core.solvers.linear.rows import add_rows, outputs
 
@@ -40,12 +31,12 @@ class Run:
 
     @property
     def steps_left(self) -> int:
-        return (self.limits.max_steps or NO_LIMIT) - self.steps
+        return (self.limits.max_steps or certificate.NO_LIMIT) - self.steps
 
     def count(self, steps: int, gap: float) -> None:
         self.steps += steps
         self.history.note(self.steps, gap / self.dual.unit)
-        self.limits.report(progress(FIRST_GAP, gap, self.tol / 2))
+        self.limits.report(certificate.progress(certificate.FIRST_GAP, gap, self.tol / 2))
 
     def total(self) -> np.ndarray:
         """Σ β x, and then Σ β."""
@@ -62,7 +53,7 @@ class Run:
         gradient = -dual.linear - dual.ridge * self.beta - sums
         if np.isfinite(gradient).all():
             solution = conclude(dual, self.beta.copy(), gradient, Status.CONVERGED, self.steps, self.history)
-            if solution.gap <= CERTAIN * self.tol:
+            if solution.gap <= certificate.CERTAIN * self.tol:
                 return solution
             if solution.objective > 0:
                 return replace(solution, status=Status.STEP_LIMIT)

@@ -24,13 +24,13 @@ _ROUNDING = 4 * float(np.finfo(np.float64).eps)
 
 
 class Smo:
-    """The alphas, b and the error cache E of one run."""
+    """The alphas, b, the error cache E and the objective W of one run."""
 
     def __init__(self, dual: Dual, matrix: KernelMatrix, limits: Limits) -> None:
         self.dual, self.limits = dual, limits
         self.K = _whole_kernel(matrix, dual.rows, limits)
         self.y, self.C = -dual.linear, dual.upper - dual.lower
-        self.alpha, self.b, self.E = np.zeros(len(self.y)), 0.0, -self.y
+        self.alpha, self.b, self.E, self.W = np.zeros(len(self.y)), 0.0, -self.y, 0.0
         # Whether y × alpha can rise, and fall. A non-bound alpha can do both.
         self.can_rise, self.can_fall = dual.upper > 0, dual.lower < 0
         self.tol = 0.499 * limits.tol  # For each row: two rows' violations add up to the gap.
@@ -95,8 +95,8 @@ class Smo:
         b = b_i if 0 < self.alpha[i] < C_i else b_j if 0 < self.alpha[j] < C_j else (b_i + b_j) / 2
 
         E += change_i * K[i] + change_j * K[j] + (b - self.b)
-        self.b = b
-        self._trace.add(self.steps, i, j, (L, H, eta), self.alpha, (change_i, change_j), b, gain(delta))
+        self.b, self.W = b, self.W + gain(delta)
+        self._trace.add(self, i, j, (L, H, eta), change_i, change_j)
         self.steps += 1
         return True
 
@@ -127,9 +127,8 @@ class Smo:
         else:
             self._false_endings += 1
             return None
-        return replace(
-            conclude(self.dual, beta, gradient, status, self.steps, self._history), trace=self._trace.steps()
-        )
+        solution = conclude(self.dual, beta, gradient, status, self.steps, self._history)
+        return replace(solution, trace=self._trace.steps())
 
     def _centre_b(self) -> float:
         """Put b midway between the worst pair of rows, and return their gap.
@@ -169,27 +168,15 @@ class _Trace:
         # The linear kernel sees x - centre, so the user's b is less by w·centre = Σ y alpha (row·centre).
         along = matrix.rows @ matrix.centre if isinstance(matrix, LinearMatrix) else np.zeros(matrix.n_rows)
         self._along_centre: list[float] = along[rows].tolist()
-        self._w_centre = self._objective = 0.0
+        self._w_centre, self._stride = 0.0, 1
         self._kept: list[tuple[float, ...]] = []
         self._last: list[tuple[float, ...]] = []
-        self._stride = 1
 
-    def add(
-        self,
-        step: int,
-        i: int,
-        j: int,
-        line: tuple[float, float, float],
-        alpha: np.ndarray,
-        changes: tuple[float, float],
-        b: float,
-        gain: float,
-    ) -> None:
-        """`line` is L, H and eta; `changes` are those of y × alpha."""
-        self._objective += gain
-        self._w_centre += changes[0] * self._along_centre[i] + changes[1] * self._along_centre[j]
-        pair = self._rows[i], self._rows[j]
-        self._last = [(step, *pair, *line, alpha[i], alpha[j], b - self._w_centre, self._objective)]
+    def add(self, smo: Smo, i: int, j: int, line: tuple[float, ...], change_i: float, change_j: float) -> None:
+        """The step that `smo` has just taken. `line` is L, H and eta; the changes are those of y × alpha."""
+        self._w_centre += change_i * self._along_centre[i] + change_j * self._along_centre[j]
+        step, pair = smo.steps, (self._rows[i], self._rows[j])
+        self._last = [(step, *pair, *line, smo.alpha[i], smo.alpha[j], smo.b - self._w_centre, smo.W)]
         if step < TRACED_WHOLE or (step - TRACED_WHOLE) % self._stride == 0:
             self._kept.append(self._last.pop())
         if len(self._kept) == TRACED_WHOLE + TRACED_THINNED:
