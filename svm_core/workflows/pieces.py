@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,14 @@ from scipy import sparse
 
 from svm_core.data.table import Table
 from svm_core.features.pipeline import DENSE_FEATURES_PER_NUMBER, MOST_DENSE_FEATURES, MOST_ODD_COLUMNS
-from svm_core.model.notices import MOST_NOTICES
+from svm_core.model.notices import MOST_NOTICES, drift_notices
 from svm_core.model.trained import TrainedModel
 from svm_core.workflows.answers import Answer
 
 PIECE_BYTES = 2**27
 # About what each takes while its piece is predicted, copies included.
 ROW_BYTES, FEATURE_BYTES, CLASS_BYTES, CHARACTER_BYTES = 200, 32, 32, 100
-CODES_IN_A_COLUMN = {"unseen_category": 0, "empty_cells": 1}
+_FIRST_CODES = {"sentinel": 0, "unseen_category": 1, "empty_cells": 2}
 WORDY = ("text", "sequence")
 
 
@@ -40,36 +41,25 @@ class Warnings:
     """Adds up the warnings of a table's pieces, to what the whole table would have been given."""
 
     def __init__(self, model: TrainedModel) -> None:
-        self._schema = model.schema
-        self._about_the_file: list[dict[str, Any]] = []
-        self._about_rows: dict[tuple[str, str], dict[str, Any]] = {}
+        self._schema, self._about_the_file, self._counts = model.schema, list[Any](), Counter[tuple[str, str]]()
 
     def add(self, piece: Answer) -> None:
         self._about_the_file += piece.get("notices", ())
         for warning in piece.get("warnings", ()):
-            key = warning["code"], warning["column"]
-            if (total := self._about_rows.get(key)) is None:
-                self._about_rows[key] = dict(warning)
-            elif warning["count"]:
-                total["count"] += warning["count"]
+            self._counts[warning["code"], warning["column"]] += warning["count"]
 
     def listed(self) -> list[dict[str, Any]]:
         """A piece names only its first few columns, so only the counts of the first few are whole."""
-        listed, seen = list(self._about_the_file), Counter[str]()
-        for warning in sorted(self._about_rows.values(), key=self._place):
-            is_encoded = self._place(warning)[0]
-            seen[warning["code"]] += not is_encoded
-            if is_encoded or seen[warning["code"]] <= MOST_ODD_COLUMNS:
-                listed.append(warning)
-        return listed[:MOST_NOTICES]
+        checks = groupby(sorted(self._counts, key=self._place), key=lambda key: self._place(key)[:2])
+        oddities = ((*key, self._counts[key]) for _, keys in checks for key in islice(keys, MOST_ODD_COLUMNS))
+        return (self._about_the_file + drift_notices(oddities))[:MOST_NOTICES]
 
-    def _place(self, warning: dict[str, Any]) -> tuple[bool, str, int, int]:
-        """Numbers come first, code by code, and then the other columns, one by one."""
-        name, code = warning["column"] or "", warning["code"]
-        position = self._positions.get(name, -1) if self._schema.names else int(name[1:] or -1)
-        if self._schema.types.get(position) in ("category", *WORDY):
-            return True, "", position, CODES_IN_A_COLUMN.get(code, len(CODES_IN_A_COLUMN))
-        return False, code, position, 0
+    def _place(self, key: tuple[str, str]) -> tuple[int, int, int]:
+        """As `Features.apply` reports: the numbers, code by code, and then the other columns, one by one."""
+        code, name = key
+        position = self._positions[name] if self._schema.names else int(name[1:])
+        is_encoded = self._schema.types.get(position) in ("category", *WORDY)
+        return position if is_encoded else -1, _FIRST_CODES.get(code, len(_FIRST_CODES)), position
 
     @cached_property
     def _positions(self) -> dict[str, int]:

@@ -10,6 +10,8 @@ from svm_core.params import Params, TrainingSettings
 from svm_core.selection import Plan
 from svm_core.tasks import TASKS
 
+Reading = Callable[[], Contents]
+
 
 def training_hints(params: Params, filename: str | None) -> Hints:
     return Hints(
@@ -25,11 +27,7 @@ class Training(Plan):
 
     @classmethod
     def of(
-        cls,
-        settings: TrainingSettings,
-        contents: Contents,
-        weights: Any,
-        read_validation: Callable[[], Contents] | None,
+        cls, settings: TrainingSettings, contents: Contents, weights: Any, read_validation: Reading | None
     ) -> "Training":
         """`weights` has one for each row, unless it is None or the name of their column, as in `settings`."""
         params, options = settings.split()
