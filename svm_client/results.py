@@ -141,6 +141,7 @@ class ModelInfo(Result):
     feature_names: list[str] | None
     top_features: list[list[TopFeature]] | None
     epsilon: float | None
+    target_factor: float | None
     fit: Fit | None
     metrics: Scores | None
     search: dict[str, Any] | None

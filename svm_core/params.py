@@ -51,7 +51,9 @@ ClassMetric = Literal["accuracy", "balanced_accuracy", "f1", "precision", "recal
 RegressionMetric = Literal["rmse", "mae", "r2"]
 Metric = Literal["auto", ClassMetric, RegressionMetric]
 ScaleName = Literal["auto", "none", "standard", "standard_except_flags", "minmax", "maxabs", "robust"]
-Searchable = Literal["C", "gamma", "sigma", "nu", "epsilon", "degree", "coef0", "kernel", "loss", "scale"]
+Searchable = Literal[
+    "C", "gamma", "sigma", "nu", "epsilon", "degree", "coef0", "kernel", "loss", "scale", "target_scale"
+]
 
 MOST_NAMED_COLUMNS = 200_000
 ColumnWeights = Annotated[
@@ -117,7 +119,7 @@ class Params(BaseModel):
     )
     epsilon: NonNegative | None = Field(
         None,
-        description="Regression: the error that costs nothing, in the target's units. "
+        description="Regression: the error that costs nothing, in the units of the target, or of its logarithm. "
         "By default 0.1 of its standard deviation, or 0.1 when the target is not scaled.",
     )
     gamma: Positive | Literal["scale", "auto"] = Field(

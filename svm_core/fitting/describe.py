@@ -46,6 +46,7 @@ def describe(
         **_contents(schema, targets.classes, machines, dataset.table.as_sent(fit.support), params.support_vectors),
         **_geometry(params, features, machines),
         epsilon=fit.epsilon if dataset.task.continuous else None,
+        target_factor=machines.target_factor,
         fit=FitReport(
             solver=fit.solver,
             converged=True,
@@ -104,6 +105,7 @@ def _resolved(dataset: Dataset, params: Params, features: Features, fit: Fit) ->
     settings["scale"] = features.scaling.method
     if dataset.task.continuous:
         settings["scale_target"] = params.scales_target
+        settings["target_scale"] = "linear" if fit.machines.target_factor is None else "log"
         if params.nu is None and params.epsilon is None:
             settings["epsilon"] = fit.epsilon
     return settings

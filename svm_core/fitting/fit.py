@@ -7,11 +7,13 @@ import numpy as np
 from svm_core.fitting.bundles import Bundle, Bundler, by_vector, joined
 from svm_core.fitting.multiclass import Classifiers, Parts
 from svm_core.fitting.problem import Problem
+from svm_core.fitting.runs import outcomes
 from svm_core.fitting.trainer import Solved, Trainer
 from svm_core.model.machines import Machines
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
 from svm_core.solvers.certificate import Limits, Solution
+from svm_core.tasks.log_target import in_target_units, unbiasing_factor
 from svm_core.tasks.regression import DEFAULT_EPSILON
 
 
@@ -25,6 +27,7 @@ class Fit:
     solutions: dict[int, Solution]  # Of the slowest and the traced machines, over the distinct rows.
     distinct_rows: np.ndarray  # The row that stands for each of those.
     epsilon: float  # The half-width of a regression's tube.
+    predicted: np.ndarray | None = None  # For the training rows, if fitting had to find them.
 
 
 def fit_machines(
@@ -54,11 +57,22 @@ def fit_machines(
     weights = targets.class_weights if params.probability and np.ptp(targets.class_weights) else None
     vectors, b = problem.matrix[support], whole.reports["b"].copy()
     machines = Machines(kernel, centre, vectors, coefficients, b, sides, whole.sigmoids, class_weights=weights)
-    return Fit(machines, support, at_bound, trainer.solver, whole.reports, whole.solutions, distinct.rows, epsilon)
+    fit = Fit(machines, support, at_bound, trainer.solver, whole.reports, whole.solutions, distinct.rows, epsilon)
+    return in_the_targets_units(fit, problem, params, monitor, n_threads) if problem.fits_logarithm else fit
+
+
+def in_the_targets_units(fit: Fit, problem: Problem, params: Params, monitor: Monitor, n_threads: int) -> Fit:
+    """For a `problem` that `fits_logarithm`."""
+    fitted = np.concatenate(
+        [run.decision_values for run in outcomes(fit.machines, problem.matrix, params, monitor, n_threads)]
+    )
+    logs = problem.targets.values * problem.target_unit + problem.target_mean
+    factor = unbiasing_factor(fitted, logs, problem.targets.weights)
+    return replace(fit, machines=replace(fit.machines, target_factor=factor), predicted=in_target_units(fitted, factor))
 
 
 def _lone_machine(problem: Problem, trainer: Trainer, limits: Limits) -> tuple[Bundle, float]:
-    """On all the rows; and its tube's half-width. Both are in the user's units, whatever the problem's."""
+    """On all the rows; and its tube's half-width. Neither is standardised, even if the problem's target is."""
     params, unit, values = trainer.params, problem.target_unit, problem.layout.distinct.targets
     epsilon = DEFAULT_EPSILON * unit if params.epsilon is None else params.epsilon
     if params.scales_target:

@@ -1,6 +1,5 @@
 """From fitted machines to a model: what it keeps of the training rows, and how well it does on them."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from svm_core.features.pipeline import Encoded
 from svm_core.fitting.bundles import MOST_TRACED, slowest
 from svm_core.fitting.describe import describe
 from svm_core.fitting.fit import Fit
+from svm_core.fitting.runs import outcomes
 from svm_core.model.machines import Machines
 from svm_core.model.trained import TRACE_WIDTH, Histories, SupportSet, TrainedModel
 from svm_core.params import Params
@@ -23,8 +23,6 @@ from svm_core.tasks import TASKS
 from svm_core.tasks.outcome import Outcome
 
 _MOST_WEIGHTS = 50_000_000  # Of a model without support vectors: 400 MB.
-_WORK_BETWEEN_CHECKS, _FEWEST_IN_A_RUN = 10**10, 256  # Multiply-adds and rows, for each thread.
-_SCORES_IN_A_RUN = 1 << 19  # Rows × classes, likewise.
 
 
 def make_model(
@@ -60,26 +58,17 @@ def check_size(dataset: Dataset, encoded: Encoded, params: Params) -> None:
 
 def predict(machines: Machines, rows: Matrix, params: Params, monitor: Monitor, n_threads: int) -> Outcome:
     """With the threshold of `params`, if that is a number."""
-    return Outcome.joined(_outcomes(machines, rows, params, monitor, n_threads), rows.shape[0])
-
-
-def _outcomes(machines: Machines, rows: Matrix, params: Params, monitor: Monitor, n_threads: int) -> Iterator[Outcome]:
-    """For runs of rows, between which the work can be cancelled."""
-    most = min(_WORK_BETWEEN_CHECKS // machines.work_per_row, _SCORES_IN_A_RUN // max(1, machines.sides[-1, 1]))
-    run = max(_FEWEST_IN_A_RUN, int(most)) * n_threads
-    threshold = params.threshold if isinstance(params.threshold, float) else None
-    for start in range(0, rows.shape[0], run):
-        monitor.check()
-        some = rows if rows.shape[0] <= run else rows[start : start + run]
-        yield machines.predict(some, TASKS[params.task], n_threads, threshold, first_row=start)
+    return Outcome.joined(outcomes(machines, rows, params, monitor, n_threads), rows.shape[0])
 
 
 def _predict_training_rows(
     fit: Fit, matrix: Matrix, targets: Targets, params: Params, monitor: Monitor, n_threads: int
 ) -> np.ndarray:
     def predictions(rows: Matrix) -> np.ndarray:
-        return np.concatenate([run.predictions for run in _outcomes(fit.machines, rows, params, monitor, n_threads)])
+        return np.concatenate([run.predictions for run in outcomes(fit.machines, rows, params, monitor, n_threads)])
 
+    if fit.predicted is not None:
+        return fit.predicted
     if not targets.classes or params.probability or params.threshold is not None or params.tol > 0.5:
         return predictions(matrix)
     # By the KKT conditions, only a row whose alpha is at a bound can lie on the wrong side of a machine.

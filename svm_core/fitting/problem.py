@@ -19,6 +19,7 @@ from svm_core.kernels.precision import Precisions, for_training
 from svm_core.kernels.spread import Spread
 from svm_core.params import KERNELS_WITH_GAMMA, Params
 from svm_core.tasks import TASKS
+from svm_core.tasks.log_target import logarithms
 
 _TINY, _HUGE = 1e-100, 1e100  # The range of a setting.
 
@@ -47,6 +48,9 @@ class Problem:
         function: Callable[[Matrix, Matrix], np.ndarray] | None = None,
         layout: Layout | None = None,
     ) -> None:
+        self.fits_logarithm = params.target_scale == "log"
+        if self.fits_logarithm:
+            targets = replace(targets, values=logarithms(targets.values))
         # A regression is solved for the standardised target, so that C and tol suit any units.
         self.target_mean, self.target_unit = 0.0, 1.0
         if params.scales_target:

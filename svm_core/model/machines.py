@@ -20,6 +20,7 @@ from svm_core.params import check_threshold
 from svm_core.runtime.compiled.jit import jit
 from svm_core.runtime.threads import map_threads, serial_blas, spans
 from svm_core.tasks import Task
+from svm_core.tasks.log_target import in_target_units
 from svm_core.tasks.outcome import Outcome
 
 _MOST_CELLS = 1 << 21  # In the arrays that one thread makes for a span of rows.
@@ -46,6 +47,7 @@ class Machines:
     ranks: np.ndarray | None = None  # For each class, if a tied vote goes to the lowest rank, as it does in LIBSVM.
     class_weights: np.ndarray | None = None  # If given, the label is the class of the largest weight × probability.
     stored_w: np.ndarray | None = None  # machines × columns, in place of the vectors, of which there are then none.
+    target_factor: float | None = None  # If given, f is a logarithm, and the prediction is this × exp(f).
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -132,6 +134,8 @@ class Machines:
             scores, *calibrated = self._map_values(self._scores, rows, n_threads, first_row, self.sigmoids is not None)
             probabilities = calibrated[0] if calibrated else None
         decision_values = scores[:, 0] if len(self.b) == 1 else scores
+        if self.target_factor is not None:
+            return Outcome(in_target_units(decision_values, self.target_factor), decision_values, None)
         chances = None if probabilities is None else self.weighted(probabilities)
         return Outcome(task.decide(decision_values, chances), decision_values, probabilities).with_threshold(threshold)
 

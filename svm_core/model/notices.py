@@ -13,7 +13,7 @@ from svm_core.model.summary import Notice
 
 MOST_NOTICES = 100
 _AT_PREDICTION = {
-    "empty_cells": "An empty cell is read as the training mean, as a category of its own, or as no words.",
+    "empty_cells": "An empty cell is read as the training mean or median, as a category of its own, or as no words.",
     "unseen_category": "A category not seen in training matches no known one. Check its spelling.",
     "no_known_word": "The text has no word that the model knows, so its prediction says little.",
     "out_of_range": "A value lies far outside the training range. Check its unit, or train on such rows.",

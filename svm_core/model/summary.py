@@ -135,13 +135,16 @@ class Summary(BaseModel):
     n_machines: int
     machines: list[MachineSides] = Field(description="All of them; but of over 5,000, the first 100.")
     b: list[float] = Field(description="One for each of `machines`.")
-    w: list[list[float]] | None = Field(None, description="Linear kernel, at most 1,000 features; your units.")
+    w: list[list[float]] | None = Field(
+        None, description="Linear kernel, in your units: up to 1,000 features, unless `scale` is `robust`."
+    )
     feature_names: list[str] | None = Field(None, description="One for each entry of `w`.")
     top_features: list[list[TopFeature]] | None = Field(
         None, description="Linear models: the 20 largest weights of each of the first 100 machines."
     )
     margin_width: list[float | None] | None = Field(None, description="Linear kernel: 2 / ‖w‖, scaled units.")
-    epsilon: float | None = Field(None, description="Regression: the tube's half-width, in the target's units.")
+    epsilon: float | None = Field(None, description="Regression: the tube's half-width, in decision values.")
+    target_factor: float | None = optional("With `target_scale` `log`, a prediction is this × exp(decision value).")
     fit: FitReport
     metrics: Metrics
     search: Search | None = Field(None, description="`best` settings, and `results`: params and score.")

@@ -12,6 +12,7 @@ from svm_core.model.machines import Machines
 from svm_core.model.summary import MOST_LISTED, MOST_MACHINES, optional
 from svm_core.model.trained import TrainedModel, nulled
 from svm_core.params import Label
+from svm_core.tasks.log_target import logarithms
 
 # A page ends once it holds this many numbers. So many letters of a text count as one.
 _MOST_ON_A_PAGE, _LETTERS_PER_NUMBER = 250_000, 10
@@ -94,7 +95,8 @@ def _by_machine(model: TrainedModel, page: slice) -> dict[str, list[Any]]:
     slacks = roles = np.full(len(rows), None)
     if not model.summary.is_foreign:  # Both depend on C.
         values = _values_at(machines, machines.vectors[page], rows, owners)
-        shortfalls = model.task.shortfalls(values, signs, targets, model.summary.epsilon or 0)
+        fitted_to = targets if machines.target_factor is None else logarithms(targets)
+        shortfalls = model.task.shortfalls(values, signs, fitted_to, model.summary.epsilon or 0)
         slacks, roles = np.where(is_bound, np.maximum(shortfalls, 0), 0.0), np.where(is_bound, "bound", "margin")
     lists = {"alpha": np.abs(coefficients), "sign": signs.astype(int), "slack": slacks, "role": roles}
     if len(machines.b) > MOST_MACHINES:

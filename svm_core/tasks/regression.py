@@ -1,4 +1,4 @@
-"""Regression: one machine, whose decision value is the prediction."""
+"""Regression: one machine, whose decision value is the prediction or, by `log_target`, its logarithm."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -41,7 +41,10 @@ class Regression(Task):
         rows = _without(replace(rows, marks=list(map(repr, placeholders))), values, placeholders)
         if not rows.all_rows:
             _refuse_total(rows.table, rows.labels)
-        return rows, Targets(rows.labels, rows.weights())
+        targets, grid = Targets(rows.labels, rows.weights()), params.search if isinstance(params.search, dict) else {}
+        if "log" in grid.get("target_scale", [params.target_scale]):
+            _refuse_without_logarithm(rows, targets)
+        return rows, targets
 
     def scoring_targets(
         self, rows: LabelledRows, schema: Schema, classes: Sequence[Any]
@@ -86,6 +89,14 @@ def _without(rows: LabelledRows, values: np.ndarray, placeholders: list[float]) 
     rows = rows.with_labels(np.where(np.isin(values, placeholders), np.nan, values))
     complete("labels", rows.labels, rows.table, rows.target)
     return rows
+
+
+def _refuse_without_logarithm(rows: LabelledRows, targets: Targets) -> None:
+    if len(found := np.flatnonzero((targets.values <= 0) & (targets.weights > 0))):
+        raise InvalidData(
+            f"The target is {targets.values[found[0]]:g} in {rows.table.place(int(found[0]), rows.target)}, and "
+            "target_scale 'log' takes only values above 0. Correct it, or set target_scale to 'linear'."
+        )
 
 
 def _refuse_total(table: Table, values: np.ndarray) -> None:

@@ -35,7 +35,7 @@ NAMES = {
     "manifest.kernel": "coef0 degree function gamma name",
     "manifest.summary": """
         b classes columns epsilon feature_names fit machines margin_width metrics n_columns n_machines n_rows
-        n_support params search support task top_features w warnings
+        n_support params search support target_factor task top_features w warnings
     """,
     "manifest.summary.columns": "missing name type unit used",
     "manifest.summary.fit": "converged iterations kkt_gap objective seconds solver",

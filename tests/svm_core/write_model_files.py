@@ -152,6 +152,8 @@ def _cases_of_format_2():
     yield "weighted-chances", _csv(x=x, y=three), {"class_weight": {"c": 4}, "probability": True, "cv": 2}, new
     gappy = _csv(size=column([1, 2, "", 30], [3, "", 500]), flag=column([0, 1], [1]), x=x, y=y)
     yield "robust", gappy, {"scale": "robust", "kernel": "rbf"}, asked(size=["", 2.5, 9000], flag=[0, 1, ""])
+    prices = _csv(x=x, y=np.exp(3 * x + random.random(_LONG)).round(1))
+    yield "log-target", prices, {"task": "regression", "kernel": "rbf", "target_scale": "log"}, new
     yield "weights-only", _csv(x=x, y=three), {"support_vectors": False, "search": {"C": [1, 10]}}, new
 
 

@@ -19,6 +19,8 @@ from svm_core.model.trained import TrainedModel
 MOST_DRIFT = 0.01
 _PROBES, _MOST_PROBED = 200, 100_000  # Rows, and cells of made-up rows.
 _MOST_COEFFICIENTS = 50_000_000
+# A setting, its value that puts numbers through a curve, and one that does not.
+_BENDS = ("scale", "robust", "standard"), ("target_scale", "log", "linear")
 
 
 def dumps(model: TrainedModel, *, number_classes: bool = False) -> bytes:
@@ -92,11 +94,7 @@ def _check_expressible(model: TrainedModel) -> None:
         remedy = "Export it as onnx" if set(schema.feature_types.values()) == {"category"} else "Use the native format"
         name = schema.feature_name(feature)
         raise CannotExport(f"LIBSVM takes only numbers, and the column {name!r:.60} is of type {kind}. {remedy}.")
-    if model.features.scaling.method == "robust":
-        raise CannotExport(
-            "svm-scale only shifts and stretches a column, and this model's scale is 'robust'. "
-            "Export it as onnx, or train it with kernel 'rbf' and scale 'standard'."
-        )
+    _check_unbent(model)
     reasons = {
         "LIBSVM reads every number as it is, and this model takes some for empty cells (see verbatim and missing)": (
             bool(schema.stand_ins or marked_numbers(schema.missing))
@@ -122,6 +120,18 @@ def _check_expressible(model: TrainedModel) -> None:
         raise CannotExport(
             f"LIBSVM's file would list {count:,} coefficients, and the limit is {_MOST_COEFFICIENTS:,}. "
             "Use the native format."
+        )
+
+
+def _check_unbent(model: TrainedModel) -> None:
+    bent = [(name, value, plain) for name, value, plain in _BENDS if model.summary.params.get(name) == value]
+    if bent:
+        causes = " and ".join(f"{name} {value!r}" for name, value, _ in bent)
+        remedies = [f"{name} {plain!r}" for name, _, plain in bent]
+        remedies += ["kernel 'rbf'"] * (model.machines.kernel.name not in KERNELS)
+        raise CannotExport(
+            f"LIBSVM only shifts and stretches numbers, and this model has {causes}. "
+            f"Export it as onnx, or train it with {' and '.join(remedies)}."
         )
 
 

@@ -95,6 +95,7 @@ def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> TrainedMo
         checks.checked_csr("coefficients", values, owners, starts, (table.n_rows, len(arrays["b"]))),
         arrays["b"],
         arrays["sides"],
+        target_factor=summary.target_factor,
         **{field: arrays.get(name) for name, field in _OPTIONAL.items()},
     )
     support = SupportSet(arrays["support.rows"], table, arrays["support.targets"], arrays["coefficients.at_bound"])

@@ -39,6 +39,8 @@ def _check_settings(model: TrainedModel) -> None:
     }
     params = TrainingSettings.model_validate_json(orjson.dumps(given), strict=True)
     require(params.task == model.task.name and params.kernel == model.features.scaling.kernel, "settings")
+    factor = model.summary.target_factor
+    require((factor or 0) > 0 if params.target_scale == "log" else factor is None, "target scale")
     require(params.probability == (model.machines.sigmoids is not None), "probabilities")
     require(params.threshold is None or (type(params.threshold) is float and len(model.classes) == 2), "threshold")
 

@@ -19,6 +19,7 @@ from svm_core.model.machines import Machines
 from svm_core.model.probabilities import LEAST_CHANCE
 from svm_core.model.trained import TrainedModel
 from svm_core.params import NON_NEGATIVE_KERNELS
+from svm_core.tasks.log_target import LARGEST_LOG
 
 ROWS = "rows"
 # Old enough for the runtimes in use.
@@ -38,7 +39,7 @@ def dumps(model: TrainedModel) -> bytes:
     probabilities = None if machines.sigmoids is None else probabilities_of(graph, machines, values, n_classes)
     labels = _labels(model)
     if model.task.continuous:
-        graph.output("predictions", scores, float, [ROWS])
+        graph.output("predictions", _in_target_units(graph, scores, machines.target_factor), float, [ROWS])
     else:
         graph.output(
             "predictions", graph.Gather(labels, _chosen(graph, model, scores, probabilities)), labels.dtype, [ROWS]
@@ -52,6 +53,10 @@ def dumps(model: TrainedModel) -> bytes:
     )
     helper.set_model_props(proto, _metadata(model))
     return bytes(proto.SerializeToString())
+
+
+def _in_target_units(graph: Graph, values: str, factor: float | None) -> str:
+    return values if factor is None else graph.Exp(graph.Min(graph.Add(values, np.log(factor)), LARGEST_LOG))
 
 
 def _check_expressible(model: TrainedModel) -> None:
