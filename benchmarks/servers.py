@@ -1,6 +1,7 @@
 """Starts the benchmark's own servers on loopback, loads them with wrk for a set time, and stops them."""
 
 import json
+import math
 import os
 import re
 import secrets
@@ -21,6 +22,7 @@ from benchmarks.measure import Failed
 
 SVM = str(Path(sys.executable).with_name("svm"))
 PATIENCE = 300  # Seconds; a cold start compiles.
+IDLE_TICKS, IDLE_SECONDS = 2, 0.2  # An idle server takes no more of the CPU's clock ticks than this, in this time.
 KEY = secrets.token_hex(32)  # Every server is sent it. Ours checks it.
 AUTHORIZATION = f"Bearer {KEY}"
 _WRK_SCRIPT = """
@@ -69,7 +71,29 @@ def our_server(core: int | None = None) -> Iterator[Server]:
         TemporaryDirectory() as folder,
         started([SVM, "serve", "--host", "127.0.0.1", "--port", "0", "--data-dir", folder], core) as server,
     ):
+        _until_idle(server.pid)
         yield server
+
+
+def family(pid: int) -> list[int]:
+    """A process and all its descendants."""
+    children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
+    return [pid, *(member for child in children for member in family(int(child)))]
+
+
+def _until_idle(pid: int) -> None:
+    """A child that is still starting would take a core from what is timed."""
+
+    def ticks() -> int:
+        stats = (Path(f"/proc/{member}/stat").read_text().rpartition(")")[2].split() for member in family(pid))
+        return sum(int(fields[11]) + int(fields[12]) for fields in stats)  # In user and in kernel mode.
+
+    deadline, before = time.perf_counter() + PATIENCE, -math.inf
+    while sys.platform == "linux" and (now := ticks()) - before > IDLE_TICKS:
+        if time.perf_counter() > deadline:
+            raise Failed("The server did not become idle.")
+        before = now
+        time.sleep(IDLE_SECONDS)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,7 +29,6 @@ def serving_rows(case: Case, run: Run, *, one_row: float, batch: float, seconds:
     def measure(server: Server, model_id: str) -> tuple[Any, Load, Load]:
         one, many = ({"model_id": model_id, "features": part} for part in (rows[:1], rows))
         labels = server.ask("POST", "/predict", json=many)["predictions"]
-        time.sleep(2)  # Our second trainer is still starting, on the same core.
         load_predict(server, one, CONNECTIONS, 1, cores[-1])  # Warms it up.
         return (
             labels,
@@ -66,7 +64,7 @@ def busy_rows(case: Case, run: Run, *, at_most: float, seconds: int = 4) -> list
     }
     with our_server() as server:
         body = {"model_id": _train(server, case, split), "features": split.X_test[:1].round(6).tolist()}
-        load_predict(server, body, CONNECTIONS, 2)  # Warms it up, and lets the trainers finish starting.
+        load_predict(server, body, CONNECTIONS, 2)  # Warms it up.
         idle = load_predict(server, body, CONNECTIONS, seconds)
         settings = {"kernel": "rbf", "C": 100, "wait": 2, "time_limit": 60}
         job = f"/models/{server.ask('POST', '/train', json=noise | settings)['id']}"

@@ -4,7 +4,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from benchmarks.cases import Case
 from benchmarks.contenders import Run
@@ -12,7 +11,7 @@ from benchmarks.data import Generated, as_csv, load
 from benchmarks.measure import Failed, best_in_turns, in_child, megabytes, timed
 from benchmarks.results import OUR, Entry, Row
 from benchmarks.scale import fit_seconds
-from benchmarks.servers import PATIENCE, our_server
+from benchmarks.servers import PATIENCE, family, our_server
 
 CLIENTS = 4
 
@@ -35,7 +34,10 @@ def upload_rows(case: Case, run: Run, *, at_most: float, allowance: float) -> li
 
 
 def cycle_rows(run: Run, *, cycles: int, at_most: float) -> list[Row]:
-    """The resident memory of the server and its children, after a tenth of the cycles and after all."""
+    """The resident memory of the server and its children, after a tenth of the cycles and after all.
+
+    A page that several of them share counts once for each, so this overstates what the host gives them.
+    """
     split = Generated(100, 10).load(run.folder)
     rows = split.X_train.round(3).tolist()
     with our_server() as server, ThreadPoolExecutor(CLIENTS) as clients:
@@ -50,14 +52,9 @@ def cycle_rows(run: Run, *, cycles: int, at_most: float) -> list[Row]:
 
         def resident_after(count: int) -> float:
             list(clients.map(cycle, range(count)))
-            return _resident_megabytes(server.pid)
+            return sum(megabytes("VmRSS", pid) for pid in family(server.pid))
 
         early, late = resident_after(cycles // 10), resident_after(cycles - cycles // 10)
         rate = cycles / (time.perf_counter() - start)
     entries = {OUR: Entry(late, figures={"cycles/s": f"{rate:.0f}"}), "after a tenth": Entry(early)}
     return [Row(f"{cycles:,} cycles", split.size, entries, "MB", at_most=at_most)]
-
-
-def _resident_megabytes(pid: int) -> float:
-    children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
-    return megabytes("VmRSS", pid) + sum(_resident_megabytes(int(child)) for child in children)

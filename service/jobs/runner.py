@@ -21,7 +21,6 @@ from service.storage.outages import Outage
 from service.storage.store import Store
 from service.work.promotion import objection
 from svm_core.errors import StorageFailed, SvmError, TimeLimitReached
-from svm_core.warmup import warm_up
 
 Result = TypeVar("Result")
 
@@ -30,6 +29,8 @@ POLL_SECONDS = 0.25
 RECOVERY_SECONDS = 1.0
 # The solver watches the time limit itself; this long after it, we stop trusting it to.
 OVERRUN_SECONDS = 60.0
+# Only trainers give way: a client is waiting for any other child.
+NICENESS = 10
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class Runner:
         self.changes = Changes()
         self._budget = Budget.of(settings)
         n_trainers = settings.trainers if runs_jobs and not settings.read_only else 0
-        self.children = [Child("trainer", self._budget.job) for _ in range(n_trainers)]
+        self.children = [Child(self._budget.job, NICENESS) for _ in range(n_trainers)]
         # Queued jobs' rows, which only children unpickle. No pickle is ever read from disk.
         self.parsed: dict[str, bytes] = {}
         self._store, self._settings = store, settings
@@ -111,8 +112,6 @@ class Runner:
             return job
 
     async def _train_next(self, child: Child) -> None:
-        if not child.alive:
-            await child.call(warm_up, compiles=True)
         wait_for_change, offered = self.changes.subscribe(), list(self.parsed)
         job = await self._claim()
         if job is None:

@@ -12,13 +12,13 @@ from service.errors import CannotStart, NotServing, ReadOnly
 from service.jobs.children.child import Result
 from service.jobs.children.disconnects import while_client_waits
 from service.jobs.children.reader import Reader
+from service.jobs.children.template import TEMPLATE
 from service.jobs.dask import status
 from service.jobs.dask.status import DaskProbe
 from service.jobs.limits.budget import Budget
 from service.jobs.runner import Runner
 from service.operations.batches import Batches
 from service.operations.cache import ModelCache
-from service.operations.reader_start import warm_up_reader
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
 from service.storage.store import Store
@@ -28,7 +28,7 @@ from service.work.training import check_training
 from svm_core.errors import SvmError
 from svm_core.model.trained import TrainedModel
 from svm_core.runtime.threads import available_cores
-from svm_core.warmup import warm_up, warm_up_prediction
+from svm_core.warmup import warm_up_prediction
 
 # Longer than a warm start, shorter than clients' usual timeouts.
 HOLD_SECONDS = 3.0
@@ -48,7 +48,7 @@ class Service:
         self.budget = Budget.of(settings)
         self.cache = ModelCache(self.store, self.budget.model_cache, self._forget_in_children)
         self.batches = Batches()
-        self.reader = Reader(self.budget.helper, warm_up_reader)
+        self.reader = Reader(self.budget.helper)
         self.runner = Runner(self.store, settings, runs_jobs)
         self.cores = available_cores()
         # Apart from the default pool, so that large predictions cannot hold up the catalogue.
@@ -63,35 +63,19 @@ class Service:
         if self.settings.has_remote_storage:
             asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS_BESIDE_BACK_ENDS))
             self._following = asyncio.create_task(self.cache.follow())
-        await self.troubles()  # Dask is asked while the rest warms up.
-        example = (orjson.dumps(TRAIN_EXAMPLE), self.settings.max_training_seconds)
         if self.runner.children:
-            await self._prepare_to_train(*example)
-        else:
-            await asyncio.to_thread(warm_up_prediction)
-            await self.reader.start()
+            await asyncio.to_thread(self.store.sweep)
+        # One process compiles at a time, and the later finds its work in the cache.
+        await asyncio.to_thread(TEMPLATE.until_warm)
+        await asyncio.gather(asyncio.to_thread(warm_up_prediction), self.troubles())
         if not self.settings.read_only:
-            check_training(*example)
+            check_training(orjson.dumps(TRAIN_EXAMPLE), self.settings.max_training_seconds)
         for alias in self.settings.models:
             with suppress(SvmError):  # A request for it will say what is wrong.
                 await self.cache.get(alias)
         collector.tune_for_serving()
         self.runner.start()
-        self.reader.start_the_rest()
         self._warm.set()
-
-    async def _prepare_to_train(self, *example: object) -> None:
-        first_trainer = self.runner.children[0]
-        # One process compiles at a time, and the later ones find its work in the cache.
-        await asyncio.gather(
-            asyncio.to_thread(warm_up_prediction),
-            asyncio.to_thread(self.store.sweep),
-            first_trainer.call(check_training, *example, compiles=True),
-        )
-        await asyncio.gather(
-            first_trainer.call(warm_up, compiles=True),
-            self.reader.start(),
-        )
 
     def check_writable(self) -> None:
         if self.settings.read_only:
@@ -155,5 +139,6 @@ class Service:
             if self._dask:
                 self._dask.close()
             self.reader.kill()
+            TEMPLATE.stop()
             self.prediction_threads.shutdown(wait=False, cancel_futures=True)
             self.store.close()

@@ -2,12 +2,14 @@
 
 import logging
 import socket
+from functools import partial
 
-from service.collector import import_for_good
+from service import collector
 from service.errors import CannotStart
-from service.jobs.children.child import start_early
+from service.jobs.children.template import TEMPLATE
 from service.jobs.limits.budget import Budget
 from service.monitoring import logs
+from service.monitoring.counters import Counters
 from service.server.keys import with_keys
 from service.server.supervisor import Slot, Supervisor
 from service.settings import Settings, misspelt_variables
@@ -31,16 +33,20 @@ def serve(settings: Settings) -> None:
             else:
                 log.info("Ready at %s (API at /docs, data in %s)", url, settings.data_dir)
 
+        work = partial(_work, settings, listener, Counters(settings.workers))
         if settings.workers == 1:
-            if not settings.read_only:
-                start_early("trainer", "service.jobs.training", "svm_core.warmup")
-            start_early("reader", "service.operations.reader_start", "svm_core.data.readers.delimited")
-            import_for_good("service.server.worker")
-            from service.server.worker import work
-
-            work(settings, listener, announce, Slot())
+            work(Slot(0, is_alone=True, announce=announce))
         else:
-            Supervisor(settings, listener, announce).run()
+            Supervisor(settings.workers, listener, work, announce).run()
+
+
+def _work(settings: Settings, listener: socket.socket, counters: Counters, slot: Slot) -> None:
+    for_training = ["svm_core.warmup:warm_up"] if slot.number == 0 and not settings.read_only else []
+    TEMPLATE.start("service.server.warm_up:for_requests", *for_training)  # It warms up while we import.
+    collector.import_for_good("service.server.worker")
+    from service.server import worker
+
+    worker.work(settings, listener, slot, counters)
 
 
 def _warn_of_too_little_memory(budget: Budget) -> None:

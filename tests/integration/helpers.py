@@ -128,8 +128,22 @@ def living_processes():
     return {int(pid): int(parent) for pid, parent, state in rows if not state.startswith("Z")}
 
 
+def children_of(*pids):
+    return {pid for pid, parent in living_processes().items() if parent in pids}
+
+
+def forks(server):
+    """The children that do the work of a server with one worker."""
+    return children_of(*children_of(server.process.pid))
+
+
+def trainers(server):
+    return {pid for pid in forks(server) if os.getpriority(os.PRIO_PROCESS, pid) > os.getpriority(os.PRIO_PROCESS, 0)}
+
+
 def children(server):
-    return {pid for pid, parent in living_processes().items() if parent == server.process.pid}
+    """With the template from which they are forked."""
+    return children_of(server.process.pid) | forks(server)
 
 
 def signal_children(server, signal):

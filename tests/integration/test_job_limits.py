@@ -23,6 +23,7 @@ from tests.integration.helpers import (
     stored_files,
     submit,
     train,
+    trainers,
     until_training,
     upload,
 )
@@ -105,12 +106,13 @@ def test_children_compile_at_normal_priority_and_train_at_low_priority(tmp_path)
 
     normal = os.getpriority(os.PRIO_PROCESS, 0)
     with serve(tmp_path, env={"SVM_TRAINERS": "1"}) as server:
-        # No process may raise its priority again, so these have never had a lower one.
-        trainer, reader = sorted(children(server))[:2]
-        assert niceness(trainer) == niceness(reader) == {normal}
+        [template] = children(server)
         until_training(server.client, submit(server.client, endless_job()))
-        eventually(lambda: niceness(trainer) == {min(normal + 10, 19)}, 10)
-        assert niceness(reader) == {normal}  # It has read that job.
+        [trainer] = eventually(lambda: trainers(server), 10)
+        [reader] = children(server) - {template, trainer}  # It has read that job.
+        assert niceness(trainer) == {min(normal + 10, 19)}
+        # No process may raise its priority again, so these have never had a lower one.
+        assert niceness(template) == niceness(reader) == {normal}
 
 
 def test_a_job_keeps_no_more_kernel_rows_than_its_memory_allows(tmp_path):

@@ -23,6 +23,7 @@ from tests.integration.helpers import (
     stored_files,
     submit,
     train,
+    trainers,
     until_training,
 )
 from tests.integration.server import eventually, serve
@@ -52,10 +53,11 @@ def test_all_else_goes_on_beside_a_long_job(server, client):
 
 
 def test_delete_stops_training_and_frees_the_queue(lone):
-    client, before, working = lone.client, everything_stored(lone), children(lone)
+    client, before = lone.client, everything_stored(lone)
     long_job = submit(client, endless_job())
     until_training(client, long_job)
-    queued = submit(client, TINY)
+    eventually(lambda: trainers(lone))
+    working, queued = children(lone), submit(client, TINY)
     assert client.get(f"/models/{queued}").json()["status"] == "queued"
     problem_detail(post(client, "/train", endless_job() | {"labels": [1, 2]}), 422, "invalid_data")
 
@@ -102,9 +104,9 @@ def test_a_job_killed_twice_fails_with_the_cause_and_the_next_goes_on(lone):
     doomed, following = submit(lone.client, endless_job()), submit(lone.client, TINY)
     for attempt in (1, 2):
         until_training(lone.client, doomed)
+        eventually(lambda: trainers(lone))
         signal_children(lone, signal.SIGKILL)
         eventually(lambda line=f"{doomed}, attempt {attempt}: The process": line in lone.log.read_text())
-        eventually(lambda: children(lone))
 
     error = outcome(lone.client, doomed)["error"]
     assert error["code"] == "process_died"

@@ -104,9 +104,9 @@ def test_no_acknowledged_model_is_lost_or_torn_and_no_file_or_process_stays(tmp_
         with serve(tmp_path, env=env) as server, ThreadPoolExecutor(len(users)) as threads:
             assert not orphans & living_processes().keys()
             check_nothing_is_lost_or_left_over(server, users)
-            orphans = children(server)
             working = [threads.submit(user.work_until_the_server_dies, server.url) for user in users]
             time.sleep(moments.uniform(0.05, MOST_SECONDS_OF_LOAD))
+            orphans = children(server)
             server.kill()
             for user in working:
                 user.result()

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from tests.integration.helpers import EXAMPLES, TINY, children, post, predict, problem_detail, svm, train, upload
-from tests.integration.server import SVM, eventually, serve
+from tests.integration.server import SVM, serve
 
 pytestmark = pytest.mark.slow
 
@@ -38,8 +38,8 @@ def test_a_folder_and_a_file_are_served_with_no_write_and_no_trainer(tmp_path, m
 
     with serve(tmp_path / "data", env=given | {"SVM_READ_ONLY": "1"}) as server:
         client = server.client
-        assert eventually(lambda: len(children(server)) == 2)  # The readers of small and of large files.
         assert labels_from(client, "fruit").json() == expected
+        assert len(children(server)) == 2  # The template, and the reader of that file.
         assert client.get("/models/live").json() == stored
         assert predict(client, "live", [[9, 0]])["predictions"] == ["b"]
         for name in ("live", "fruit"):

@@ -18,11 +18,13 @@ from tests.integration.helpers import (
     ask,
     blobs,
     children,
+    forks,
     post,
     predict,
     problem_detail,
     signal_children,
     train,
+    trainers,
     upload,
 )
 from tests.integration.server import eventually, serve
@@ -96,7 +98,6 @@ def test_no_costly_request_is_worked_on_by_the_serving_process_and_only_training
             ]
         explained = {"model_id": model_id, "features": [[0, 1]] * 5000, "include": ["explanations"]}
         requests += [("POST", "/predict", orjson.dumps(explained))] * 8
-        eventually(lambda: len(children(server)) >= 5)
         before = children(server)
 
         with stopped(before), ExitStack() as clients:
@@ -125,10 +126,8 @@ def test_a_small_file_does_not_wait_for_large_ones(tmp_path):
         model = train(server.client, TINY)
         large = b"0.5,1.5\n" * 20_000
         ask(server.client, model, large)
-        eventually(lambda: len(children(server)) == 4)
-        # The reader of large files starts right after the first trainer.
-        reader = sorted(map(psutil.Process, children(server)), key=lambda one: (one.create_time(), one.pid))[1]
-        with ThreadPoolExecutor() as threads, stopped([reader.pid]):
+        [reader] = forks(server) - trainers(server)
+        with ThreadPoolExecutor() as threads, stopped([reader]):
             held = threads.submit(ask, server.client, model, large)
             eventually(lambda: len(large) in [file.stat().st_size for file in server.data_dir.glob("uploads/*/file")])
             server.client.get("/health/live")

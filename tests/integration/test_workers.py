@@ -3,13 +3,12 @@
 import json
 import os
 import signal
-import sys
 
 import httpx
 import pytest
 
-from tests.integration.helpers import TINY, children, endless_job, living_processes, predict, submit, train
-from tests.integration.server import SVM, eventually, serve
+from tests.integration.helpers import TINY, children_of, endless_job, living_processes, predict, submit, train
+from tests.integration.server import eventually, serve
 from tests.integration.test_access import ROW, answer_on, half_sent, log_entries, samples
 from tests.integration.test_serve import refusal
 
@@ -17,21 +16,10 @@ pytestmark = pytest.mark.slow
 
 
 def family(server):
-    parents, members = living_processes(), {server.process.pid}
-    for _ in range(2):
-        members |= {pid for pid, parent in parents.items() if parent in members}
+    members = {server.process.pid}
+    for _ in ("workers", "templates", "children"):
+        members |= children_of(*members)
     return members
-
-
-def svm_without_memfd(folder):
-    """As on macOS, and in conda's Python."""
-    script = folder / "svm"
-    script.write_text(
-        f"#!{sys.executable}\nimport os, runpy\nvars(os).pop('memfd_create', None)\n"
-        f"runpy.run_path({str(SVM)!r}, run_name='__main__')\n"
-    )
-    script.chmod(0o700)
-    return script
 
 
 def statuses(client):
@@ -40,7 +28,7 @@ def statuses(client):
 
 def test_workers_share_metrics_and_trainers_and_a_dead_one_is_replaced(tmp_path):
     env = {"SVM_TRAINERS": "1", "SVM_LOG_REQUESTS": "all"}
-    with serve(tmp_path / "data", flags=["--workers", "2"], env=env, svm=svm_without_memfd(tmp_path)) as server:
+    with serve(tmp_path / "data", flags=["--workers", "2"], env=env) as server:
         client, n_predictions = server.client, 0
         client.headers["Connection"] = "close"
         model_id = train(client, TINY)["id"]
@@ -49,14 +37,14 @@ def test_workers_share_metrics_and_trainers_and_a_dead_one_is_replaced(tmp_path)
             nonlocal n_predictions
             n_predictions += len(predict(client, model_id, ROW)["predictions"])
             busy = {entry["pid"] for entry in log_entries(server) if entry.get("route") == "/predict"}
-            return len(workers := children(server)) == 2 and workers <= busy
+            return len(workers := children_of(server.process.pid)) == 2 and workers <= busy
 
         def counted():
             return samples(client, "svm_http_requests_total")["POST", "/predict", "200"] == n_predictions
 
         eventually(all_have_predicted)
         eventually(counted, 10)
-        for worker in children(server):
+        for worker in children_of(server.process.pid):
             os.kill(worker, signal.SIGKILL)
             eventually(lambda worker=worker: worker not in living_processes())
             eventually(all_have_predicted)

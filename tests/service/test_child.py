@@ -7,6 +7,7 @@ import pytest
 
 from service.errors import InternalError, OutOfMemory, ProcessDied
 from service.jobs.children.child import Child
+from service.jobs.children.template import TEMPLATE
 from service.jobs.training import train_upload
 from service.schemas import TRAIN_EXAMPLE
 
@@ -45,6 +46,19 @@ def test_cancelling_a_call_ends_its_process():
         await child.call(os.getpid)
         with pytest.raises(ProcessLookupError):
             os.kill(first, 0)
+
+    with_child(scenario)
+
+
+def test_children_outlive_their_template_and_the_next_has_a_new_one():
+    async def scenario(child):
+        first, template = await child.call(os.getpid), await child.call(os.getppid)
+        assert template != os.getpid()
+        TEMPLATE.stop()
+        assert await child.call(os.getpid) == first
+        with pytest.raises(ProcessDied):
+            await child.call(os._exit, 3)
+        assert await child.call(os.getppid) != template
 
     with_child(scenario)
 

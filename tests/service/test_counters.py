@@ -1,41 +1,22 @@
-import os
 import tempfile
+from multiprocessing.context import ForkProcess
 
 import pytest
 
-from service.errors import CannotStart
-from service.monitoring.counters import Counters, shared_memory
+from service.monitoring.counters import Counters
 
 
-@pytest.fixture
-def like_macos(monkeypatch):
-    monkeypatch.delattr(os, "memfd_create", raising=False)
-    monkeypatch.setattr(os, "access", lambda *_: False)
-
-
-def count_in_two_workers():
-    descriptor = shared_memory(2)
-    first, second = Counters(descriptor, 0), Counters(descriptor, 1)
-    os.close(descriptor)
-    first.count(3, 200, 0.5)
-    second.count(3, 200, 0.25)
-    return first.totals(3).outcomes, second.totals(3).seconds
-
-
-def test_workers_share_counts_without_memfd_and_leave_no_file(like_macos, monkeypatch, tmp_path):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    assert count_in_two_workers() == ({200: 2}, 0.75)
-    assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="needs /dev/shm")
-def test_they_need_no_temporary_folder_on_linux(monkeypatch, tmp_path):
-    monkeypatch.delattr(os, "memfd_create", raising=False)
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_workers_share_counts_and_need_no_writable_folder(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
-    assert count_in_two_workers() == ({200: 2}, 0.75)
+    counters = Counters(2)
 
+    def count_as_the_second():
+        counters.worker = 1
+        counters.count(3, 200, 0.25)
 
-def test_with_no_place_at_all_the_start_names_the_remedy(like_macos, monkeypatch, tmp_path):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
-    with pytest.raises(CannotStart, match="TMPDIR"):
-        shared_memory(2)
+    (second := ForkProcess(target=count_as_the_second)).start()
+    counters.count(3, 200, 0.5)
+    second.join()
+
+    assert (counters.totals(3).outcomes, counters.totals(3).seconds) == ({200: 2}, 0.75)

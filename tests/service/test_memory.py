@@ -62,7 +62,7 @@ def stop_of(allowance):
     async def run():
         program = "import sys; held = b'x' * 2**26; print(flush=True); sys.stdin.read()"
         child = subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        with child, watch.MemoryWatch(child).holding_to(allowance):
+        with child, watch.MemoryWatch(child.pid).holding_to(allowance):
             await asyncio.to_thread(child.stdout.readline)
             await asyncio.sleep(3 * watch.LOOK_SECONDS)
             child.stdin.close()

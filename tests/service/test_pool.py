@@ -14,11 +14,12 @@ from service.jobs.children.pool import Pool
 
 def with_pool(n_children, scenario):
     async def run():
-        pool = Pool([Child() for _ in range(n_children)], os.getpid)
+        children = [Child() for _ in range(n_children)]
         try:
-            await scenario(pool)
+            await scenario(Pool(children))
         finally:
-            pool.kill()
+            for child in children:
+                child.kill()
 
     asyncio.run(run())
 
@@ -60,7 +61,7 @@ def test_a_long_call_has_another_child_started_for_the_next():
     with_pool(2, scenario)
 
 
-def test_a_call_that_came_while_a_child_warmed_does_not_wait_beside_a_cold_one():
+def test_a_call_that_came_while_a_child_started_does_not_wait_beside_a_cold_one():
     async def scenario(pool):
         endless = asyncio.create_task(pool.call(time.sleep, 3600))
         await asyncio.sleep(0)

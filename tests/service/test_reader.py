@@ -12,6 +12,7 @@ import pytest
 
 from service.errors import ModelNotFound
 from service.jobs.children.reader import SMALL_BYTES, Reader
+from service.jobs.children.template import TEMPLATE
 from service.operations import manage
 from service.operations.service import Service
 from service.settings import Settings
@@ -23,6 +24,7 @@ from tests.service.test_cache import add_model
 @pytest.fixture(autouse=True)
 def children_can_import_this_file(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    TEMPLATE.stop()
 
 
 def sleep_with_a_model(*, ask):
@@ -38,20 +40,30 @@ def is_fetched(model_id, *, ask):
 
 @pytest.mark.slow
 def test_a_child_imports_none_of_the_servers_libraries():
-    use_cases = ("reader_start", "predict", "evaluate", "infer", "preview", "plot", "playground", "transfer")
-    program = f"import sys, {', '.join(f'service.operations.{name}' for name in use_cases)}; print(*sys.modules)"
+    use_cases = ("predict", "evaluate", "infer", "preview", "plot", "playground", "transfer")
+    modules = ", ".join(f"service.operations.{name}" for name in use_cases)
+    program = f"import sys, service.server.warm_up, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert not {"fastapi", "starlette", "sqlalchemy", "uvicorn", "matplotlib"} & set(loaded.split())
 
 
 @pytest.mark.slow
+def test_the_template_leaves_polars_to_its_forks():
+    """They would wait for ever on its threads."""
+    program = (
+        "import sys, service.server.warm_up as ours, svm_core.warmup as cores; "
+        "ours.for_requests(); cores.warm_up(); sys.exit('polars' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.slow
 def test_a_long_prediction_holds_up_neither_a_large_upload_nor_a_medium_one():
     async def scenario():
-        reader = Reader(None, os.getpid)
+        reader = Reader(None)
         large = LARGE_BYTES + 1
         try:
             async with asyncio.timeout(120):
-                await reader.start()
                 endless = [asyncio.create_task(reader.call(sleep_with_a_model, size=large, ask=print))]
                 await asyncio.sleep(0)
                 await reader.call(os.getpid, size=large)

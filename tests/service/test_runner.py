@@ -18,7 +18,7 @@ class SameProcess:
     def kill(self):
         pass
 
-    async def call(self, function, *args, compiles=False, **options):
+    async def call(self, function, *args, **options):
         return function(*args, **options)
 
 

@@ -3,18 +3,17 @@
 import asyncio
 import os
 import pickle
+import select
 import signal
 import socket
-import subprocess
-import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import is_dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
-from service.errors import ProcessDied
+from service.jobs.children.template import TEMPLATE, death
 from service.jobs.limits.budget import Allowance
 from service.jobs.limits.watch import MemoryWatch
 from svm_core.errors import SvmError
@@ -23,22 +22,19 @@ Result = TypeVar("Result")
 OnProgress = Callable[[float], None]
 Ask = Callable[..., Awaitable[Any]]
 
-NICENESS = 10
-
 
 class Child:
-    """Calls take turns. Cancelling one kills the process, and the next starts another."""
+    """Calls take turns, and the first starts the process. Cancelling one kills it, and the next starts another."""
 
-    def __init__(self, role: str = "", allowance: Allowance | None = None) -> None:
-        self._allowance = allowance
-        self._gives_way = role == "trainer"  # A client is waiting for any other child.
-        self._process = _started_early.pop(role, None)
+    def __init__(self, allowance: Allowance | None = None, niceness: int = 0) -> None:
+        self._allowance, self._niceness = allowance, niceness
+        self._process = _Process()
         self._turn = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, "child")
 
     @property
     def alive(self) -> bool:
-        return self._process is not None and self._process.popen.poll() is None
+        return self._process.alive
 
     async def call(
         self,
@@ -46,28 +42,19 @@ class Child:
         *args: object,
         on_progress: OnProgress | None = None,
         ask: Ask | None = None,
-        compiles: bool = False,
     ) -> Result:
-        """`function` is given `on_progress` and `ask` too, if they are given here, as plain functions.
-
-        A warm-up `compiles`: everyone waits for it, so it has normal priority and no limit on its memory.
-        """
+        """`function` is given `on_progress` and `ask` too, if they are given here, as plain functions."""
+        in_thread = partial(asyncio.get_running_loop().run_in_executor, self._thread)
+        call = function, args, on_progress is not None, ask is not None
         async with self._turn:
-            if self._process is None or not self.alive:
-                self.kill()
-                self._process = _Process()
-            process = self._process
-            if self._gives_way and not compiles:
-                process.give_way()
-
-            def exchange(message: object) -> Awaitable[tuple[str, Any]]:
-                return asyncio.wrap_future(self._thread.submit(process.exchange, message, on_progress))
-
             try:
-                with process.memory.holding_to(None if compiles else self._allowance):
-                    kind, value = await exchange((function, args, on_progress is not None, ask is not None))
+                if not (process := self._process).alive:
+                    self.kill()
+                    await in_thread((process := self._process).start, self._niceness)
+                with process.memory.holding_to(self._allowance):
+                    kind, value = await in_thread(process.exchange, call, on_progress)
                     while ask and kind == "question":
-                        kind, value = await exchange(await _reply(ask, value))
+                        kind, value = await in_thread(process.exchange, await _reply(ask, value), on_progress)
             except BaseException:  # The process is still at work, or halfway through a message.
                 self.kill()
                 raise
@@ -76,10 +63,9 @@ class Child:
         return cast(Result, value)
 
     def kill(self) -> None:
-        if self._process is not None:
-            self._process.popen.kill()
-            self._thread.submit(self._process.close)
-            self._process = None
+        process, self._process = self._process, _Process()
+        process.kill()
+        self._thread.submit(process.close)
 
 
 async def _reply(ask: Ask, question: tuple[object, ...]) -> tuple[str, Any]:
@@ -105,21 +91,21 @@ class _Pickler(pickle.Pickler):
 class _Process:
     """Messages are pickled straight to the socket. That copies no large body, and lets go of the GIL every 64 kB."""
 
-    def __init__(self, *modules: str) -> None:
-        (ours, childs_end), (lifeline, self._lifeline) = socket.socketpair(), socket.socketpair()
-        with ours, childs_end, lifeline:
-            # -P keeps the working folder off the import path. In a group of its own, Ctrl+C passes it by.
-            command = [sys.executable, "-P", "-m", "service.jobs.children.main", str(lifeline.fileno()), *modules]
-            self.popen = subprocess.Popen(
-                command, stdin=childs_end.fileno(), pass_fds=[lifeline.fileno()], process_group=0
-            )
-            self._incoming, self._outgoing = ours.makefile("rb"), ours.makefile("wb")
-        self.memory = MemoryWatch(self.popen)
+    def __init__(self) -> None:
+        self._connection: socket.socket | None = None
 
-    def give_way(self) -> None:
-        """For good: only root may raise a priority. Naming the group reaches every thread."""
-        with suppress(ProcessLookupError, PermissionError):
-            os.setpriority(os.PRIO_PGRP, self.popen.pid, os.getpriority(os.PRIO_PROCESS, 0) + NICENESS)
+    def start(self, niceness: int) -> None:
+        self._pid, connection = TEMPLATE.fork(niceness)
+        self._incoming, self._outgoing = connection.makefile("rb"), connection.makefile("wb")
+        self.memory, self._connection = MemoryWatch(self._pid), connection
+
+    @property
+    def alive(self) -> bool:
+        if not (connection := self._connection) or (descriptor := connection.fileno()) < 0:
+            return False
+        hang_ups = select.poll()
+        hang_ups.register(descriptor, select.POLLHUP)
+        return not hang_ups.poll(0)
 
     def exchange(self, message: object, on_progress: OnProgress | None) -> tuple[str, Any]:
         try:
@@ -130,29 +116,21 @@ class _Process:
                 on_progress(value)
                 kind, value = pickle.load(self._incoming)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise ProcessDied(_explain_exit(self.popen.wait())) from None
+            raise death(self.close()) from None
         return kind, value
 
-    def close(self) -> None:
-        self.popen.wait()
-        for end in self._lifeline, self._incoming, self._outgoing:
+    def kill(self) -> None:
+        if self.alive:
+            with suppress(ProcessLookupError):
+                os.kill(self._pid, signal.SIGKILL)
+
+    def close(self) -> int:
+        """Returns the exit code, unless it was closed before or never started."""
+        self.kill()  # It may have been starting when it was given up.
+        connection, self._connection = self._connection, None
+        if connection is None:
+            return 0
+        for end in self._incoming, self._outgoing, connection:
             with suppress(OSError):  # Closing sends what is left.
                 end.close()
-
-
-_started_early: dict[str, _Process] = {}
-
-
-def start_early(role: str, *modules: str) -> None:
-    """Start the process of the first child with this role now, to import `modules` while this one imports its own."""
-    _started_early[role] = _Process(*modules)
-
-
-def _explain_exit(code: int) -> str:
-    if code == -signal.SIGKILL:
-        return (
-            "The process working on this data was killed (SIGKILL), most likely for want of memory. "
-            "Send fewer rows, or give the server more memory."
-        )
-    how = f"on signal {-code}" if code < 0 else f"with exit code {code}"
-    return f"The process working on this data ended {how}. See the server's log, and try again."
+        return TEMPLATE.reap(self._pid)

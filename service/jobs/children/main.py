@@ -1,19 +1,22 @@
-"""The program that a child process runs: it calls the functions that the server sends it, one by one."""
+"""The program of the template and, once they are forked from it, of the children. See `template` and `child`."""
 
 import logging
 import os
 import pickle
+import pkgutil
+import signal
 import socket
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from service.collector import import_for_good
+from service import collector
 from service.errors import InternalError, OutOfMemory
 from service.monitoring import logs
 from svm_core.errors import SvmError
@@ -22,14 +25,12 @@ PROGRESS_SECONDS = 0.1
 
 
 class Link:
-    """The socket to the server. This process ends when the lifeline closes, however the server ended."""
+    """A child's socket to the server."""
 
-    def __init__(self, lifeline: int) -> None:
-        connection = socket.socket(fileno=0)
+    def __init__(self, connection: socket.socket) -> None:
         self._incoming, self._outgoing = connection.makefile("rb"), connection.makefile("wb")
         self._sending = threading.Lock()
         self._next_progress = 0.0
-        threading.Thread(target=self._end_with, args=[lifeline], daemon=True).start()
 
     def receive(self) -> Any:
         try:
@@ -54,12 +55,6 @@ class Link:
             raise value
         return value
 
-    def _end_with(self, lifeline: int) -> None:
-        try:
-            os.read(lifeline, 1)
-        finally:
-            os._exit(1)
-
 
 def answer_next_call(link: Link) -> None:
     """A failure halfway through a message ends the process, since the rest of the stream would make no sense."""
@@ -82,11 +77,60 @@ def _outcome(work: Callable[[], object]) -> tuple[str, object]:
         return "error", InternalError.logged()
 
 
-if __name__ == "__main__":
+def end_with_the_server() -> None:
+    def wait() -> None:
+        os.read(0, 1)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def be_a_child(connection: socket.socket, niceness: int) -> None:
+    os.nice(niceness)  # While it has one thread, from which the others inherit this.
     with suppress(OSError):  # Linux only: when memory runs out, this process goes first.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    logs.set_up()
-    link = Link(int(sys.argv[1]))
-    import_for_good(*sys.argv[2:])
+    end_with_the_server()
+    link = Link(connection)
     while True:
         answer_next_call(link)
+
+
+def warm_up(names: list[str]) -> None:
+    for name in names:
+        collector.import_for_good(name.partition(":")[0])
+        if _outcome(pkgutil.resolve_name(name))[0] == "error":
+            sys.exit(1)
+    collector.tune_for_serving()  # A collection in a child would also copy every page that it searched.
+
+
+def take_orders(orders: socket.socket) -> None:
+    # Our other threads are idle, and both pools, ours and BLAS's, start afresh in a fork.
+    warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
+    while True:
+        try:
+            order, descriptors, *_ = socket.recv_fds(orders, 32, 1)
+            verb, number = order.split()
+        except (ConnectionError, ValueError):  # The server has gone.
+            return
+        answer = _reap(int(number)) if verb == b"reap" else 0
+        if verb == b"fork":
+            with socket.socket(fileno=descriptors[0]) as connection:
+                if (answer := os.fork()) == 0:
+                    orders.close()
+                    be_a_child(connection, int(number))
+        with suppress(ConnectionError):
+            orders.sendall(b"%d" % answer)
+
+
+def _reap(pid: int) -> int:
+    try:
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    except ChildProcessError:  # An earlier template's.
+        return -signal.SIGKILL
+
+
+if __name__ == "__main__":
+    logs.set_up()
+    end_with_the_server()
+    warm_up(sys.argv[2:])
+    take_orders(socket.socket(fileno=int(sys.argv[1])))

@@ -1,9 +1,10 @@
 """Stops a child that takes too much memory, before the kernel does. A limit on addresses would misfire with BLAS."""
 
 import asyncio
+import os
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
-from subprocess import Popen
+from contextlib import contextmanager, suppress
 
 from service.errors import MemoryLimitReached, ProcessDied
 from service.jobs.limits import memory
@@ -16,8 +17,8 @@ LOOK_SECONDS = 0.02
 class MemoryWatch:
     """Use it from the event loop only."""
 
-    def __init__(self, process: Popen[bytes]) -> None:
-        self._process = process
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
         self._is_busy = False
         self._bytes_before = 0
         self._next_look: asyncio.TimerHandle | None = None
@@ -29,7 +30,7 @@ class MemoryWatch:
         if self._next_look:
             self._next_look.cancel()
         # What it held before, its libraries above all, is not this call's doing.
-        self._is_busy, self._bytes_before = True, max(memory.resident_bytes(self._process.pid), PROCESS_BYTES)
+        self._is_busy, self._bytes_before = True, max(memory.resident_bytes(self._pid), PROCESS_BYTES)
         if allowance:
             self._look_soon(allowance)
         try:
@@ -43,9 +44,8 @@ class MemoryWatch:
         self._next_look = asyncio.get_running_loop().call_later(LOOK_SECONDS, self._look, allowance)
 
     def _look(self, allowance: Allowance) -> None:
-        if self._process.returncode is not None:
+        if not (resident := memory.resident_bytes(self._pid)):
             return
-        resident = memory.resident_bytes(self._process.pid)
         borrows = resident - PROCESS_BYTES > allowance.share
         if self._is_busy and resident - self._bytes_before > allowance.most:
             self._stop(
@@ -68,4 +68,5 @@ class MemoryWatch:
 
     def _stop(self, reason: str) -> None:
         self._refusal = MemoryLimitReached(reason)
-        self._process.kill()
+        with suppress(ProcessLookupError):
+            os.kill(self._pid, signal.SIGKILL)
