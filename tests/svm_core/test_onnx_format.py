@@ -35,7 +35,9 @@ def assert_agrees(model, rows, inputs=None):
     for name, theirs in zip(names[1:], others, strict=True):
         assert theirs.shape == ours[name].shape
         np.testing.assert_allclose(theirs, ours[name], rtol=1e-9, atol=1e-8)
-    if model.task.continuous:
+    if model.summary.target_factor:
+        np.testing.assert_allclose(predictions, ours["predictions"], rtol=1e-8)
+    elif model.task.continuous:
         np.testing.assert_array_equal(predictions, others[0])
     else:
         assert predictions.tolist() == ours["predictions"]
@@ -148,3 +150,21 @@ def test_columns_that_never_occurred_count_beside_huge_values_and_empty_cells(ke
     rows[20:, 9], rows[23, 7006] = [0, 0.5, 1, 2], np.nan
     (values,) = session_of(model).run(["decision_values"], {"features": rows[20:]})
     assert values == pytest.approx(decide(model, sparse.csr_array(rows[20:])), abs=1e-6)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_robust_scaling_and_a_log_target(kernel):
+    random = np.random.default_rng(0)
+
+    def made(n_rows):
+        tailed, counts = random.lognormal(0, 2, n_rows), random.poisson(1, n_rows)
+        crowded = 1e15 + random.integers(0, 3, n_rows)  # Too close for its knots to differ.
+        rows = np.column_stack([tailed, counts, crowded, random.choice([2, 5], n_rows), np.ones(n_rows)])
+        rows[::7, :2] = np.nan
+        return rows
+
+    rows = made(80)
+    prices = 1 + np.nan_to_num(rows[:, 0])
+    model = fit(rows, prices, task="regression", kernel=kernel, scale="robust", target_scale="log")
+    odd = np.array([[1e90] * 5, [-1e90] * 5, [np.nan] * 5, [0.3] * 5])
+    assert_agrees(model, np.vstack([rows, made(80), odd]))
