@@ -48,7 +48,8 @@ class Features:
     def owners(self) -> np.ndarray:
         """For each column of the matrix, the used column that it comes from."""
         numeric, encoded = self.schema.numeric, np.array(self._encoded, np.intp)
-        return np.concatenate([numeric, numeric[self.scaling.flagged], np.repeat(encoded, np.diff(self.starts))])
+        parts: list[np.ndarray] = [numeric, numeric[self.scaling.flagged], np.repeat(encoded, np.diff(self.starts))]
+        return np.concatenate(parts)
 
     @cached_property
     def groups(self) -> np.ndarray:

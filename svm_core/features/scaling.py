@@ -1,5 +1,6 @@
 """Numeric columns: the mean fills an empty cell, and then x becomes (x - offset) / spread."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,7 +77,8 @@ class Scaling:
 
 
 def stays_sparse(cells: Matrix) -> bool:
-    return sparse.issparse(cells) and cells.shape[1] > _WIDE and cells.nnz < _LEAST_DENSITY * np.prod(cells.shape)
+    is_wide = sparse.issparse(cells) and cells.shape[1] > _WIDE
+    return bool(is_wide and cells.nnz < _LEAST_DENSITY * math.prod(cells.shape))
 
 
 def filled(cells: Matrix, mean: np.ndarray) -> Matrix:
