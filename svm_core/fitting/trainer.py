@@ -141,9 +141,9 @@ class Trainer:
         else:
             matrices, started = self.matrices, dual
             # Pairs of classes hold 2 × rows² values between them; one against the rest has no such bound.
-            fits = len(self.weights) <= 1.5 * stored.MOST_ROWS and len(dual.rows) <= stored.MOST_ROWS
+            fits = len(self.weights) <= 1.5 * stored.MOST_ROWS and len(dual.own_rows) <= stored.MOST_ROWS
             if matrices.fast and fits and self.params.multiclass == "ovo":
-                matrices = matrices._replace(fast=stored.StoredMatrix(matrices.fast, dual.rows))
+                matrices = matrices._replace(fast=stored.StoredMatrix(matrices.fast, dual.own_rows))
         solution = solve("smo", started, matrices, limits)
         self.solved[key] = Earlier(dual, solution.beta, matrices)
         return solution

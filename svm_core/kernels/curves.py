@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from svm_core.data.matrix import Matrix, as_dense, as_matrix
+from svm_core.data.matrix import FlatRows, Matrix, as_dense, as_matrix, flat_rows
 from svm_core.runtime.compiled.jit import inlined, jit
 
 Knots = tuple[np.ndarray, np.ndarray, np.ndarray]  # The fields of `Curves`, as compiled code takes them.
@@ -33,16 +33,12 @@ class Curves:
 
     def basis(self, rows: Matrix) -> sparse.csr_array:
         """[rows | hats], with a column for each knot."""
-        if not len(self.columns):
-            return sparse.csr_array(rows)
-        columns, starts, knots = self.compiled
-        cells = as_matrix(as_dense(rows[:, columns]))
-        places, heights = np.empty(2 * cells.size, np.int64), np.empty(2 * cells.size)
-        _list_hats(cells, starts, knots, places, heights)
-        ends = np.arange(len(cells) + 1) * 2 * len(columns)
-        hats = sparse.csr_array((heights, places, ends), (len(cells), len(knots)))
-        hats.eliminate_zeros()
-        return sparse.hstack([sparse.csr_array(rows), hats], format="csr")
+        (n_rows, width), (columns, starts, knots) = rows.shape, self.compiled
+        cells, most = as_matrix(as_dense(rows[:, columns])), rows.size + 2 * n_rows * len(columns)
+        # Pages that are never written take no memory.
+        ends, places, values = np.zeros(n_rows + 1, np.int64), np.empty(most, np.int64), np.empty(most)
+        _list_basis(flat_rows(rows), cells, starts, knots, width, ends, places, values)
+        return sparse.csr_array((values[: ends[-1]], places[: ends[-1]], ends), (n_rows, width + len(knots)))
 
 
 @inlined
@@ -61,12 +57,27 @@ def locate(value: float, knots: np.ndarray, first: int, last: int) -> tuple[int,
 
 
 @jit
-def _list_hats(
-    cells: np.ndarray, starts: np.ndarray, knots: np.ndarray, places: np.ndarray, heights: np.ndarray
+def _list_basis(
+    rows: FlatRows,
+    cells: np.ndarray,
+    starts: np.ndarray,
+    knots: np.ndarray,
+    width: int,
+    ends: np.ndarray,
+    places: np.ndarray,
+    values: np.ndarray,
 ) -> None:
-    at = 0
+    """Every entry is written, and only those that are not 0 are kept."""
+    end = 0
     for row in range(len(cells)):
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            places[end] = rows.columns[entry] if len(rows.columns) else entry - rows.starts[row]
+            values[end] = rows.values[entry]
+            end += rows.values[entry] != 0
         for curve in range(cells.shape[1]):
-            places[at], places[at + 1], share = locate(cells[row, curve], knots, starts[curve], starts[curve + 1] - 1)
-            heights[at], heights[at + 1] = 1 - share, share
-            at += 2
+            lower, upper, share = locate(cells[row, curve], knots, starts[curve], starts[curve + 1] - 1)
+            places[end], values[end] = width + lower, 1 - share
+            end += share != 1
+            places[end], values[end] = width + upper, share
+            end += share != 0
+        ends[row + 1] = end

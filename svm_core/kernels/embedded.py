@@ -7,30 +7,34 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.data.matrix import Matrix, as_dense
+from svm_core.kernels.additive import AdditivePart
 from svm_core.kernels.embedding import BasisMap, Embedding
 from svm_core.kernels.matrices import KernelMatrix
 from svm_core.kernels.point_matrices import PointMatrix
 
 
 class SumMatrix(KernelMatrix):
-    """`joint`, plus the linear kernel of the `additive` points."""
+    """The kernel of the joint points, plus the additive part."""
 
-    def __init__(self, joint: KernelMatrix, additive: Matrix) -> None:
-        self.joint, self.additive, self.n_rows = joint, additive, joint.n_rows
-        self.work_per_entry = joint.work_per_entry
+    worth_storing = True
+
+    def __init__(self, joint: KernelMatrix, additive: AdditivePart, sensitivity: np.ndarray | None = None) -> None:
+        self._joint, self._additive, self.sensitivity = joint, additive, sensitivity
+        self.dtype, self.n_rows = joint.dtype, joint.n_rows
+        self.work_per_entry = joint.work_per_entry  # Of `multiply`, in which the additive part is all but free.
 
     @cached_property
     def diagonal(self) -> np.ndarray:
-        return np.asarray(self.joint.diagonal + (self.additive * self.additive).sum(axis=1))
+        return np.asarray(self._joint.diagonal + self._additive.diagonal)
 
     def tile(self, targets: np.ndarray, sources: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        tile = self.joint.tile(targets, sources, out)
-        tile[:, : len(targets)] += as_dense(self.additive[sources] @ self.additive[targets].T)
+        tile = self._joint.tile(targets, sources, out)
+        self._additive.add_to(tile, targets, sources)
         return tile
 
     def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        out = self.joint.multiply(targets, sources, weights)
-        out[0] += (self.additive @ (np.bincount(sources, weights, self.n_rows) @ self.additive))[targets]
+        out = self._joint.multiply(targets, sources, weights)
+        out[0] += self._additive.multiply(targets, sources, weights)
         return out
 
 

@@ -42,7 +42,7 @@ class BasisMap:
 
 
 @inlined
-def _add_row(weights: SparseRows, row: int, factor: float, out: np.ndarray) -> None:
+def add_row(weights: SparseRows, row: int, factor: float, out: np.ndarray) -> None:
     starts, columns, values = weights
     for entry in range(starts[row], starts[row + 1]):
         out[columns[entry]] += factor * values[entry]
@@ -55,8 +55,8 @@ def _map_dense(rows: np.ndarray, curves: Knots, weights: SparseRows, out: np.nda
         cells, sums = rows[row], out[row]
         for column in range(width):
             if cells[column]:
-                _add_row(weights, column, cells[column], sums)
+                add_row(weights, column, cells[column], sums)
         for curve in range(len(columns)):
             lower, upper, share = locate(cells[columns[curve]], knots, starts[curve], starts[curve + 1] - 1)
-            _add_row(weights, width + lower, 1 - share, sums)
-            _add_row(weights, width + upper, share, sums)
+            add_row(weights, width + lower, 1 - share, sums)
+            add_row(weights, width + upper, share, sums)

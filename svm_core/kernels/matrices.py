@@ -36,6 +36,8 @@ class KernelMatrix(ABC):
     n_rows: int
     work_per_entry: float  # In multiply-adds.
     stored_rows = 0  # A block of so many rows is ready made.
+    worth_storing = False  # Whether a solve gains by computing all of it at the start, if it fits.
+    sensitivity: np.ndarray | None = None  # In float32: rounding moves K(i, j) by at most the product of i's and j's.
 
     @property
     def lazy_blocks(self) -> bool:
@@ -83,9 +85,13 @@ class KernelMatrix(ABC):
         return scratch("run", panels.RUN * whole_lanes(1, self.dtype), self.dtype)
 
     def _masses(self, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.zeros(len(sources), self.dtype)
+        if self.sensitivity is None:
+            return np.zeros(len(sources), self.dtype)
+        return np.asarray(np.abs(weights) * self.sensitivity[sources], self.dtype)
 
     def _with_error_bound(self, out: np.ndarray, targets: np.ndarray, masses: np.ndarray) -> np.ndarray:
+        if self.sensitivity is not None:
+            out[1] = masses.sum() * self.sensitivity[targets]
         return out
 
     def _new_tile(self, targets: np.ndarray, sources: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:

@@ -21,14 +21,10 @@ _WIDEST_LAZY = 1024
 
 
 class PointMatrix(KernelMatrix):
-    """A kernel of ours on lifted points.
-
-    In float32, rounding moves K(i, j) by at most sensitivity[i] × sensitivity[j], times K(i, j) itself if the
-    kernel decays.
-    """
+    """A kernel of ours on lifted points. If it decays, its `sensitivity` is relative to K(i, j) itself."""
 
     def __init__(self, lift: Lift, points: Points, sensitivity: np.ndarray | None = None) -> None:
-        self.lift, self.points, self._sensitivity = lift, points, sensitivity
+        self.lift, self.points, self.sensitivity = lift, points, sensitivity
         self.dtype, self.n_rows, self.n_columns = points.values.dtype, len(points.offsets), len(lift.centre)
         self.entries_per_row = len(points.values) / max(self.n_rows, 1)
         self.work_per_entry = (16 + self.entries_per_row) * self.dtype.itemsize / 4
@@ -41,18 +37,11 @@ class PointMatrix(KernelMatrix):
     def diagonal(self) -> np.ndarray:
         return np.ones(self.n_rows) if self.lift.formula.decays else super().diagonal
 
-    def _masses(self, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        if self._sensitivity is None:
-            return super()._masses(sources, weights)
-        return np.asarray(np.abs(weights) * self._sensitivity[sources], self.dtype)
-
     def _with_error_bound(self, out: np.ndarray, targets: np.ndarray, masses: np.ndarray) -> np.ndarray:
-        if self._sensitivity is not None:
-            if self.lift.formula.decays:
-                out[1] += 1e-12 * masses.sum()  # For the floor of exp2.
-            else:
-                out[1] = masses.sum()
-            out[1] *= self._sensitivity[targets]
+        if self.sensitivity is None or not self.lift.formula.decays:
+            return super()._with_error_bound(out, targets, masses)
+        out[1] += 1e-12 * masses.sum()  # For the floor of exp2.
+        out[1] *= self.sensitivity[targets]
         return out
 
 

@@ -10,6 +10,7 @@ from scipy import sparse
 from svm_core.data.matrix import Matrix, as_dense, sample_of, shifted
 from svm_core.errors import InvalidData
 from svm_core.kernels import panels
+from svm_core.kernels.additive import AdditivePart
 from svm_core.kernels.embedded import EmbeddedVectors, SumMatrix
 from svm_core.kernels.formulas import POWER, PRODUCT, SQUARED_DIFFERENCE, Formula, Kernel
 from svm_core.kernels.matrices import FunctionMatrix, KernelMatrix, LinearMatrix
@@ -36,11 +37,9 @@ def for_training(kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.nd
     if kernel.function:
         return Precisions(FunctionMatrix(kernel.function, matrix[rows]))
     if kernel.embedding:
-        plain, own_centre, points = _joint_part(kernel, matrix[rows])
+        plain, own_centre, points = _joint_part(kernel, chosen := matrix[rows])
         joint = _of_points(plain, own_centre, points, np.arange(len(rows)), accuracy)
-        if not kernel.embedding.additive.shape[1]:
-            return joint
-        return Precisions(SumMatrix(joint.exact, kernel.embedding.additive_points(matrix[rows])))
+        return _plus(joint, AdditivePart(kernel.embedding, chosen)) if kernel.embedding.additive.nnz else joint
     if kernel.name == "linear":
         centred = _centred_rows(kernel, centre, matrix, rows)
         linear = LinearMatrix(centred, centre, lambda: _exact(kernel, centre, matrix, rows, accuracy)[0])
@@ -56,6 +55,16 @@ def _joint_part(kernel: Kernel, rows: Matrix) -> tuple[Kernel, np.ndarray, Matri
     if not plain.formula.decays or not rows.shape[0]:  # Only distances are the same about any centre.
         return plain, np.zeros(points.shape[1]), points
     return plain, choose_centre(plain, points, np.arange(rows.shape[0])), points
+
+
+def _plus(joint: Precisions, additive: AdditivePart) -> Precisions:
+    exact = SumMatrix(joint.exact, additive)
+    if joint.fast is None or joint.fast.sensitivity is None or not additive.sizes.max() ** 2 < _LARGEST_NORM:
+        return Precisions(exact)
+    # Each additive term is added to the joint value, and may round it too. That value is at most √(Kii Kjj).
+    roundings, sizes = additive.terms.max() + panels.RUN + 4, additive.sizes**2 + np.abs(joint.exact.diagonal)
+    sensitivity = np.sqrt(joint.fast.sensitivity**2 + _ROUNDING_32 * roundings * sizes)
+    return Precisions(exact, SumMatrix(joint.fast, additive.in_float32(), sensitivity))
 
 
 def _of_points(kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.ndarray, accuracy: float) -> Precisions:

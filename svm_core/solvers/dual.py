@@ -25,6 +25,13 @@ class Dual:
     # If set, the solution is to be divided by its `margin`, which is then the unit of tol; and the classes
     # count as inseparable once ‖w‖ has fallen to this.
     least_norm: float | None = None
+    # If set, the second half of the variables are the first half's twins, across a tube of this half-width.
+    tube: float | None = None
+
+    @property
+    def own_rows(self) -> np.ndarray:
+        """`rows`, without those of twins."""
+        return self.rows if self.tube is None else self.rows[: len(self.rows) // 2]
 
 
 def margin(levels: list[float]) -> float:
@@ -45,7 +52,7 @@ def c_svc(rows: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> Dual:
 def epsilon_svr(rows: np.ndarray, targets: np.ndarray, costs: np.ndarray, epsilon: float) -> Dual:
     """Two variables for each row: one pulls f up to the tube's floor, the other down to its ceiling."""
     sides = c_svc(np.tile(rows, 2), np.repeat([1.0, -1.0], len(rows)), np.tile(costs, 2))
-    return replace(sides, linear=np.concatenate([epsilon - targets, -epsilon - targets]))
+    return replace(sides, linear=np.concatenate([epsilon - targets, -epsilon - targets]), tube=float(epsilon))
 
 
 def with_squared_slack(dual: Dual) -> Dual:
@@ -71,7 +78,8 @@ def hard_margin(rows: np.ndarray, signs: np.ndarray, radius: float) -> Dual:
 def nu_svr(rows: np.ndarray, targets: np.ndarray, costs: np.ndarray, nu: float) -> Dual:
     """epsilon-SVR with each side's sum fixed; epsilon is then the multiplier of that constraint."""
     filled = _fill(costs, nu * costs.sum() / 2)
-    return replace(epsilon_svr(rows, targets, costs, 0.0), start=np.concatenate([filled, -filled]), split=len(rows))
+    start = np.concatenate([filled, -filled])
+    return replace(epsilon_svr(rows, targets, costs, 0.0), start=start, split=len(rows), tube=None)
 
 
 def one_class(rows: np.ndarray, costs: np.ndarray, nu: float) -> Dual:

@@ -16,6 +16,7 @@ import numpy as np
 
 from svm_core.kernels.matrices import Block, KernelMatrix
 from svm_core.kernels.precision import Precisions
+from svm_core.kernels.stored import StoredMatrix
 from svm_core.runtime.threads import map_threads
 from svm_core.solvers.certificate import (
     CERTAIN,
@@ -30,14 +31,15 @@ from svm_core.solvers.certificate import (
 )
 from svm_core.solvers.dual import Dual, margin
 from svm_core.solvers.smo import free_newton
-from svm_core.solvers.smo.pair_steps import solve_block
-from svm_core.solvers.smo.products import Products
+from svm_core.solvers.smo.pair_steps import solve_block, solve_twins
+from svm_core.solvers.smo.products import Products, cache_bytes
 from svm_core.solvers.smo.variables import Edges, Variables
 
 # Variables in a block. A block that computes kernel rows only as it needs them can afford to be larger, and
 # takes a whole problem of up to twice its size.
 _BLOCK, _LAZY_BLOCK = 512, 1024
 _FEWEST_PARTED = 4 * _LAZY_BLOCK  # Fewer variables would make too few neighbourhoods to gain from.
+_MOST_STORED = 256 << 20  # Bytes of a matrix that is worth storing. Steps on a larger one wait for memory.
 
 _AIM = 0.95  # Of a target: steps aim inside it, so that rounding does not leave the true gap just outside.
 # How far a part is solved, as a share of the gap outside it: more would be undone.
@@ -98,7 +100,7 @@ class _Run:
         # products would hold the run in a cycle, and its kernel rows would outlive it.
         self._check = partial(limits.report, 0.0)
         suits_float32 = _FLOAT32_STARTS[0] < (np.abs(dual.start).max() or 1.0) < _FLOAT32_STARTS[1]
-        self.products = self._products_of(matrices.fast if matrices.fast and suits_float32 else matrices.exact)
+        self._descend_on(matrices.fast if matrices.fast and suits_float32 else matrices.exact)
         self.all = Variables.at_zero(dual)
         self.steps = self.rounds = self.relapses = 0
         self.newton_due, self.newton_size = _STEPS_BEFORE_NEWTON, 0  # The size is 0 until the solve has crawled.
@@ -110,11 +112,21 @@ class _Run:
     def matrix(self) -> KernelMatrix:
         return self.products.matrix
 
+    @property
+    def in_float64(self) -> bool:
+        return self.matrix.dtype == np.float64
+
+    def _descend_on(self, matrix: KernelMatrix) -> None:
+        self.products = self._products_of(matrix)  # First, to let go of what the last ones held.
+        rows, n_threads = self.dual.own_rows, self.limits.n_threads
+        if matrix.worth_storing and len(rows) ** 2 * matrix.dtype.itemsize <= min(_MOST_STORED, cache_bytes(n_threads)):
+            self.products = self._products_of(StoredMatrix(matrix, rows, n_threads, self._check))
+
     def solve(self) -> Solution:
         everything = self.all
         if self.dual.start.any():
             self._move(everything, np.arange(len(everything)), self.dual.start)
-        elif len(everything) > _FEWEST_PARTED and not self.limits.max_steps:
+        elif len(everything) > _FEWEST_PARTED and not (self.limits.max_steps or self.matrix.stored_rows):
             self._solve_apart(self.exact.neighbourhoods(everything.rows, 2 * _LAZY_BLOCK))
         best, setbacks = math.inf, 0
         while True:
@@ -127,8 +139,10 @@ class _Run:
             if self.steps >= (self.limits.max_steps or NO_LIMIT):
                 return self._conclude(Status.STEP_LIMIT)
             if self.halt or not gap < _LEAST_GAIN * best:
-                setbacks += self.matrix is self.exact
-                self.products, self.halt, self.relapses = self._products_of(self.exact), None, 0
+                setbacks += self.in_float64
+                self.halt, self.relapses = None, 0
+                if not self.in_float64:
+                    self._descend_on(self.exact)
             if setbacks > _MOST_SETBACKS or not math.isfinite(gap):
                 return self._conclude(Status.STALLED)
             best = min(best, gap)
@@ -171,7 +185,7 @@ class _Run:
         """Narrow the gap of `variables` to `goal`, or else to within tol, unless the run halts."""
         kept, may_shrink = np.empty(0, np.intp), False
         size = _LAZY_BLOCK if self.matrix.lazy_blocks else _BLOCK
-        whole = len(variables) <= size * (1 + self.matrix.lazy_blocks) or len(variables) == self.matrix.stored_rows
+        whole = len(variables) <= size * (1 + self.matrix.lazy_blocks) or self._is_stored(variables)
         while not self.halt:
             gap, target = _gap(edges := variables.edges()), goal or _AIM * (self._tolerance() or 0)
             self.halt = None if target else _Halt.MARGIN_CLOSED
@@ -198,15 +212,20 @@ class _Run:
             may_shrink = len(variables) > _BLOCK and (whole or self.rounds % 2 == 0)
             self._newton_if_crawling(variables)
             self.rounds += 1
-            tests_noise = self.rounds % _ROUNDS_PER_NOISE_TEST == 0 and self.matrix is self.exact
+            tests_noise = self.rounds % _ROUNDS_PER_NOISE_TEST == 0 and self.in_float64
             if tests_noise and self._noise(variables) > max(self.limits.tol if goal else target, _NOISE_SHARE * gap):
                 self.halt = _Halt.ROUNDING_NOISE
+
+    def _is_stored(self, variables: Variables) -> bool:
+        return variables is self.all and bool(self.matrix.stored_rows)
 
     def _shrink(self, variables: Variables, edges: Edges, target: float) -> bool:
         """If few variables are likely to move, solve for them alone and then update the rest once."""
         reach = max(_REACH_OF_FIRST_GAP * min(FIRST_GAP, self.first_gap), _REACH_OF_GAP * _gap(edges))
         likely = variables.reaching([(level, level) for level in variables.levels(edges)], reach)
-        if np.count_nonzero(likely) > _SHRINK_BELOW * len(variables):
+        if np.count_nonzero(likely) > _SHRINK_BELOW * (
+            self.matrix.stored_rows if self._is_stored(variables) else len(variables)
+        ):
             return False
         inside, outside = np.flatnonzero(likely), np.flatnonzero(~likely)
         part = variables.take(inside)
@@ -227,7 +246,10 @@ class _Run:
             (self.limits.max_steps or NO_LIMIT) - self.steps,
         )
         high, low = max(edges, key=lambda edge: edge[0] - edge[1])
-        steps, kernel_rows = solve_block(self.matrix, block, (high + low) / 2, target, limit)
+        if self.dual.tube is not None and self._is_stored(variables):
+            steps, kernel_rows = solve_twins(self.matrix, block, (high + low) / 2, target, limit, self.dual.tube), None
+        else:
+            steps, kernel_rows = solve_block(self.matrix, block, (high + low) / 2, target, limit)
         whole = len(chosen) == len(variables)
         self.steps += steps
         change = self._move(variables, chosen, block.beta, kernel_rows if whole else None)
@@ -250,7 +272,7 @@ class _Run:
             cheap = self.steps > _CRAWL_OF_FREE * len(free) + _newton_cost(len(free), 1)
             if self.steps < (_CRAWL / 3 if cheap else _CRAWL) * np.count_nonzero(self.all.beta):
                 return
-            if self.matrix is not self.exact:
+            if not self.in_float64:
                 self.halt = _Halt.NEEDS_FLOAT64
                 return
             self.newton_size = _FIRST_NEWTON
@@ -294,7 +316,7 @@ class _Run:
     def _certify(self) -> float:
         """The true gap: recompute in float64 each gradient that, within its error, could be an extreme."""
         everything, beta, error = self.all, self.all.beta, self.all.error
-        if self.matrix is self.exact or self.halt:
+        if self.in_float64 or self.halt:
             doubtful = np.arange(len(everything))
         else:
             pessimistic = zip(everything.edges(-error), everything.edges(error), strict=True)

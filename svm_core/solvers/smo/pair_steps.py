@@ -10,16 +10,17 @@ from svm_core.runtime.compiled.scratch import scratch, whole_lanes
 from svm_core.solvers.smo.variables import Variables
 
 # The rows of the work array. RISE and FALL have one row for each group: 0 for a variable of that group that
-# can move that way, else an infinity that puts it out of the running.
+# can move that way, else an infinity that puts it out of the running. A tube adds its slope to the 0.
 _GRADIENT, _DIAGONAL, _RISE, _FALL, WORK_ROWS = 0, 1, 2, 4, 6
 _FEW_ROUNDINGS = 2.0**-49  # Of float64, relative to the size of β.
 
 
 def solve_block(
-    matrix: KernelMatrix, variables: Variables, level: float, target: float, limit: int
+    matrix: KernelMatrix, variables: Variables, level: float, target: float, limit: int, tube: float = 0.0
 ) -> tuple[int, Block]:
     """Take up to `limit` steps towards a gap of `target`, and count them. Only `variables.beta` changes.
 
+    With a `tube`, each variable also costs tube × |β|.
     Gradients are held relative to `level`, which lies among them, so that float32 keeps their differences.
     The block that is returned holds the kernel row of each variable that moved, until this thread's next tile.
     """
@@ -28,7 +29,19 @@ def solve_block(
     work = scratch("work", WORK_ROWS * size, matrix.dtype).reshape(WORK_ROWS, size)
     block = matrix.block(variables.rows)
     state = variables.gradient - level, variables.beta, variables.lower, variables.upper, variables.ridge
-    return pair_steps(block, diagonal, *state, split, work, target, limit), block
+    return pair_steps(block, diagonal, *state, tube, split, work, target, limit), block
+
+
+def solve_twins(matrix: KernelMatrix, twins: Variables, level: float, target: float, limit: int, tube: float) -> int:
+    """`solve_block` for all of a regression's variables, by the sum of each row's two, since one of them ends at 0."""
+    half = len(twins) // 2
+    sums, falling = twins.take(np.arange(half)), twins.beta[half:]
+    sums.gradient += tube - sums.ridge * falling
+    sums.beta += falling
+    sums.lower[:] = twins.lower[half:]
+    steps, _ = solve_block(matrix, sums, level, target, limit, tube)
+    twins.beta[:half], twins.beta[half:] = np.maximum(sums.beta, 0), np.minimum(sums.beta, 0)
+    return steps
 
 
 @inlined
@@ -55,7 +68,7 @@ def _best_partner(work: np.ndarray, group: int, i: int, cache: np.ndarray, row: 
     """The variable whose fall, against the rise of i, gains the most: (g_i - g_j)² / curvature."""
     size = work.shape[1]
     best, at = filled(work, -1.0), filled(work, 0.0)
-    top, own = work[_GRADIENT, i], work[_DIAGONAL, i]
+    top, own = work[_GRADIENT, i] + work[_RISE + group, i], work[_DIAGONAL, i]
     for k in range(0, size, lane_count(work)):
         slope = load(work, (_FALL + group) * size + k) + (top - load(work, k))
         curvature = load(work, _DIAGONAL * size + k) + own - load(cache, row + k) * 2.0
@@ -65,9 +78,9 @@ def _best_partner(work: np.ndarray, group: int, i: int, cache: np.ndarray, row: 
 
 
 @inlined
-def _note_bounds(work: np.ndarray, group: int, k: int, beta: float, lower: float, upper: float) -> None:
-    work[_RISE + group, k] = 0.0 if beta < upper else -np.inf
-    work[_FALL + group, k] = 0.0 if beta > lower else -np.inf
+def _note_bounds(work: np.ndarray, group: int, k: int, beta: float, lower: float, upper: float, tube: float) -> None:
+    work[_RISE + group, k] = (tube if beta < 0 else -tube) if beta < upper else -np.inf
+    work[_FALL + group, k] = (tube if beta > 0 else -tube) if beta > lower else -np.inf
 
 
 @inlined
@@ -90,6 +103,7 @@ def pair_steps(
     lower: np.ndarray,
     upper: np.ndarray,
     ridge: np.ndarray,
+    tube: float,
     split: int,
     work: np.ndarray,
     target: float,
@@ -103,7 +117,7 @@ def pair_steps(
     for k in range(len(beta)):
         work[_GRADIENT, k] = min(max(gradient[k], -huge), huge)
         work[_DIAGONAL, k] = diagonal[block.rows[k]] + ridge[k]
-        _note_bounds(work, int(k >= split), k, beta[k], lower[k], upper[k])
+        _note_bounds(work, int(k >= split), k, beta[k], lower[k], upper[k], tube)
 
     used = 0
     for steps in range(limit):
@@ -123,16 +137,19 @@ def pair_steps(
         row_i, row_j = block.places[i], block.places[j]
 
         curvature = np.float64(work[_DIAGONAL, i]) + work[_DIAGONAL, j] - 2.0 * cache[row_i + j]
-        room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        step = min((work[_GRADIENT, i] - work[_GRADIENT, j]) / max(curvature, flattest), room_i, room_j)
+        # A tube's slope changes at 0, so a step ends there.
+        ceiling, floor = 0.0 if tube and beta[i] < 0 else upper[i], 0.0 if tube and beta[j] > 0 else lower[j]
+        room_i, room_j = ceiling - beta[i], beta[j] - floor
+        slope = work[_FALL + group, j] + (work[_GRADIENT, i] + work[_RISE + group, i] - work[_GRADIENT, j])
+        step = min(slope / max(curvature, flattest), room_i, room_j)
         if step * max(abs(work[_DIAGONAL, i]), abs(work[_DIAGONAL, j]), 1.0) > huge:
             return steps
         # What rounding leaves of a variable's room is no room.
         reach = step + _FEW_ROUNDINGS * max(abs(beta[i]), abs(beta[j]), step)
-        beta[i] = upper[i] if reach >= room_i else beta[i] + step
-        beta[j] = lower[j] if reach >= room_j else beta[j] - step
-        _note_bounds(work, group, i, beta[i], lower[i], upper[i])
-        _note_bounds(work, group, j, beta[j], lower[j], upper[j])
+        beta[i] = ceiling if reach >= room_i else beta[i] + step
+        beta[j] = floor if reach >= room_j else beta[j] - step
+        _note_bounds(work, group, i, beta[i], lower[i], upper[i], tube)
+        _note_bounds(work, group, j, beta[j], lower[j], upper[j], tube)
 
         work[_GRADIENT, i] -= step * ridge[i]
         work[_GRADIENT, j] += step * ridge[j]

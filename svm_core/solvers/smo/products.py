@@ -25,7 +25,7 @@ def limit_kept_rows(n_bytes: int | None) -> None:
     _bytes_for_all_solves = n_bytes
 
 
-def _cache_bytes(n_threads: int) -> int:
+def cache_bytes(n_threads: int) -> int:
     if _bytes_for_all_solves is None:
         return CACHE_BYTES
     # Solves that run side by side divide the threads, so a solve's threads tell its share.
@@ -93,7 +93,7 @@ class Products:
             self._columns = np.unique(self._rows)
             self._column_of, self._slot_of = (_positions(self._columns, matrix.n_rows), np.full(matrix.n_rows, -1))
             row_bytes = whole_lanes(len(self._columns), matrix.dtype) * matrix.dtype.itemsize
-            slots = max(1, min(len(self._columns), _cache_bytes(self._n_threads) // row_bytes))
+            slots = max(1, min(len(self._columns), cache_bytes(self._n_threads) // row_bytes))
             n_bytes = slots * row_bytes
             memory = scratch("kept rows", n_bytes, np.uint8) if n_bytes <= _REUSED_BYTES else aligned(n_bytes)
             self._cache, self._used = memory.view(matrix.dtype).reshape(slots, -1), 0

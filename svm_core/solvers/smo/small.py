@@ -68,7 +68,7 @@ def _solve_each(
                 cache[i * size + j] = gram.cache[gram.places[rows[i]] + rows[j]] if j < count else 0.0
         block = Block(cache, places, rows, gram.formula, gram.panels, 0, gram.points)
         space, limit = work[: WORK_ROWS * size].reshape(WORK_ROWS, size), _STEPS_PER_VARIABLE * count
-        steps = pair_steps(block, diagonal, gradient, beta, lower, upper, ridge, count, space, target, limit)
+        steps = pair_steps(block, diagonal, gradient, beta, lower, upper, ridge, 0.0, count, space, target, limit)
 
         for i in range(count):  # The certificate's gradient comes from β alone.
             gradient[i] -= ridge[i] * beta[i]
