@@ -48,8 +48,7 @@ class Features:
     def owners(self) -> np.ndarray:
         """For each column of the matrix, the used column that it comes from."""
         numeric, encoded = self.schema.numeric, np.array(self._encoded, np.intp)
-        parts: list[np.ndarray] = [numeric, numeric[self.scaling.flagged], np.repeat(encoded, np.diff(self.starts))]
-        return np.concatenate(parts)
+        return np.concatenate([numeric, numeric[self.scaling.flagged], np.repeat(encoded, np.diff(self.starts))])
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -58,7 +57,7 @@ class Features:
         opens_group[: self.starts[0]] = True
         for encoder, start, stop in zip(self.encoders.values(), self.starts, self.starts[1:], strict=False):
             opens_group[start : stop : encoder.group_size or self.starts[-1]] = True
-        return np.cumsum(opens_group) - 1
+        return np.asarray(np.cumsum(opens_group) - 1)
 
     @property
     def n_columns(self) -> int:
