@@ -49,6 +49,17 @@ def plain(value: Any) -> Any:
     return str(value)
 
 
+def as_record(row: Any) -> Any:
+    """A row that names its cells becomes a record, so that their order does not matter."""
+    if hasattr(row, "_asdict"):  # A named tuple, or a row from a database.
+        return row._asdict()
+    if hasattr(row, "model_dump"):
+        return row.model_dump()
+    if is_dataclass(row) and not isinstance(row, type):
+        return asdict(row)
+    return dict(row) if hasattr(row, "keys") and not isinstance(row, Mapping) else row
+
+
 def listed(values: Any) -> list[Any]:
     """The items of a list, an array or a series."""
     if hasattr(values, "to_pylist"):

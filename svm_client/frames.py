@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence, Set, Sized
 from importlib import import_module
 from typing import IO, Any
 
@@ -17,8 +17,9 @@ Columns = dict[str, list[Any]]
 class Frame:
     """Named columns. This one holds a dict of lists, and each subclass a library's frame."""
 
-    def __init__(self, data: Any, names: list[Any], n_rows: int) -> None:
+    def __init__(self, data: Any, names: list[Any], n_rows: int, categorical: Sequence[Any] = ()) -> None:
         self.data, self.names, self.n_rows = data, list(map(column_name, names)), n_rows
+        self._categorical = list(map(column_name, categorical))
         for name, count in Counter(self.names).items():
             if count > 1:
                 raise InvalidData(f"{count} columns are named {name!r:.60}. Rename all but one of them.")
@@ -40,7 +41,7 @@ class Frame:
         return self.data[self.names[position]][rows]
 
     def categorical(self) -> list[str]:
-        return []
+        return self._categorical
 
     def write_parquet(self, file: IO[bytes], more: Columns) -> bool:
         """With `more` columns after its own. False if the server would not get every type that way."""
@@ -133,6 +134,8 @@ def frame_of(rows: Any) -> Frame | None:
         rows = rows.to_frame("x0" if rows.name in (None, "") else rows.name)
     if _is_a(rows, "polars", "LazyFrame"):
         rows = rows.collect()
+    if _is_a(rows, "pyarrow", "RecordBatchReader"):
+        rows = rows.read_all()
     if _is_a(rows, "pandas", "DataFrame"):
         return _Pandas(rows, list(rows.columns), len(rows))
     if _is_a(rows, "polars", "DataFrame"):
@@ -150,9 +153,19 @@ def _is_a(value: Any, library: str, kind: str) -> bool:
 
 
 def _from_columns(given: Mapping[Any, Any]) -> Frame:
-    if any(isinstance(cells, str) or not hasattr(cells, "__len__") for cells in given.values()):
-        raise InvalidData("The rows are one dict, but not of columns. To send a single record, put it in a list.")
+    if any(isinstance(cells, str | bytes | Mapping | Set) or not isinstance(cells, Sized) for cells in given.values()):
+        raise InvalidData(
+            "The rows are one dict, but not of columns. Give a list for each column, as to_dict('list') does. "
+            "To send a single record, put it in a list."
+        )
     columns = {column_name(name): listed(cells) for name, cells in given.items()}
     if len(lengths := set(map(len, columns.values()))) > 1:
         raise InvalidData(f"The columns have from {min(lengths)} to {max(lengths)} cells. Give each one for every row.")
-    return Frame(columns, list(given), max(lengths, default=0))
+    categorical = [name for name, cells in given.items() if _is_categorical(cells)]
+    return Frame(columns, list(given), max(lengths, default=0), categorical)
+
+
+def _is_categorical(cells: Any) -> bool:
+    """As pandas, Polars or Arrow names the type."""
+    kind = str(getattr(cells, "dtype", getattr(cells, "type", "")))
+    return kind.startswith(("category", "Categorical", "Enum", "dictionary"))

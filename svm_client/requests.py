@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from svm_client.cells import column_name, dumps, listed, plain
+from svm_client.cells import as_record, column_name, dumps, listed, plain
 from svm_client.errors import InvalidData, InvalidSetting
 from svm_client.frames import Frame, frame_of
 from svm_client.tables import told_apart
@@ -27,6 +27,8 @@ class Rows:
 
     @classmethod
     def of(cls, given: Any, labels: Any = None) -> "Rows":
+        if is_sparse(given) and given.ndim != 2:
+            raise InvalidData(f"The sparse array has the shape {given.shape}. For one row, give matrix[[row]].")
         data: Any = frame_of(given) or (given if is_file(given) or _is_large_matrix(given) else _items(given))
         if labels is None:
             return cls(data)
@@ -77,6 +79,8 @@ def training_body(uploads: Uploads, rows: Rows, validation: Any, settings: Setti
         return body(uploads, rows, settings | {"validation": validation}, trains=True)
     if isinstance(validation, Mapping) and "features" in validation and validation.keys() <= {"features", "labels"}:
         validation = validation["features"], validation.get("labels")
+    if isinstance(validation, list) and len(validation) == 2 and len(getattr(validation[0], "shape", ())) == 2:
+        validation = tuple(validation)  # As `[X, y]`: a frame or a matrix is no row.
     is_pair = isinstance(validation, tuple) and len(validation) == 2
     return body(uploads, rows, settings, Rows.of(*validation) if is_pair else Rows.of(validation), trains=True)
 
@@ -152,7 +156,8 @@ def _is_large_matrix(rows: Any) -> bool:
 def _items(rows: Any) -> list[Any]:
     if not isinstance(rows, Iterable):
         raise InvalidData(f"The rows are {rows!r:.60}. Give a frame, a path, an open file, an array or a list.")
-    return listed(rows)
+    items = listed(rows)
+    return items if not items or as_record(items[0]) is items[0] else list(map(as_record, items))
 
 
 def _one_column(name: str, given: Any) -> list[Any]:

@@ -69,12 +69,14 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
             delattr(self, name)
         if y is None:
             raise InvalidData(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        y, settings = column_or_1d(y, warn=True), self.get_params(deep=False)
+        # scikit-learn would turn a series of nullable integers or booleans into floats.
+        y, settings = column_or_1d(np.asarray(y) if hasattr(y, "iloc") else y, warn=True), self.get_params(deep=False)
         validation = settings.pop("validation")
         settings |= {"task": self._task, "sample_weight": sample_weight}
         X, labels, splits = self._checked(X), self._labels(y), []
         if self.cv is not None and not isinstance(self.cv, Number):
-            splits = [Split(*split) for split in check_cv(settings.pop("cv")).split(X, y, groups)]
+            rows, given = np.arange(len(y)), check_cv(settings.pop("cv")).split(X, y, groups)
+            splits = [Split(rows[trains], rows[held_out]) for trains, held_out in given]  # A side may be a mask.
         elif groups is not None:
             raise InvalidSetting("groups need a splitter in cv, such as GroupKFold. Or name their column in group_by.")
         model = train_model(X, labels, validation, settings, progress=False, splits=splits)

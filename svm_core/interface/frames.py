@@ -1,6 +1,7 @@
 """Rows in a pandas, Polars or Arrow frame, or in a dict of columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set, Sized
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -23,7 +24,11 @@ class Frame(Rows):
         self._frame = with_text_names(given)
 
     def table(self, options: FileOptions, hints_for: HintsFor) -> Table:
-        return table_from_frame(self._frame.to_native(), hints_for(None), options)
+        hints, given = hints_for(None), self.given
+        is_stray = nw.dependencies.is_pandas_like_series(given) and column_name(given.name) not in hints.expected_names
+        if is_stray and given.index.inferred_type == "string" and given.index.isin(hints.expected_names).any():
+            raise InvalidData("A series is read as one column, but this looks like a row. Give frame.iloc[[row]].")
+        return table_from_frame(self._frame.to_native(), hints, options)
 
     def column(self, table: Table, position: int) -> Any:
         return self._frame[:, position].to_native()
@@ -50,8 +55,13 @@ class NamedColumns(Rows):
     """A dict of columns."""
 
     def __init__(self, given: Mapping[Any, Any]) -> None:
-        if any(isinstance(cells, str | bytes) or not hasattr(cells, "__len__") for cells in given.values()):
-            raise InvalidData("The rows are one dict, but not of columns. To give a single record, put it in a list.")
+        if any(
+            isinstance(cells, str | bytes | Mapping | Set) or not isinstance(cells, Sized) for cells in given.values()
+        ):
+            raise InvalidData(
+                "The rows are one dict, but not of columns. Give a list for each column, as to_dict('list') does. "
+                "To give a single record, put it in a list."
+            )
         if len(lengths := set(map(len, given.values()))) > 1:
             raise InvalidData(
                 f"The columns have from {min(lengths)} to {max(lengths)} cells. Give each one for every row."
@@ -63,10 +73,20 @@ class NamedColumns(Rows):
             column_name(name): cells if is_numeric(cells) else pl.Series(plain(list(cells)), dtype=pl.Object)
             for name, cells in self.given.items()
         }
-        return table_from_frame(pl.DataFrame(columns), hints_for(None), options)
+        categories = {at: name for at, name in enumerate(self.given) if _is_categorical(self.given[name])}
+        hints = hints_for(None)
+        hints = replace(hints, as_text=hints.as_text.union(map(column_name, categories.values())))
+        return replace(table_from_frame(pl.DataFrame(columns), hints, options), categories=frozenset(categories))
 
     def column(self, table: Table, position: int) -> Any:
         return list(list(self.given.values())[position])
+
+
+def _is_categorical(cells: Any) -> bool:
+    series = nw.from_native(cells, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return series.dtype in (nw.Categorical, nw.Enum)
+    return hasattr(cells, "categories") or hasattr(cells, "dictionary")  # pandas' and Arrow's bare arrays.
 
 
 def _typed(cells: Any) -> Any:

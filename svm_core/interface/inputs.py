@@ -9,17 +9,21 @@ from scipy import sparse
 
 from svm_core.errors import InvalidData
 from svm_core.interface.rows import Array, File, Items, Rows
-from svm_core.interface.values import is_numeric, plain
+from svm_core.interface.values import as_records, is_numeric, plain
 
 
 def rows_of(given: Any) -> Rows:
     if isinstance(given, list | tuple):
-        return Items(list(given))
+        return Items(as_records(list(given)))
     if isinstance(given, np.ndarray):
+        if given.dtype.names and given.dtype.hasobject:  # As pandas' `to_records` gives.
+            return rows_of({name: given[name] for name in given.dtype.names})
         if given.dtype.names or (is_numeric(given) and given.ndim > 1):
             return Array(np.asarray(given))
         return Items(plain(given) if given.dtype.kind in "mM" else np.atleast_1d(given).tolist())
     if sparse.issparse(given):
+        if given.ndim != 2:
+            raise InvalidData(f"The sparse array has the shape {given.shape}. For one row, give matrix[[row]].")
         return Array(given)
     if isinstance(given, str | os.PathLike | bytes) or callable(getattr(given, "read", None)):
         return File(given)
@@ -27,6 +31,8 @@ def rows_of(given: Any) -> Rows:
     from svm_core.data.readers.frames import is_frame
     from svm_core.interface.frames import Frame, NamedColumns
 
+    if hasattr(given, "read_all"):  # Arrow's stream of batches.
+        given = given.read_all()
     if is_frame(given):
         return Frame(given)
     if isinstance(given, Mapping):
@@ -35,4 +41,4 @@ def rows_of(given: Any) -> Rows:
         return rows_of(np.asarray(given))
     if not isinstance(given, Iterable):
         raise InvalidData(f"The rows are {given!r:.60}. Give a frame, a path, an open file, an array or a list.")
-    return Items(list(given))
+    return Items(as_records(list(given)))

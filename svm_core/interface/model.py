@@ -63,6 +63,8 @@ class Model:
 
     def predict_proba(self, rows: Any, *, progress: Watcher = None, **settings: Any) -> np.ndarray:
         """A column for each of `classes`. The model must have been trained with `probability=True`."""
+        if not self.summary.params.probability:
+            raise InvalidSetting("This model has no probabilities. Train a classifier with probability=True.")
         return np.asarray(self._answer(rows_of(rows), _only(settings, "probabilities"), progress)["probabilities"])
 
     def decision_function(self, rows: Any, *, progress: Watcher = None, **settings: Any) -> np.ndarray:

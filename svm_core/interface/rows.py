@@ -66,7 +66,12 @@ class File(Rows):
             source = self.given
             if isinstance(source, str | os.PathLike):
                 path = Path(source).expanduser()
-                source = stack.enter_context(path.open("rb"))
+                try:
+                    source = stack.enter_context(path.open("rb"))
+                except OSError as error:
+                    if isinstance(source, str):
+                        error.add_note("A string is a file's path. To give one text as a row, put it in a list.")
+                    raise
                 if path.is_file():
                     self.name = path.name
                     yield path

@@ -20,6 +20,8 @@ from svm_core.selection.splits import Split
 from svm_core.workflows.options import SERVER_SETTINGS
 from svm_core.workflows.training import Training, training_hints
 
+_SCIKIT_LEARN_NAMES = {"y": "labels", "random_state": "seed"}
+
 
 def train_model(
     given: Any, labels: Any, validation: Any, keywords: dict[str, Any], progress: Watcher, splits: Sequence[Split] = ()
@@ -53,6 +55,9 @@ def _settings(keywords: dict[str, Any]) -> tuple[TrainingSettings, Any]:
     for name in SERVER_SETTINGS:
         if name in keywords:
             raise InvalidSetting(f"{name!r} means nothing without a server. Remove it, or train through svm_client.")
+    for theirs, ours in _SCIKIT_LEARN_NAMES.items():
+        if theirs in keywords:
+            raise InvalidSetting(f"There is no setting {theirs!r}. Did you mean {ours!r}?")
     if not is_several(weights := keywords.get("sample_weight")):
         return read_keywords(TrainingSettings, keywords), None
     return read_keywords(TrainingSettings, keywords | {"sample_weight": None}), one_column("sample_weight", weights)
@@ -72,6 +77,8 @@ def _with_splits(training: Training, given: Sequence[Split]) -> Training:
 def _rows_and_labels(validation: Any) -> tuple[Any, Any]:
     if isinstance(validation, Mapping) and {"features"} <= validation.keys() <= {"features", "labels"}:
         return validation["features"], validation.get("labels")
+    if isinstance(validation, list) and len(validation) == 2 and len(getattr(validation[0], "shape", ())) == 2:
+        return validation[0], validation[1]  # As `[X, y]`: a frame or a matrix is no row.
     return validation if isinstance(validation, tuple) and len(validation) == 2 else (validation, None)
 
 

@@ -1,6 +1,7 @@
 """Python's, NumPy's and pandas' values, as a request would have them."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict, is_dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -23,13 +24,30 @@ def plain(values: Any) -> Any:
         raise InvalidData(f"A value cannot be read: {error}. Give it as a string.") from None
 
 
+def as_records(items: list[Any]) -> list[Any]:
+    """Rows that name their cells become records, so that their order does not matter."""
+    return items if not items or _record(items[0]) is items[0] else list(map(_record, items))
+
+
+def _record(item: Any) -> Any:
+    if hasattr(item, "_asdict"):  # A named tuple, or a row from a database.
+        return item._asdict()
+    if hasattr(item, "model_dump"):
+        return item.model_dump()
+    if is_dataclass(item) and not isinstance(item, type):
+        return asdict(item)
+    return dict(item) if hasattr(item, "keys") and not isinstance(item, Mapping) else item
+
+
 def one_column(name: str, given: Any) -> Any:
     """Labels or weights: an array if they came as one of numbers, and else a list."""
     if hasattr(given, "__array__"):
-        given = np.asanyarray(given)
-        if given.ndim != 1 and given.shape[1:] != (1,):
-            raise InvalidData(f"{name} has the shape {given.shape}. Give just one column.")
-        if is_numeric(given := given.reshape(-1)):
+        array = np.asanyarray(given)
+        if array.ndim != 1 and array.shape[1:] != (1,):
+            raise InvalidData(f"{name} has the shape {array.shape}. Give just one column.")
+        if array.ndim == 1 and array.dtype.kind == "f" and array is not given and (abs(array) >= 2**53).any():
+            return plain(list(given))  # Among empty cells, NumPy has rounded a series' whole numbers.
+        if is_numeric(given := array.reshape(-1)):
             return given
     elif not is_several(given) or isinstance(given, Mapping | set):
         raise InvalidSetting(f"{name} is {given!r:.60}. Give one for each row, or name their column in target.")

@@ -244,3 +244,26 @@ def test_rows_that_cannot_be_sent_are_refused_with_a_remedy(client, fruit, model
         client.train(fruit, fruit.fruit)
     with pytest.raises(InvalidSetting, match="holds its own labels"):
         client.train(sys.executable, labels=[1])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [pd.DataFrame.itertuples, lambda frame: [row for _, row in frame.iterrows()], lambda f: pa.table(f).to_reader(25)],
+    ids=["named tuples", "series", "stream"],
+)
+def test_rows_that_name_their_cells_are_read_by_name(client, model, fruit, form):
+    assert client.predict(model, form(fruit[["width", "weight"]])) == fruit["fruit"].tolist()
+
+
+def test_a_dict_of_series_keeps_its_categories_and_validation_may_be_a_list(client, fruit):
+    rows = fruit[["weight"]].assign(shelf=pd.Categorical(np.arange(60) % 4))
+    info = client.train(dict(rows), labels=fruit["fruit"], validation=[rows[:20], fruit["fruit"][:20]])
+    assert [column.type for column in info.columns] == ["number", "category"]
+    assert info.metrics.validation.n_rows == 20
+
+
+def test_a_dict_of_dicts_and_a_flat_sparse_array_are_refused(client, model, fruit):
+    with pytest.raises(InvalidData, match="a list for each column"):
+        client.predict(model, fruit.to_dict())
+    with pytest.raises(InvalidData, match="For one row"):
+        client.predict(model, sparse.csr_array(np.eye(2))[0])

@@ -54,6 +54,17 @@ def test_cv_may_be_a_splitter(points):
         TableClassifier(cv=2).fit(rows, labels, groups=labels)
 
 
+def test_a_split_may_be_a_pair_of_masks(points):
+    early = np.arange(60) < 45
+    assert TableClassifier(cv=[(early, ~early)]).fit(*points).model_.summary.metrics.validation.n_rows == 15
+
+
+@pytest.mark.parametrize(("nullable", "plain"), [("Int64", np.int64), ("boolean", np.bool_)])
+def test_nullable_labels_do_not_become_floats(points, nullable, plain):
+    fitted = TableClassifier().fit(points[0], pd.Series(points[1]).astype(nullable))
+    assert fitted.classes_.dtype == fitted.predict(points[0]).dtype == plain
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_scores_follow_the_sorted_classes(points, n_classes):
     rows = points[0]

@@ -4,6 +4,7 @@ import os
 import pickle
 import re
 import warnings
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from pydantic import create_model
 from sklearn import metrics
 
 import svm_core
@@ -22,6 +24,35 @@ OUTCOMES = ["prediction", "decision_value", "probability_no", "probability_yes"]
 
 # Some of the customers have an empty cell.
 pytestmark = pytest.mark.filterwarnings("ignore::svm_core.SvmWarning")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda frame: frame.itertuples(),
+        lambda frame: [row for _, row in frame.iterrows()],
+        lambda frame: [make_dataclass("Row", list(frame))(**row) for row in frame.to_dict("records")],
+        lambda frame: [create_model("Row", **dict.fromkeys(frame, object))(**row) for row in frame.to_dict("records")],
+    ],
+    ids=["named tuples", "series", "dataclasses", "pydantic"],
+)
+def test_rows_that_name_their_cells_are_records(model, customers, form):
+    rows = customers[customers.columns[::-1]].head(4)
+    table = model.predict_table(form(rows), keep="spend")
+    assert [row["decision_value"] for row in table] == pytest.approx(model.decision_function(rows))
+    assert [row["spend"] for row in table] == rows["spend"].tolist()
+
+
+def test_one_row_is_not_taken_for_a_column_or_a_path(model, customers):
+    with pytest.raises(InvalidData, match="looks like a row"):
+        model.predict(customers.iloc[0])
+    with pytest.raises(FileNotFoundError, match="put it in a list"):
+        model.predict("cheap pills now")
+
+
+def test_probabilities_need_a_model_that_has_them(points):
+    with pytest.raises(InvalidSetting, match="probability=True"):
+        svm_core.train(points[0], labels=points[1]).predict_proba(points[0])
 
 
 def test_columns_are_found_by_name(model, customers):

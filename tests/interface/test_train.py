@@ -38,6 +38,8 @@ FORMS = {
     "polars": lambda rows: pl.DataFrame(rows, NAMES),
     "lazy": lambda rows: pl.LazyFrame(rows, NAMES),
     "arrow": lambda rows: pa.table(list(rows.T), NAMES),
+    "stream": lambda rows: pa.table(list(rows.T), NAMES).to_reader(25),
+    "structured objects": lambda rows: np.rec.fromarrays(rows.T.astype(object), names=NAMES),
 }
 
 
@@ -102,8 +104,15 @@ def test_a_missing_label_changes_no_other(points, kind, pair):
         assert (model.classes.dtype, model.classes.tolist()) == (expected.dtype, expected.tolist())
 
 
-def test_a_frames_types_are_believed(customers):
-    frame = customers.assign(calls=customers["calls"].astype("category"))
+@pytest.mark.parametrize("kind", [lambda cells: pd.array(cells, "Int64"), pl.Series, pa.array])
+def test_large_labels_stay_apart_beside_a_missing_one(points, kind):
+    labels = kind([None, *(2**60 + points[1][1:]).tolist()])
+    assert svm_core.train(points[0], labels=labels).classes.tolist() == [2**60, 2**60 + 1]
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, dict, lambda frame: {name: pa.array(frame[name]) for name in frame}])
+def test_a_frames_types_are_believed(customers, form):
+    frame = form(customers.assign(calls=customers["calls"].astype("category")))
     found = {column.name: column.type for column in svm_core.train(frame, "churn").summary.columns}
     assert {"id": "id", "spend": "number", "plan": "category", "calls": "category", "since": "date"}.items() <= (
         found.items()
@@ -138,7 +147,8 @@ def test_validation_is_a_share_or_other_rows(points):
     assert svm_core.train(frame, "y", validation=np.float64(0.25)).summary.metrics["validation"]["n_rows"] == 15
     on_frame = svm_core.train(frame[:40], "y", validation=frame[40:])
     assert on_frame.summary.metrics["validation"]["accuracy"] == (on_frame.predict(frame[40:]) == labels[40:]).mean()
-    for validation in (rows[40:], labels[40:]), {"features": rows[40:], "labels": labels[40:]}:
+    pair = rows[40:], labels[40:]
+    for validation in pair, list(pair), {"features": rows[40:], "labels": labels[40:]}:
         model = svm_core.train(rows[:40], labels=labels[:40], validation=validation)
         assert model.summary.metrics == on_frame.summary.metrics
     with pytest.raises(InvalidData, match=r"In 'validation'.*'b'"):
@@ -176,6 +186,8 @@ def test_the_users_rows_are_neither_changed_nor_shared(points):
     [
         ({"kernal": "rbf"}, InvalidSetting, "no setting 'kernal'. Did you mean 'kernel'"),
         ({"kernal": None}, InvalidSetting, "no setting 'kernal'"),
+        ({"y": [0, 1]}, InvalidSetting, "Did you mean 'labels'"),
+        ({"random_state": 0}, InvalidSetting, "Did you mean 'seed'"),
         ({"alias": "churn"}, InvalidSetting, "without a server"),
         ({"C": float("nan")}, InvalidSetting, "'C' cannot be nan"),
         ({"target": ["a", "b"], "labels": None}, InvalidSetting, "Give labels= instead"),
@@ -187,6 +199,8 @@ def test_the_users_rows_are_neither_changed_nor_shared(points):
         ({"rows": 7}, InvalidData, "Give a frame"),
         ({"rows": []}, InvalidData, "no rows"),
         ({"rows": {"a": 1}}, InvalidData, "put it in a list"),
+        ({"rows": {"a": {0: 5.0, 1: 7.0}}}, InvalidData, "a list for each column"),
+        ({"rows": sparse.csr_array(np.eye(2))[0]}, InvalidData, r"shape \(2,\)"),
         ({"rows": {"a": [1, 2], "b": [1]}}, InvalidData, "from 1 to 2 cells"),
         ({"rows": np.zeros(2)}, InvalidData, "Each row must be a list"),
         ({"rows": np.zeros((2, 2, 2))}, InvalidData, "shape"),
