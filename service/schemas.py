@@ -16,6 +16,7 @@ from pydantic import (
     create_model,
 )
 
+from svm_core.model.results import ColumnEffects
 from svm_core.model.summary import Label, Notice, Summary
 from svm_core.params import ColumnName, Number, Share, refuse_booleans
 from svm_core.workflows.options import KEEP, EvaluateSettings, PredictOptions, TrainOptions, as_list
@@ -136,6 +137,10 @@ class Prediction(BaseModel):
     probabilities: list[list[float]] | None = Field(None, description="If included: for each row, one for each class.")
     explanations: list[dict[str, Any]] | None = Field(
         None, description="If included: for each row, what its decision value is the sum of."
+    )
+    column_effects: list[ColumnEffects] | None = Field(
+        None,
+        description="If included: for each row, a `base` and each column's effect. They sum to its decision value.",
     )
     kept: dict[str, list[Any]] | None = Field(None, description="The cells of each column in `keep`.")
     warnings: list[Notice] | None = Field(None, description="If the rows differ from those trained on.")

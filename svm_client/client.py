@@ -243,15 +243,15 @@ class Client:
         format: Literal["svg", "png"] | None = None,
         x: Any = None,
         y: Any = None,
+        column: Any = None,
         theme: Literal["light", "dark"] | None = None,
     ) -> Plot:
         """A picture, which is also written to `path` if one is given. Its ending then decides the format."""
         ending = format or (Path(path).suffix[1:].lower() if path else "svg")
         if ending not in ("svg", "png"):
             raise errors.InvalidSetting(f"A plot cannot be written as {ending!r:.20}. Choose svg or png.")
-        options = {
-            key: column_name(value) for key, value in (("x", x), ("y", y), ("theme", theme)) if value is not None
-        }
+        given = {"x": x, "y": y, "column": column, "theme": theme}
+        options = {key: column_name(value) for key, value in given.items() if value is not None}
         route = f"{_path(model)}/plots/{_name(name)}.{ending}"
         plot = Plot(ending, self._connection.call("GET", route, httpx.Response.read, repeatable=True, params=options))
         if path:

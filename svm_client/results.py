@@ -115,6 +115,11 @@ class TopFeature(Result):
     weight: float
 
 
+class Importance(Result):
+    column: str
+    importance: float
+
+
 class ModelInfo(Result):
     """The fields from `task` down are None until the model is ready."""
 
@@ -140,6 +145,7 @@ class ModelInfo(Result):
     margin_width: list[float | None] | None
     feature_names: list[str] | None
     top_features: list[list[TopFeature]] | None
+    importances: list[Importance] | None
     epsilon: float | None
     target_factor: float | None
     fit: Fit | None
@@ -153,6 +159,11 @@ class ModelInfo(Result):
         return f"ModelInfo({', '.join(f'{name}={self[name]!r}' for name in shown)})"
 
 
+class ColumnEffects(Result):
+    base: float
+    effects: dict[str, float]
+
+
 class Prediction(Result):
     model_id: str
     predictions: list[Any]
@@ -161,6 +172,7 @@ class Prediction(Result):
     decision_values: list[Any] | None
     probabilities: list[list[float]] | None
     explanations: list[dict[str, Any]] | None
+    column_effects: list[ColumnEffects] | None
     kept: dict[str, list[Any]] | None
     warnings: list[Notice] | None
 

@@ -18,7 +18,8 @@ def outcomes(answer: Prediction) -> Columns:
             columns.update(zip(names, map(list, zip(*values, strict=True)), strict=True))
         elif values:
             columns[name] = values
-    return columns | ({"explanation": answer.explanations} if answer.explanations else {})
+    extras = {"explanation": answer.explanations, "column_effects": answer.get("column_effects")}
+    return columns | {name: cells for name, cells in extras.items() if cells}
 
 
 def all_columns(answer: Prediction) -> Columns:

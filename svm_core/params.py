@@ -41,7 +41,7 @@ KernelName = Literal[
     "auto", "linear", "rbf", "matern", "poly", "sigmoid", "laplacian", "chi2", "intersection", "spectrum"
 ]
 # What a prediction can include beside its labels.
-Extra = Literal["decision_values", "probabilities", "explanations"]
+Extra = Literal["decision_values", "probabilities", "explanations", "column_effects"]
 ColumnType = Literal["number", "category", "text", "date", "sequence", "pair", "id"]
 Label = bool | int | float | str
 Share = Annotated[float, Field(gt=0, lt=1)]

@@ -30,13 +30,14 @@ def plot(
     output: Picture,
     x: Annotated[str | None, Parameter(help=PlotOptions.model_fields["x"].description)] = None,
     y: Annotated[str | None, Parameter(help=PlotOptions.model_fields["y"].description)] = None,
+    column: Annotated[str | None, Parameter(help=PlotOptions.model_fields["column"].description)] = None,
     theme: Annotated[str, Parameter(help="`light` or `dark`.")] = "light",
     **flags: Any,
 ) -> None:
     if output.suffix.lower().removeprefix(".") not in kinds.MEDIA_TYPES:
         raise InvalidSetting(f"-o {output} names no format. End it with .svg or .png.")
     check_output(output, model, *filter(None, [data]))
-    settings: dict[str, Any] = {"x": x, "y": y, "theme": theme}
+    settings: dict[str, Any] = {"x": x, "y": y, "column": column, "theme": theme}
     if data:
         settings |= as_keywords(EvaluateSettings, flags, data) | {"rows": source(data)}
     svm_core.load(model).plot(name, output, **settings)

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from service.work.bounds import work_for
 from service.work.parse_cost import MOST_TABLE_BYTES
 from svm_core.model.trained import TrainedModel
 from svm_core.workflows.predicting import Query, longest_label
@@ -13,6 +14,7 @@ INLINE_WORK = 2 * 10**7
 WORK_TO_ANSWER_A_ROW, WORK_TO_ANSWER_A_CLASS = 1000, 200
 # Beyond this, work goes to a child, which can be stopped.
 THREAD_WORK, THREAD_PYTHON_WORK = 5 * 10**9, 10**8
+THREAD_EFFECTS_WORK = 5 * 10**8  # Much of it holds the GIL.
 # A child is chosen by a size in bytes, and a byte of body takes about as long as this many multiply-adds.
 WORK_OF_A_BYTE = 1000
 # Text costs by its length, which the number of rows does not show.
@@ -44,6 +46,9 @@ def for_query(model: TrainedModel, query: Query, n_bytes: int, in_csv: bool) -> 
     """Explanations, kept columns and CSV take longer to write."""
     options, table, kept = query
     n_rows, explains = table.n_rows, "explanations" in options.include
+    n_effects = n_rows * query.n_effects(model) if (has_effects := "column_effects" in options.include) else 0
+    if has_effects and (n_effects > MOST_CELLS_WRITTEN or work_for(model, query) > THREAD_EFFECTS_WORK):
+        return "child"
     if in_csv or explains or options.keep:
         n_parts = query.n_contributions(model)
         n_cells = len(kept.positions) + (1 + query.n_scores(model, True)) * in_csv
@@ -51,4 +56,4 @@ def for_query(model: TrainedModel, query: Query, n_bytes: int, in_csv: bool) -> 
         n_letters = (1 + n_parts) * longest_label(model)
         if n_rows * n_cells > MOST_CELLS_WRITTEN or n_rows * n_letters > MOST_LETTERS_WRITTEN:
             return "child"
-    return for_rows(model, n_rows, n_bytes, not isinstance(table.cells, tuple), not explains)
+    return for_rows(model, n_rows, n_bytes, not isinstance(table.cells, tuple), not (explains or has_effects))

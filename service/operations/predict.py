@@ -102,7 +102,9 @@ def _size(payload: Payload) -> int:
     if (size := size_of(payload)) > LARGE_BYTES:
         return size
     if isinstance(payload, Form):
-        explains = any(name == "include" and "explanations" in text for name, text in payload.fields)
+        explains = any(
+            name == "include" and ("explanations" in text or "column_effects" in text) for name, text in payload.fields
+        )
     else:
-        explains = b'"explanations"' in payload
+        explains = b'"explanations"' in payload or b'"column_effects"' in payload
     return size * TIMES_TO_EXPLAIN if explains else size

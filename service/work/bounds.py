@@ -11,7 +11,7 @@ WORK_TO_RANK = 300
 # An evaluation ranks the rows for each class, so it holds all its scores at once.
 MOST_SCORES = 50_000_000
 # The fewest bytes that each is usually written in.
-LABEL_BYTES, KEPT_BYTES, SCORE_BYTES, CONTRIBUTION_BYTES = 1, 1, 18, 55
+LABEL_BYTES, KEPT_BYTES, SCORE_BYTES, CONTRIBUTION_BYTES, EFFECT_BYTES = 1, 1, 18, 55, 8
 # A text has fewer contributions than its model has words.
 CONTRIBUTIONS_OF_A_TEXT = 10
 
@@ -28,6 +28,8 @@ def work_for(model: TrainedModel, query: Query) -> int:
     each = model.machines.work_per_row
     if "explanations" in query.options.include:
         each = 3 * each + WORK_TO_RANK * model.summary.n_support * model.explains_by_rows
+    if "column_effects" in query.options.include:
+        each += model.effects.work_per_row(query.n_held)
     return query.table.n_rows * each
 
 
@@ -39,6 +41,7 @@ def check_prediction(model: TrainedModel, query: Query, with_scores: bool, most_
         n_contributions = min(n_contributions, n_held + CONTRIBUTIONS_OF_A_TEXT * model.features.is_wide)
     each = LABEL_BYTES + min(map(len, map(str, model.classes)), default=0) + KEPT_BYTES * len(query.kept.positions)
     each += SCORE_BYTES * query.n_scores(model, with_scores) + CONTRIBUTION_BYTES * n_contributions
+    each += EFFECT_BYTES * query.n_effects(model)
     check_answer_size(query.table.n_rows * each, most_bytes)
     _check_work(work_for(model, query), query.table.n_rows)
 

@@ -12,6 +12,7 @@ from svm_core.dataset import Dataset
 from svm_core.features.pipeline import Encoded, Features
 from svm_core.fitting.fit import Fit
 from svm_core.model.explanations import feature_name, top_features
+from svm_core.model.importances import importances
 from svm_core.model.listing import list_columns
 from svm_core.model.machines import Machines
 from svm_core.model.notices import training_notices
@@ -32,6 +33,9 @@ from svm_core.tasks import TASKS
 _MOST_WEIGHTS = 250_000  # In `w`: about 5 MB of JSON.
 _NOT_OF_THE_MODEL = {"sigma", "time_limit", "search", "time_budget"}
 _MOST_AT_ONCE = 1 << 24  # Dense weights that are worked out in one product.
+# Beside about one prediction of its rows, a training takes so much for a cell, and for a row to learn a kernel from.
+_WORK_TO_READ, _WORK_TO_LEARN, _ROWS_LEARNED_FROM = 300, 10**7, 3000
+_SHARE_FOR_IMPORTANCES = 0.02
 
 
 def describe(
@@ -45,6 +49,7 @@ def describe(
         n_rows=dataset.table.n_rows,
         **_contents(schema, targets.classes, machines, dataset.table.as_sent(fit.support), params.support_vectors),
         **_geometry(params, features, machines),
+        importances=importances(features, machines, encoded.matrix, targets, _work_for_importances(fit, encoded)),
         epsilon=fit.epsilon if dataset.task.continuous else None,
         target_factor=machines.target_factor,
         fit=FitReport(
@@ -58,6 +63,14 @@ def describe(
         metrics=Metrics(train=dataset.task.metrics(targets, predicted)),
         warnings=training_notices(dataset, encoded.oddities, predicted[targets.weights > 0]),
     )
+
+
+def _work_for_importances(fit: Fit, encoded: Encoded) -> float:
+    """In multiply-adds. It is reckoned from sizes and not timed, so that the same data gives the same summary."""
+    machines, matrix = fit.machines, encoded.matrix
+    passes = _WORK_TO_READ * matrix.size + matrix.shape[0] * machines.work_per_row
+    learning = _WORK_TO_LEARN * min(matrix.shape[0], _ROWS_LEARNED_FROM) * (machines.kernel.embedding is not None)
+    return _SHARE_FOR_IMPORTANCES * (passes + learning)
 
 
 def describe_foreign(

@@ -122,6 +122,7 @@ class Model:
         format: kinds.Format | None = None,
         x: Any = None,
         y: Any = None,
+        column: Any = None,
         theme: Literal["light", "dark"] = "light",
         progress: Watcher = None,
         **settings: Any,
@@ -131,7 +132,7 @@ class Model:
         It shows the training rows, or else the labelled `rows` given here, which are read as `evaluate` reads them.
         """
         format, sample, has_rows = format_for(path, format), self._sample, rows is not None
-        axes = {axis: as_name(column) for axis, column in (("x", x), ("y", y)) if column is not None}
+        axes = {axis: as_name(given) for axis, given in (("x", x), ("y", y), ("column", column)) if given is not None}
         options = parse_settings(kinds.PlotOptions, axes | {"theme": theme})
         reading = read_keywords(EvaluateSettings, settings)
         if reading.threshold is not None:

@@ -10,7 +10,7 @@ from scipy import sparse
 from svm_core.data.matrix import Matrix, as_matrix
 from svm_core.data.table import Table
 from svm_core.features.pipeline import Oddity
-from svm_core.model.results import Explanation
+from svm_core.model.results import ColumnEffects, Explanation
 from svm_core.model.trained import TrainedModel
 from svm_core.tasks.outcome import Outcome
 
@@ -34,6 +34,9 @@ class LibsvmRbfModel(TrainedModel):
 
     def _explain(self, table: Table, matrix: Matrix, outcome: Outcome, top: int) -> list[Explanation]:
         return TrainedModel._explain(self._as_wide_as(matrix), table, matrix, outcome, top)
+
+    def _column_effects(self, matrix: Matrix, outcome: Outcome, n_threads: int) -> list[ColumnEffects]:
+        return self._as_wide_as(matrix).effects.of(matrix, outcome, n_threads)
 
     def _as_wide_as(self, matrix: Matrix) -> TrainedModel:
         return self._widened if matrix.shape[1] > len(self.machines.centre) else self

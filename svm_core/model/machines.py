@@ -57,6 +57,12 @@ class Machines:
         """Whether there are more than two classes, with a machine for each pair."""
         return len(self.sides) > 1 and bool(self.sides[0, 0] >= 0)
 
+    def signs(self, classes: np.ndarray) -> np.ndarray:
+        """machines × `classes`: 1 where a machine speaks for the class, and -1 against. A lone machine gives one 1."""
+        if len(self.b) == 1:
+            return np.ones((1, 1))
+        return np.asarray((self.sides[:, 1:] == classes) * 1.0 - (self.sides[:, :1] == classes))
+
     @cached_property
     def w(self) -> np.ndarray:
         """machines × columns, for the linear kernel. Mind `uses_w` first."""

@@ -15,12 +15,18 @@ class Explanation(AttributeDict):
     rest: float  # What the decision value holds beside them.
 
 
+class ColumnEffects(AttributeDict):
+    base: float  # What the decision value holds beside the effects: that of typical rows.
+    effects: dict[str, float]
+
+
 class Prediction(AttributeDict):
     predictions: list[Label]
     classes: list[Label] | None = None
     decision_values: np.ndarray | None = None
     probabilities: np.ndarray | None = None
     explanations: list[Explanation] | None = None
+    column_effects: list[ColumnEffects] | None = None
     warnings: list[Notice] | None = None
 
 

@@ -49,6 +49,11 @@ class TopFeature(BaseModel):
     weight: float = Field(description="On the scaled feature. Above 0, it speaks for the positive class.")
 
 
+class Importance(AttributeDict):
+    column: str
+    importance: float
+
+
 class Support(BaseModel):
     rows: list[int] = Field(description="Training rows, counted from 0.")
     alphas: list[float]
@@ -141,6 +146,9 @@ class Summary(BaseModel):
     feature_names: list[str] | None = Field(None, description="One for each entry of `w`.")
     top_features: list[list[TopFeature]] | None = Field(
         None, description="Linear models: the 20 largest weights of each of the first 100 machines."
+    )
+    importances: list[Importance] | None = Field(
+        None, description="Each used column's share in the model's decisions, largest first; at most 1,000."
     )
     margin_width: list[float | None] | None = Field(None, description="Linear kernel: 2 / ‖w‖, scaled units.")
     epsilon: float | None = Field(None, description="Regression: the tube's half-width, in decision values.")

@@ -15,9 +15,10 @@ from svm_core.errors import InvalidSetting
 from svm_core.features import Features
 from svm_core.features.pipeline import Oddity
 from svm_core.model import explanations as explain
+from svm_core.model.effects import Effects
 from svm_core.model.machines import Machines
 from svm_core.model.notices import drift_notices, guess_notices
-from svm_core.model.results import Explanation, Prediction
+from svm_core.model.results import ColumnEffects, Explanation, Prediction
 from svm_core.model.summary import MOST_MACHINES, Summary, TraceStep
 from svm_core.solvers.certificate import TRACE
 from svm_core.tasks import TASKS, Task
@@ -118,8 +119,12 @@ class TrainedModel:
         else:
             answer = Prediction(predictions=outcome.predictions.tolist())
         for name in include:
-            explains = name == "explanations"
-            answer[name] = self._explain(table, matrix, outcome, top) if explains else getattr(outcome, name)
+            if name == "explanations":
+                answer[name] = self._explain(table, matrix, outcome, top)
+            elif name == "column_effects":
+                answer[name] = self._column_effects(matrix, outcome, n_threads)
+            else:
+                answer[name] = getattr(outcome, name)
         if oddities or table.guesses:
             answer["warnings"] = guess_notices(table.guesses) + drift_notices(oddities)
         return answer
@@ -146,6 +151,13 @@ class TrainedModel:
         else:
             parts = explain.by_features(self.features, machines, table, matrix, mixes, top)
         return explain.explanations(parts, outcome)
+
+    @cached_property
+    def effects(self) -> Effects:
+        return Effects(self.features, self.machines, self.task, knows_means=not self.summary.is_foreign)
+
+    def _column_effects(self, matrix: Matrix, outcome: Outcome, n_threads: int) -> list[ColumnEffects]:
+        return self.effects.of(matrix, outcome, n_threads)
 
     @cached_property
     def support_labels(self) -> list[Any]:

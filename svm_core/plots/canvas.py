@@ -85,6 +85,14 @@ class Canvas:
         axes.grid(grid)
         return axes
 
+    def name_bars(self, axes: Axes, names: list[str]) -> None:
+        """For marks at the heights 0, 1, 2 and so on, from the top down."""
+        axes.set_yticks(range(len(names)), names)
+        axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
+        axes.tick_params("y", length=0, labelcolor=self.theme.ink)
+        axes.spines["left"].set_visible(False)
+        axes.grid(axis="x")
+
     def class_name(self, number: int, most: int = 24) -> str:
         return short(self.model.classes[number], most)
 

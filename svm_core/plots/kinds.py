@@ -18,6 +18,7 @@ class PlotOptions(BaseModel):
 
     x: str | None = Field(None, description="`boundary` and `tube`: the column of numbers to run across.")
     y: str | None = Field(None, description="`boundary`: the column of numbers to run upwards.")
+    column: str | None = Field(None, description="`effect`: the column to vary; by default, the most important.")
     theme: Literal["light", "dark"] = "light"
 
 
@@ -75,6 +76,19 @@ KINDS = {
         "Search",
         "The held-out score of each setting that was tried.",
         lambda summary: bool(summary.search and summary.search.best),
+    ),
+    "importance": Kind(
+        "Importance of columns",
+        "Each column's share in the model's decisions.",
+        lambda summary: summary.importances is not None or summary.keeps_support,
+        lambda summary: summary.importances is None and not summary.n_support,
+    ),
+    "effect": Kind(
+        "Effect of a column",
+        "What the model says as one column changes, and the others stay as they are.",
+        lambda summary: True,
+        lambda summary: not summary.n_support,
+        shows_rows=True,
     ),
     "weights": Kind(
         "Strongest weights",

@@ -40,6 +40,17 @@ def shown_rows(canvas: Canvas) -> tuple[Sample, Support, str]:
     return evidence.sample, Support(vectors, is_bound), f"Shows {evidence.caption}{rest}."
 
 
+def usual_rows(canvas: Canvas) -> tuple[Sample, str]:
+    """The sample or, without one, the support vectors; and words for them."""
+    model, evidence = canvas.model, canvas.evidence
+    if evidence and len(evidence.sample.targets):
+        return evidence.sample, f"{evidence.n_rows:,} {evidence.source}"
+    total = len(model.support.rows)
+    chosen = np.sort(np.random.default_rng(0).permutation(total)[:_RINGS_ALONE])
+    sample = Sample(model.machines.vectors[chosen], model.support.targets[chosen], np.ones(len(chosen)))
+    return sample, f"{total:,} support vectors"
+
+
 def dot_size(n_rows: int) -> float:
     return float(np.clip(360 / np.sqrt(n_rows), 9, 32))
 

@@ -1,7 +1,8 @@
 """A plane through the space of features: where rows fall on it, and what the model says along it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +21,12 @@ _MOST_LEADING, _POWER_STEPS = 16, 30
 
 
 class Axis(NamedTuple):
-    """A position along it is shown as position × spread + offset."""
+    """A step along it is shown at `shown(step)`, which `step` undoes."""
 
     name: str
     direction: np.ndarray
-    spread: float = 1.0
-    offset: float = 0.0
+    shown: Callable[[np.ndarray], np.ndarray]
+    step: Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,17 @@ class Plane:
 
     def positions(self, matrix: Matrix) -> np.ndarray:
         """rows × axes."""
-        return np.column_stack([matrix @ axis.direction * axis.spread + axis.offset for axis in self.axes])
+        return np.column_stack([axis.shown(matrix @ axis.direction) for axis in self.axes])
+
+    @property
+    def _flattens(self) -> bool:
+        kernel = self.model.machines.kernel
+        return kernel.name in ("linear", "rbf") and kernel.embedding is None
 
     @property
     def affordable_points(self) -> int:
         machines = self.model.machines
-        if machines.kernel.name in ("linear", "rbf"):
+        if self._flattens:
             return int(
                 _MOST_WORK / (10 * machines.vectors.shape[0] + machines.coefficients.nnz + 200 * len(machines.b))
             )
@@ -72,8 +78,9 @@ class Plane:
     def _runs(self, positions: np.ndarray) -> Iterator[tuple[TrainedModel, Matrix]]:
         """A model and rows for it that stand for the positions, in runs that fit in memory."""
         machines, basis = self.model.machines, np.column_stack([axis.direction for axis in self.axes])
-        steps = (positions - self.positions(self.middle[None])) / [axis.spread for axis in self.axes]
-        flat = self._flat_model(basis) if machines.kernel.name in ("linear", "rbf") else None
+        steps = np.column_stack([axis.step(along) for axis, along in zip(self.axes, positions.T, strict=True)])
+        steps -= self.middle @ basis
+        flat = self._flat_model(basis) if self._flattens else None
         size = max(1, _MOST_CELLS // (len(machines.b) + (0 if flat else len(basis))))
         for run in np.split(steps, range(size, len(steps), size)):
             yield (flat, as_matrix(run)) if flat else (self.model, self._rows(self.middle + run @ basis.T))
@@ -123,17 +130,18 @@ def of_columns(model: TrainedModel, sample: Sample, names: list[str | None]) -> 
         if axes and name == axes[0].name:
             raise InvalidSetting(f"x and y are both {name!r:.60}. Choose two different columns.")
         column = numbers[name]
-        axes.append(Axis(name, np.eye(1, len(middle), column)[0], scaling.spread[column], scaling.offset[column]))
+        units = partial(scaling.unscaled, column), partial(scaling.scaled, column)
+        axes.append(Axis(name, np.eye(1, len(middle), column)[0], *units))
     return Plane(model, middle, axes)
 
 
 def projection(model: TrainedModel, sample: Sample) -> Plane:
     """Along the model's linear part, or else between the classes' means if the model is more faithfully shown so."""
     machines, matrix, targets = model.machines, sample.matrix, sample.targets
-    if not model.task.supervised and machines.kernel.name != "linear":
+    if not model.task.supervised and not machines.kernel.is_linear:
         return _led_by(model, sample, np.empty((0, matrix.shape[1])), "")
     planes = [_led_by(model, sample, as_dense(machines.w_of(slice(_MOST_LEADING))), "across the boundary")]
-    if len(machines.b) > 1 or machines.kernel.name != "linear":
+    if len(machines.b) > 1 or not machines.kernel.is_linear:
         common = commonest(np.bincount(targets), min(_MOST_LEADING, len(set(targets))))
         means = np.array([_mean(matrix, sample.weights * (targets == number)) for number in common])
         planes.append(_led_by(model, sample, means - means.mean(axis=0), "between the classes"))
@@ -148,7 +156,10 @@ def _led_by(model: TrainedModel, sample: Sample, leading: np.ndarray, name: str)
         found[0] = -found[0]
     names = [name] * len(found) + ["widest remaining spread" if found else "widest spread", "widest remaining spread"]
     found = _widest(sample.matrix, middle, found, 2) or [np.eye(1, len(middle))[0]]
-    axes = [Axis(f"projection {at + 1}: {names[at]}", way, 1, -middle @ way) for at, way in enumerate(found)]
+    axes = [
+        Axis(f"projection {at + 1}: {names[at]}", way, partial(np.add, -middle @ way), partial(np.add, middle @ way))
+        for at, way in enumerate(found)
+    ]
     return Plane(model, middle, axes)
 
 

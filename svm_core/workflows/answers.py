@@ -65,6 +65,8 @@ def _outcomes(answer: Answer) -> list[tuple[str, Any]]:
             columns += zip(names, values.T, strict=True)
     if "explanations" in answer:
         columns.append(("explanation", answer["explanations"]))
+    if "column_effects" in answer:
+        columns.append(("column_effects", answer["column_effects"]))
     return columns
 
 

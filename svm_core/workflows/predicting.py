@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from svm_core.data.readers import Hints
 from svm_core.data.table import Table
@@ -53,6 +54,18 @@ class Query(NamedTuple):
         n_sources = model.summary.n_support if model.explains_by_rows else int(model.features.starts[-1])
         return min(self.options.top, n_sources)
 
+    def n_effects(self, model: TrainedModel) -> int:
+        """About how many for each row."""
+        if "column_effects" not in self.options.include:
+            return 0
+        return model.effects.n_listed(self.n_held)
+
+    @property
+    def n_held(self) -> int | None:
+        """If the rows are sparse, how many of a row's columns are not 0, on average."""
+        cells = self.table.cells
+        return -(-cells.size // self.table.n_rows) if sparse.issparse(cells) else None  # type: ignore[union-attr]
+
 
 def longest_label(model: TrainedModel) -> int:
     return max((len(label) for label in model.classes if isinstance(label, str)), default=0)
@@ -75,7 +88,7 @@ def answer_at_once(model: TrainedModel, query: Query, with_scores: bool, n_threa
 def answer_pieces(model: TrainedModel, query: Query, with_scores: bool, n_threads: int = 1) -> Iterator[Answer]:
     """An answer for each piece of the rows. A file's first has `notices` too: the warnings about the whole file."""
     options, table, kept = query
-    n_cells = query.n_scores(model, with_scores) + len(kept.positions)
+    n_cells = query.n_scores(model, with_scores) + len(kept.positions) + 2 * query.n_effects(model)
     n_parts, label_bytes = query.n_contributions(model), LETTER_BYTES * longest_label(model)
     n_bytes = CELL_BYTES * n_cells + CONTRIBUTION_BYTES * n_parts + label_bytes * (1 + n_parts)
     gives_lines = table.lines is not None and any(guess.code == "skipped_rows" for guess in table.guesses)

@@ -25,7 +25,8 @@ def names(client, model_id):
 
 
 def test_a_model_lists_its_plots_and_draws_them(client, model_id):
-    assert names(client, model_id) == ["boundary", "confusion", "roc", "precision-recall", "weights", "convergence"]
+    scored = ["confusion", "roc", "precision-recall"]
+    assert names(client, model_id) == ["boundary", *scored, "importance", "effect", "weights", "convergence"]
     for name in names(client, model_id):
         picture = client.get(f"/models/{model_id}/plots/{name}.svg")
         assert picture.headers["content-type"] == "image/svg+xml"

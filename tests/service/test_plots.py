@@ -161,7 +161,7 @@ def test_a_model_without_support_vectors_keeps_no_row_for_plots_either(task):
     assert not (found.scores and found.scores.pairs)
     plots = kinds.available(model.summary, has_rows=True)
     scored = ["confusion", "roc", "precision-recall"] * (task == "classification")
-    assert [plot.name for plot in plots] == [*scored, "weights", "convergence"]
+    assert [plot.name for plot in plots] == [*scored, "importance", "weights", "convergence"]
     assert plots[0].title in words(model, found, plots[0].name)
     with pytest.raises(PlotNotFound, match="support_vectors false"):
         words(model, found, of_rows)

@@ -22,7 +22,7 @@ from tests.svm_core.write_model_files import FOLDER
 def test_a_stored_summary_gains_and_loses_nothing(path):
     data = path.read_bytes()
     stored = json.loads(safetensors.numpy.load(data)["manifest"].tobytes())["summary"]
-    assert files.loads(data).summary.model_dump() == abridged(stored)
+    assert files.loads(data).summary.model_dump() == {"importances": None} | abridged(stored)
 
 
 def test_attributes_and_keys_agree_after_training_saving_and_pickling():

@@ -24,6 +24,7 @@ def check_summary(model: TrainedModel) -> None:
     require(summary.n_support == len(model.support.rows) or not summary.keeps_support, "support vectors")
     require(summary.n_machines == len(machines.b), "machines")
     require(len(summary.machines) == len(summary.b) == n_listed(summary.n_machines), "machines")
+    require(all(0 <= listed.importance <= 1 for listed in summary.importances or ()), "importances")
     _check_settings(model)
     _check_metrics(model)
     if (search := summary.search) is not None:

@@ -52,11 +52,7 @@ for (const image of $$("figure img")) {
   if (image.complete && image.currentSrc && !image.naturalWidth) explain();
 }
 
-$("#axes")?.addEventListener("change", ({ currentTarget: form, target }) => {
-  const other = $$("select", form).find((select) => select !== target);
-  // Two different columns, or neither.
-  if (!target.value) other.value = "";
-  else if (!other.value || other.value === target.value) other.selectedIndex = target.selectedIndex === 1 ? 2 : 1;
+function redraw(form) {
   for (const [selector, attribute] of [["source", "srcset"], ["img", "src"], ["a", "href"]]) {
     for (const element of $$(selector, form.closest("figure"))) {
       const url = new URL(element[attribute], location);
@@ -67,6 +63,16 @@ $("#axes")?.addEventListener("change", ({ currentTarget: form, target }) => {
       element[attribute] = url;
     }
   }
+}
+
+$("#axes")?.addEventListener("change", ({ currentTarget: form, target }) => {
+  const other = $$("select", form).find((select) => select !== target);
+  // Two different columns, or neither.
+  if (!target.value) other.value = "";
+  else if (!other.value || other.value === target.value) other.selectedIndex = target.selectedIndex === 1 ? 2 : 1;
+  redraw(form);
 });
+
+$("#effect")?.addEventListener("change", ({ currentTarget: form }) => redraw(form));
 
 offerDeletion(id);
