@@ -27,13 +27,7 @@ class Form:
     validation: DataFile | None = None
 
     def settings(self, schema: type[Settings]) -> Settings:
-        texts = defaultdict(list)
-        for name, text in self.fields:
-            if text:  # Browsers send the fields that were left blank, too.
-                texts[name].append(text)
-        kinds = value_kinds(schema)
-        values = {name: _value(name, texts[name], kinds[name]) if name in kinds else None for name in texts}
-        return parse_settings(schema, values)
+        return read_fields(schema, self.fields)
 
 
 # What a client sent: a JSON request, or a form.
@@ -45,6 +39,15 @@ def size_of(payload: Payload) -> int:
         return len(payload)
     files = filter(None, (payload.file, payload.validation))
     return sum(file.path.stat().st_size for file in files) + sum(len(text) for _, text in payload.fields)
+
+
+def read_fields(schema: type[Settings], fields: Sequence[tuple[str, str]]) -> Settings:
+    texts, kinds = defaultdict(list), value_kinds(schema)
+    for name, text in fields:
+        if text:  # Browsers send the fields that were left blank, too.
+            texts[name].append(text)
+    values = {name: _value(name, texts[name], kinds[name]) if name in kinds else None for name in texts}
+    return parse_settings(schema, values)
 
 
 @cache

@@ -95,14 +95,18 @@ class LabelledRows(BaseModel):
     labels: Labels = None
 
 
+# Rows are no setting: they are read from the request itself.
+ShareOrRows = Annotated[
+    Share | None, BeforeValidator(lambda sent: None if isinstance(sent, dict) else sent, Share | LabelledRows | None)
+]
+
+
 class TrainRequest(TrainSettings, LabelledRows):
     """Labelled rows, and how to train on them."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [TRAIN_EXAMPLE]})
 
-    validation: Share | SkipValidation[LabelledRows] | None = Field(  # type: ignore[assignment]
-        None, description="Score on this share of the rows, held out; or on these other rows."
-    )
+    validation: ShareOrRows = Field(None, description="Score on this share of the rows, held out; or on these rows.")
 
 
 class PredictSettings(PredictOptions):

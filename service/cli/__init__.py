@@ -20,43 +20,28 @@ OFFLINE_COMMANDS = {
     "predict": "Print a prediction for each row of a file, as CSV.",
     "evaluate": "Score a model on a labelled file.",
     "inspect": "Describe a model.",
+    "plot": "Draw a picture of a model, as SVG or PNG.",
+    "export": "Write a model as LIBSVM or ONNX.",
 }
 
 app = App(name="svm", help="Fast, exact support vector machines.", version=lambda: version("svm-service"))
+app.default_parameter = Parameter(negative=())
 for name, summary in OFFLINE_COMMANDS.items():
     app.command(f"service.cli.offline:{name}", name=name, help=summary)
-app.command("service.cli.plot:plot", name="plot", help="Draw a picture of a model, as SVG or PNG.")
-app.command("service.cli.export:export", name="export", help="Write a model as LIBSVM or ONNX.")
 app.command("service.cli.migrate:migrate", name="migrate", help="Copy a data folder into PostgreSQL and S3.")
 
 
 @app.command
 def serve(
     *,
-    host: str | None = None,
-    port: int | None = None,
-    data_dir: Path | None = None,
-    workers: int | None = None,
-    model: Annotated[list[str] | None, Parameter(negative=())] = None,
-    read_only: Annotated[bool | None, Parameter(negative=())] = None,
+    host: Annotated[str | None, Parameter(help="Where to listen. Default: SVM_LISTEN_HOST, or 127.0.0.1.")] = None,
+    port: Annotated[int | None, Parameter(help="0 picks a free port. Default: SVM_LISTEN_PORT, or 8000.")] = None,
+    data_dir: Annotated[Path | None, Parameter(help="Keeps the models. Default: SVM_DATA_DIR, or ./svm-data.")] = None,
+    workers: Annotated[int | None, Parameter(help="How many processes answer. Default: SVM_WORKERS, or 1.")] = None,
+    model: Annotated[list[str] | None, Parameter(help="ALIAS=FILE: serve a model file. Repeat it for several.")] = None,
+    read_only: Annotated[bool | None, Parameter(help="Refuse every change. Default: SVM_READ_ONLY.")] = None,
 ) -> None:
-    """Train, store and predict over HTTP.
-
-    Parameters
-    ----------
-    host
-        The address to listen on. Default: SVM_LISTEN_HOST, or 127.0.0.1.
-    port
-        The port to listen on; 0 picks a free one. Default: SVM_LISTEN_PORT, or 8000.
-    data_dir
-        The folder that keeps the models. Default: SVM_DATA_DIR, or ./svm-data.
-    workers
-        How many processes answer requests. Default: SVM_WORKERS, or 1.
-    model
-        ALIAS=FILE: serve a model file under that alias. Repeat it for several.
-    read_only
-        Refuse training and every other change. Default: SVM_READ_ONLY.
-    """
+    """Train, store and predict over HTTP."""
     from service.server import start as server
     from service.settings import load_settings
 

@@ -2,30 +2,28 @@
 
 import inspect
 from collections.abc import Callable, Collection
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from cyclopts import Parameter
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from service.forms import DataFile, Form, value_kinds
+from service.forms import read_fields, value_kinds
 from svm_core.params import FileOptions, Settings
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-Json = Annotated[bool, Parameter(negative=(), help="Print JSON, for programs.")]
 
-
-def with_flags(settings: type[BaseModel], but: Collection[str] = ()) -> Callable[[Command], Command]:
+def with_flags(*schemas: type[BaseModel], but: Collection[str] = ()) -> Callable[[Command], Command]:
     """Put the flags in the place of a command's `**flags`."""
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         own = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
         flags = {
-            name: _flag(name, field, value_kinds(settings)[name])
-            for name, field in settings.model_fields.items()
+            name: _flag(name, field, value_kinds(schema)[name])
+            for schema in schemas
+            for name, field in schema.model_fields.items()
             if name not in (*but, *signature.parameters)
         }
         keyword = inspect.Parameter.KEYWORD_ONLY
@@ -37,19 +35,19 @@ def with_flags(settings: type[BaseModel], but: Collection[str] = ()) -> Callable
     return decorate
 
 
-def read_flags(schema: type[Settings], flags: dict[str, Any], data: Path) -> Settings:
+def read_flags(schema: type[Settings], flags: dict[str, Any]) -> Settings:
     fields = [
         (name, str(text))
         for name, value in flags.items()
         for text in (value if isinstance(value, list) else [value])
         if text is not None
     ]
-    return Form(fields, DataFile(data)).settings(schema)
+    return read_fields(schema, fields)
 
 
-def as_keywords(schema: type[BaseModel], flags: dict[str, Any], data: Path) -> dict[str, Any]:
+def as_keywords(schema: type[BaseModel], flags: dict[str, Any]) -> dict[str, Any]:
     """For the library: the settings that were given."""
-    settings = read_flags(schema, flags, data)
+    settings = read_flags(schema, flags)
     return {name: getattr(settings, name) for name in settings.model_fields_set}
 
 
@@ -62,7 +60,7 @@ def _flag(name: str, field: FieldInfo, kinds: set[str]) -> Any:
         name=f"--{name.replace('_', '-')}",
         help=described,
         group="Reading the file" if name in FileOptions.model_fields else "Settings",
-        negative=None if is_switch else (),
+        negative=f"--no-{name.replace('_', '-')}" if is_switch else (),
     )
     kind = bool if is_switch else list[str] if kinds == {"array"} else str
     return Annotated[kind | None, parameter]

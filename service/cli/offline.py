@@ -1,21 +1,25 @@
-"""`svm train`, `predict`, `evaluate` and `inspect`."""
+"""The commands that work on files, with no server. They call `svm_core` as any user would."""
 
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import svm_core
 from service.cli import display
-from service.cli.flags import Json, as_keywords, read_flags, with_flags
+from service.cli.flags import as_keywords, read_flags, with_flags
 from service.cli.paths import check_output, source
 from svm_core.data.readers import read_chunks
+from svm_core.errors import InvalidSetting
+from svm_core.formats.disk import range_path
+from svm_core.formats.libsvm.exporting import needs_ranges
 from svm_core.interface.progress import Progress, reporting
 from svm_core.interface.report import score_sections
 from svm_core.interface.rows import File
 from svm_core.model.summary import Summary
+from svm_core.plots import kinds
 from svm_core.runtime.threads import available_cores
 from svm_core.workflows.answers import as_csv, as_json, as_json_lines
 from svm_core.workflows.options import EvaluateSettings, PredictOptions, TrainOptions
@@ -25,6 +29,10 @@ from svm_core.workflows.predicting import Query, answer_pieces, prediction_hints
 Data = Annotated[Path, Parameter(help="A file of rows, or `-` for standard input.")]
 ModelFile = Annotated[Path, Parameter(help="A file that `svm train` wrote, or a LIBSVM model.")]
 Output = Annotated[Path, Parameter(name=("--output", "-o"), help="The model file to write.")]
+Picture = Annotated[Path, Parameter(name=("--output", "-o"), help="The .svg or .png file to write.")]
+PlotName = Annotated[str, Parameter(help=f"One of: {', '.join(kinds.KINDS)}.")]
+ShownRows = Annotated[Path | None, Parameter(help="Labelled rows to show and to score, or `-` for standard input.")]
+Json = Annotated[bool, Parameter(help="Print JSON, for programs.")]
 Validation = Annotated[
     str | None, Parameter(group="Settings", help="Score on this share of the rows, held out; or on this file.")
 ]
@@ -34,10 +42,10 @@ Validation = Annotated[
 def train(data: Data, /, *, output: Output, json: Json = False, validation: Validation = None, **flags: Any) -> None:
     if validation is None or _is_number(validation):
         check_output(output, data)
-        settings = as_keywords(TrainOptions, flags | {"validation": validation}, data)
+        settings = as_keywords(TrainOptions, flags | {"validation": validation})
     else:
         check_output(output, data, Path(validation))
-        settings = as_keywords(TrainOptions, flags, data) | {"validation": source(Path(validation))}
+        settings = as_keywords(TrainOptions, flags) | {"validation": source(Path(validation))}
     model = svm_core.train(source(data), **settings)
     model.save(output)
     _describe(model.summary, json)
@@ -46,7 +54,7 @@ def train(data: Data, /, *, output: Output, json: Json = False, validation: Vali
 @with_flags(PredictOptions)
 def predict(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any) -> None:
     # As `Model.predict_table`, but a chunk at a time, so that the file may be larger than memory.
-    trained, options, file = svm_core.load(model).trained, read_flags(PredictOptions, flags, data), File(source(data))
+    trained, options, file = svm_core.load(model).trained, read_flags(PredictOptions, flags), File(source(data))
     notices = Warnings(trained)
     # A bar would tear the rows that scroll past it.
     with reporting(False if sys.stdout.isatty() else None) as report, file.on_disk() as path:
@@ -64,7 +72,7 @@ def predict(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any
 @with_flags(EvaluateSettings)
 def evaluate(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any) -> None:
     with warnings.catch_warnings(action="ignore", category=svm_core.SvmWarning):  # The scores list them too.
-        scores = svm_core.load(model).evaluate(source(data), **as_keywords(EvaluateSettings, flags, data))
+        scores = svm_core.load(model).evaluate(source(data), **as_keywords(EvaluateSettings, flags))
     if json:
         sys.stdout.buffer.write(as_json(scores) + b"\n")
     else:
@@ -74,6 +82,36 @@ def evaluate(model: ModelFile, data: Data, /, *, json: Json = False, **flags: An
 
 def inspect(model: ModelFile, /, *, json: Json = False) -> None:
     _describe(svm_core.load(model).summary, json)
+
+
+@with_flags(kinds.PlotOptions, EvaluateSettings, but=("threshold",))
+def plot(model: ModelFile, name: PlotName, data: ShownRows = None, /, *, output: Picture, **flags: Any) -> None:
+    if output.suffix.lower().removeprefix(".") not in kinds.MEDIA_TYPES:
+        raise InvalidSetting(f"-o {output} names no format. End it with .svg or .png.")
+    check_output(output, model, *filter(None, [data]))
+    settings = {option: flags.pop(option) for option in kinds.PlotOptions.model_fields if option in flags}
+    if data:
+        settings |= as_keywords(EvaluateSettings, flags) | {"rows": source(data)}
+    svm_core.load(model).plot(name, output, **settings)
+    if data is None and name in ("boundary", "tube"):
+        print("svm: Drew only the support vectors. Give DATA to see other rows too.", file=sys.stderr)
+
+
+def export(
+    model: ModelFile,
+    /,
+    *,
+    format: Annotated[Literal["native", "libsvm", "onnx"], Parameter(help="`libsvm` also writes OUTPUT.range.")],
+    output: Output,
+    number_classes: Annotated[bool, Parameter(help="LIBSVM: write each label as its position, from 0.")] = False,
+) -> None:
+    check_output(output, model)
+    loaded, beside = svm_core.load(model), range_path(output)
+    if format == "libsvm":
+        check_output(beside, model)
+    loaded.export(format, output, number_classes=number_classes)
+    if format == "libsvm" and needs_ranges(loaded.trained):
+        print(f"svm: This model scales its rows. Pass them through `svm-scale -r {beside}` first.", file=sys.stderr)
 
 
 def _describe(summary: Summary, json: bool) -> None:

@@ -48,21 +48,18 @@ async def received(request: Request, service: Service) -> AsyncIterator[Payload]
     """What was sent. Its files last until the block ends, unless they have become a job's."""
     body = _Body(request, service.settings.max_body_bytes)
     query, multipart = request.query_params.multi_items(), is_multipart(request)
-    head = await _head(body)
+    head = await body.head()
     if not multipart and _is_json_request(head, bool(query)):
         yield await body.rest(head)
         return
     with service.store.files.new_upload_folder() as folder:
         if multipart:
             with closing(MultipartReader(request.headers["content-type"], folder)) as reader:
-                await _pour(head, body, reader.write)
+                await body.pour(head, reader.write)
             yield reader.form(query)
         else:
             with (folder / "file").open("wb") as file:
-                if len(head) > INLINE_FILE_BYTES:
-                    await _pour(head, body, file.write)
-                else:
-                    file.write(head)
+                await body.pour(head, file.write)
             yield Form(query, DataFile(folder / "file"))
 
 
@@ -79,45 +76,45 @@ class _Body:
     """Not a generator: making one would cost a small prediction a twentieth of its time."""
 
     def __init__(self, request: Request, limit: int) -> None:
-        _check_size(int(header(request, b"content-length") or 0), limit)
-        self._receive, self._limit, self._size, self.has_more = request.receive, limit, 0, True
+        self._receive, self._limit, self._size, self._has_more = request.receive, limit, 0, True
+        self._check_size(int(header(request, b"content-length") or 0))
 
-    async def next_chunk(self) -> bytes:
-        message = await self._receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunk: bytes = message.get("body", b"")
-        self._size, self.has_more = self._size + len(chunk), message.get("more_body", False)
-        _check_size(self._size, self._limit)
-        return chunk
+    async def head(self) -> bytes:
+        head = bytearray()
+        while len(head) < HEAD_BYTES and self._has_more:
+            head += await self._next_chunk()
+        return bytes(head)
+
+    async def pour(self, head: bytes, write: Callable[[bytes], object]) -> None:
+        if len(head) > INLINE_FILE_BYTES:
+            await asyncio.to_thread(write, head)
+        else:
+            write(head)
+        while self._has_more:
+            await asyncio.to_thread(write, await self._next_chunk())
 
     async def rest(self, *before: bytes) -> bytes:
         chunks = list(before)
-        while self.has_more:
-            chunks.append(await self.next_chunk())
+        while self._has_more:
+            chunks.append(await self._next_chunk())
             if self._size // STRIDE_BYTES > (self._size - len(chunks[-1])) // STRIDE_BYTES:
                 require_room(2 * self._size)
         if self._size < STRIDE_BYTES:
             return b"".join(chunks)
         return await asyncio.to_thread(b"".join, chunks)  # It lets go of the GIL.
 
+    async def _next_chunk(self) -> bytes:
+        message = await self._receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunk: bytes = message.get("body", b"")
+        self._size, self._has_more = self._size + len(chunk), message.get("more_body", False)
+        self._check_size(self._size)
+        return chunk
 
-async def _head(body: _Body) -> bytes:
-    head = bytearray()
-    while len(head) < HEAD_BYTES and body.has_more:
-        head += await body.next_chunk()
-    return bytes(head)
-
-
-async def _pour(head: bytes, body: _Body, write: Callable[[bytes], object]) -> None:
-    await asyncio.to_thread(write, head)
-    while body.has_more:
-        await asyncio.to_thread(write, await body.next_chunk())
-
-
-def _check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise BodyTooLarge(
-            f"The body is larger than this server's limit of {limit:,} bytes. "
-            "Compress the file with gzip, send fewer rows at a time, or raise SVM_MAX_BODY_BYTES."
-        )
+    def _check_size(self, size: int) -> None:
+        if size > self._limit:
+            raise BodyTooLarge(
+                f"The body is larger than this server's limit of {self._limit:,} bytes. "
+                "Compress the file with gzip, send fewer rows at a time, or raise SVM_MAX_BODY_BYTES."
+            )

@@ -8,7 +8,7 @@ from starlette.routing import Route
 
 from service.errors import NotAcceptable
 
-JSON, CSV = "application/json", "text/csv"
+JSON, CSV, BINARY = "application/json", "text/csv", "application/octet-stream"
 ANYTHING = (b"", b"*/*")
 # Some clients send these whatever they expect, and JSON is text that they can show.
 PLAIN_TEXT, PAGE = ("text/plain", "text/json"), "text/html"

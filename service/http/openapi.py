@@ -1,53 +1,54 @@
 """The OpenAPI entries that FastAPI cannot know: bodies that the routes read themselves, keys and limits."""
 
+from http import HTTPStatus
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from service.forms import value_kinds
-from service.http.negotiation import JSON
-from service.http.problems import documented, speaks_v2
+from service.http.negotiation import BINARY, JSON
+from service.http.problems import MEDIA_TYPE, speaks_v2
 from service.operations.playground import Scene
 from service.schemas import AliasTarget, EvaluateRequest, PredictRequest, Problem, TrainRequest
-from service.work.v2.messages import InferenceError
+from service.work.v2.messages import InferenceError, InferenceRequest
 
-FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
+FILE = {"type": "string", "format": "binary", "contentMediaType": BINARY}
 RAW_BODY = "The same kinds of file, as the whole body. Settings then go in the query."
 REFERENCE = "#/components/schemas/{model}"
 # Routes refer to these, but FastAPI never handles them.
-UNSEEN_SCHEMAS = (TrainRequest, PredictRequest, EvaluateRequest, AliasTarget, Scene, Problem)
+UNSEEN = TrainRequest, PredictRequest, EvaluateRequest, InferenceRequest, AliasTarget, Scene, Problem, InferenceError
 
 
 def complete(document: dict[str, Any]) -> None:
-    schemas = models_json_schema([(schema, "validation") for schema in UNSEEN_SCHEMAS], ref_template=REFERENCE)[1]
+    schemas = models_json_schema([(schema, "validation") for schema in UNSEEN], ref_template=REFERENCE)[1]
     document["components"]["schemas"].update(schemas["$defs"])
-    _document_access(document)
-
-
-def json_content(request: type[BaseModel]) -> dict[str, Any]:
-    return {JSON: {"schema": {"$ref": REFERENCE.format(model=request.__name__)}}}
-
-
-def documented_json(request: type[BaseModel]) -> dict[str, Any]:
-    return {"requestBody": {"required": True, "content": json_content(request)}}
-
-
-def _document_access(document: dict[str, Any]) -> None:
-    """Add the key, which gives /docs its Authorize button, and the refusals that come before any route."""
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
+        refusal = content_of(InferenceError) if speaks_v2(path) else content_of(Problem, MEDIA_TYPE)
         for operation in operations.values():
-            if path.removeprefix("/v2").startswith("/health/"):
-                continue
-            operation["security"] = [{"key": []}, {}]  # Not every server has one.
-            answers = (one.get("content", {}) for status, one in operation["responses"].items() if status < "300")
-            statuses = [406] if any(JSON in content for content in answers) else []
-            statuses += (401, 403, 408, 429) if "requestBody" in operation else (401, 403)
-            for status, response in documented(*statuses).items():
-                if speaks_v2(path):
-                    response["content"] = json_content(InferenceError)
-                operation["responses"].setdefault(str(status), response)
+            responses = operation["responses"]
+            statuses = [int(status) for status in responses if status >= "400"]
+            if not path.removeprefix("/v2").startswith("/health/"):
+                operation["security"] = [{"key": []}, {}]  # It gives /docs its button. Not every server has a key.
+                # The refusals that come before any route.
+                statuses += (400, 401, 403, 408, 413, 429) if "requestBody" in operation else (401, 403)
+                statuses += [406] * any(JSON in one.get("content", ()) for one in responses.values())
+            for status in statuses:
+                responses[str(status)] = {"description": HTTPStatus(status).phrase, "content": refusal}
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's own errors, and those of any that takes input and uses the service. `complete` fills them in."""
+    return {status: {} for status in (*statuses, 422, 503)}
+
+
+def content_of(schema: type[BaseModel], media_type: str = JSON) -> dict[str, Any]:
+    return {media_type: {"schema": {"$ref": REFERENCE.format(model=schema.__name__)}}}
+
+
+def documented_json(request: type[BaseModel], **other_content: Any) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": content_of(request) | other_content}}
 
 
 def documented_body(request: type[BaseModel] | None, settings: type[BaseModel]) -> dict[str, Any]:
@@ -59,18 +60,15 @@ def documented_body(request: type[BaseModel] | None, settings: type[BaseModel]) 
         form["validation"] = FILE | {"description": "A second file, to score on; or a share of the rows."}
     required = ["file", *(name for name, field in settings.model_fields.items() if field.is_required())]
     content = {
-        **(json_content(request) if request else {}),
+        **(content_of(request) if request else {}),
         "multipart/form-data": {"schema": {"type": "object", "properties": form, "required": required}},
-        "application/octet-stream": {"schema": FILE | {"description": RAW_BODY}},
+        BINARY: {"schema": FILE | {"description": RAW_BODY}},
     }
-    return {
-        "requestBody": {"required": True, "content": content},
-        "parameters": [
-            {"name": name, "in": "query", "description": f"With a raw file. {text}", "schema": schema}
-            for name, schema in fields.items()
-            for text in [schema.get("description", "")]
-        ],
-    }
+    parameters = [
+        {"name": name, "in": "query", "description": f"With a raw file. {schema['description']}", "schema": schema}
+        for name, schema in fields.items()
+    ]
+    return {"requestBody": {"required": True, "content": content}, "parameters": parameters}
 
 
 def _text_fields(settings: type[BaseModel]) -> dict[str, dict[str, Any]]:

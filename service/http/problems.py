@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -13,7 +12,6 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from service import errors
-from service.schemas import Problem
 from svm_core.errors import InvalidSetting, NoSupportVectors, PlotNotFound, StorageFailed, SvmError
 
 MEDIA_TYPE = "application/problem+json"
@@ -55,42 +53,30 @@ def speaks_v2(path: str) -> bool:
     return f"{path}/".startswith("/v2/")
 
 
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """A route's error responses, for OpenAPI."""
-    content = {MEDIA_TYPE: {"schema": {"$ref": f"#/components/schemas/{Problem.__name__}"}}}
-    return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
-
-
 def answer_errors_with_problems(app: FastAPI) -> None:
-    @app.exception_handler(SvmError)
-    async def ours(request: Request, error: SvmError) -> Response:
-        return refusal(request.scope, error.code, str(error))
+    for kind in SvmError, RequestValidationError, ClientDisconnect, 404, 405, Exception:
+        app.add_exception_handler(kind, answer_error)
 
-    @app.exception_handler(RequestValidationError)
-    async def bad_query(request: Request, error: RequestValidationError) -> Response:
-        first = error.errors()[0]
-        (part, name, *_), remedy = first["loc"], first["msg"].removeprefix("Value error, ")
-        detail = f"The {part}'s {name!r:.60} cannot be {first['input']!r:.80}. {remedy}."
-        return refusal(request.scope, InvalidSetting.code, detail)
 
-    @app.exception_handler(404)
-    async def no_route(request: Request, error: HTTPException) -> Response:
-        detail = f"There is no route {request.scope['path']!r:.100}. /docs lists them all."
-        return refusal(request.scope, NO_ROUTE, detail)
-
-    @app.exception_handler(405)
-    async def wrong_method(request: Request, error: HTTPException) -> Response:
-        detail = f"{request.scope['path']!r:.100} does not take {request.method}. /docs lists what it takes."
-        # The router's own `Allow` has only the first route of the path.
-        fitting = (route for route in app.routes if route.matches(request.scope)[0] is not Match.NONE)
-        methods = {method for route in fitting for method in getattr(route, "methods", ())}
-        allowed = ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
-        return refusal(request.scope, WRONG_METHOD, detail, {"Allow": allowed})
-
-    @app.exception_handler(ClientDisconnect)
-    async def cut_short(request: Request, error: ClientDisconnect) -> Response:
-        return refusal(request.scope, errors.InvalidJson.code, "The connection closed before the body was complete.")
-
-    @app.exception_handler(Exception)
-    async def unforeseen(request: Request, error: Exception) -> Response:
-        return refusal(request.scope, errors.InternalError.code, str(errors.InternalError.logged()))
+async def answer_error(request: Request, error: Exception) -> Response:
+    scope, path = request.scope, request.scope["path"]
+    match error:
+        case SvmError():
+            return refusal(scope, error.code, str(error))
+        case RequestValidationError():
+            first = error.errors()[0]
+            (part, name, *_), remedy = first["loc"], first["msg"].removeprefix("Value error, ")
+            detail = f"The {part}'s {name!r:.60} cannot be {first['input']!r:.80}. {remedy}."
+            return refusal(scope, InvalidSetting.code, detail)
+        case ClientDisconnect():
+            return refusal(scope, errors.InvalidJson.code, "The connection closed before the body was complete.")
+        case HTTPException(status_code=404):
+            return refusal(scope, NO_ROUTE, f"There is no route {path!r:.100}. /docs lists them all.")
+        case HTTPException(status_code=405):
+            detail = f"{path!r:.100} does not take {request.method}. /docs lists what it takes."
+            # The router's own `Allow` has only the first route of the path.
+            fitting = (route for route in request.app.routes if route.matches(scope)[0] is not Match.NONE)
+            methods = {method for route in fitting for method in route.methods}
+            allowed = ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
+            return refusal(scope, WRONG_METHOD, detail, {"Allow": allowed})
+    return refusal(scope, errors.InternalError.code, str(errors.InternalError.logged()))

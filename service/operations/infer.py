@@ -4,13 +4,12 @@ import asyncio
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from service.errors import BodyTooLarge, ModelNotFound
+from service.errors import ModelNotFound
 from service.operations import placement
 from service.work.child_cache import Ask, cached_model
 from service.work.parse_cost import MOST_MATRIX_BYTES
 from service.work.v2 import inputs, outputs
-from service.work.v2.compression import Body
-from service.work.v2.exchange import Heading, ParsedRequest, Reply, is_light, read_request, reply, split
+from service.work.v2.exchange import Body, Heading, Reply, read_if_light, read_request, reply
 from service.work.v2.messages import ModelMetadata
 from svm_core.model.trained import TrainedModel
 from svm_core.runtime.threads import available_cores
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 USUAL_EXPANSION = 10
 
 
-async def versioned_model(service: "Service", name: str, version: str | None) -> tuple[str, TrainedModel]:
+async def versioned_model(service: "Service", name: str, version: str | None = None) -> tuple[str, TrainedModel]:
     """A name has one version: the id that it stands for."""
     model_id, model = await service.named_model(name)
     if version not in (None, model_id):
@@ -33,43 +32,31 @@ async def versioned_model(service: "Service", name: str, version: str | None) ->
     return model_id, model
 
 
-async def describe(service: "Service", name: str, version: str | None) -> ModelMetadata:
+async def describe(service: "Service", name: str, version: str | None = None) -> ModelMetadata:
     model_id, model = await versioned_model(service, name, version)
     taken = await asyncio.to_thread(inputs.described, model.schema)
     return ModelMetadata(name=name, versions=[model_id], inputs=taken, outputs=outputs.described(model))
 
 
-async def infer(service: "Service", name: str, version: str | None, body: Body) -> Reply:
+async def infer(service: "Service", body: Body, name: str, version: str | None = None) -> Reply:
     most_body_bytes, most_bytes = service.settings.max_body_bytes, service.settings.max_answer_bytes
     while True:
         model_id, model = await versioned_model(service, name, version)
         heading = {"model_name": name, "model_version": model_id}
-        size = max(USUAL_EXPANSION * len(body.content), MOST_MATRIX_BYTES) if body.is_packed else len(body.content)
-        if light := _read_if_light(body, most_body_bytes):
-            parsed, binary, size = light
-            place = placement.for_rows(model, parsed.n_rows, size, parsed.is_matrix)
+        size = max(USUAL_EXPANSION * len(body.content), MOST_MATRIX_BYTES) if body.encoding else len(body.content)
+        if parsed := read_if_light(body, most_body_bytes):
+            first, *others = parsed.request.inputs
+            n_rows, is_matrix = first.shape[0], not others and first.datatype != "BYTES"
+            place = placement.for_rows(model, n_rows, parsed.n_bytes, is_matrix)
             if place == "loop":
-                return reply(model, heading, parsed, binary, most_bytes)
+                return reply(model, heading, parsed, most_bytes)
             if place == "thread":
-                return await service.in_thread(reply, model, heading, parsed, binary, most_bytes, service.cores)
-            size += parsed.n_rows * model.work_per_row // placement.WORK_OF_A_BYTE
+                return await service.in_thread(reply, model, heading, parsed, most_bytes, service.cores)
+            size = parsed.n_bytes + n_rows * model.work_per_row // placement.WORK_OF_A_BYTE
         with suppress(ModelNotFound):  # It was deleted while we waited for a child, and an alias may have moved on.
             return await service.with_models(_infer_in_child, heading, body, most_body_bytes, most_bytes, size=size)
 
 
 def _infer_in_child(heading: Heading, body: Body, most_body_bytes: int, most_bytes: int, *, ask: Ask) -> Reply:
     _, model = cached_model(ask, heading["model_version"], known_id=heading["model_version"])
-    document, binary = split(body.unpacked(most_body_bytes), body.json_length)
-    return reply(model, heading, read_request(document), binary, most_bytes, available_cores(), in_pieces=True)
-
-
-def _read_if_light(body: Body, most_bytes: int) -> tuple[ParsedRequest, memoryview, int] | None:
-    """Its JSON, its binary tensors and its size unpacked. None if reading it would hold up the event loop."""
-    if len(body.content) > MOST_MATRIX_BYTES:
-        return None
-    try:
-        plain = body.unpacked(min(most_bytes, MOST_MATRIX_BYTES))
-    except BodyTooLarge:
-        return None
-    document, binary = split(plain, body.json_length)
-    return (read_request(document), binary, len(plain)) if is_light(document) else None
+    return reply(model, heading, read_request(body, most_body_bytes), most_bytes, available_cores(), in_pieces=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -18,9 +18,6 @@ from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings
 from svm_core.selection import train
 from svm_core.solvers.textbook.steps import TRACED_WHOLE
-
-if TYPE_CHECKING:
-    from service.operations.service import Service
 
 REACH = 3.0  # The board spans ± this.
 MOST_POINTS = 300
@@ -57,12 +54,7 @@ class Drawing(BaseModel):
     objectives: list[float] = Field(description="With `step`: after each step that can be shown.")
 
 
-async def play(service: "Service", body: bytes) -> Drawing:
-    await service.until_warm()
-    return await service.reader.drawing.call(_read_and_draw, body)
-
-
-def _read_and_draw(body: bytes) -> Drawing:
+def play(body: bytes) -> Drawing:
     return draw(read_settings(body, Scene))
 
 

@@ -15,7 +15,7 @@ from service.work.writing import Written, write
 from svm_core.data.readers import read_file
 from svm_core.params import parse_settings
 from svm_core.runtime.threads import available_cores
-from svm_core.workflows.answers import Answer, as_csv, as_json
+from svm_core.workflows.answers import as_csv, as_json
 from svm_core.workflows.predicting import Query, answer_at_once, answer_pieces, prediction_hints
 from svm_core.workflows.rows import table_from_json
 
@@ -56,13 +56,6 @@ async def predict(service: "Service", payload: Payload, in_csv: bool, may_see_ro
     return Written(model_id, [body], result.get("warnings", [])) if in_csv else body
 
 
-async def predict_one(service: "Service", body: bytes) -> Answer:
-    """For a page: the answer to a JSON request of one row, not yet written out."""
-    if parsed := read_if_light(body, _parse):
-        return await service.in_thread(answer_at_once, await service.ready_model(parsed[0]), parsed[1], False)
-    return await service.with_models(_predict_one_in_child, body, size=len(body))
-
-
 async def _in_a_child(
     service: "Service", payload: Payload | Parsed, name: str, size: int, in_csv: bool, may_see_rows: bool
 ) -> Written:
@@ -84,11 +77,6 @@ def _predict_in_child(
     check_may_see(model, query, may_see_rows)
     check_prediction(model, query, in_csv, most_bytes)
     return write(model_id, model, answer_pieces(model, query, in_csv, available_cores()), in_csv, most_bytes)
-
-
-def _predict_one_in_child(body: bytes, *, ask: Ask) -> Answer:
-    name, query = read_json(body, _parse)
-    return answer_at_once(cached_model(ask, name)[1], query, False)
 
 
 def _parse(document: dict[str, Any]) -> Parsed:

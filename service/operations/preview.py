@@ -1,13 +1,12 @@
 """A first look at a file: its columns, their types, and a guess at what to predict."""
 
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from service.errors import InvalidForm
-from service.forms import Form, Payload, size_of
+from service.forms import Form, Payload
 from svm_core.data.columns import cells
 from svm_core.data.columns.detection import detect
 from svm_core.data.columns.identifiers import row_numbers
@@ -15,9 +14,6 @@ from svm_core.data.readers import Hints, read_file
 from svm_core.data.table import Table, check_size
 from svm_core.errors import InvalidData
 from svm_core.params import ColumnType, FileOptions, TaskName
-
-if TYPE_CHECKING:
-    from service.operations.service import Service
 
 # Of a wider table both ends are shown, since a target is usually at one of them.
 MOST_AT_EACH_END = 100
@@ -43,12 +39,7 @@ class Preview(BaseModel):
     task: TaskName = Field(description="A guess.")
 
 
-async def preview(service: "Service", payload: Payload) -> Preview:
-    await service.until_warm()
-    return await service.reader.call(_preview_in_child, payload, size=size_of(payload))
-
-
-def _preview_in_child(payload: Payload) -> Preview:
+def preview(payload: Payload) -> Preview:
     if not isinstance(payload, Form):
         raise InvalidForm("A preview is of a file. Send one in a form: `curl -F file=@data.csv`.")
     contents = read_file(payload.file.path, payload.settings(FileOptions), Hints(payload.file.name))

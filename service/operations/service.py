@@ -4,17 +4,18 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import orjson
 
 from service import collector
 from service.errors import CannotStart, NotServing, ReadOnly
+from service.forms import Payload, size_of
 from service.jobs.children.child import Result
 from service.jobs.children.disconnects import while_client_waits
 from service.jobs.children.reader import Reader
 from service.jobs.children.template import TEMPLATE
-from service.jobs.dask import status
-from service.jobs.dask.status import DaskProbe
+from service.jobs.dask.status import DaskProbe, missing_extra
 from service.jobs.limits.budget import Budget
 from service.jobs.runner import Runner
 from service.operations.batches import Batches
@@ -22,8 +23,7 @@ from service.operations.cache import ModelCache
 from service.schemas import TRAIN_EXAMPLE
 from service.settings import Settings
 from service.storage.store import Store
-from service.work import child_cache
-from service.work.child_cache import CacheReply
+from service.work.child_cache import CacheReply, forget
 from service.work.training import check_training
 from svm_core.errors import SvmError
 from svm_core.model.trained import TrainedModel
@@ -42,13 +42,13 @@ THREADS_BESIDE_BACK_ENDS = 256
 class Service:
     def __init__(self, settings: Settings, runs_jobs: bool = True) -> None:
         self.settings = settings
-        if settings.dask_scheduler and (missing := status.missing_extra()):
+        if settings.dask_scheduler and (missing := missing_extra()):
             raise CannotStart(missing)
         self.store = Store(settings)
         self.budget = Budget.of(settings)
-        self.cache = ModelCache(self.store, self.budget.model_cache, self._forget_in_children)
-        self.batches = Batches()
         self.reader = Reader(self.budget.helper)
+        self.cache = ModelCache(self.store, self.budget.model_cache, partial(self.reader.tell_all, forget))
+        self.batches = Batches()
         self.runner = Runner(self.store, settings, runs_jobs)
         self.cores = available_cores()
         # Apart from the default pool, so that large predictions cannot hold up the catalogue.
@@ -114,6 +114,11 @@ class Service:
         async with while_client_waits():
             return await asyncio.wrap_future(self.prediction_threads.submit(function, *args))
 
+    async def read(self, function: Callable[..., Result], payload: Payload, *args: object) -> Result:
+        """Call `function(payload, *args)` in a child."""
+        await self.until_warm()
+        return await self.reader.call(function, payload, *args, size=size_of(payload))
+
     async def with_models(self, function: Callable[..., Result], *args: object, size: int) -> Result:
         """In a child. `function` is also given the `ask` that `child_cache.cached_model` takes."""
         return await self.reader.call(function, *args, size=size, ask=self._model_for_child)
@@ -122,8 +127,12 @@ class Service:
         model_id, model = await self.cache.get(name)
         return CacheReply(model_id, None if model_id in held else model, self.budget.model_cache // CHILD_CACHE_SHARE)
 
-    def _forget_in_children(self, model_id: str) -> None:
-        self.reader.tell_all(child_cache.forget, model_id)
+    async def delete_model(self, name: str) -> None:
+        """Whichever server is training the model stops when it next finds the record gone."""
+        self.check_writable()
+        model_id = await asyncio.to_thread(self.store.delete, name)
+        self.cache.forget(model_id)
+        self.runner.parsed.pop(model_id, None)
 
     def drain(self) -> None:
         """Let requests that wait on training answer now."""

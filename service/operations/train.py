@@ -7,9 +7,9 @@ from contextlib import AbstractAsyncContextManager, suppress
 from datetime import UTC, datetime
 
 from service.errors import ModelNotFound, TrainingFailed
-from service.forms import Payload, size_of
+from service.forms import Payload
 from service.jobs.children.disconnects import CLIENT
-from service.operations import follow, manage
+from service.operations import follow
 from service.operations.service import Service
 from service.schemas import ModelInfo
 from service.storage.catalogue.records import JobRequest, Retry
@@ -37,7 +37,7 @@ async def train(
     # or a request under the same key may be waiting on it.
     if not key and not await has_client_left():
         with suppress(ModelNotFound):
-            await manage.delete_model(service, model.id)
+            await service.delete_model(model.id)
     raise TrainingFailed(model.error.code, model.error.detail)
 
 
@@ -57,8 +57,8 @@ async def _submit(service: Service, payload: Payload, key: str | None) -> ModelI
 
 async def _check(service: Service, payload: Payload, with_fingerprint: bool) -> CheckedTraining:
     await service.until_warm()
-    arguments = payload, service.settings.max_training_seconds, service.runner.room_for_parsed(), with_fingerprint
+    arguments = service.settings.max_training_seconds, service.runner.room_for_parsed(), with_fingerprint
     if isinstance(payload, bytes) and is_light_training(payload):
-        return check_training(*arguments)
+        return check_training(payload, *arguments)
     CLIENT.set(None)  # The model is wanted whether or not its client stays to hear of it.
-    return await service.reader.call(check_training, *arguments, size=size_of(payload))
+    return await service.read(check_training, payload, *arguments)

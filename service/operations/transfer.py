@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from service.forms import Form, Payload, size_of
+from service.forms import Form, Payload
 from service.jobs.limits.memory import require_room
 from service.schemas import AliasName, Tags
 from service.work.parse_cost import LARGE_BYTES
@@ -46,8 +46,7 @@ async def import_model(service: "Service", upload: AbstractAsyncContextManager[P
     """Store a model that was trained elsewhere, as ready. Returns its id."""
     service.check_writable()
     async with upload as payload:
-        await service.until_warm()
-        model, tags, alias = await service.reader.call(_read_import, payload, size=size_of(payload))
+        model, tags, alias = await service.read(_read_import, payload)
     content, summary = await asyncio.to_thread(lambda: (native.dumps(model), model.summary.model_dump(mode="json")))
     return await asyncio.to_thread(service.store.adopt, content, summary, tags, alias)
 

@@ -13,20 +13,8 @@ from service.http.console import pages, signing_in
 from service.http.middleware.gate import Gate
 from service.http.middleware.policies import Policies
 from service.http.openapi import complete
-from service.http.problems import answer_errors_with_problems
-from service.http.routes import (
-    aliases,
-    events,
-    explorer,
-    health,
-    metrics,
-    model_files,
-    models,
-    plots,
-    predictions,
-    previews,
-    v2,
-)
+from service.http.problems import answer_error, answer_errors_with_problems
+from service.http.routes import about, aliases, metrics, model_files, models, plots, predictions, previews, v2
 from service.monitoring.counters import Counters
 from service.operations.service import Service
 
@@ -46,11 +34,9 @@ class App(FastAPI):
         try:
             response = await self.busiest.endpoint(request)
         except Exception as error:
-            kind = next(kind for kind in type(error).__mro__ if kind in self.exception_handlers)
-            if kind is Exception:
+            response = await answer_error(request, error)
+            if response.status_code == 500:
                 log.exception("POST %s failed", self.busiest.path)
-            handle: Any = self.exception_handlers[kind]
-            response = await handle(request, error)
         await response(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
@@ -71,9 +57,8 @@ def create_app(service: Service, counters: Counters) -> ASGIApp:
         generate_unique_id_function=lambda route: route.name,
     )
     answer_errors_with_problems(app)
-    for routes in (predictions, v2, models, aliases, model_files, plots, events, previews, health, pages):
+    for routes in (predictions, v2, models, aliases, model_files, plots, previews, about, pages):
         routes.add_routes(app.router, service)
-    explorer.add_routes(app.router)
     signing_in.add_routes(app.router, settings)
     metrics.add_routes(app.router, service, counters, lambda: [(one.method, one.template) for one in known.all])
     known = Policies(app.routes, settings.root_path)

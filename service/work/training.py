@@ -3,9 +3,8 @@
 import hashlib
 import pickle
 import sys
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -15,12 +14,13 @@ from service.work.documents import from_json, read_json
 from service.work.promotion import plan
 from svm_core.data.readers import Contents, read_file
 from svm_core.errors import InvalidSetting
-from svm_core.params import TrainingSettings, parse_settings
+from svm_core.params import parse_settings
 from svm_core.workflows.training import Training, training_hints
 
+_Rows = DataFile | dict[str, Any]
 
-@dataclass(frozen=True)
-class CheckedTraining:
+
+class CheckedTraining(NamedTuple):
     """What the serving process needs of a `Training`. `parsed` is the whole of it, for a trainer."""
 
     params: dict[str, Any]
@@ -48,49 +48,36 @@ def check_training(
 
 
 def _read(payload: Payload, max_seconds: float | None) -> tuple[TrainSettings, Training]:
-    if isinstance(payload, Form):
-        return _from_form(payload, max_seconds)
-    return read_json(payload, lambda document: _from_document(document, max_seconds))
+    if isinstance(payload, bytes):
+        return read_json(payload, partial(_from_document, max_seconds=max_seconds))
+    settings = payload.settings(TrainSettings)
+    if payload.validation and settings.validation is not None:
+        raise InvalidSetting("'validation' is given both as a file and as a share. Give one of them.")
+    return settings, _training(settings, max_seconds, payload.file, payload.validation)
 
 
 def _from_document(document: dict[str, Any], max_seconds: float | None) -> tuple[TrainSettings, Training]:
-    request = parse_settings(TrainRequest, document)
-    params = _params_of(request, max_seconds)
-
-    def read_validation() -> Contents:
-        return from_json(parse_settings(LabelledRows, document["validation"]), params)
-
-    contents, has_rows = from_json(request, params), isinstance(request.validation, dict)
-    return request, Training.of(params, contents, request.sample_weight, read_validation if has_rows else None)
+    request, held_out = parse_settings(TrainRequest, document), document.get("validation")
+    rows = {"features": request.features, "labels": request.labels}
+    return request, _training(request, max_seconds, rows, held_out if isinstance(held_out, dict) else None)
 
 
-def _from_form(form: Form, max_seconds: float | None) -> tuple[TrainSettings, Training]:
-    settings = form.settings(TrainSettings)
-    params = _params_of(settings, max_seconds)
-    if form.validation and params.validation is not None:
-        raise InvalidSetting("'validation' is given both as a file and as a share. Give one of them.")
-
-    def read(file: DataFile) -> Contents:
-        return read_file(file.path, params, training_hints(params, file.name))
-
-    read_validation = partial(read, form.validation) if form.validation else None
-    return settings, Training.of(params, read(form.file), settings.sample_weight, read_validation)
-
-
-def _params_of(settings: TrainSettings, max_seconds: float | None) -> TrainingSettings:
-    given = {name: getattr(settings, name) for name in settings.model_fields_set & TrainingSettings.model_fields.keys()}
-    # In their other forms these two are rows, not settings.
-    if not isinstance(settings.sample_weight, str):
-        given.pop("sample_weight", None)
-    if isinstance(settings.validation, dict):
-        del given["validation"]
+def _training(settings: TrainSettings, max_seconds: float | None, rows: _Rows, held_out: _Rows | None) -> Training:
     if max_seconds and settings.time_limit and settings.time_limit > max_seconds:
         raise InvalidSetting(
             f"'time_limit' cannot be {settings.time_limit:g}: this server allows {max_seconds:g} seconds. "
             "Lower it, or raise the server's SVM_MAX_TRAINING_SECONDS."
         )
-    # The request lets any value through as `validation`, since it may be rows.
-    return parse_settings(TrainingSettings, given | {"time_limit": settings.time_limit or max_seconds})
+    weights = settings.sample_weight
+    column = weights if isinstance(weights, str) else None  # A list of them is rows, not a setting.
+    settings = settings.model_copy(update={"sample_weight": column, "time_limit": settings.time_limit or max_seconds})
+
+    def read(sent: _Rows) -> Contents:
+        if isinstance(sent, DataFile):
+            return read_file(sent.path, settings, training_hints(settings, sent.name))
+        return from_json(parse_settings(LabelledRows, sent), settings)
+
+    return Training.of(settings, read(rows), weights, None if held_out is None else partial(read, held_out))
 
 
 def _fingerprint(payload: Payload) -> str:

@@ -1,6 +1,6 @@
 """The answers for a table's pieces, written as one body within a limit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from service.work.bounds import check_answer_size
@@ -20,22 +20,16 @@ class Written(NamedTuple):
 
 def write(model_id: str, model: TrainedModel, pieces: Iterable[Answer], in_csv: bool, most_bytes: int) -> Written:
     warnings, n_bytes, body = Warnings(model), 0, _Text()
-    # JSON has a list for each field and each kept column, which every piece adds to.
-    fields: dict[str, _Text] = {}
-    kept: dict[str, _Text] = {}
+    document: dict[str, Any] = {"model_id": model_id}
     for piece in pieces:
         warnings.add(piece)
-        if in_csv:
-            n_bytes += body.add(as_csv(piece, header=not n_bytes))
-        else:
-            by_row = {name: cells for name, cells in piece.items() if name not in (*NOT_BY_ROW, "kept")}
-            n_bytes += _extend(fields, by_row) + _extend(kept, piece.get("kept", {}))
+        n_bytes += body.add(as_csv(piece, header=not n_bytes)) if in_csv else _extend(document, piece, NOT_BY_ROW)
         check_answer_size(n_bytes, most_bytes)
         piece.clear()  # Or it would last while the next is made.
-    listed = warnings.listed()
-    if not in_csv:
-        for text in _document(model_id, model, fields, kept, listed):
-            body.add(text)
+    if listed := warnings.listed():
+        document["warnings"] = listed
+    for text in () if in_csv else _as_json(document):
+        body.add(text)
     return Written(model_id, body.parts, listed)
 
 
@@ -53,22 +47,24 @@ class _Text:
         return len(text)
 
 
-def _extend(lists: dict[str, _Text], more: dict[str, Any]) -> int:
+def _extend(lists: dict[str, Any], more: dict[str, Any], whole: Collection[str] = ()) -> int:
+    """JSON has a list for each field and each kept column, which every piece adds to. Returns the bytes added."""
     n_bytes = 0
     for name, cells in more.items():
-        written = lists.setdefault(name, _Text())
-        n_bytes += written.add(b"," if written.parts else b"[") + written.add(as_json(cells)[1:-1])
+        if isinstance(cells, dict):
+            n_bytes += _extend(lists.setdefault(name, {}), cells)
+        elif name not in whole:
+            written = lists.setdefault(name, _Text())
+            n_bytes += written.add(b"," if written.parts else b"[") + written.add(as_json(cells)[1:-1])
+        elif name == "classes":
+            lists[name] = cells
     return n_bytes
 
 
-def _document(
-    model_id: str, model: TrainedModel, fields: dict[str, _Text], kept: dict[str, _Text], warnings: list[dict[str, Any]]
-) -> Iterator[bytes]:
-    yield b'{"model_id":' + as_json(model_id)
-    for name, cells in fields.items():
-        yield from (b"," + as_json(name) + b":", *cells.parts, b"]")
-        if name == "predictions" and model.classes:
-            yield b',"classes":' + as_json(model.classes)
-    for number, (name, cells) in enumerate(kept.items()):
-        yield from (b"," if number else b',"kept":{', as_json(name) + b":", *cells.parts, b"]")
-    yield b"}" * bool(kept) + (b',"warnings":' + as_json(warnings) if warnings else b"") + b"}"
+def _as_json(value: Any) -> Iterator[bytes]:
+    if isinstance(value, dict) and value:
+        for number, (name, inner) in enumerate(value.items()):
+            yield from (b"," if number else b"{", as_json(name) + b":", *_as_json(inner))
+        yield b"}"
+    else:
+        yield from (*value.parts, b"]") if isinstance(value, _Text) else [as_json(value)]

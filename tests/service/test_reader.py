@@ -13,7 +13,6 @@ import pytest
 from service.errors import ModelNotFound
 from service.jobs.children.reader import SMALL_BYTES, Reader
 from service.jobs.children.template import TEMPLATE
-from service.operations import manage
 from service.operations.service import Service
 from service.settings import Settings
 from service.work.child_cache import cached_model
@@ -87,7 +86,7 @@ def test_a_child_lets_go_of_a_deleted_model(tmp_path):
             model_id = add_model(service.store)
             assert await service.with_models(is_fetched, model_id, size=0)
             assert not await service.with_models(is_fetched, model_id, size=0)
-            await manage.delete_model(service, model_id)
+            await service.delete_model(model_id)
             await asyncio.sleep(0)
             with pytest.raises(ModelNotFound):
                 await service.with_models(is_fetched, model_id, size=0)

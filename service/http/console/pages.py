@@ -38,7 +38,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
     @router.post("/console/columns", include_in_schema=False)
     async def columns_part(request: Request) -> Response:
         async with received(request, service) as payload:
-            found = await preview.preview(service, payload)
+            found = await service.read(preview.preview, payload)
         return render(request, "columns.html", preview=found, types=get_args(ColumnType))
 
     @router.get("/console/models", include_in_schema=False)
@@ -66,7 +66,8 @@ def add_routes(router: APIRouter, service: Service) -> None:
         filled = read_settings(await read_body(request, MOST_FORM_BYTES), prediction_form.Filled)
         model = await service.ready_model(id)
         document = prediction_form.request_for(id, model, filled.cells)
-        answer = await predict.predict_one(service, orjson.dumps(document))
+        written = await predict.predict(service, orjson.dumps(document), in_csv=False, may_see_rows=True)
+        answer = orjson.loads(written if isinstance(written, bytes) else b"".join(written.parts))
         command = prediction_form.curl_command(filled.address, document, service.settings.has_keys)
         return render(request, "answer.html", model=model.summary, answer=answer, command=command)
 

@@ -12,6 +12,7 @@ from service.http.console.fields import setting_fields
 from service.settings import Settings
 from svm_core.data.labels import label_text
 from svm_core.params import FileOptions
+from svm_core.tasks import TASKS
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -39,23 +40,10 @@ def render(settings: Settings, request: Request, template: str, status: int = 20
 def _environment() -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+    loader = FileSystemLoader(Path(__file__).with_name("templates"))
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {
-        "plain": wording.plain,
-        "label": label_text,
-        "paired": zip,
-        "rough": wording.rough,
-        "percent": wording.percent,
-        "counted": wording.counted,
-        "code_spans": wording.code_spans,
-        "model_name": wording.model_name,
-        "scores": wording.scores,
-    }
-    environment.globals |= {"fields": setting_fields(), "file_options": list(FileOptions.model_fields)}
+    environment.filters |= {"label": label_text, "paired": zip} | {one.__name__: one for one in wording.FILTERS}
+    environment.globals |= {"fields": setting_fields(), "file_options": list(FileOptions.model_fields), "tasks": TASKS}
     return environment

@@ -64,3 +64,6 @@ def scores(metrics: dict[str, Any], classes: list[Any] | None) -> list[Score]:
         for name, (title, meaning) in MEANINGS.items()
         if metrics.get(name) is not None
     ]
+
+
+FILTERS = plain, rough, percent, counted, code_spans, model_name, scores

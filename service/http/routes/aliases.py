@@ -6,10 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request
 
 from service.http.bodies import read_body
-from service.http.openapi import documented_json
-from service.http.problems import documented
+from service.http.openapi import documented, documented_json
 from service.http.queries import STRICT, Limit
-from service.operations import manage
 from service.operations.service import Service
 from service.schemas import ALIAS_PATTERN, ALIAS_RULE, Alias, AliasInfo, AliasName, AliasTarget, Page
 from service.work.documents import read_settings
@@ -26,25 +24,29 @@ def add_routes(router: APIRouter, service: Service) -> None:
     @router.put(
         "/aliases/{alias}",
         dependencies=STRICT,
-        responses=documented(400, 403, 404, 409, 413, 422, 503),
+        responses=documented(404, 409),
         openapi_extra=documented_json(AliasTarget),
     )
     async def put_alias(alias: Annotated[AliasName, NAME], request: Request) -> AliasInfo:
         """Point an alias at a ready model: to promote it, or to roll back to it."""
         target = read_settings(await read_body(request, MOST_TARGET_BYTES), AliasTarget, TARGET_REMEDY)
-        return await manage.put_alias(service, alias, target.model_id)
+        service.check_writable()
+        # A model that cannot be loaded never goes live, and the first request finds this one in memory.
+        await service.named_model(target.model_id)
+        return await asyncio.to_thread(service.store.put_alias, alias, target.model_id)
 
-    @router.get("/aliases", dependencies=STRICT, responses=documented(422, 503))
+    @router.get("/aliases", dependencies=STRICT, responses=documented())
     async def list_aliases(cursor: Cursor = None, limit: Limit = 100) -> Page[Alias]:
         """The aliases, in order of name."""
         return await asyncio.to_thread(service.store.aliases.page, cursor, limit)
 
-    @router.get("/aliases/{alias}", dependencies=STRICT, responses=documented(404, 422, 503))
+    @router.get("/aliases/{alias}", dependencies=STRICT, responses=documented(404))
     async def get_alias(alias: Name) -> AliasInfo:
         """The model that an alias points at, and those that it pointed at before."""
         return await asyncio.to_thread(service.store.aliases.get, alias)
 
-    @router.delete("/aliases/{alias}", dependencies=STRICT, status_code=204, responses=documented(403, 404, 422, 503))
+    @router.delete("/aliases/{alias}", dependencies=STRICT, status_code=204, responses=documented(404))
     async def delete_alias(alias: Name) -> None:
         """Delete an alias and its history. Its model stays."""
-        await manage.delete_alias(service, alias)
+        service.check_writable()
+        await asyncio.to_thread(service.store.delete_alias, alias)

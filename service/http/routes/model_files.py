@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from service.http.bodies import received
-from service.http.openapi import FILE, documented_body
-from service.http.problems import documented
+from service.http.negotiation import BINARY
+from service.http.openapi import FILE, documented, documented_body
 from service.http.queries import STRICT
 from service.http.responses import created
 from service.operations import follow, transfer
@@ -16,21 +16,15 @@ from service.schemas import ModelInfo
 from svm_core.formats.files import Format
 from svm_core.formats.libsvm.exporting import needs_ranges
 
-MEDIA_TYPE = "application/octet-stream"
 SUFFIXES: dict[Format, str] = {"native": "svm", "libsvm": "model", "libsvm-range": "model.range", "onnx": "onnx"}
+RESPONSES = {200: {"content": {BINARY: {"schema": FILE}}}} | documented(404, 409)
 
 Formats = Annotated[Format, Query(description="`libsvm-range` is the file that `svm-scale -r` takes.")]
 NumberClasses = Annotated[bool, Query(description="LIBSVM: write each label as its position in `classes`.")]
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
-    @router.get(
-        "/models/{id}/file",
-        dependencies=STRICT,
-        response_class=Response,
-        responses={200: {"content": {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}}
-        | documented(404, 409, 422, 503),
-    )
+    @router.get("/models/{id}/file", dependencies=STRICT, response_class=Response, responses=RESPONSES)
     async def export_model(
         request: Request, id: str, format: Formats = "native", number_classes: NumberClasses = False
     ) -> Response:
@@ -39,17 +33,12 @@ def add_routes(router: APIRouter, service: Service) -> None:
         content = await transfer.export(service, model, format, number_classes)
         headers = {"Content-Disposition": f'attachment; filename="{model_id}.{SUFFIXES[format]}"'}
         if format == "libsvm" and needs_ranges(model):
-            headers["Link"] = (
-                f'<{request.scope["root_path"]}/models/{model_id}/file?format=libsvm-range>; rel="related"'
-            )
-        return Response(content, headers=headers, media_type=MEDIA_TYPE)
+            ranges = f"{request.scope['root_path']}/models/{model_id}/file?format=libsvm-range"
+            headers["Link"] = f'<{ranges}>; rel="related"'
+        return Response(content, headers=headers, media_type=BINARY)
 
     @router.post(
-        "/models",
-        status_code=201,
-        response_model=ModelInfo,
-        responses=documented(400, 403, 413, 422, 503),
-        openapi_extra=_import_body(),
+        "/models", status_code=201, response_model=ModelInfo, responses=documented(), openapi_extra=_import_body()
     )
     async def import_model(request: Request) -> Response:
         """Store a model from our own file, or from LIBSVM's."""

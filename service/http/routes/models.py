@@ -1,20 +1,20 @@
-"""The routes that train, show and delete models."""
+"""The routes that train, show, follow and delete models."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
 from service.http.bodies import header, received
 from service.http.negotiation import JSON
-from service.http.openapi import documented_body
-from service.http.problems import documented
+from service.http.openapi import documented, documented_body
 from service.http.queries import STRICT, Cursor, Limit
 from service.http.responses import created
-from service.operations import browse, follow, manage
+from service.operations import browse, follow
 from service.operations.service import Service
 from service.operations.train import train as train_model
-from service.schemas import MAX_WAIT_SECONDS, ModelInfo, Page, Status, TrainRequest, TrainSettings
+from service.schemas import MAX_WAIT_SECONDS, ModelInfo, ModelState, Page, Status, TrainRequest, TrainSettings
 from service.storage.catalogue.summaries import ListedModel
 from svm_core.model.summary import TraceStep
 from svm_core.model.support_vectors import SupportVector
@@ -29,6 +29,23 @@ IDEMPOTENCY_KEY = {
     "description": "Any unique text. Sending the request again under it returns the same model.",
     "schema": {"type": "string"},
 }
+EVENTS = "text/event-stream"
+EVENT = {
+    "description": "Each event. Its `data` is JSON, with the model's `id`, `status`, `progress` and `error`.",
+    "type": "object",
+    "properties": {
+        "data": {"type": "string", "contentMediaType": "application/json"},
+        "id": {"type": "string", "description": f"`end`, on the last event, if `Accept` names `{EVENTS}`."},
+    },
+    "required": ["data"],
+}
+EVENT_RESPONSES: dict[int | str, dict[str, Any]] = {
+    **documented(404),
+    200: {"content": {EVENTS: {"schema": EVENT}}},
+    204: {"description": "The client has had the last event."},
+}
+# Or a proxy would hold the events back until the last.
+UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
@@ -39,8 +56,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
         status_code=201,
         response_model=ModelInfo,
         response_description="Trained within `wait`",
-        responses={202: {"model": ModelInfo, "description": "Accepted; follow `Location`"}}
-        | documented(400, 403, 404, 413, 422, 429, 503),
+        responses={202: {"model": ModelInfo, "description": "Accepted; follow `Location`"}} | documented(404),
         openapi_extra=train_body | {"parameters": [*train_body["parameters"], IDEMPOTENCY_KEY]},
     )
     async def train(request: Request) -> Response:
@@ -49,29 +65,46 @@ def add_routes(router: APIRouter, service: Service) -> None:
         model = await train_model(service, received(request, service), key, request.is_disconnected)
         return await created(service, request, model)
 
-    @router.get("/models", dependencies=STRICT, responses=documented(422, 503))
+    @router.get("/models", dependencies=STRICT, responses=documented())
     async def list_models(
         status: Status | None = None, tag: TagFilters = None, cursor: Cursor = None, limit: Limit = 100
     ) -> Page[ListedModel]:
         """The models, newest first. A large one is listed without its largest fields."""
         return await asyncio.to_thread(service.store.catalogue.page, status, tag or (), cursor, limit)
 
-    @router.get("/models/{id}", dependencies=STRICT, response_model=ModelInfo, responses=documented(404, 422, 503))
+    @router.get("/models/{id}", dependencies=STRICT, response_model=ModelInfo, responses=documented(404))
     async def get_model(id: str, wait: Wait = 0) -> Response:
         """A model's status and, once it is ready, what training found."""
         return Response(await follow.as_json(service, await follow.describe(service, id, wait)), media_type=JSON)
 
-    @router.delete("/models/{id}", dependencies=STRICT, status_code=204, responses=documented(403, 404, 409, 422, 503))
+    @router.get("/models/{id}/events", dependencies=STRICT, response_class=Response, responses=EVENT_RESPONSES)
+    async def follow_training(request: Request, id: str, last_event_id: Annotated[str, Header()] = "") -> Response:
+        """Server-sent events with the model's `status`, `progress` and `error`, until its training ends."""
+        # A browser reconnects to every stream that closes, until it gets a 204. Only the last event has an id.
+        if last_event_id and await follow.has_ended(service, id):
+            return Response(status_code=204, headers=UNBUFFERED)
+        states = follow.states(service, await follow.describe(service, id))
+        # Only a client that names this type knows the protocol. A script may take every line for `data`.
+        last_id = "id: end\n" if EVENTS in request.headers.get("accept", "").lower() else ""
+        events = (_event(state, last_id) async for state in states)
+        return StreamingResponse(events, headers=UNBUFFERED, media_type=EVENTS)
+
+    @router.delete("/models/{id}", dependencies=STRICT, status_code=204, responses=documented(404, 409))
     async def delete_model(id: str) -> None:
         """Delete a model, and stop its training if that is under way. No alias may point at it."""
-        await manage.delete_model(service, id)
+        await service.delete_model(id)
 
-    @router.get("/models/{id}/support-vectors", dependencies=STRICT, responses=documented(404, 409, 422, 503))
+    @router.get("/models/{id}/support-vectors", dependencies=STRICT, responses=documented(404, 409))
     async def list_support_vectors(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[SupportVector]:
         """The training rows that the model rests on."""
         return await browse.support_vectors(service, id, cursor or 0, limit)
 
-    @router.get("/models/{id}/trace", dependencies=STRICT, responses=documented(404, 409, 422, 503))
+    @router.get("/models/{id}/trace", dependencies=STRICT, responses=documented(404, 409))
     async def list_trace(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[TraceStep]:
         """The steps that a textbook solver took."""
         return await browse.trace(service, id, cursor or 0, limit)
+
+
+def _event(state: ModelState, last_id: str) -> str:
+    data = state.model_dump_json(include={"id", "status", "progress", "error"})
+    return f"data: {data}\n{'' if state.status in follow.UNFINISHED else last_id}\n"

@@ -1,10 +1,10 @@
 """The routes that list and draw a model's plots."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from service.http.problems import documented
+from service.http.openapi import documented
 from service.http.queries import STRICT
 from service.operations import plot
 from service.operations.service import Service
@@ -15,28 +15,21 @@ HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox",
     "X-Content-Type-Options": "nosniff",
 }
-Options = Annotated[PlotOptions, Query()]
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
-    async def picture(id: str, name: str, format: Format, options: PlotOptions) -> Response:
-        return Response(await plot.draw(service, id, name, format, options), 200, HEADERS, MEDIA_TYPES[format])
-
-    @router.get("/models/{id}/plots", dependencies=STRICT, responses=documented(404, 409, 422, 503))
+    @router.get("/models/{id}/plots", dependencies=STRICT, responses=documented(404, 409))
     async def list_plots(id: str) -> PlotList:
         """The plots that this model has."""
         return PlotList(items=await plot.available(service, id))
 
-    @router.get("/models/{id}/plots/{name}.svg", response_class=Response, responses=_responses("svg"))
-    async def plot_as_svg(id: str, name: str, options: Options) -> Response:
-        """A plot, with its words as real text."""
-        return await picture(id, name, "svg", options)
+    def add_picture(format: Format, description: str) -> None:
+        responses = {200: {"content": {MEDIA_TYPES[format]: {}}}} | documented(404, 409)
+        path, operation = f"/models/{{id}}/plots/{{name}}.{format}", f"plot_as_{format}"
 
-    @router.get("/models/{id}/plots/{name}.png", response_class=Response, responses=_responses("png"))
-    async def plot_as_png(id: str, name: str, options: Options) -> Response:
-        """A plot, in the server's fonts."""
-        return await picture(id, name, "png", options)
+        @router.get(path, name=operation, description=description, response_class=Response, responses=responses)
+        async def picture(id: str, name: str, options: Annotated[PlotOptions, Query()]) -> Response:
+            return Response(await plot.draw(service, id, name, format, options), 200, HEADERS, MEDIA_TYPES[format])
 
-
-def _responses(format: Format) -> dict[int | str, dict[str, Any]]:
-    return {200: {"content": {MEDIA_TYPES[format]: {}}}, **documented(404, 409, 422, 503)}
+    add_picture("svg", "A plot, with its words as real text.")
+    add_picture("png", "A plot, in the server's fonts.")

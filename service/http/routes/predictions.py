@@ -8,14 +8,12 @@ from fastapi import APIRouter, Request, Response
 from service.http.bodies import header, is_multipart, read_body, received
 from service.http.middleware.policies import PREDICT_ONLY
 from service.http.negotiation import ANYTHING, CSV, JSON, preferred
-from service.http.openapi import documented_body
-from service.http.problems import documented
+from service.http.openapi import documented, documented_body
 from service.http.responses import in_parts
 from service.operations import predict as operation
 from service.operations.evaluate import evaluate as evaluate_model
 from service.operations.service import Service
 from service.schemas import EvaluateRequest, Prediction, PredictRequest, PredictSettings
-from service.work.writing import Written
 from svm_core.workflows.options import EvaluateSettings
 
 # Clients and proxies refuse long headers.
@@ -33,6 +31,12 @@ class _JsonResponse(Response):
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
+    @router.post(
+        "/predict",
+        response_model=Prediction,
+        responses={200: {"content": {CSV: {"schema": {"type": "string"}}}}} | documented(404, 409),
+        openapi_extra=documented_body(PredictRequest, PredictSettings),
+    )
     async def predict(request: Request) -> Response:
         """Predict a label for each row. `Accept: text/csv` returns a table."""
         accept = header(request, b"accept")
@@ -47,32 +51,17 @@ def add_routes(router: APIRouter, service: Service) -> None:
             written = await operation.predict(service, body, wants_csv, may_see_rows)
         if isinstance(written, bytes):
             return _JsonResponse(written)
-        headers, media_type = (_csv_headers(written), CSV) if wants_csv else ({}, JSON)
-        return in_parts(service, written.parts, headers, media_type)
-
-    router.add_api_route(
-        "/predict",
-        predict,
-        methods=["POST"],
-        response_model=Prediction,
-        responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
-        | documented(400, 404, 409, 413, 422, 503),
-        openapi_extra=documented_body(PredictRequest, PredictSettings),
-    )
+        headers = {"SVM-Model-Id": written.model_id} if wants_csv else {}
+        if wants_csv and written.warnings:
+            headers["SVM-Warnings"] = json.dumps(written.warnings[:MOST_WARNINGS_IN_HEADER])
+        return in_parts(service, written.parts, headers, CSV if wants_csv else JSON)
 
     @router.post(
         "/models/{id}/evaluate",
-        responses=documented(400, 404, 409, 413, 422, 503),
+        responses=documented(404, 409),
         openapi_extra=documented_body(EvaluateRequest, EvaluateSettings),
     )
     async def evaluate(id: str, request: Request) -> dict[str, Any]:
         """Score a model on labelled rows."""
         async with received(request, service) as payload:
             return await evaluate_model(service, id, payload)
-
-
-def _csv_headers(written: Written) -> dict[str, str]:
-    headers = {"SVM-Model-Id": written.model_id}
-    if written.warnings:
-        headers["SVM-Warnings"] = json.dumps(written.warnings[:MOST_WARNINGS_IN_HEADER])
-    return headers

@@ -1,7 +1,6 @@
 """A body that was sent compressed, unpacked within a limit."""
 
 import zlib
-from typing import NamedTuple
 
 from service.errors import BodyTooLarge, InvalidJson
 from svm_core.data.readers import limits
@@ -10,22 +9,7 @@ ENCODINGS = ("gzip", "deflate")
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
-class Body(NamedTuple):
-    """As it was sent, with the headers that say how to read it."""
-
-    content: bytes
-    encoding: str
-    json_length: str
-
-    @property
-    def is_packed(self) -> bool:
-        return self.encoding not in ("", "identity")
-
-    def unpacked(self, max_bytes: int) -> bytes:
-        return _unpacked(self.content, self.encoding, max_bytes) if self.is_packed else self.content
-
-
-def _unpacked(body: bytes, encoding: str, max_bytes: int) -> bytes:
+def unpacked(body: bytes, encoding: str, max_bytes: int) -> bytes:
     if encoding not in ENCODINGS:
         raise InvalidJson(f"Content-Encoding cannot be {encoding!r:.40}. Use gzip or deflate, or send the body plain.")
     most = min(max_bytes, max(limits.ALWAYS_UNPACKED_BYTES, limits.MOST_EXPANSION * len(body)))

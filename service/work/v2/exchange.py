@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
-from service.errors import InvalidJson
+from service.errors import BodyTooLarge, InvalidJson
 from service.work.bounds import check_answer_size, check_prediction
 from service.work.documents import read_json
-from service.work.parse_cost import MOST_TABLE_BYTES
+from service.work.parse_cost import MOST_MATRIX_BYTES, MOST_TABLE_BYTES
 from service.work.v2 import inputs, outputs, tensors
+from service.work.v2.compression import unpacked
 from service.work.v2.messages import InferenceRequest, RequestParameters
 from service.work.writing import PART_BYTES
 from svm_core.data.readers import with_spellings
@@ -35,17 +36,19 @@ MOST_MARKS = 100
 Heading = dict[str, str]
 
 
-class ParsedRequest(NamedTuple):
+class Body(NamedTuple):
+    """As it was sent, with the headers that say how to read it."""
+
+    content: bytes
+    encoding: str  # Empty unless it is compressed.
+    json_length: str
+
+
+class Parsed(NamedTuple):
     request: InferenceRequest
     arrays: list[np.ndarray | None]  # For each input; None if its bytes follow the JSON.
-
-    @property
-    def n_rows(self) -> int:
-        return self.request.inputs[0].shape[0]
-
-    @property
-    def is_matrix(self) -> bool:
-        return len(self.arrays) == 1 and self.request.inputs[0].datatype != "BYTES"
+    binary: memoryview  # What follows the JSON.
+    n_bytes: int  # Of the whole body, unpacked.
 
 
 class Reply(NamedTuple):
@@ -53,27 +56,38 @@ class Reply(NamedTuple):
     json_length: int | None  # If binary tensors follow the JSON.
 
 
-def split(body: bytes, json_length: str) -> tuple[bytes, memoryview]:
+def read_request(body: Body, most_bytes: int) -> Parsed:
+    return _parsed(*_split(body, most_bytes))
+
+
+def read_if_light(body: Body, most_bytes: int) -> Parsed | None:
+    """None if reading it would hold up the event loop."""
+    if len(body.content) > MOST_MATRIX_BYTES:
+        return None
+    try:
+        document, binary = _split(body, min(most_bytes, MOST_MATRIX_BYTES))
+    except BodyTooLarge:
+        return None
+    # Strings and tensors are checked one by one, in Python, so a long one must be nearly all numbers.
+    is_light = len(document) <= MOST_TABLE_BYTES or (_has_few(document, b'"') and _has_few(document, b"{"))
+    return _parsed(document, binary) if is_light else None
+
+
+def _split(body: Body, most_bytes: int) -> tuple[bytes, memoryview]:
     """The JSON, and the binary tensors after it."""
-    if not json_length:
-        return body, memoryview(b"")
-    if not json_length.isdecimal() or len(json_length) > 20 or int(json_length) > len(body):
+    plain = unpacked(body.content, body.encoding, most_bytes) if body.encoding else body.content
+    length = body.json_length or str(len(plain))
+    if not length.isdecimal() or len(length) > 20 or int(length) > len(plain):
         raise InvalidJson(
-            f"{JSON_LENGTH} is {json_length!r:.40}, and the body has {len(body):,} bytes. "
+            f"{JSON_LENGTH} is {length!r:.40}, and the body has {len(plain):,} bytes. "
             "Set it to the number of bytes of JSON that the body starts with."
         )
-    return body[: int(json_length)], memoryview(body)[int(json_length) :]
+    return plain[: int(length)], memoryview(plain)[int(length) :]
 
 
-def read_request(document: bytes) -> ParsedRequest:
-    return read_json(document, _from_document, REMEDY, allow_nan=True)  # Triton's client writes NaN.
-
-
-def is_light(document: bytes) -> bool:
-    """Whether it is short, or nearly all numbers. Strings and tensors are checked one by one, in Python."""
-    if len(document) <= MOST_TABLE_BYTES:
-        return True
-    return _has_few(document, b'"') and _has_few(document, b"{")
+def _parsed(document: bytes, binary: memoryview) -> Parsed:
+    request, arrays = read_json(document, _from_document, REMEDY, allow_nan=True)  # Triton's client writes NaN.
+    return Parsed(request, arrays, binary, len(document) + len(binary))
 
 
 def _has_few(document: bytes, mark: bytes) -> bool:
@@ -86,39 +100,29 @@ def _has_few(document: bytes, mark: bytes) -> bool:
 
 
 def reply(
-    model: TrainedModel,
-    heading: Heading,
-    parsed: ParsedRequest,
-    binary: memoryview,
-    most_bytes: int,
-    n_threads: int = 1,
-    *,
-    in_pieces: bool = False,
+    model: TrainedModel, heading: Heading, parsed: Parsed, most_bytes: int, cores: int = 1, in_pieces: bool = False
 ) -> Reply:
     """In the shape of `messages.InferenceResponse`."""
     request, given = parsed.request, parsed.request.parameters or _NO_PARAMETERS
     wanted, is_frame = outputs.chosen(model, request), given.content_type == "pd"
-    table = inputs.table_for(model.schema, request.inputs, _all_arrays(parsed, binary), is_frame)
+    table = inputs.table_for(model.schema, request.inputs, _all_arrays(parsed), is_frame)
     include = tuple(output.name for output in wanted if output.name != "predictions")
-    options = _options(include, given.threshold, given.decimal, given.date_format)
+    options = _options(include=include, threshold=given.threshold, decimal=given.decimal, date_format=given.date_format)
     query = Query.of(with_spellings(table, options), options)
     if not table.n_rows:
         model.schema.locate(table)  # A missing column is a mistake with no rows too.
         result = outputs.for_no_rows(model)
     elif in_pieces:
         _check_cost(model, query, wanted, most_bytes)
-        result = answer(model, query, False, n_threads)
+        result = answer(model, query, False, cores)
     else:
-        result = answer_at_once(model, query, False, n_threads)
+        result = answer_at_once(model, query, False, cores)
     echoed = {} if request.id is None else {"id": request.id}
     return _written(heading | echoed, result, wanted, is_frame, most_bytes)
 
 
 @lru_cache(64)  # A client sends the same ones with every request.
-def _options(
-    include: tuple[str, ...], threshold: float | None, decimal: str | None, dates: str | None
-) -> PredictOptions:
-    given = {"include": include, "threshold": threshold, "decimal": decimal, "date_format": dates}
+def _options(**given: object) -> PredictOptions:
     return parse_settings(PredictOptions, given)
 
 
@@ -131,7 +135,6 @@ def _check_cost(model: TrainedModel, query: Query, wanted: list[outputs.Output],
 
 
 def _written(heading: Heading, result: Answer, wanted: list[outputs.Output], is_frame: bool, most_bytes: int) -> Reply:
-    parameters: dict[str, str]
     parameters = {name: as_json(result[name]).decode() for name in ("classes", "warnings") if name in result}
     if is_frame:
         parameters["content_type"] = "pd"
@@ -153,7 +156,7 @@ def _written(heading: Heading, result: Answer, wanted: list[outputs.Output], is_
     return Reply(parts, len(document) if binary else None)
 
 
-def _from_document(document: dict[str, Any]) -> ParsedRequest:
+def _from_document(document: dict[str, Any]) -> tuple[InferenceRequest, list[np.ndarray | None]]:
     try:
         request = InferenceRequest.model_validate(document)
     except ValidationError as error:
@@ -165,7 +168,7 @@ def _from_document(document: dict[str, Any]) -> ParsedRequest:
             raise InvalidData(f"{tensors.named(tensor)} has both data and a binary_data_size. Remove one of them.")
         arrays.append(tensors.from_json(tensor) if tensor.binary_size is None else None)
         tensor.data = None  # The array alone is held on to.
-    return ParsedRequest(request, arrays)
+    return request, arrays
 
 
 def _explain(error: ValidationError) -> str:
@@ -180,8 +183,8 @@ def _explain(error: ValidationError) -> str:
     return f"The request's {place} cannot be {spelled(first['input'])}. It should {wanted}."
 
 
-def _all_arrays(parsed: ParsedRequest, binary: memoryview) -> list[np.ndarray]:
-    declared = sum(tensor.binary_size or 0 for tensor in parsed.request.inputs)
+def _all_arrays(parsed: Parsed) -> list[np.ndarray]:
+    binary, declared = parsed.binary, sum(tensor.binary_size or 0 for tensor in parsed.request.inputs)
     if declared != len(binary):
         raise InvalidData(
             f"The inputs' binary_data_size comes to {spelled(declared)} bytes, but {len(binary):,} follow the JSON. "

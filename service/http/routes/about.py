@@ -1,7 +1,10 @@
-"""/docs: Swagger UI over our OpenAPI document."""
+"""What the server says of itself: its health, for supervisors and load balancers, and /docs, which is Swagger UI."""
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
+
+from service.operations.service import Service
+from service.schemas import Health
 
 # The page shares an origin with the console's cookie, so the browser runs these very files or nothing.
 FILES = "https://cdn.jsdelivr.net/npm/swagger-ui-dist@5.36.0"
@@ -19,7 +22,19 @@ PAGE = f"""<!doctype html>
 """
 
 
-def add_routes(router: APIRouter) -> None:
+def add_routes(router: APIRouter, service: Service) -> None:
+    @router.get("/health/live", response_model_exclude_none=True)
+    async def live() -> Health:
+        """Answers for as long as the process does."""
+        return Health()
+
+    @router.get("/health/ready", responses={503: {}}, response_model_exclude_none=True)
+    async def ready() -> Health:
+        """503 while the server is starting or stopping. A lost back end is 200 and `degraded`."""
+        service.check_ready()
+        problems = await service.troubles()
+        return Health(status="degraded", problems=problems) if problems else Health()
+
     @router.get("/docs", include_in_schema=False)
     async def explorer() -> HTMLResponse:
         return HTMLResponse(PAGE)
