@@ -381,9 +381,14 @@ def test_bad_bytes_and_bad_outputs_are_refused_with_their_place(client, tiny):
 
 
 def test_openapi_describes_the_request_and_its_example_works(client, tiny):
-    operation = client.get("/openapi.json").json()["paths"]["/v2/models/{name}/infer"]["post"]
-    schema = operation["requestBody"]["content"]["application/json"]["schema"]
-    assert "BYTES" in schema["properties"]["inputs"]["items"]["properties"]["datatype"]["enum"]
+    document = client.get("/openapi.json").json()
+
+    def resolved(reference):
+        return document["components"]["schemas"][reference["$ref"].rpartition("/")[2]]
+
+    operation = document["paths"]["/v2/models/{name}/infer"]["post"]
+    schema = resolved(operation["requestBody"]["content"]["application/json"]["schema"])
+    assert "BYTES" in resolved(schema["properties"]["inputs"]["items"])["properties"]["datatype"]["enum"]
     assert outputs_of(send(client, tiny, schema["examples"][0]))["predictions"] == ["a"]
     assert {"200", "400", "404", "409", "413", "503"} <= operation["responses"].keys()
 
