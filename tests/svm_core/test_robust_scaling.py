@@ -12,6 +12,9 @@ from svm_core.errors import InvalidSetting
 from svm_core.features import fit_features
 from svm_core.features.robust import fit_robust
 from svm_core.params import Params
+from svm_core.plots import plane
+from svm_core.plots.evidence import Sample
+from tests.svm_core.helpers import fit, predict
 
 RANDOM = np.random.default_rng(0)
 COLUMNS = {
@@ -122,3 +125,12 @@ def test_plain_numbers_each_own_one_feature():
     params = Params(kernel="rbf")
     features = fit_features(make_dataset(Table(TABLE[:, :3].copy()), [0, 1] * 250, None, params), params).features
     assert features.owners.tolist() == features.groups.tolist() == [0, 1, 2]
+
+
+def test_a_plot_along_a_column_is_in_its_own_units():
+    rows = COLUMNS["skewed"][:80, None].copy()
+    model = fit(rows, np.sqrt(rows[:, 0]), task="regression", scale="robust", target_scale="log")
+    matrix, others = model.features.apply(Table(rows)), np.array([[-1], [0.5], [3], [5000]])
+    view = plane.of_columns(model, Sample(matrix, np.zeros(80), np.ones(80)), [None])
+    assert view.positions(matrix) == pytest.approx(rows)
+    assert view.outcome(others).predictions == pytest.approx(predict(model, others))
