@@ -15,7 +15,7 @@ from svm_core.params import Params
 from svm_core.runtime.progress import Report
 from svm_core.solvers.certificate import Limits, Solution, Status
 from svm_core.solvers.choice import choose_solver, solve
-from svm_core.solvers.dual import LEAST_SEPARATION, Dual, c_svc, margin, started_from, with_loss
+from svm_core.solvers.dual import LEAST_SEPARATION, Dual, c_svc, margin, started_from, with_loss, with_offsets
 from svm_core.solvers.smo.small import Solutions, solve_many
 from svm_core.tasks import TASKS, Task
 
@@ -74,9 +74,12 @@ class Trainer:
     def task(self) -> Task:
         return TASKS[self.params.task]
 
-    def machine(self, rows: np.ndarray, values: np.ndarray, costs: np.ndarray, limits: Limits) -> Machine:
+    def machine(
+        self, rows: np.ndarray, values: np.ndarray, costs: np.ndarray, limits: Limits, offsets: np.ndarray | None = None
+    ) -> Machine:
         """`values` are the rows' targets, or their signs with the negative first. `costs` are for a row of weight 1."""
         dual = self.task.dual(rows, values, costs * self.weights[rows], self.params, lambda: self._radius(rows))
+        dual = with_offsets(dual, offsets)
         if self.params.C == "inf":
             return self._hard_margin(dual, values, limits)
         machine = (self._machine if dual.least_norm is None else self._normalised)(dual, costs, limits)
@@ -92,11 +95,16 @@ class Trainer:
         return self.solver == "smo" and params.nu is None and params.C != "inf" and not params.max_iter
 
     def small_classifiers(
-        self, rows: np.ndarray, signs: np.ndarray, starts: np.ndarray, bounds: np.ndarray
+        self,
+        rows: np.ndarray,
+        signs: np.ndarray,
+        starts: np.ndarray,
+        bounds: np.ndarray,
+        offsets: np.ndarray | None = None,
     ) -> tuple[Solutions, np.ndarray]:
         """`machine` for duals that lie end to end, and f at each of their rows. A bound of 0 holds a row out."""
         with np.errstate(divide="ignore"):
-            duals = with_loss(c_svc(rows, signs, bounds), self.params.loss)
+            duals = with_offsets(with_loss(c_svc(rows, signs, bounds), self.params.loss), offsets)
         duals.ridge[bounds == 0] = 0
         found = solve_many(duals, starts, self.matrices.exact, self.params.tol)
         return found, signs - found.gradient - duals.ridge * found.beta + np.repeat(found.levels, np.diff(starts))

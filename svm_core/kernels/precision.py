@@ -32,6 +32,11 @@ class Precisions(NamedTuple):
     fast: KernelMatrix | None = None
 
 
+def bearable_error(tol: float, largest_alpha: float, n_rows: int) -> float:
+    """In a kernel value. Such errors add up like a random walk over the alphas."""
+    return tol / (100 * largest_alpha * math.sqrt(n_rows))
+
+
 def for_training(kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.ndarray, accuracy: float) -> Precisions:
     """`accuracy` is the error in a kernel value that the answer can bear."""
     if kernel.function:

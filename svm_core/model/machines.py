@@ -107,10 +107,14 @@ class Machines:
     @cached_property
     def work_per_row(self) -> int:
         """About how many multiply-adds one row takes."""
-        coupling = _WORK_TO_COUPLE * len(self.b) if self.pairwise and self.sigmoids is not None else 0
+        coupling = self._work_to_couple
         if self.uses_w:
             return len(self.b) * len(self.centre) + coupling + 1
         return int(self._matrix.n_rows * self._matrix.work_per_entry) + 2 * int(self.coefficients.nnz) + coupling + 1
+
+    @property
+    def _work_to_couple(self) -> int:
+        return _WORK_TO_COUPLE * len(self.b) if self.pairwise and self.sigmoids is not None else 0
 
     @cached_property
     def _matrix(self) -> PointMatrix | FunctionMatrix | EmbeddedVectors:
@@ -154,13 +158,17 @@ class Machines:
     def value_runs(self, rows: Matrix, first_row: int = 0) -> Runs:
         """For a few dozen rows, the values of one run of machines after another."""
         if len(self.b) > _MOST_AT_ONCE and (self.uses_w or len(self.b) > self.vectors.shape[0]):
-            return ((run, _plus_b(sums, self.b[run], first_row)) for run, sums in self._sums_by_run(rows))
+            return ((run, plus_b(sums, self.b[run], first_row)) for run, sums in self._sums_by_run(rows))
         return ((_ALL, self._all_values(rows, first_row)),)
 
     def _all_values(self, rows: Matrix, first_row: int) -> np.ndarray:
+        return plus_b(self.sums(rows), self.b, first_row)
+
+    def sums(self, rows: Matrix) -> np.ndarray:
+        """machines × rows: the values without b."""
         if self.uses_w:
-            return _plus_b((shifted(rows, self.centre) @ self.w.T).T, self.b, first_row)
-        return _plus_b(self._matrix.project(rows, self.coefficients), self.b, first_row)
+            return np.asarray((shifted(rows, self.centre) @ self.w.T).T)
+        return self._matrix.project(rows, self.coefficients)
 
     def _sums_by_run(self, rows: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
         size = max(1, _RUN_CELLS // max(rows.shape[0], 1))
@@ -229,7 +237,7 @@ def _ties_by_rank(scores: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     return np.asarray(votes + (scores - votes - ranks[:, None]) / len(ranks))
 
 
-def _plus_b(sums: np.ndarray, b: np.ndarray, first_row: int) -> np.ndarray:
+def plus_b(sums: np.ndarray, b: np.ndarray, first_row: int) -> np.ndarray:
     values = np.ascontiguousarray(sums)
     if (row := _add_intercepts(values, b)) >= 0:
         raise InvalidData(

@@ -65,6 +65,11 @@ def with_loss(dual: Dual, loss: str) -> Dual:
     return with_squared_slack(dual) if loss == "squared_hinge" else dual
 
 
+def with_offsets(dual: Dual, offsets: np.ndarray | None) -> Dual:
+    """For an f that adds a given number at each row. A regression's two variables for a row both get it."""
+    return dual if offsets is None else replace(dual, linear=dual.linear + np.resize(offsets, len(dual.linear)))
+
+
 def nu_svc(rows: np.ndarray, signs: np.ndarray, costs: np.ndarray, nu: float, radius: float) -> Dual:
     """The nearest points of the two classes' reduced hulls. Negative rows come first."""
     return _nearest_points(rows, signs, costs, nu * costs.sum() / 2, radius)
