@@ -61,6 +61,7 @@ ColumnWeights = Annotated[
 ]
 NON_NEGATIVE_KERNELS = ("chi2", "intersection")
 KERNELS_WITH_GAMMA = ("rbf", "matern", "poly", "sigmoid", "laplacian", "chi2")
+DISTANCE_KERNELS = ("rbf", "matern", "laplacian", "chi2")
 _NOVELTY_NU = 0.05
 # The settings that are numbers.
 _OF_THE_PROBLEM = "C", "nu", "epsilon", "gamma", "sigma", "degree", "coef0", "threshold"
@@ -243,7 +244,15 @@ class Params(BaseModel):
             ),
             "support_vectors false stores only one w and b, which cannot hold additive curves or regions. "
             "Remove support_vectors, or additive and regions.": (
-                not self.support_vectors and (self.additive is True or self.regions not in ("auto", 1))
+                not self.support_vectors and (self.additive is True or self.has_regions)
+            ),
+            "regions is for classification and regression with a finite C, not for nu, novelty or a hard margin. "
+            "Remove regions.": self.has_regions and (uses_nu or self.C == "inf"),
+            f"regions needs a kernel of distances, which {self.kernel} is not. Use 'matern' or 'rbf', or remove regions.": (
+                self.has_regions and self.kernel not in ("auto", *DISTANCE_KERNELS)
+            ),
+            f"solver {self.solver!r} does not train regions. Remove solver, or regions.": (
+                self.has_regions and self.solver not in ("auto", "smo")
             ),
             "time_budget is for search 'auto'. Set that, or use time_limit to bound any training.": (
                 self.time_budget is not None and self.search != "auto"
@@ -297,6 +306,10 @@ class Params(BaseModel):
             return "hard margin"
         squared = "squared " if self.loss == "squared_hinge" else ""
         return squared + ("epsilon-SVR" if self.task == "regression" else "C-SVC")
+
+    @property
+    def has_regions(self) -> bool:
+        return self.regions not in ("auto", 1)
 
     @property
     def scales_target(self) -> bool:

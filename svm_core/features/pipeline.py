@@ -137,6 +137,8 @@ class Encoded(NamedTuple):
 def choose_kernel(dataset: Dataset, params: Params) -> str:
     if params.kernel != "auto":
         return params.kernel
+    if params.has_regions:
+        return "rbf"
     kinds, n_columns = list(dataset.schema.feature_types.values()), dataset.schema.n_features
     if kinds == ["sequence"] and n_columns == 1 and params.scale in ("auto", "none") and params.degree:
         aligned = have_one_length(Source(dataset.table, int(dataset.schema.used[0])), dataset.targets.weights)

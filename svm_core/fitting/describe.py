@@ -16,6 +16,7 @@ from svm_core.model.importances import importances
 from svm_core.model.listing import list_columns
 from svm_core.model.machines import Machines
 from svm_core.model.notices import training_notices
+from svm_core.model.regions import RegionalMachines
 from svm_core.model.summary import (
     MOST_LISTED,
     FitReport,
@@ -94,7 +95,7 @@ def _contents(
     schema: Schema, classes: Sequence[Any], machines: Machines, rows: np.ndarray, keeps_rows: bool = True
 ) -> dict[str, Any]:
     named, support, listed = [*classes, None], None, machines.sides[: n_listed(len(machines.b))].tolist()
-    if keeps_rows and len(machines.b) == 1 and len(rows) <= MOST_LISTED:
+    if keeps_rows and machines.coefficients.shape[1] == 1 and len(rows) <= MOST_LISTED:
         support = Support(rows=rows.tolist(), alphas=np.abs(machines.coefficients.toarray()[:, 0]).tolist())
     return {
         "classes": list(classes) or None,
@@ -115,6 +116,10 @@ def _resolved(dataset: Dataset, params: Params, features: Features, fit: Fit) ->
         settings["target"] = features.schema.name(target)
     if params.kernel not in ("linear", "intersection", "spectrum"):
         settings["gamma"] = fit.machines.kernel.gamma
+    if isinstance(machines := fit.machines, RegionalMachines):
+        settings |= {"regions": len(machines.partition), "additive": machines.trend is not None}
+    else:
+        settings["regions"] = 1
     settings["scale"] = features.scaling.method
     if dataset.task.continuous:
         settings["scale_target"] = params.scales_target

@@ -75,7 +75,7 @@ def _predict_training_rows(
     is_doubtful, has_bounds = np.zeros(len(targets.values), np.bool_), params.loss == "hinge"
     starts = fit.machines.coefficients.indptr[:-1]
     is_doubtful[fit.support] = np.logical_or.reduceat(fit.at_bound, starts) if has_bounds else True
-    predicted, solution = targets.values.copy(), fit.solutions[0] if len(fit.reports) == 1 else None
+    predicted, solution = targets.values.copy(), fit.solutions.get(0) if len(fit.reports) == 1 else None
     if solution and solution.gradient is not None and params.nu is None and has_bounds:
         # A lone machine's gradient is y - f + b, so it tells the side of every row but those at the boundary.
         (gradient, error), rows = solution.gradient, fit.distinct_rows

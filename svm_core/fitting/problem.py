@@ -1,6 +1,5 @@
 """A matrix and its targets, as the solvers take them: distinct rows, and a kernel on those."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +14,7 @@ from svm_core.features.scaling import mean_and_deviation
 from svm_core.fitting.distinct import Distinct, merge_repeats, variance
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
-from svm_core.kernels.precision import Precisions, for_training
+from svm_core.kernels.precision import Precisions, bearable_error, for_training
 from svm_core.kernels.spread import Spread
 from svm_core.params import KERNELS_WITH_GAMMA, Params
 from svm_core.tasks import TASKS
@@ -72,9 +71,8 @@ class Problem:
     @cached_property
     def matrices(self) -> Precisions:
         (distinct, kernel, centre), params = self.layout, self._params
-        # Rounding errors in the kernel add up like a random walk over the alphas.
         largest_alpha = min(float(params.C), 1e8) * distinct.weights.max() * self.targets.class_weights.max(initial=1.0)
-        accuracy = params.tol / (100 * largest_alpha * math.sqrt(len(distinct.rows)))
+        accuracy = bearable_error(params.tol, largest_alpha, len(distinct.rows))
         return for_training(kernel, centre, self.matrix, distinct.rows, accuracy)
 
 

@@ -16,6 +16,7 @@ from svm_core.features import Features
 from svm_core.features.categories import Categories
 from svm_core.features.text import shown
 from svm_core.model.machines import Machines
+from svm_core.model.regions import RegionalMachines, points_of
 from svm_core.model.results import Explanation
 from svm_core.model.summary import TopFeature
 from svm_core.tasks.outcome import Outcome
@@ -93,6 +94,9 @@ def by_vectors(
     if not len(rows):
         yield from ([] for _ in mixes)
         return
+    if isinstance(machines, RegionalMachines):
+        yield from _by_local_vectors(machines, rows, labels, matrix, mixes, top)
+        return
     # With a machine for each vector, the decision values are the kernel's.
     each = replace(machines, coefficients=sparse.eye_array(len(rows), format="csr"), b=np.zeros(len(rows)))
     step = max(1, _MOST_CELLS // len(rows))
@@ -103,6 +107,19 @@ def by_vectors(
                 {"row": int(rows[at]), "label": labels[at], "contribution": float(parts[at])}
                 for at in _largest(parts, top)
             ]
+
+
+def _by_local_vectors(
+    machines: RegionalMachines, rows: np.ndarray, labels: Sequence[Any], matrix: Matrix, mixes: Any, top: int
+) -> Iterator[Parts]:
+    """Only the vectors of a row's own region have a part in its value."""
+    points = points_of(machines.kernel, matrix)
+    for at, (number, mix) in enumerate(zip(machines.partition.regions_of(points).tolist(), mixes, strict=True)):
+        if (region := machines.region(number)) is None:
+            yield []
+            continue
+        own_labels, own_mix = [labels[vector] for vector in region.vectors.tolist()], iter([mix[region.numbers]])
+        yield from by_vectors(region.machines, rows[region.vectors], own_labels, points[at : at + 1], own_mix, top)
 
 
 def machine_mixes(machines: Machines, outcome: Outcome, matrix: Matrix) -> Iterator[np.ndarray]:

@@ -158,11 +158,11 @@ class Machines:
     def value_runs(self, rows: Matrix, first_row: int = 0) -> Runs:
         """For a few dozen rows, the values of one run of machines after another."""
         if len(self.b) > _MOST_AT_ONCE and (self.uses_w or len(self.b) > self.vectors.shape[0]):
-            return ((run, plus_b(sums, self.b[run], first_row)) for run, sums in self._sums_by_run(rows))
+            return ((run, _plus_b(sums, self.b[run], first_row)) for run, sums in self._sums_by_run(rows))
         return ((_ALL, self._all_values(rows, first_row)),)
 
     def _all_values(self, rows: Matrix, first_row: int) -> np.ndarray:
-        return plus_b(self.sums(rows), self.b, first_row)
+        return _plus_b(self.sums(rows), self.b, first_row)
 
     def sums(self, rows: Matrix) -> np.ndarray:
         """machines × rows: the values without b."""
@@ -237,7 +237,7 @@ def _ties_by_rank(scores: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     return np.asarray(votes + (scores - votes - ranks[:, None]) / len(ranks))
 
 
-def plus_b(sums: np.ndarray, b: np.ndarray, first_row: int) -> np.ndarray:
+def _plus_b(sums: np.ndarray, b: np.ndarray, first_row: int) -> np.ndarray:
     values = np.ascontiguousarray(sums)
     if (row := _add_intercepts(values, b)) >= 0:
         raise InvalidData(

@@ -11,7 +11,7 @@ from scipy import sparse
 from svm_core.data.matrix import Matrix
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
-from svm_core.model.machines import Machines, Runs, plus_b
+from svm_core.model.machines import Machines, Runs
 from svm_core.model.partition import Partition
 from svm_core.model.trend import Trend, for_machines
 
@@ -51,23 +51,30 @@ class RegionalMachines(Machines):
     def value_runs(self, rows: Matrix, first_row: int = 0) -> Runs:
         return ((slice(None), self._all_values(rows, first_row)),)
 
-    def _all_values(self, rows: Matrix, first_row: int) -> np.ndarray:
+    def sums(self, rows: Matrix) -> np.ndarray:
         points = points_of(self.kernel, rows)
-        return self.values_in(self.partition.regions_of(points), rows, points, first_row)
+        return self._sums_in(self.partition.regions_of(points), rows, points).T
 
-    def values_in(self, regions: np.ndarray, rows: Matrix, points: Matrix, first_row: int = 0) -> np.ndarray:
-        """machines × rows, each row by the local SVMs of its entry in `regions`, wherever it lies."""
-        values = self.local_b[regions]
+    def local_values(self, rows: Matrix, places: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The local SVM of `columns[k]` on `rows[places[k]]`, in whichever region that lies."""
+        (regions, numbers), found = np.divmod(columns, len(self.b)), np.empty(len(places))
+        for region, entries in _groups(regions):
+            distinct, which = np.unique(places[entries], return_inverse=True)
+            own = rows[distinct]
+            sums = self._sums_in(np.full(len(distinct), region), own, points_of(self.kernel, own))
+            found[entries] = sums[which, numbers[entries]]
+        return np.asarray(found + self.b[numbers])
+
+    def _sums_in(self, regions: np.ndarray, rows: Matrix, points: Matrix) -> np.ndarray:
+        """rows × machines."""
+        values, places = self.local_b[regions], np.arange(len(regions))[:, None]
         if self.trend:
-            values += for_machines(self.trend.values(rows), np.arange(len(values))[:, None], self.sides)
+            values += for_machines(self.trend.values(rows), places, self.sides)
         for number, members in _groups(regions):
             if region := self.region(number):
-                sums = region.machines.sums(points[members]).T
-                if len(region.numbers) == len(self.b):
-                    values[members] += sums
-                else:
-                    values[np.ix_(np.arange(len(values))[members], region.numbers)] += sums
-        return plus_b(values.T, self.b, first_row)
+                cells = members if len(region.numbers) == len(self.b) else (places[members], region.numbers)
+                values[cells] += region.machines.sums(points[members]).T
+        return np.asarray(values)
 
     def region(self, number: int) -> Region | None:
         """None if it has no support vector. It is made when it is first asked for."""

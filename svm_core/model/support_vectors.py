@@ -9,6 +9,7 @@ from scipy import sparse
 from svm_core.data.matrix import Matrix
 from svm_core.errors import NoSupportVectors
 from svm_core.model.machines import Machines
+from svm_core.model.regions import RegionalMachines
 from svm_core.model.summary import MOST_LISTED, MOST_MACHINES, optional
 from svm_core.model.trained import TrainedModel, nulled
 from svm_core.params import Label
@@ -20,7 +21,7 @@ _SLACKS_AT_ONCE = 64  # Vectors.
 
 
 class SupportVector(BaseModel):
-    """One support vector. Each list but `vector` has an entry for each machine, or for each of `against`."""
+    """One support vector. Each list but `vector` has an entry for each machine, or of `against` or `regions`."""
 
     row: int
     label: Label | None
@@ -30,6 +31,8 @@ class SupportVector(BaseModel):
     against: list[Label] | None = optional(
         "Only with over 5,000 machines: the other class of each machine that this row supports."
     )
+    regions: list[int] | None = optional("Only with regions: the region of each local SVM that this row supports.")
+    machines: list[int] | None = optional("Only with regions: the machine of each of those.")
     alpha: list[float] = Field(description="0 in a machine that this row does not support.")
     sign: list[int] = Field(description="y in Σ alpha × y × K + b: 1, -1, or 0 where alpha is.")
     slack: list[float | None]
@@ -66,7 +69,7 @@ def _page_length(model: TrainedModel, start: int, stop: int) -> int:
         if column.dtype == object:
             sizes += [len(str(cell)) / _LETTERS_PER_NUMBER for cell in column[start:stop]]
     own = np.diff(model.machines.coefficients.indptr[start : stop + 1])
-    sizes += 4 * n_machines if n_machines <= MOST_MACHINES else 5 * own
+    sizes += 4 * n_machines if n_machines <= MOST_MACHINES and not isinstance(model.machines, RegionalMachines) else 6 * own
     return max(1, int(np.searchsorted(np.cumsum(sizes), _MOST_ON_A_PAGE, side="right")))
 
 
@@ -99,8 +102,11 @@ def _by_machine(model: TrainedModel, page: slice) -> dict[str, list[Any]]:
         shortfalls = model.task.shortfalls(values, signs, fitted_to, model.summary.epsilon or 0)
         slacks, roles = np.where(is_bound, np.maximum(shortfalls, 0), 0.0), np.where(is_bound, "bound", "margin")
     lists = {"alpha": np.abs(coefficients), "sign": signs.astype(int), "slack": slacks, "role": roles}
-    if len(machines.b) > MOST_MACHINES:
+    if is_regional := isinstance(machines, RegionalMachines):
+        lists["regions"], lists["machines"] = np.divmod(owners, len(machines.b))
+    elif len(machines.b) > MOST_MACHINES:
         lists["against"] = model.class_array[machines.sides[owners].sum(axis=1) - targets]
+    if is_regional or len(machines.b) > MOST_MACHINES:
         ends = starts[1:-1] - starts[0]
         return {name: [part.tolist() for part in np.split(each, ends)] for name, each in lists.items()}
     grids = {}
@@ -112,6 +118,8 @@ def _by_machine(model: TrainedModel, page: slice) -> dict[str, list[Any]]:
 
 def _values_at(machines: Machines, vectors: Matrix, rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """Machine `owners[k]` on vector `rows[k]`, without ever holding every machine's value on every vector."""
+    if isinstance(machines, RegionalMachines):
+        return machines.local_values(vectors, rows, owners)
     found = np.empty(len(rows))
     for first in range(0, vectors.shape[0], _SLACKS_AT_ONCE):
         entries = np.flatnonzero((rows >= first) & (rows < first + _SLACKS_AT_ONCE))

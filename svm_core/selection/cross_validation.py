@@ -13,12 +13,13 @@ from svm_core.features.pipeline import Encoded, fit_features
 from svm_core.fitting.fit import fit_machines
 from svm_core.fitting.models import predict
 from svm_core.fitting.problem import Problem
+from svm_core.fitting.regions.problem import RegionalProblem
 from svm_core.fitting.trainer import Solved
 from svm_core.params import Params, Searchable
 from svm_core.runtime.progress import Monitor
 from svm_core.selection.shared import SharedRows, feature_settings, grouped_targets
 from svm_core.selection.splits import Splits
-from svm_core.selection.workers import Workers
+from svm_core.selection.workers import Threads, Workers
 from svm_core.tasks.outcome import Outcome
 
 Result = Outcome | SvmError
@@ -114,10 +115,14 @@ def fit_fold(
     number, path = task
     fold, each = folds.prepared(rows, number, path[0]), monitor.share(1 / len(path))
     problem, solved = Problem.of(fold.training, fold.targets, path[-1]), Solved() if len(path) > 1 else None
+    regional = RegionalProblem(problem, fold.training.features.groups, path[0]) if path[0].has_regions else None
     results: list[Result] = []
     for params in path:
         try:
-            machines = fit_machines(problem, params, each, n_threads, solved=solved).machines
+            if regional:
+                machines = regional.fit(params, each, Threads(n_threads).map, n_threads).machines
+            else:
+                machines = fit_machines(problem, params, each, n_threads, solved=solved).machines
             outcome = predict(machines, fold.held_out, params, each, n_threads)
             results.append(_widened(outcome, fold.present, len(rows.dataset.classes), params))
             del machines  # Before the next fit makes its own.

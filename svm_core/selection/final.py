@@ -1,4 +1,4 @@
-"""The fit on all rows: one task or, where there are workers to spare, a classifier in pieces."""
+"""The fit on all rows: one task or, where there are workers to spare, a classifier in pieces; or a task for each region."""
 
 import threading
 import time
@@ -13,12 +13,14 @@ from svm_core.fitting.fit import Fit, fit_machines
 from svm_core.fitting.models import make_model, predict
 from svm_core.fitting.multiclass import Classifiers, Parts
 from svm_core.fitting.problem import Layout, Problem
+from svm_core.fitting.regions.problem import RegionalProblem
 from svm_core.fitting.trainer import Trainer
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
+from svm_core.runtime.threads import available_cores
 from svm_core.selection.shared import SharedRows, grouped_targets
-from svm_core.selection.workers import Workers, run_one
+from svm_core.selection.workers import Threads, Workers, run_one
 from svm_core.tasks.outcome import Outcome
 
 Final = tuple[TrainedModel, Outcome | None]  # With its outcome on the validation rows.
@@ -28,6 +30,8 @@ _PIECES_PER_WORKER = 4
 
 
 def fit_final(rows: SharedRows, params: Params, monitor: Monitor, workers: Workers) -> Final:
+    if params.has_regions:
+        return _fit_by_regions(rows, params, monitor, workers)
     if len(pieces := _pieces(rows, params, workers.width(monitor))) <= 1:
         return run_one(workers, fit_whole, (rows,), params, monitor)
     started, encoded, parts = time.perf_counter(), rows.encoded(params), Parts()
@@ -41,6 +45,15 @@ def fit_whole(rows: SharedRows, params: Params, monitor: Monitor, n_threads: int
     """The way of the data: from a table to a matrix, to a problem, to the machines that solve it, to a model."""
     started, encoded = time.perf_counter(), rows.encoded(params)
     fit = fit_machines(Problem.of(encoded, grouped_targets(rows.dataset), params), params, monitor, n_threads)
+    return _finished(rows, encoded, fit, params, time.perf_counter() - started, monitor, n_threads)
+
+
+def _fit_by_regions(rows: SharedRows, params: Params, monitor: Monitor, workers: Workers) -> Final:
+    """What concerns all the rows is done here, so that a worker is sent only its regions."""
+    started, encoded = time.perf_counter(), rows.encoded(params)
+    n_threads = workers.n_threads if isinstance(workers, Threads) else available_cores()
+    problem = Problem.of(encoded, grouped_targets(rows.dataset), params)
+    fit = RegionalProblem(problem, encoded.features.groups, params).fit(params, monitor, workers.map, n_threads)
     return _finished(rows, encoded, fit, params, time.perf_counter() - started, monitor, n_threads)
 
 

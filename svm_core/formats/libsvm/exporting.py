@@ -13,6 +13,7 @@ from svm_core.errors import CannotExport
 from svm_core.formats.libsvm.importing import DROPPED, their_pairs
 from svm_core.formats.libsvm.text import KERNELS, MOST_INDEX, ModelText, Ranges, write_model, write_ranges
 from svm_core.model.machines import Machines
+from svm_core.model.regions import RegionalMachines
 from svm_core.model.trained import TrainedModel
 
 # How far svm-scale's six digits may move a decision value. The margin is 1.
@@ -89,6 +90,11 @@ def needs_ranges(model: TrainedModel) -> bool:
 
 def _check_expressible(model: TrainedModel) -> None:
     schema, machines, settings = model.schema, model.machines, model.summary.params
+    if isinstance(machines, RegionalMachines):
+        raise CannotExport(
+            "LIBSVM holds one SVM for all the rows, and this model has regions. "
+            "Export it as onnx, or train it with kernel 'rbf' and regions 1."
+        )
     if schema.feature_types:
         feature, kind = next(iter(schema.feature_types.items()))
         remedy = "Export it as onnx" if set(schema.feature_types.values()) == {"category"} else "Use the native format"

@@ -8,7 +8,7 @@ import orjson
 import safetensors.numpy
 
 from svm_core.errors import InvalidModelFile
-from svm_core.formats.native import checks, parts
+from svm_core.formats.native import checks, parts, regions
 from svm_core.formats.native.feature_checks import check_features
 from svm_core.formats.native.summary_checks import check_summary
 from svm_core.model.libsvm_rbf import LibsvmRbfModel
@@ -40,6 +40,7 @@ def dumps(model: TrainedModel) -> bytes:
         "trace": model.trace,
     }
     manifest["kernel"] = parts.store_kernel(machines.kernel, arrays)
+    regions.store_regions(machines, arrays)
     manifest["features"] = parts.store_features(model.features, arrays)
     manifest["features"]["counts_surplus"] = isinstance(model, LibsvmRbfModel)
     manifest["support"] = parts.store_table(support.table, arrays)
@@ -92,7 +93,7 @@ def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> TrainedMo
         kernel,
         arrays["centre"],
         features.apply(table) if summary.keeps_support else np.empty((0, len(arrays["centre"]))),
-        checks.checked_csr("coefficients", values, owners, starts, (table.n_rows, len(arrays["b"]))),
+        checks.checked_csr("coefficients", values, owners, starts, (table.n_rows, regions.count_local_svms(arrays))),
         arrays["b"],
         arrays["sides"],
         target_factor=summary.target_factor,
@@ -101,9 +102,9 @@ def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> TrainedMo
     support = SupportSet(arrays["support.rows"], table, arrays["support.targets"], arrays["coefficients.at_bound"])
     kind = LibsvmRbfModel if manifest["features"].get("counts_surplus") else TrainedModel
     checks.require(
-        kind is TrainedModel or (kernel.name == "rbf" and not (features.encoders or kernel.embedding)), "features"
+        kind is TrainedModel or (kernel.name == "rbf" and not (features.encoders or kernel.embedding or "regions.b" in arrays)), "features"
     )
-    model = kind(summary, features, machines, support, arrays["trace"])
+    model = kind(summary, features, regions.with_regions(machines, arrays), support, arrays["trace"])
     checks.check_model(model)
     check_summary(model)
     return model

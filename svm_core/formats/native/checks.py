@@ -12,6 +12,7 @@ from svm_core.data.matrix import Matrix
 from svm_core.data.table import LARGEST_VALUE, Table
 from svm_core.errors import InvalidModelFile
 from svm_core.features import Features
+from svm_core.kernels.curves import Curves
 from svm_core.kernels.embedding import Embedding
 from svm_core.model.machines import Machines
 from svm_core.model.trained import TRACE_WIDTH, TrainedModel
@@ -75,12 +76,16 @@ def check_vectors(table: Table, features: Features, centre: np.ndarray, are_kept
         check_filling(table.n_rows, int(moved), cells.nnz)
 
 
-def check_embedding(embedding: Embedding, width: int) -> None:
-    columns, starts, knots = embedding.curves.columns, embedding.curves.starts, embedding.curves.knots
+def check_curves(curves: Curves, width: int) -> None:
+    columns, starts, knots = curves.columns, curves.starts, curves.knots
     require(are_indices(columns, (len(columns),), width) and are_numbers(knots, (len(knots),), 1e150), "kernel")
     require(are_indices(starts, (len(columns) + 1,), len(knots) + 1), "kernel")
     require(starts[0] == 0 and starts[-1] == len(knots) and (starts[1:] > starts[:-1]).all(), "kernel")
     require(np.isin(np.flatnonzero(knots[1:] < knots[:-1]) + 1, starts).all(), "kernel")
+
+
+def check_embedding(embedding: Embedding, width: int) -> None:
+    check_curves(embedding.curves, width)
     for weights in (embedding.joint, embedding.additive):
         require(are_numbers(weights.data, (weights.nnz,), 1e150), "kernel")
         # Each dimension takes memory for every vector, so the file must have paid for it.
@@ -110,7 +115,8 @@ def check_model(model: TrainedModel) -> None:
     if n_classes and machines.sides[0, 0] >= 0:
         narrow = np.min_scalar_type(n_classes)  # There may be tens of millions of coefficients.
         own = np.repeat(support.targets.astype(narrow), np.diff(coefficients.indptr))
-        negative, positive = (side[coefficients.indices] == own for side in machines.sides.T.astype(narrow))
+        sides = np.tile(machines.sides.T.astype(narrow), coefficients.shape[1] // len(machines.b))  # For each region.
+        negative, positive = (side[coefficients.indices] == own for side in sides)
         require((negative | positive).all(), "coefficients")
     require((machines.stored_w is None) == model.summary.keeps_support, "weights")
     trace = model.trace
