@@ -248,7 +248,7 @@ class Params(BaseModel):
             ),
             "regions is for classification and regression with a finite C, not for nu, novelty or a hard margin. "
             "Remove regions.": self.has_regions and (uses_nu or self.C == "inf"),
-            f"regions needs a kernel of distances, which {self.kernel} is not. Use 'matern' or 'rbf', or remove regions.": (
+            f"regions needs a kernel of distances, not {self.kernel}. Use 'matern' or 'rbf', or remove regions.": (
                 self.has_regions and self.kernel not in ("auto", *DISTANCE_KERNELS)
             ),
             f"solver {self.solver!r} does not train regions. Remove solver, or regions.": (

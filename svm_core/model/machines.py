@@ -157,9 +157,13 @@ class Machines:
 
     def value_runs(self, rows: Matrix, first_row: int = 0) -> Runs:
         """For a few dozen rows, the values of one run of machines after another."""
-        if len(self.b) > _MOST_AT_ONCE and (self.uses_w or len(self.b) > self.vectors.shape[0]):
+        if self._has_runs:
             return ((run, _plus_b(sums, self.b[run], first_row)) for run, sums in self._sums_by_run(rows))
         return ((_ALL, self._all_values(rows, first_row)),)
+
+    @property
+    def _has_runs(self) -> bool:
+        return len(self.b) > _MOST_AT_ONCE and (self.uses_w or len(self.b) > self.vectors.shape[0])
 
     def _all_values(self, rows: Matrix, first_row: int) -> np.ndarray:
         return _plus_b(self.sums(rows), self.b, first_row)

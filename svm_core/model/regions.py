@@ -11,7 +11,7 @@ from scipy import sparse
 from svm_core.data.matrix import Matrix
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
-from svm_core.model.machines import Machines, Runs
+from svm_core.model.machines import Machines
 from svm_core.model.partition import Partition
 from svm_core.model.trend import Trend, for_machines
 
@@ -19,7 +19,7 @@ _WORK_OF_SHAPE = 16  # Multiply-adds that a kernel value takes beside its distan
 
 
 class Region(NamedTuple):
-    """A region's machines that have support vectors. They take the kernel's points, and leave out b."""
+    """A region's machines that have support vectors. They take the kernel's points, and have no b and no classes."""
 
     machines: Machines
     numbers: np.ndarray  # Of those machines, in the model.
@@ -48,8 +48,9 @@ class RegionalMachines(Machines):
         local = 2 * (_WORK_OF_SHAPE + entries + 1) * self.coefficients.nnz / len(self.partition)
         return int(local + self.partition.planes.shape[1]) + 2 * len(self.b) + self._work_to_couple
 
-    def value_runs(self, rows: Matrix, first_row: int = 0) -> Runs:
-        return ((slice(None), self._all_values(rows, first_row)),)
+    @property
+    def _has_runs(self) -> bool:
+        return False
 
     def sums(self, rows: Matrix) -> np.ndarray:
         points = points_of(self.kernel, rows)
@@ -101,7 +102,9 @@ class RegionalMachines(Machines):
         coefficients = sparse.csc_array(layout, (len(vectors), len(numbers))).tocsr()
         kernel, points = replace(self.kernel, embedding=None), points_of(self.kernel, self.vectors[vectors])
         centre = choose_centre(kernel, points, np.arange(len(vectors)))
-        machines = Machines(kernel, centre, points, coefficients, np.zeros(len(numbers)), self.sides[numbers])
+        machines = Machines(
+            kernel, centre, points, coefficients, np.zeros(len(numbers)), np.full((len(numbers), 2), -1)
+        )
         return Region(machines, numbers, vectors)
 
 

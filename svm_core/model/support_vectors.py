@@ -69,7 +69,9 @@ def _page_length(model: TrainedModel, start: int, stop: int) -> int:
         if column.dtype == object:
             sizes += [len(str(cell)) / _LETTERS_PER_NUMBER for cell in column[start:stop]]
     own = np.diff(model.machines.coefficients.indptr[start : stop + 1])
-    sizes += 4 * n_machines if n_machines <= MOST_MACHINES and not isinstance(model.machines, RegionalMachines) else 6 * own
+    sizes += (
+        4 * n_machines if n_machines <= MOST_MACHINES and not isinstance(model.machines, RegionalMachines) else 6 * own
+    )
     return max(1, int(np.searchsorted(np.cumsum(sizes), _MOST_ON_A_PAGE, side="right")))
 
 

@@ -1,4 +1,4 @@
-"""The fit on all rows: one task or, where there are workers to spare, a classifier in pieces; or a task for each region."""
+"""The fit on all rows: one task; a task for each region; or, with workers to spare, a classifier in pieces."""
 
 import threading
 import time

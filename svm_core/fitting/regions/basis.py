@@ -78,7 +78,9 @@ class Basis:
             for (terms, shapes), own, precision in zip(self.blocks, variances, precisions, strict=True):
                 pulls, learned = precision @ w[terms], precision - precision @ doubt[np.ix_(terms, terms)] @ precision
                 gains, costs = np.tensordot(shapes, pulls @ pulls.T / n_outputs), np.tensordot(shapes, learned)
-                own[:] = np.clip(own * gains / np.maximum(costs, 1e-12), _LEAST_VARIANCE * spread, spread / _FIRST_VARIANCE)
+                own[:] = np.clip(
+                    own * gains / np.maximum(costs, 1e-12), _LEAST_VARIANCE * spread, spread / _FIRST_VARIANCE
+                )
             unexplained = (squares - np.vdot(w, 2 * products - gram @ w)) / n_outputs
             noise = max(unexplained / max(n_rows - np.vdot(doubt, gram) / noise, 1.0), 1e-3 * spread)
         covariance = np.zeros((len(self.used), len(self.used)))

@@ -1,6 +1,5 @@
 """One region's local SVMs. The trend's values enter each dual as offsets."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np

@@ -91,7 +91,14 @@ class RegionalProblem:
         weighted *= (weights.sum() if (weights % 1 == 0).all() else len(weights)) / weighted.sum()
         basis, epsilon = Basis.of(problem.matrix, rows, outputs, self._groups), self._epsilon
         return fit_trend(
-            basis, problem.matrix, rows, outputs, weighted, None if problem.targets.classes else epsilon, params.tol, monitor
+            basis,
+            problem.matrix,
+            rows,
+            outputs,
+            weighted,
+            None if problem.targets.classes else epsilon,
+            params.tol,
+            monitor,
         )
 
     def _solve(

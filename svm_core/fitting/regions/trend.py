@@ -108,9 +108,9 @@ class _Output(NamedTuple):
             plane, least = plane + step, objective
             of_beta = np.append(self.covariance @ total[:-1], 0.0)
             is_balanced = abs(total[-1]) <= _ROUNDING * (np.abs(beta).sum() + self.stiffness.sum())
-            if is_balanced and np.abs(of_beta - plane)[:-1].max(initial=0) <= tol:
-                if (solution := self._certify(beta, of_beta, passes)).gap <= CERTAIN * tol:
-                    return np.append(of_beta[:-1], solution.levels), solution
+            is_near = is_balanced and np.abs(of_beta - plane)[:-1].max(initial=0) <= tol
+            if is_near and (solution := self._certify(beta, of_beta, passes)).gap <= CERTAIN * tol:
+                return np.append(of_beta[:-1], solution.levels), solution
             step = _solved(hessian, total - precision @ plane)
         raise NotConverged(f"The additive SVM did not converge to tol {tol:g}. Raise tol, or set additive to false.")
 

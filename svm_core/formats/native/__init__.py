@@ -102,7 +102,9 @@ def _model(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> TrainedMo
     support = SupportSet(arrays["support.rows"], table, arrays["support.targets"], arrays["coefficients.at_bound"])
     kind = LibsvmRbfModel if manifest["features"].get("counts_surplus") else TrainedModel
     checks.require(
-        kind is TrainedModel or (kernel.name == "rbf" and not (features.encoders or kernel.embedding or "regions.b" in arrays)), "features"
+        kind is TrainedModel
+        or (kernel.name == "rbf" and not (features.encoders or kernel.embedding or "regions.b" in arrays)),
+        "features",
     )
     model = kind(summary, features, regions.with_regions(machines, arrays), support, arrays["trace"])
     checks.check_model(model)
