@@ -29,7 +29,7 @@ def recover_from_dead_servers(store: Store) -> None:
                 "See that it has enough memory, and train again."
             )
             retry_or_fail(store, job, cause, ATTEMPTS_WHEN_SERVER_DIES)
-    if store.has_leftovers(members):
+    if store.sweeper.is_due(members):
         store.sweep()
 
 

@@ -4,7 +4,6 @@ import logging
 import os
 import re
 import secrets
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from pydantic import SecretStr
 
 from service.errors import CannotStart
 from service.settings import Settings
+from service.storage.files.folder import drafting, sync
 
 KEY_FILE = "api-key"
 
@@ -66,11 +66,10 @@ def _kept_in(file: Path) -> SecretStr:
     try:
         if not file.exists():
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Private, and whole before it has its name. Of two servers that start together, the first wins.
-            with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft, suppress(FileExistsError):
-                print(secrets.token_hex(32), file=draft, flush=True)
-                os.fsync(draft.fileno())
-                os.link(draft.name, file)
+            draft, key = file.with_name(f"{KEY_FILE}.{secrets.token_hex(8)}"), f"{secrets.token_hex(32)}\n"
+            with drafting(draft, key.encode()), suppress(FileExistsError):
+                sync(draft)
+                os.link(draft, file)  # Of two servers that start together, the first wins.
     except OSError as error:
         raise CannotStart(
             f"Cannot keep a key in {file}: {error.strerror}. "

@@ -48,9 +48,6 @@ class Ownership:
         self._owned_as: Identity | None = None
         self._handover_at = 0.0  # Kept here too, since a full disk takes no marker.
 
-    def may_remove(self, name: str) -> bool:
-        return self.may_sweep(name) or not self.is_guest
-
     def may_sweep(self, name: str) -> bool:
         """Whether a file that no record here names can be nobody else's."""
         self.check()

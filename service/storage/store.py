@@ -1,16 +1,14 @@
 """The catalogue and the files, kept in step. Every method blocks.
 
 A file is stored whole before a record names it, and is removed only once none does. So a crash at any
-step can leave an orphan file, which `sweep` finds, but never a record without its file.
+step can leave an orphan file, which the sweeper finds, but never a record without its file.
 """
 
 import logging
 import time
 import uuid
-from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +18,11 @@ from service.schemas import AliasInfo, Failure, Tags
 from service.settings import Settings
 from service.storage.backends import Backends
 from service.storage.catalogue.aliases import Aliases
-from service.storage.catalogue.intent_log import WITHHELD
 from service.storage.catalogue.records import Catalogue, Job, JobRequest
 from service.storage.files.local import ModelFile, side_file
 from service.storage.files.preloaded import Preloaded, read_preloaded
-from service.storage.liveness.locks import Members
 from service.storage.outages import SETTING, Heartbeat, Outage, Refused
+from service.storage.sweeper import Outcome, Sweeper
 from svm_core.errors import InvalidModelFile, StorageFailed, SvmError
 
 # The same request may well succeed after one of these.
@@ -35,13 +32,6 @@ REOPEN_SECONDS = 1.0
 STORING_SECONDS = 300
 
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class Outcome:
-    """The files that a model's record names after a change, if a commit that succeeded has told us."""
-
-    named: set[str] | None = None
 
 
 class Store:
@@ -57,11 +47,6 @@ class Store:
         self._read_only, self._is_open = read_only, False
         # It may yet take effect, however much later, and leave us a job that we know nothing of.
         self.a_claim_has_failed = False
-        # The models whose files could not be tidied away, for want of an answer.
-        self._untidy: deque[tuple[str, set[str]]] = deque()
-        self._logged_cause: str | None = None  # Of the last removal, if it failed.
-        self._is_withholding = False  # Whether the files of deleted models have had to stay.
-        self._was_guest = False  # Since the last sweep.
         self._unstored_since: dict[str, float] = {}
         self._opener = Heartbeat("database" if settings.database_url else "store", self._open, REOPEN_SECONDS)
         cannot = f"Cannot {'read the' if read_only else 'keep'} data in {settings.data_dir.absolute()}"
@@ -74,6 +59,7 @@ class Store:
                 self.revision = backends.database.revision
                 self._catalogue = Catalogue(backends.database, backends.intent_log, settings.max_queued_jobs)
                 self._aliases = Aliases(backends.database)
+                self.sweeper = Sweeper(backends, self._catalogue)
                 try:
                     self._open()
                 except Outage as outage:
@@ -104,12 +90,11 @@ class Store:
     def troubles(self) -> dict[str, str]:
         """What is wrong with each back end, as last seen. Anybody may ask, so the causes are left to the log."""
         troubles: dict[str, str] = {}
-        if self._is_withholding and self.backends.ownership.is_guest:
+        if self.sweeper.has_withheld and self.backends.ownership.is_guest:
             troubles["store"] = "Deleted models' files stay, as another copy of the database owns them. See the log."
         if trouble := self.files.trouble():
             troubles["store"] = f"The store at {SETTING['store']} {trouble}. See the log."
-        for outage in self.outages():
-            name = outage.back_end
+        for name in (outage.back_end for outage in self.outages()):
             troubles[name] = f"The {name} at {SETTING[name]} is unavailable. See the log."
         return troubles
 
@@ -182,7 +167,7 @@ class Store:
 
     def fail(self, job: Job, error: SvmError) -> None:
         failure, passing = Failure(code=error.code, detail=str(error)), isinstance(error, PASSING_FAILURES)
-        with self._tidying(job.model_id, job.upload) as outcome:
+        with self.sweeper.tidying(job.model_id, job.upload) as outcome:
             if self._reserve.with_room(lambda: self.catalogue.fail(job, failure, worth_retrying=passing)):
                 outcome.named = set()
         self._reserve.fill()
@@ -193,11 +178,11 @@ class Store:
     def delete(self, name: str) -> str:
         """Returns the model's id."""
         found = self.catalogue.locate(name)
-        with self._tidying(found.id, found.upload, found.file) as outcome:
+        with self.sweeper.tidying(found.id, found.upload, found.file) as outcome:
             deleted = self._reserve.with_room(lambda: self.catalogue.delete(name))
             outcome.named = set() if deleted.id == found.id else None
         if deleted.file and deleted.file != found.file:  # It has become ready since we looked.
-            self._tidy(deleted.id, {deleted.file})
+            self.sweeper.tidy(deleted.id, {deleted.file})
         self.backends.file_cache.drop([deleted.id])
         self._reserve.fill()
         return deleted.id
@@ -216,28 +201,9 @@ class Store:
         self.backends.file_cache.trim()
         return names
 
-    def has_leftovers(self, members: Members) -> bool:
-        """Whether a sweep is due."""
-        with suppress(Outage):
-            self.backends.ownership.check()
-        if self.backends.ownership.is_guest:
-            self._was_guest = True
-        elif self._was_guest:
-            return True
-        return bool(members.newly_dead or self._untidy or self.backends.intent_log.writers() - self._alive(members))
-
     def sweep(self) -> None:
-        """Remove the files that no record names or ever will. After an outage, `has_leftovers` asks for it again."""
-        with suppress(Outage):
-            was_guest = self.backends.ownership.is_guest
-            self._sweep_folder()
-            self._was_guest = was_guest
-            self.require_all()
-            for _ in range(len(self._untidy)):
-                if not self._tidy(*self._untidy.popleft()):
-                    break  # The rest would most likely fail too, and another sweep is due at once.
-            for name in self.backends.intent_log.condemn_orphans(lambda: self._alive(self.membership.poll())):
-                self._discard(name, may_be_unfinished=True)
+        if self._is_open:
+            self.sweeper.sweep()
 
     def close(self) -> None:
         self._opener.stop()
@@ -247,7 +213,7 @@ class Store:
     def writing(self, model_id: str, name: str, replaced: str | None = None) -> Iterator[Outcome]:
         """Around saving a new file and recording it."""
         self.require_all()
-        with self._tidying(model_id, name, replaced) as outcome:
+        with self.sweeper.tidying(model_id, name, replaced) as outcome:
             self.backends.intent_log.add(name, self.membership.own_id)
             yield outcome
 
@@ -295,19 +261,6 @@ class Store:
         elif (current := self.catalogue.locate(model.alias).id) != model.id:
             log.warning("The alias %s has moved on from %s, and stays at model %s.", model.alias, model.path, current)
 
-    def _sweep_folder(self) -> None:
-        # In this order: a writer found dead can record nothing after we have read the catalogue.
-        files = list(self.files.with_writers())
-        alive = self.backends.locks.poll().alive
-        if left := [name for name, writer in files if writer not in alive]:
-            recorded = self.catalogue.file_names()
-            for name in set(left) - recorded - set(map(side_file, recorded)):
-                if name.endswith(".partial") or self.backends.ownership.may_sweep(name):
-                    self.files.remove(name)
-
-    def _alive(self, members: Members) -> set[str]:
-        return members.alive | {WITHHELD} if self.backends.ownership.is_guest else members.alive
-
     @contextmanager
     def _with_patience(self, model_id: str) -> Iterator[None]:
         """Around each try at storing a model. Only an outage of the whole store is waited out for ever."""
@@ -320,42 +273,3 @@ class Store:
                     raise Refused("take the model", outage.cause) from None
                 self._unstored_since[model_id] = since
             raise
-
-    @contextmanager
-    def _tidying(self, model_id: str, *names: str | None) -> Iterator[Outcome]:
-        outcome = Outcome()
-        try:
-            yield outcome
-        finally:
-            self._tidy(model_id, set(filter(None, names)), outcome.named)
-
-    def _tidy(self, model_id: str, names: set[str], named: set[str] | None = None) -> bool:
-        """Remove those files that the model's record does not name. False if that is left for later.
-
-        Unless told which it names we ask, since a commit that reports a failure may have taken effect.
-        Without an answer they stay, for `sweep`.
-        """
-        try:
-            for name in names - (self.catalogue.file_names(model_id) if named is None else named):
-                self._discard(name)
-        except StorageFailed:
-            self._untidy.append((model_id, names))
-            return False
-        return True
-
-    def _discard(self, name: str, may_be_unfinished: bool = False) -> None:
-        if not self.backends.ownership.may_remove(name):
-            self._is_withholding = self._was_guest = True
-            self.backends.intent_log.withhold(name)
-            return
-        if may_be_unfinished:
-            self.files.abandon(name)
-        try:
-            self.files.discard(name)
-        except Outage as outage:
-            if self._logged_cause != outage.cause:
-                log.warning("Could not remove %s from %s (%s); will try again.", name, self.files.place, outage.cause)
-            self._logged_cause = outage.cause
-            raise
-        self._logged_cause = None
-        self.backends.intent_log.remove(name)

@@ -116,6 +116,32 @@ def test_refused_deletions_show_in_health_until_they_succeed(gateway, open_store
     assert (store.troubles(), storage.stored(tmp_path)) == ({}, [])
 
 
+def test_refused_deletions_are_logged_once_and_not_all_tried_in_each_sweep(
+    gateway, open_store, storage, tmp_path, caplog
+):
+    def refuse(request):
+        if request.command == "DELETE":
+            tried.append(request.path)
+            return 403, "AccessDenied"
+        return None
+
+    store, tried = open_store(), []
+    made = [store.adopt(b"model", {}, {}, None) for _ in range(5)]
+    gateway.rule = refuse
+    for model_id in made:
+        store.delete(model_id)
+    tried.clear()
+    store.sweep()
+    assert len(tried) == 2  # One of its own, and one from the intent log.
+    [complaint] = caplog.messages
+    assert made[0] in complaint
+    assert "AccessDenied" in complaint
+
+    gateway.rule = lambda _: None
+    store.sweep()
+    assert storage.stored(tmp_path) == []
+
+
 def test_every_put_has_a_digest_and_a_large_file_goes_in_parts(gateway, open_store):
     def as_with_object_lock(request):
         digest = base64.b64encode(hashlib.md5(request.body).digest()).decode()

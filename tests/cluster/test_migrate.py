@@ -103,7 +103,7 @@ def test_a_run_that_is_cut_short_shows_nothing_and_the_next_completes(
 
     first, second = open_store(), open_store()
     if how == "killed":
-        monkeypatch.setattr(first, "_tidy", lambda *_: None)
+        monkeypatch.setattr(first.sweeper, "tidy", lambda *_: None)
     with pytest.raises(KeyboardInterrupt):
         move(read_source(source[0]), first, three_and_no_more)
     first.close()

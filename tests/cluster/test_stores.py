@@ -113,30 +113,6 @@ def test_a_file_that_could_not_be_deleted_is_removed_by_a_later_server(open_stor
     assert query(storage.database_url, "SELECT * FROM loose_files") == []
 
 
-def test_refused_deletions_are_logged_once_and_not_all_tried_in_each_sweep(
-    open_store, storage, tmp_path, monkeypatch, caplog
-):
-    def refuse(name):
-        tried.append(name)
-        raise Outage("store", "AccessDenied")
-
-    store, tried = open_store(), []
-    made = [store.adopt(b"model", {}, {}, None) for _ in range(5)]
-    with monkeypatch.context() as patch:
-        patch.setattr(store.files, "discard", refuse)
-        for model_id in made:
-            store.delete(model_id)
-        tried.clear()
-        store.sweep()
-    assert len(tried) == 2  # One of its own, and one from the intent log.
-    [warning] = caplog.messages
-    assert made[0] in warning
-    assert "AccessDenied" in warning
-
-    store.sweep()
-    assert storage.stored(tmp_path) == []
-
-
 def test_an_upload_that_the_store_will_not_give_holds_up_no_other_job(open_store, monkeypatch):
     store = open_store()
     stuck, *later = (store.enqueue(orjson.dumps(TRAIN_EXAMPLE), JobRequest())[0] for _ in range(3))

@@ -56,12 +56,10 @@ def without_workers(address: str) -> str:
     return f"The Dask scheduler at {address} has no workers. Start some with: dask worker {address}"
 
 
-def misspelt(address: str, error: ValueError) -> str:
-    return f"SVM_DASK_SCHEDULER cannot be {address!r} ({error}). Give an address such as tcp://scheduler:8786."
-
-
-def not_a_scheduler(address: str) -> str:
-    """For a `MemoryError` on connecting: Dask takes the first bytes of any answer for its length."""
+def wrong_address(address: str, error: MemoryError | ValueError) -> str:
+    if isinstance(error, ValueError):
+        return f"SVM_DASK_SCHEDULER cannot be {address!r} ({error}). Give an address such as tcp://scheduler:8786."
+    # Dask takes the first bytes of any answer for its length.
     return f"What answers at {address} is not a Dask scheduler. Correct SVM_DASK_SCHEDULER; the usual port is 8786."
 
 
@@ -78,7 +76,5 @@ def trouble_at(address: str) -> str | None:
         return None if asyncio.run(threads_by_worker()) else without_workers(address)
     except OSError:
         return unreachable(address)
-    except MemoryError:
-        return not_a_scheduler(address)
-    except ValueError as error:
-        return misspelt(address, error)
+    except (MemoryError, ValueError) as error:
+        return wrong_address(address, error)

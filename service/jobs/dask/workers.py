@@ -158,10 +158,8 @@ class DaskWorkers:
                 self._trouble = status.without_workers(self._address)
             except (Lost, OSError):
                 await self._disconnect()
-            except MemoryError:
-                raise ClusterUnavailable(status.not_a_scheduler(self._address)) from None
-            except ValueError as error:
-                raise ClusterUnavailable(status.misspelt(self._address, error)) from None
+            except (MemoryError, ValueError) as error:
+                raise ClusterUnavailable(status.wrong_address(self._address, error)) from None
             await asyncio.sleep(_RETRY_SECONDS)
         self._trouble = None
         return self._session

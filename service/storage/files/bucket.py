@@ -89,7 +89,7 @@ class BucketFiles(Files):
 
     def discard(self, name: str) -> None:
         for part in {name, side_file(name)}:
-            with self._watching("delete", logged=False), suppress(FileNotFoundError), self._calling(part) as where:
+            with self._watching("delete", part), suppress(FileNotFoundError), self._calling(part) as where:
                 self._client.delete_object(**where)
 
     def check_set_up(self) -> None:
@@ -124,7 +124,7 @@ class BucketFiles(Files):
                 self._client.abort_multipart_upload(UploadId=upload["UploadId"], **where)
 
     def _put(self, name: str, content: bytes | IO[bytes]) -> None:
-        with self._watching("take"), self._calling(name, refusable="take") as where:
+        with self._watching("take", name), self._calling(name, refusable="take") as where:
             s3.put(self._client, content, where)
 
     def _get(self, name: str, into: IO[bytes]) -> None:
@@ -155,14 +155,14 @@ class BucketFiles(Files):
         return s3.addressing(self.place, name, refusable)
 
     @contextmanager
-    def _watching(self, action: str, logged: bool = True) -> Iterator[None]:
+    def _watching(self, action: str, name: str) -> Iterator[None]:
         """A store that fails only at this would pass every check."""
         self.heartbeat.require()
         try:
             yield
         except (Outage, Refused) as failure:
-            if logged and self._failing.get(action, ("", 0))[0] != failure.cause:
-                log.error("The store at SVM_STORAGE_URL failed to %s a file: %s.", action, failure.cause)
+            if self._failing.get(action, ("", 0))[0] != failure.cause:
+                log.error("The store at SVM_STORAGE_URL failed to %s %s: %s.", action, name, failure.cause)
             until = math.inf if isinstance(failure, Refused) else time.monotonic() + TROUBLE_SECONDS
             self._failing[action] = (failure.cause, until)
             raise

@@ -2,11 +2,14 @@
 
 import errno
 import os
-import tempfile
+import secrets
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from glob import glob
 from pathlib import Path
+
+from service.storage.files.folder import drafting
 
 # How long a copy whose path was handed out is safe from eviction. Its time stamp is set that far ahead.
 LOAN_SECONDS = 60
@@ -71,9 +74,7 @@ class FileCache:
                     path.unlink()
 
     def _glob(self, pattern: str) -> list[Path]:
-        with suppress(OSError):
-            return list(self._folder.glob(pattern)) if self._folder else []
-        return []
+        return [self._folder / name for name in glob(pattern, root_dir=self._folder)] if self._folder else []
 
     def _path(self, name: str, checksum: str) -> Path:
         if self._folder is None:
@@ -83,12 +84,6 @@ class FileCache:
     def _write(self, path: Path, content: bytes, stamp: float | None = None) -> None:
         path.parent.mkdir(mode=0o700, exist_ok=True)
         self.trim(0 if path.exists() else len(content))
-        descriptor, draft = tempfile.mkstemp(prefix=DRAFT, dir=path.parent)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(content)
-            if stamp:
-                os.utime(draft, (stamp, stamp))
-            os.replace(draft, path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        with drafting(draft := path.with_name(DRAFT + secrets.token_hex(8)), content):
+            os.utime(draft, (stamp, stamp) if stamp else None)
+            draft.replace(path)

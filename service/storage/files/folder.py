@@ -1,9 +1,9 @@
-"""The data folder itself: its parts, its privacy, and some room kept back for a full disk."""
+"""The data folder itself: its parts, its privacy, writing a file whole, and some room kept back for a full disk."""
 
 import os
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -41,7 +41,7 @@ class Reserve:
         """As far as there is room."""
         if self._path is None:
             return
-        with suppress(OSError), open(self._path, "ab", buffering=0, opener=open_privately) as file:
+        with suppress(OSError), open(self._path, "ab", buffering=0, opener=_open_privately) as file:
             # Zeros would take no room on a file system that compresses.
             file.write(os.urandom(max(RESERVE_BYTES - file.tell(), 0)))
 
@@ -60,7 +60,28 @@ class Reserve:
             self.fill()
 
 
-def open_privately(path: str, flags: int) -> int:
+@contextmanager
+def drafting(draft: Path, content: bytes) -> Iterator[None]:
+    """Write a private file, to which the block gives its real name. So no name ever stands for a part of one."""
+    try:
+        with open(draft, "wb", opener=_open_privately) as file:
+            file.write(content)
+        yield
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def sync(*paths: Path) -> None:
+    """Make the contents of these files, or the names in these folders, survive a power cut."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _open_privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 

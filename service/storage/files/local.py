@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from service.forms import DataFile, Form, Payload
-from service.storage.files.folder import open_privately
+from service.storage.files.folder import drafting, sync
 from service.storage.outages import Heartbeat
 from svm_core.errors import StorageFailed
 
@@ -75,9 +75,7 @@ class Files:
     def __init__(self, data_dir: Path, server_id: str, read_only: bool) -> None:
         self.place = str(data_dir)
         self.tag = ""
-        self._root = data_dir
-        self._server_id = server_id
-        self._folders = [data_dir / "uploads", data_dir / "models"]
+        self._root, self._server_id = data_dir, server_id
         # A place for a form's files. It goes when the block ends, unless `save_upload` has taken it.
         self.new_upload_folder = temporary_folder if read_only else self._partial_upload
 
@@ -99,19 +97,16 @@ class Files:
 
     def save_upload(self, name: str, sent: Payload) -> None:
         if isinstance(sent, bytes):
-            self._save(name, sent)
+            self._save({name: sent})
             return
-        with self._writing(name):
+        with self._writing():
             folder = describe_form(sent)
-            for path in (*folder.iterdir(), folder):
-                _sync(path)
-            self._commit(folder, name)
+            sync(*folder.iterdir(), folder)
+            folder.replace(self.path(name))
+            sync(self.path(name).parent)
 
     def save_model(self, name: str, content: bytes, side_content: bytes | None = None) -> ModelFile:
-        with self._writing(side_file(name)):
-            if side_content:  # Saving the model file syncs the folder for both.
-                self._write(side_file(name), side_content)
-            self._save(name, content)
+        self._save({side_file(name): side_content, name: content} if side_content else {name: content})
         return ModelFile.of(name, content, side_content)
 
     def read(self, name: str, expected: str | None) -> bytes:
@@ -133,7 +128,8 @@ class Files:
 
     def discard(self, name: str) -> None:
         """An upload, or a model with its side file."""
-        self.remove(*{name, side_file(name)})
+        for part in {name, side_file(name)}:
+            self.remove(part)
 
     def check_set_up(self) -> None:
         """A store that is away raises an `Outage`, and one that waiting would not mend, `CannotStart`."""
@@ -146,7 +142,7 @@ class Files:
 
     def write_marker(self, text: str, name: str = MARKER) -> None:
         """Other servers may be writing it too, and a failure must leave the old one."""
-        self._save(name, text.encode(), self.name_upload(uuid.uuid4().hex, b""))
+        self._save({name: text.encode()}, draft=self.name_upload(uuid.uuid4().hex, b""))
 
     def trouble(self) -> str | None:
         """What a store that answers has been failing to do."""
@@ -160,51 +156,39 @@ class Files:
     def path(self, name: str) -> Path:
         return self._root / name
 
-    def remove(self, *names: str) -> None:
-        for name in names:
-            try:
-                if self.path(name).is_dir():
-                    shutil.rmtree(self.path(name))
-                else:
-                    self.path(name).unlink(missing_ok=True)
-            except OSError as error:
-                log.warning("Could not remove %s (%s); the next start will try again.", name, error.strerror)
+    def remove(self, name: str) -> None:
+        try:
+            if self.path(name).is_dir():
+                shutil.rmtree(self.path(name))
+            else:
+                self.path(name).unlink(missing_ok=True)
+        except OSError as error:
+            log.warning("Could not remove %s (%s); the next start will try again.", name, error.strerror)
 
     def with_writers(self) -> Iterator[tuple[str, str]]:
         """Each file of ours, and the id of the server that wrote it. Anybody else's are passed over."""
-        for folder in self._folders:
-            for name in os.listdir(folder):
+        for folder in "uploads", "models":
+            for name in os.listdir(self.path(folder)):
                 if match := NAME.fullmatch(name):
-                    yield f"{folder.name}/{name}", match["writer"]
+                    yield f"{folder}/{name}", match["writer"]
 
     def _new_name(self, folder: str, model_id: str, suffix: str) -> str:
         return f"{folder}/{model_id}.{self._server_id}-{self.tag}{secrets.token_hex(4)}.{suffix}"
 
-    def _save(self, name: str, content: bytes, draft: str | None = None) -> None:
-        """Once this returns, the whole file survives a power cut."""
-        partial = f"{draft or name}.partial"
-        with self._writing(partial, draft or name):
-            self._write(partial, content)
-            self._commit(self.path(partial), name)
-
-    def _write(self, name: str, content: bytes) -> None:
-        with open(self.path(name), "wb", opener=open_privately) as file:
-            file.write(content)
-        _sync(self.path(name))
-
-    def _commit(self, partial: Path, name: str) -> None:
-        partial.replace(self.path(name))
-        _sync(self.path(name).parent)
+    def _save(self, contents: dict[str, bytes], draft: str | None = None) -> None:
+        """Files of one folder. Once this returns, they survive a power cut. After a failure, the sweeper has them."""
+        with self._writing():
+            for name, content in contents.items():
+                with drafting(partial := self.path(f"{draft or name}.partial"), content):
+                    sync(partial)
+                    partial.replace(self.path(name))
+            sync(self.path(name).parent)
 
     @contextmanager
-    def _writing(self, *names: str) -> Iterator[None]:
+    def _writing(self) -> Iterator[None]:
         try:
             yield
-        except StorageFailed:
-            self.remove(*names)
-            raise
         except OSError as error:
-            self.remove(*names)
             raise StorageFailed(
                 f"The server could not write to its data folder: {error.strerror}. "
                 "Free some space or mend the folder, then try again."
@@ -254,11 +238,3 @@ def temporary_folder() -> Iterator[Path]:
             f"This read-only server needs a temporary folder to receive a file or draw a plot: {error.strerror}. "
             "Give it a writable /tmp or TMPDIR with room. Predicting from JSON needs none."
         ) from error
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
