@@ -63,11 +63,12 @@ class Service:
         if self.settings.has_remote_storage:
             asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS_BESIDE_BACK_ENDS))
             self._following = asyncio.create_task(self.cache.follow())
+        # Each loop is compiled by one process, and the other finds it in the cache.
+        await asyncio.to_thread(TEMPLATE.warm_up)
+        steps: list[Callable[[], None]] = [warm_up_prediction]
         if self.runner.children:
-            await asyncio.to_thread(self.store.sweep)
-        # One process compiles at a time, and the later finds its work in the cache.
-        await asyncio.to_thread(TEMPLATE.until_warm)
-        await asyncio.gather(asyncio.to_thread(warm_up_prediction), self.troubles())
+            steps += self.store.sweep, partial(TEMPLATE.warm_up, "svm_core.warmup:warm_up")
+        await asyncio.gather(*map(asyncio.to_thread, steps), self.troubles())
         if not self.settings.read_only:
             check_training(orjson.dumps(TRAIN_EXAMPLE), self.settings.max_training_seconds)
         for alias in self.settings.models:

@@ -41,8 +41,7 @@ def serve(settings: Settings) -> None:
 
 
 def _work(settings: Settings, listener: socket.socket, counters: Counters, slot: Slot) -> None:
-    for_training = ["svm_core.warmup:warm_up"] if slot.number == 0 and not settings.read_only else []
-    TEMPLATE.start("service.server.warm_up:for_requests", *for_training)  # It warms up while we import.
+    TEMPLATE.start("service.server.warm_up:for_requests")  # It warms up while we import.
     collector.import_for_good("service.server.worker")
     from service.server import worker
 

@@ -96,7 +96,10 @@ def _copy_files(model: Record, source: Files, target: Store, writing: ExitStack)
         else:
             return {}
     except OSError as error:
-        raise _damaged(model_id, name, source, error) from None
+        raise CannotStart(
+            f"Nothing was moved, since {name} in {source.place} cannot be read: {error.strerror or 'it is damaged'}. "
+            f"Restore that file, or serve the folder and delete model {model_id}."
+        ) from None
     writing.enter_context(target.writing(model_id, name := files.name_model(model_id)))
     file = files.save_model(name, content, side_content)
     with target.reading(name):
@@ -104,13 +107,6 @@ def _copy_files(model: Record, source: Files, target: Store, writing: ExitStack)
         if side_content:
             files.read(side_file(name), file.side_checksum)
     return vars(file)
-
-
-def _damaged(model_id: str, name: str, source: Files, error: OSError) -> CannotStart:
-    return CannotStart(
-        f"Nothing was moved, since {name} in {source.place} cannot be read: {error.strerror or 'it is damaged'}. "
-        f"Restore that file, or serve the folder and delete model {model_id}."
-    )
 
 
 def _add_model(db: sa.Connection, target: Store, model: Record, moved: Moved) -> int:

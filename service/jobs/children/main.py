@@ -1,5 +1,6 @@
 """The program of the template and, once they are forked from it, of the children. See `template` and `child`."""
 
+import json
 import logging
 import os
 import pickle
@@ -11,6 +12,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -98,39 +100,36 @@ def be_a_child(connection: socket.socket, niceness: int) -> None:
 def warm_up(names: list[str]) -> None:
     for name in names:
         collector.import_for_good(name.partition(":")[0])
-        if _outcome(pkgutil.resolve_name(name))[0] == "error":
-            sys.exit(1)
-    collector.tune_for_serving()  # A collection in a child would also copy every page that it searched.
+        with ThreadPoolExecutor(1) as thread:  # Its scratch buffers go with it.
+            if thread.submit(_outcome, pkgutil.resolve_name(name)).result()[0] == "error":
+                sys.exit(1)
+        collector.tune_for_serving()  # A collection in a child would also copy every page that it searched.
 
 
 def take_orders(orders: socket.socket) -> None:
     # Our other threads are idle, and both pools, ours and BLAS's, start afresh in a fork.
     warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
-    while True:
-        try:
-            order, descriptors, *_ = socket.recv_fds(orders, 32, 1)
-            verb, number = order.split()
-        except (ConnectionError, ValueError):  # The server has gone.
-            return
-        answer = _reap(int(number)) if verb == b"reap" else 0
-        if verb == b"fork":
-            with socket.socket(fileno=descriptors[0]) as connection:
-                if (answer := os.fork()) == 0:
-                    orders.close()
-                    be_a_child(connection, int(number))
-        with suppress(ConnectionError):
-            orders.sendall(b"%d" % answer)
-
-
-def _reap(pid: int) -> int:
-    try:
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    except ChildProcessError:  # An earlier template's.
-        return -signal.SIGKILL
+    while (order := socket.recv_fds(orders, 4096, 1))[0]:
+        message, descriptors, *_ = order
+        answer = 0
+        match json.loads(message):
+            case "warm", *names:
+                warm_up(names)
+            case "fork", niceness:
+                with socket.socket(fileno=descriptors[0]) as connection:
+                    if (answer := os.fork()) == 0:
+                        orders.close()
+                        be_a_child(connection, niceness)
+            case "reap", pid:
+                answer = -signal.SIGKILL  # If it was an earlier template's.
+                with suppress(ChildProcessError):
+                    answer = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        orders.sendall(b"%d" % answer)
 
 
 if __name__ == "__main__":
     logs.set_up()
     end_with_the_server()
     warm_up(sys.argv[2:])
-    take_orders(socket.socket(fileno=int(sys.argv[1])))
+    with suppress(ConnectionError):  # The server has gone.
+        take_orders(socket.socket(fileno=int(sys.argv[1])))

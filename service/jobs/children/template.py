@@ -4,12 +4,14 @@ So a child starts in milliseconds, when it is first needed, and shares the memor
 code. multiprocessing's fork server would need a writable folder, which a read-only server must do without.
 """
 
+import json
 import os
 import signal
 import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -39,20 +41,22 @@ class Template:
                 command, stdin=self._lifeline, pass_fds=[its_end.fileno()], process_group=0
             )
 
-    def until_warm(self) -> None:
+    def warm_up(self, *warm_ups: str) -> None:
+        """Wait for those that it was started with, and then for these."""
         with self._turn:
-            self._order("echo", 0)
+            self._order("warm", *warm_ups)
+            self._warm_ups += warm_ups
 
     def fork(self, niceness: int) -> tuple[int, socket.socket]:
         """The new child's process id, and the connection to it. A template that has died is replaced."""
         with self._turn:
             try:
-                self._order("echo", 0)
+                self._order("warm")
             except ProcessDied:
                 self.start(*self._warm_ups)
             ours, childs_end = socket.socketpair()
             with ours, childs_end:
-                return self._order("fork", niceness, childs_end.fileno()), ours.dup()
+                return self._order("fork", niceness, sockets=[childs_end.fileno()]), ours.dup()
 
     def reap(self, pid: int) -> int:
         """A child's exit code. Until this is asked, its id is given to no other process."""
@@ -67,11 +71,11 @@ class Template:
             process.kill()
             process.wait()
 
-    def _order(self, verb: str, number: int, *descriptors: int) -> int:
+    def _order(self, verb: str, *arguments: object, sockets: Sequence[int] = ()) -> int:
         if (process := self._process) is None:
             raise ProcessDied("The server has not started its children's template.")
         with suppress(OSError, ValueError):
-            socket.send_fds(self._orders, [f"{verb} {number}".encode()], descriptors)
+            socket.send_fds(self._orders, [json.dumps([verb, *arguments]).encode()], sockets)
             return int(self._orders.recv(32))
         self._orders.close()
         raise death(process.wait())

@@ -19,8 +19,9 @@ class MemoryWatch:
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
-        self._is_busy = False
-        self._bytes_before = 0
+        # A template that has compiled is larger, and its forks share those pages.
+        self._idle_bytes = max(memory.resident_bytes(pid), PROCESS_BYTES)
+        self._is_busy, self._bytes_before = False, 0
         self._next_look: asyncio.TimerHandle | None = None
         self._refusal: MemoryLimitReached | None = None
 
@@ -46,7 +47,7 @@ class MemoryWatch:
     def _look(self, allowance: Allowance) -> None:
         if not (resident := memory.resident_bytes(self._pid)):
             return
-        borrows = resident - PROCESS_BYTES > allowance.share
+        borrows = resident - self._idle_bytes > allowance.share
         if self._is_busy and resident - self._bytes_before > allowance.most:
             self._stop(
                 f"{allowance.work} took more than this server's limit of {allowance.most:,} bytes of memory. "

@@ -5,7 +5,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import psycopg
@@ -170,14 +170,9 @@ class Postgres(Database):
     @contextmanager
     def _begin(self, engine: sa.Engine) -> Iterator[sa.Connection]:
         try:
-            with ExitStack() as stack:
-                try:
-                    db = _start(engine, stack)
-                except sa.exc.DBAPIError as error:
-                    if not error.connection_invalidated or engine is self._heartbeat_engine:
-                        raise
-                    db = _start(engine, stack)  # That connection had been lost while it lay in the pool.
+            with _start(engine, tries_again=engine is self._engine) as db:
                 yield db
+                db.commit()
         except sa.exc.TimeoutError:
             raise Outage("database", "every connection is busy") from None
         except sa.exc.DBAPIError as error:
@@ -222,13 +217,17 @@ class Postgres(Database):
         return connection
 
 
-def _start(engine: sa.Engine, stack: ExitStack) -> sa.Connection:
-    """Begin a transaction, which ends with `stack`."""
-    with ExitStack() as on_failure:
-        db = on_failure.enter_context(engine.begin())
+def _start(engine: sa.Engine, tries_again: bool) -> sa.Connection:
+    """Begin a transaction. Closing the connection rolls it back."""
+    db = engine.connect()
+    try:
         db.exec_driver_sql(TIME_LIMITS)
-        stack.push(on_failure.pop_all())
-        return db
+    except sa.exc.DBAPIError as error:
+        db.close()
+        if tries_again and error.connection_invalidated:  # It had been lost while it lay in the pool.
+            return _start(engine, tries_again=False)
+        raise
+    return db
 
 
 def _addresses(options: dict[str, Any]) -> tuple[str, ...]:
