@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, starmap
+from itertools import chain, repeat, starmap
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -225,7 +225,7 @@ def flat_records(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def columns_of(records: list[dict[str, Any]], keys: Iterable[str]) -> Iterator[list[Any]]:
     """None where a record lacks the key."""
-    return ([record.get(key) for record in records] for key in keys)
+    return (list(map(dict.get, records, repeat(key))) for key in keys)
 
 
 def objects(values: Sequence[Any]) -> np.ndarray:

@@ -8,6 +8,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from svm_core.data.readers import with_spellings
 from svm_core.data.readers.frames import column_name, table_from_frame, with_text_names
 from svm_core.data.table import Table
 from svm_core.errors import InvalidData
@@ -28,7 +29,7 @@ class Frame(Rows):
         is_stray = nw.dependencies.is_pandas_like_series(given) and column_name(given.name) not in hints.expected_names
         if is_stray and given.index.inferred_type == "string" and given.index.isin(hints.expected_names).any():
             raise InvalidData("A series is read as one column, but this looks like a row. Give frame.iloc[[row]].")
-        return table_from_frame(self._frame.to_native(), hints, options)
+        return with_spellings(table_from_frame(self._frame.to_native(), hints), options)
 
     def column(self, table: Table, position: int) -> Any:
         return self._frame[:, position].to_native()
@@ -76,7 +77,8 @@ class NamedColumns(Rows):
         categories = {at: name for at, name in enumerate(self.given) if _is_categorical(self.given[name])}
         hints = hints_for(None)
         hints = replace(hints, as_text=hints.as_text.union(map(column_name, categories.values())))
-        return replace(table_from_frame(pl.DataFrame(columns), hints, options), categories=frozenset(categories))
+        table = with_spellings(table_from_frame(pl.DataFrame(columns), hints), options)
+        return replace(table, categories=frozenset(categories))
 
     def column(self, table: Table, position: int) -> Any:
         return list(list(self.given.values())[position])

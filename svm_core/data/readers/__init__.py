@@ -1,14 +1,13 @@
 """Users' files as tables. Readers only read: the core decides what each column means.
 
-formats        picks the reader from the content
+formats        picks the reader from the content; archive picks a zip's member
   delimited      splitting → rows → header, subheaders → grid (sifting, totals)
-  workbook       sheets (sheet_xml), merged_cells; rows → header → grid
-  records        json_items, json_frames
-  columnar       typed (column_types)
-  arrays         matlab; typed
-  libsvm, arff
-  archive        picks a zip's member
-frames         pandas, Polars and Arrow frames, by way of `typed`
+  workbook       sheets (sheet_xml) → rows → header → grid
+  records        json_items, json_frames → typed
+  columnar       column_types → typed
+  arrays, arff   matlab → typed
+  libsvm
+frames         pandas, Polars and Arrow frames → typed
 source         bytes and lines, decompressed and decoded, within `limits`
 """
 
@@ -20,7 +19,6 @@ import numpy as np
 
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Hints, Reader, joined, layout_of
-from svm_core.data.readers.formats import reader_for
 from svm_core.data.readers.source import Source
 from svm_core.data.table import Table
 from svm_core.errors import InvalidData
@@ -30,14 +28,12 @@ __all__ = ["Contents", "Hints", "read_chunks", "read_file", "with_spellings"]
 
 
 def read_file(path: Path | str, options: FileOptions, hints: Hints) -> Contents:
-    read = reader_for(Source(Path(path), options.encoding), options, hints)
-    chunks = _within_limits(read)
-    if not chunks:
-        raise _no_rows(hints)
+    read = _reader(Source(Path(path), options, hints))
+    chunks = list(read())
     if len(set(map(layout_of, chunks))) > 1:
         chunks.clear()
-        chunks = _within_limits(read)
-    return _finished(joined(chunks), options)
+        chunks = list(read())
+    return joined(chunks)
 
 
 def read_chunks(path: Path | str, options: FileOptions, hints: Hints) -> Iterator[Contents]:
@@ -45,15 +41,10 @@ def read_chunks(path: Path | str, options: FileOptions, hints: Hints) -> Iterato
 
     A long file is read twice. The first pass settles the columns, and finds any fault before a row is given.
     """
-    read = reader_for(Source(Path(path), options.encoding, streamed=True), options, hints)
+    read = _reader(Source(Path(path), options, hints, streamed=True))
     survey = read()
-    first = next(survey, None)
-    if first is None:
-        raise _no_rows(hints)
-    done = 0
-    for chunk in read() if sum(1 for _ in survey) else [first]:
-        yield _finished(chunk, options, done)
-        done += chunk.table.n_rows
+    first = next(survey)
+    yield from read() if sum(1 for _ in survey) else [first]
 
 
 def with_spellings(table: Table, options: FileOptions) -> Table:
@@ -65,25 +56,25 @@ def with_spellings(table: Table, options: FileOptions) -> Table:
     return table
 
 
-def _finished(chunk: Contents, options: FileOptions, first_row: int = 0) -> Contents:
-    """A file is untyped unless its reader says otherwise."""
-    table = with_spellings(chunk.table, options)
-    numbers = first_row + np.arange(table.n_rows) if first_row else None
-    table = replace(table, row_numbers=numbers, origin=table.origin if table.from_file else "untyped")
-    return Contents(table, chunk.labels)
+def _reader(source: Source) -> Reader:
+    """The format's own, held to the limits. A file is untyped unless that reader says otherwise."""
+    from svm_core.data.readers.formats import reader_for  # It brings Polars, which JSON requests can do without.
 
+    read_format = reader_for(source)
 
-def _within_limits(read: Reader) -> list[Contents]:
-    chunks, rows, cells = [], 0, 0
-    for chunk in read():
-        table = chunk.table
-        rows += table.n_rows
-        cells += table.n_rows * len(table.cells) if isinstance(table.cells, tuple) else table.cells.size
-        limits.check_size(rows, cells)
-        chunks.append(chunk)
-    return chunks
+    def read() -> Iterator[Contents]:
+        rows = cells = 0
+        for chunk in read_format():
+            table = with_spellings(chunk.table, source.options)
+            numbers = rows + np.arange(table.n_rows) if rows and source.streamed else None
+            rows += table.n_rows
+            cells += table.n_rows * table.n_columns if isinstance(table.cells, tuple) else table.cells.size
+            if not source.streamed:
+                limits.check_size(rows, cells)
+            origin = table.origin if table.from_file else "untyped"
+            yield Contents(replace(table, row_numbers=numbers, origin=origin), chunk.labels)
+        if not rows:
+            name = f"The file {source.hints.filename!r:.100}" if source.hints.filename else "The file"
+            raise InvalidData(f"{name} has no rows of data. Send at least one, below the header if there is one.")
 
-
-def _no_rows(hints: Hints) -> InvalidData:
-    name = f"The file {hints.filename!r:.100}" if hints.filename else "The file"
-    return InvalidData(f"{name} has no rows of data. Send at least one, below the header if there is one.")
+    return read

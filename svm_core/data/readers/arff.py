@@ -1,20 +1,21 @@
 """Weka's ARFF: a header that declares each column, and then rows, in full or sparse."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from svm_core.data.readers import limits
-from svm_core.data.readers.contents import Contents, Hints, cells_of
+from svm_core.data.readers.contents import Contents
 from svm_core.data.readers.numbers import other_numbers, plain_numbers
 from svm_core.data.readers.source import Source
-from svm_core.data.table import Table
+from svm_core.data.readers.typed import TypedColumns
+from svm_core.data.table import Table, objects
 from svm_core.errors import InvalidData
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -25,15 +26,9 @@ _CELL = re.compile(rf"(?:^|,)\s*+({_QUOTED}(?=\s*+(?:,|$))|[^,]*+)")
 _WORD = re.compile(rf"{_QUOTED}|[^\s,]++")
 _ENTRY = re.compile(rf"\s*+(\d{{1,9}})\s++({_QUOTED}|[^,]++)\s*+(?:,|$)")
 _NEEDS_CARE = re.compile(r"""['"%{]""")
+_NUMERIC = ("numeric", "real", "integer")
+_NOMINAL = "{"
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_KINDS = {
-    "numeric": "number",
-    "real": "number",
-    "integer": "number",
-    "{": "nominal",
-    "string": "string",
-    "date": "date",
-}
 # Java's letters for the parts of a date, the longer first.
 _DATE_PARTS = {
     "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "M+": "%m", "d+": "%d", "H+": "%H", "h+": "%I", "m+": "%M",
@@ -42,8 +37,7 @@ _DATE_PARTS = {
 _DATE_PART = re.compile("|".join(["'[^']*'", *_DATE_PARTS]))
 
 
-@dataclass(frozen=True)
-class _Attribute:
+class _Attribute(NamedTuple):
     name: str
     kind: str
     absent: str  # What a sparse row means by leaving it out.
@@ -54,91 +48,84 @@ def is_arff(start: str) -> bool:
     return bool(_START.match(start))
 
 
-class ArffReader:
-    def __init__(self, source: Source, hints: Hints) -> None:
-        self._source = source
-        self._attributes, self._data_line = _read_header(source)
-        self._names = hints.distinct_names([attribute.name for attribute in self._attributes])
-        self._absent = [attribute.absent for attribute in self._attributes]
-        self._is_text = np.array([attribute.kind != "number" for attribute in self._attributes])
-        self._is_text[list(hints.text_columns(self._names, len(self._names)))] = True
-        self._categories = frozenset(at for at, attribute in enumerate(self._attributes) if attribute.kind == "nominal")
+def read_arff(source: Source, typed: TypedColumns) -> Iterator[Contents]:
+    stripped = enumerate(map(str.strip, chain.from_iterable(source.lines(limits.CHUNK_CHARACTERS))), 1)
+    rows = ((line, text) for line, text in stripped if text and text[0] != "%")
+    attributes = _read_header(rows)
+    nominal = (at for at, attribute in enumerate(attributes) if attribute.kind == _NOMINAL)
+    typed.declare([attribute.name for attribute in attributes], len(attributes), source.hints, nominal)
+    typed.exact.update(at for at, attribute in enumerate(attributes) if attribute.kind not in _NUMERIC)
+    for cells, lines in _chunks(rows, [attribute.absent for attribute in attributes]):
+        yield Contents(_table(cells, lines, attributes, typed))
 
-    def __call__(self) -> Iterator[Contents]:
-        cells: list[str] = []
-        lines: list[int] = []
-        width, size, spare = len(self._names), 0, limits.MOST_ABSENT_KEYS
-        step = limits.rows_per_chunk(width)
-        for line, text in _lines(self._source, self._data_line):
-            if text[0] == "{" and (spare := spare + 100 * (text.count(",") + 1) - width) < 0:
-                raise InvalidData(
-                    f"The rows up to line {line} leave out nearly all of {width:,} attributes. Send LIBSVM text."
-                )
-            cells += self._row(text, line)
-            lines.append(line)
-            size += len(text)
-            if len(lines) == step or size > limits.CHUNK_CHARACTERS:
-                yield self._chunk(cells, lines)
-                cells, lines, size = [], [], 0
-        if lines:
-            yield self._chunk(cells, lines)
 
-    def _row(self, text: str, line: int) -> list[str]:
-        if not _NEEDS_CARE.search(text):
-            cells = text.split(",")
-        elif (text := _without_comment(text)).startswith("{"):
-            return self._sparse_row(text, line)
+def _chunks(rows: Iterator[tuple[int, str]], absent: list[str]) -> Iterator[tuple[list[str], list[int]]]:
+    """The cells of some rows, one after another, and their lines."""
+    cells, lines, size = list[str](), list[int](), 0
+    step, n_sparse, filled = limits.rows_per_chunk(len(absent)), 0, 0
+    for line, text in rows:
+        if text[0] == "{":
+            n_sparse, filled = n_sparse + 1, filled + text.count(",") + 1
+            limits.check_filled(n_sparse, len(absent), filled, f"on line {line}")
+            cells += _sparse_row(_without_comment(text), line, absent)
         else:
-            cells = list(map(_unquoted, _CELL.findall(" " + text)))
-        if len(cells) != (width := len(self._names)):
-            # Weka also takes spaces between cells, and a comma after the last.
-            if len(words := _WORD.findall(text)) == width:
-                return list(map(_unquoted, words))
-            raise InvalidData(
-                f"Line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the header declares {width}. "
-                "Quote any cell that holds a comma, and give a row's weight as an attribute, not in braces."
-            )
+            cells += _full_row(text, line, len(absent))
+        lines.append(line)
+        size += len(text)
+        if len(lines) == step or size > limits.CHUNK_CHARACTERS:
+            yield cells, lines
+            cells, lines, size = [], [], 0
+    if lines:
+        yield cells, lines
+
+
+def _full_row(text: str, line: int, width: int) -> list[str]:
+    if _NEEDS_CARE.search(text):
+        cells = list(map(_unquoted, _CELL.findall(" " + (text := _without_comment(text)))))
+    else:
+        cells = text.split(",")
+    if len(cells) == width:
         return cells
-
-    def _sparse_row(self, text: str, line: int) -> list[str]:
-        cells, at, end = self._absent.copy(), 1, len(text[:-1].rstrip())
-        while (entry := _ENTRY.match(text, at, end)) and int(entry[1]) < len(cells):
-            cells[int(entry[1])], at = _unquoted(entry[2]), entry.end()
-        if at < end or not text.endswith("}"):
-            raise InvalidData(
-                f"Line {line} cannot be read from {text[at:]!r:.40}. Write a sparse row as {{0 1.5, 3 'a b'}}, "
-                f"with indices below {len(cells)}, and give its weight as an attribute."
-            )
-        return cells
-
-    def _chunk(self, cells: list[str], lines: list[int]) -> Contents:
-        width = len(self._names)
-        texts = pl.Series(cells, dtype=pl.String)
-        values = plain_numbers(texts, ".")
-        places = np.flatnonzero(np.isnan(values) & ~np.tile(self._is_text, len(lines)))
-        values[places], is_word = other_numbers(texts.gather(places), ".")
-        self._is_text[places[is_word] % width] = True
-        matrix = values.reshape(-1, width)
-        columns = [
-            _texts(cells[at::width], self._attributes[at]) if is_text else matrix[:, at].copy()
-            for at, is_text in enumerate(self._is_text)
-        ]
-        return Contents(Table(cells_of(columns), self._names, np.array(lines), categories=self._categories))
+    # Weka also takes spaces between cells, and a comma after the last.
+    if len(words := _WORD.findall(text)) == width:
+        return list(map(_unquoted, words))
+    raise InvalidData(
+        f"Line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the header declares {width}. "
+        "Quote any cell that holds a comma, and give a row's weight as an attribute, not in braces."
+    )
 
 
-def _lines(source: Source, after: int = 0) -> Iterator[tuple[int, str]]:
-    """Those that are neither blank nor comments."""
-    for line, text in enumerate(map(str.strip, chain.from_iterable(source.lines(limits.CHUNK_CHARACTERS))), 1):
-        if line > after and text and text[0] != "%":
-            yield line, text
+def _sparse_row(text: str, line: int, absent: list[str]) -> list[str]:
+    cells, at, end = absent.copy(), 1, len(text[:-1].rstrip())
+    while (entry := _ENTRY.match(text, at, end)) and int(entry[1]) < len(cells):
+        cells[int(entry[1])], at = _unquoted(entry[2]), entry.end()
+    if at < end or not text.endswith("}"):
+        raise InvalidData(
+            f"Line {line} cannot be read from {text[at:]!r:.40}. Write a sparse row as {{0 1.5, 3 'a b'}}, "
+            f"with indices below {len(cells)}, and give its weight as an attribute."
+        )
+    return cells
 
 
-def _read_header(source: Source) -> tuple[list[_Attribute], int]:
+def _table(cells: list[str], lines: list[int], attributes: list[_Attribute], typed: TypedColumns) -> Table:
+    width, texts = len(attributes), pl.Series(cells, dtype=pl.String)
+    values = plain_numbers(texts, ".")
+    places = np.flatnonzero(np.isnan(values).reshape(-1, width) & ~np.isin(range(width), list(typed.exact)))
+    values[places], is_word = other_numbers(texts.gather(places), ".")
+    typed.exact.update((places[is_word] % width).tolist())
+
+    def read(attribute: _Attribute, at: int) -> np.ndarray:
+        return _texts(cells[at::width], attribute.date_format) if at in typed.exact else values[at::width].copy()
+
+    return typed.table(range(len(lines)), attributes, read, lines=np.array(lines))
+
+
+def _read_header(rows: Iterator[tuple[int, str]]) -> list[_Attribute]:
     attributes: list[_Attribute] = []
-    for line, text in _lines(source):
+    for line, text in rows:
         text = _without_comment(text)
         if text.lower() == "@data" and attributes:
-            return attributes, line
+            return attributes
         if not text.lower().startswith("@relation"):
             attributes.append(_attribute(text, line))
             limits.check_width(len(attributes))
@@ -147,16 +134,16 @@ def _read_header(source: Source) -> tuple[list[_Attribute], int]:
 
 def _attribute(text: str, line: int) -> _Attribute:
     found = _ATTRIBUTE.match(text)
-    if not found or (kind := _KINDS.get(found[2].lower())) is None:
+    if not found or (kind := found[2].lower()) not in (*_NUMERIC, _NOMINAL, "string", "date"):
         raise InvalidData(
             f"Line {line} of the ARFF header is {text!r:.60}. Write `@attribute`, a name, and then "
             "numeric, string, date or a list such as {red, green}. Put `@data` above the rows."
         )
     name, rest = _unquoted(found[1]), found[3].strip()
-    if kind == "nominal":
+    if kind == _NOMINAL:
         return _Attribute(name, kind, _unquoted(_CELL.findall(" " + rest.removesuffix("}"))[0]))
     date_format = _DATE_PART.sub(_date_part, _unquoted(rest)) if kind == "date" and rest else None
-    return _Attribute(name, kind, "0" if kind == "number" else "", date_format)
+    return _Attribute(name, kind, "0" if kind in _NUMERIC else "", date_format)
 
 
 def _date_part(part: re.Match[str]) -> str:
@@ -174,12 +161,9 @@ def _unquoted(cell: str) -> str:
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), cell[1:-1])
 
 
-def _texts(cells: Sequence[str], attribute: _Attribute) -> np.ndarray:
-    spelled: dict[str, str | None] = {}
-    for cell in dict.fromkeys(cells):
-        text = cell.strip()
-        spelled[cell] = None if text in ("", "?") else _iso(text, attribute.date_format)
-    return np.array([spelled[cell] for cell in cells], dtype=object)
+def _texts(cells: list[str], date_format: str | None) -> np.ndarray:
+    spelled = {cell: None if cell.strip() in ("", "?") else _iso(cell.strip(), date_format) for cell in set(cells)}
+    return objects([spelled[cell] for cell in cells])
 
 
 def _iso(text: str, date_format: str | None) -> str:

@@ -1,10 +1,9 @@
 """NumPy's npy and npz, and MATLAB's mat. Nothing is ever unpickled."""
 
 import math
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count, repeat
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from scipy import sparse
 from svm_core.data.matrix import as_matrix
 from svm_core.data.readers import limits
 from svm_core.data.readers.column_types import Unreadable
-from svm_core.data.readers.contents import Contents, Hints, Reader
+from svm_core.data.readers.contents import Contents, Hints
 from svm_core.data.readers.numbers import are_ordinary
 from svm_core.data.readers.source import Source, open_zip, refusing_damage
 from svm_core.data.readers.typed import TypedColumns
@@ -40,7 +39,7 @@ LONGEST_HEADER = 2**18
 
 @dataclass
 class _Stored:
-    """An array in the npy format, read from front to back."""
+    """An array in the npy format, whose slices are taken in turn, from front to back."""
 
     file: IO[bytes]
     shape: tuple[int, ...]
@@ -63,70 +62,50 @@ class _Stored:
             )
         return stored
 
-    def take(self, rows: int) -> np.ndarray:
-        shape = (rows, *self.shape[1:])
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        shape = (len(range(self.shape[0])[rows]), *self.shape[1:])
         data = self.file.read(math.prod(shape) * self.dtype.itemsize)
         return np.frombuffer(data, self.dtype).reshape(shape, order="F" if self.by_column else "C")
 
 
-def array_reader(source: Source, kind: str, wanted: str | None, hints: Hints) -> Reader:
-    typed: TypedColumns | None = None
-
-    def read() -> Iterator[Contents]:
-        nonlocal typed
-        with source.seekable() as file, refusing_damage(f"{kind} file"), ExitStack() as stack:
-            if kind == "npy":
-                rows, labels = _open_npy(file), None
-            elif kind == "npz":
-                rows, labels = _open_npz(file, wanted, source.streamed, stack)
-            else:
-                rows, labels = _load_mat(file, wanted)
-            _check_shapes(rows, labels, source.streamed)
-            width = rows.nnz // max(1, rows.shape[0]) if sparse.issparse(rows) else math.prod(rows.shape[1:])
-            typed = typed or _columns_of(rows, hints if labels is None else Hints())
-            step = limits.rows_per_chunk(width)
-            marks = repeat(None) if labels is None else map(_labels, _parts(labels, step))
-            for start, part, mark in zip(count(0, step), _parts(rows, step), marks, strict=False):
-                yield Contents(_table(part, start, typed), mark)
-
-    return read
+def read_arrays(source: Source, kind: str, typed: TypedColumns) -> Iterator[Contents]:
+    with source.seekable() as file, refusing_damage(f"{kind} file"):
+        rows, labels = _rows_and_labels(file, kind, source)
+        _check_shapes(rows, labels, source.streamed)
+        rows, labels = _sliceable(rows), _sliceable(labels)
+        _declare(typed, rows, source.hints if labels is None else Hints())
+        step = limits.rows_per_chunk(rows.nnz // rows.shape[0] if sparse.issparse(rows) else math.prod(rows.shape[1:]))
+        for start in range(0, rows.shape[0], step):
+            part = slice(start, start + step)
+            yield Contents(_table(rows[part], start, typed), None if labels is None else _labels(labels[part]))
 
 
 def table_from_array(array: Any, hints: Hints) -> Table:
     """An array in memory, dense, sparse or structured: the table that its file gives."""
     _check_shapes(array, None, streamed=True)
-    return _table(next(_parts(array, array.shape[0])), 0, _columns_of(array, hints))
+    _declare(typed := TypedColumns(), array, hints)
+    return _table(_sliceable(array), 0, typed)
 
 
-def _open_npy(file: IO[bytes]) -> Any:
-    stored = _Stored.at(file)
-    if stored.by_column:  # A row is spread over the whole file.
-        return np.memmap(file, stored.dtype, "r", file.tell(), stored.shape, "F")
-    return stored
+def _rows_and_labels(file: IO[bytes], kind: str, source: Source) -> tuple[Any, Any]:
+    if kind == "npy":
+        rows: Any = _Stored.at(file)
+        return np.memmap(file, rows.dtype, "r", file.tell(), rows.shape, "F") if rows.by_column else rows, None
+    if kind == "mat":
+        from svm_core.data.readers import matlab
 
-
-def _open_npz(file: IO[bytes], wanted: str | None, streamed: bool, stack: ExitStack) -> tuple[Any, Any]:
-    archive = stack.enter_context(open_zip(file, streamed=streamed))
+        found = matlab.variables(file)
+        rows, labels = _choose(list(found), source.options.sheet, lambda name: matlab.load(name, found[name]))
+        return rows, labels.T if labels is not None and labels.shape[0] == 1 else labels
+    archive = open_zip(file, streamed=source.streamed)
     names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
     if set(names) >= SPARSE_MEMBERS:
         file.seek(0)
-        matrix = sparse.load_npz(file)
-        return matrix, _Stored.at(stack.enter_context(archive.open("y.npy"))) if "y" in names else None
-    rows, labels = (
-        name and _Stored.at(stack.enter_context(archive.open(f"{name}.npy"))) for name in _choose(names, wanted)
-    )
-    return rows, labels
+        return sparse.load_npz(file), _Stored.at(archive.open("y.npy")) if "y" in names else None
+    return _choose(names, source.options.sheet, lambda name: _Stored.at(archive.open(f"{name}.npy")))
 
 
-def _load_mat(file: IO[bytes], wanted: str | None) -> tuple[Any, Any]:
-    from svm_core.data.readers import matlab
-
-    found = matlab.variables(file)
-    rows, labels = (None if name is None else matlab.load(name, found[name]) for name in _choose(list(found), wanted))
-    return rows, labels.T if labels is not None and labels.shape[0] == 1 else labels
-
-
-def _choose(names: list[str], wanted: str | None) -> tuple[str, str | None]:
+def _choose(names: list[str], wanted: str | None, load: Callable[[str], Any]) -> tuple[Any, Any]:
     """The array of rows, and that of their labels if there is one."""
     plain = {name.lower().replace("_", ""): name for name in names}
     known = ", ".join(map(repr, names))
@@ -135,16 +114,16 @@ def _choose(names: list[str], wanted: str | None) -> tuple[str, str | None]:
         if key not in plain:
             raise InvalidSetting(f"The file has no array {wanted!r}. Set `sheet` to one of {known:.500}.")
         partners = [labels for rows, labels in PAIRS if rows == key] + [key.replace("x", "y", 1)]
-        return plain[key], next((plain[name] for name in partners if name in plain and name != key), None)
+        return load(plain[key]), next((load(plain[name]) for name in partners if name in plain and name != key), None)
     for rows, labels in PAIRS:
         if rows in plain and labels in plain:
-            return plain[rows], plain[labels]
+            return load(plain[rows]), load(plain[labels])
     if len(names) != 1:
         raise InvalidData(
             f"It is not clear which array holds the rows: the file has {known or 'none':.500}. "
             "Name the rows X and the labels y, or set `sheet` to the name of the rows."
         )
-    return names[0], None
+    return load(names[0]), None
 
 
 def _check_shapes(rows: Any, labels: Any, streamed: bool) -> None:
@@ -161,24 +140,20 @@ def _check_shapes(rows: Any, labels: Any, streamed: bool) -> None:
         )
 
 
-def _parts(array: Any, step: int) -> Iterator[Any]:
-    n_rows = array.shape[0]
-    if isinstance(array, _Stored) and array.by_column:
-        array = array.take(n_rows)
-    elif sparse.issparse(array):
-        if hasattr(array, "check_format"):
-            # Compiled code trusts the indices. SciPy checks their order only if there are values.
-            array.check_format()
-            if (np.diff(array.indptr) < 0).any():
-                raise ValueError("rows out of order")
-        array = sparse.csr_array(array)
-    for start in range(0, n_rows, step):
-        yield (array.take(min(step, n_rows - start)) if isinstance(array, _Stored) else array[start : start + step])
+def _sliceable(array: Any) -> Any:
+    if isinstance(array, _Stored) and array.by_column:  # A row is spread over the whole file.
+        return array[:]
+    if hasattr(array, "check_format"):
+        # Compiled code trusts a sparse array's indices. SciPy checks their order only if there are values.
+        array.check_format()
+        if (np.diff(array.indptr) < 0).any():
+            raise ValueError("rows out of order")
+    return sparse.csr_array(array) if sparse.issparse(array) else array
 
 
-def _columns_of(array: Any, hints: Hints) -> TypedColumns:
-    names = array.dtype.names
-    return TypedColumns(names, 0 if sparse.issparse(array) else len(names or ()) or math.prod(array.shape[1:]), hints)
+def _declare(typed: TypedColumns, array: Any, hints: Hints) -> None:
+    if not sparse.issparse(array):
+        typed.declare(names := array.dtype.names, len(names or ()) or math.prod(array.shape[1:]), hints)
 
 
 def _table(part: Any, start: int, typed: TypedColumns) -> Table:
@@ -190,14 +165,14 @@ def _table(part: Any, start: int, typed: TypedColumns) -> Table:
         matrix = np.array(_checked(part).reshape(len(part), -1), dtype=np.float64, order="C")
         if are_ordinary(matrix):
             return Table(matrix)
-    columns = [part[name] for name in names] if names else list(part.reshape(len(part), -1).T)
-    for at, cells in enumerate(columns):
-        columns[at] = np.full(len(part), None)
-        with typed.leaving_unread(at):
-            if names and (cells.ndim > 1 or cells.dtype.kind in "cV"):
-                raise Unreadable("holds several values in each cell. Spread them over several columns")
-            columns[at] = _scalars(cells) if cells.dtype.kind in "USMm" else typed.numbers(_checked(cells), at, start)
-    return typed.table(columns, "request")
+    columns = (part[name] for name in names) if names else part.reshape(len(part), -1).T
+    return typed.table(range(start, start + len(part)), columns, partial(_column, typed))
+
+
+def _column(typed: TypedColumns, cells: np.ndarray, position: int) -> np.ndarray:
+    if typed.names and (cells.ndim > 1 or cells.dtype.kind in "cV"):
+        raise Unreadable("holds several values in each cell. Spread them over several columns")
+    return _scalars(cells) if cells.dtype.kind in "USMm" else typed.numbers(_checked(cells), position)
 
 
 def _labels(part: Any) -> np.ndarray:

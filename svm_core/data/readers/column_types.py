@@ -30,7 +30,7 @@ def check_type(dtype: pl.DataType | DataTypeClass) -> None:
     if isinstance(dtype, pl.Extension):
         if dtype.ext_name() != "pandas.interval":
             check_type(dtype.ext_storage())
-    elif dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+    elif dtype.is_nested() or dtype == pl.Object:
         raise Unreadable(
             f"holds {dtype.base_type()} values, but a cell is one number, date or string. "
             "Spread them over several columns"
@@ -39,21 +39,21 @@ def check_type(dtype: pl.DataType | DataTypeClass) -> None:
         raise Unreadable(f"holds decimals of more than {MOST_DECIMAL_DIGITS} digits. Save them as strings or floats")
 
 
-def is_uuid(cells: pl.Series) -> bool:
-    """Polars gives a UUID as its bytes, with no word of its type."""
-    return cells.bin.size().drop_nulls().unique().to_list() == [UUID_BYTES]
-
-
 def as_plain(cells: pl.Series) -> pl.Series:
     dtype = cells.dtype
     if isinstance(dtype, pl.Extension):
-        return _from_extension(cells.ext.storage(), dtype.ext_name(), dtype.ext_metadata() or "{}")
+        stored, name, noted = cells.ext.storage(), dtype.ext_name(), dtype.ext_metadata() or "{}"
+        if name == "pandas.period":
+            return from_periods(stored, orjson.loads(noted)["freq"])
+        return _from_intervals(stored, orjson.loads(noted)["closed"]) if name == "pandas.interval" else as_plain(stored)
     if dtype == pl.Null:
         return cells.cast(pl.Float64)
     if dtype.is_numeric() or dtype == pl.Boolean:
         return cells
-    if dtype == pl.Binary:
-        return pl.Series([None if cell is None else _uuid(cell) for cell in cells.to_list()], dtype=pl.String)
+    if dtype == pl.Binary:  # Polars gives a UUID as its bytes, with no word of its type.
+        if (cells.bin.size() != UUID_BYTES).any():
+            raise Unreadable("holds Binary values, but a cell is one number, date or string. Save them as strings")
+        return pl.Series([cell and str(UUID(bytes=cell)) for cell in cells.to_list()], dtype=pl.String)
     if isinstance(dtype, pl.Datetime):
         return _from_moments(cells, dtype)
     if dtype == pl.Date:
@@ -61,12 +61,6 @@ def as_plain(cells: pl.Series) -> pl.Series:
     if dtype.is_temporal():
         return cells.dt.to_string("iso")
     return cells.cast(pl.String).str.strip_chars().replace("", None)
-
-
-def _uuid(cell: bytes) -> str:
-    if len(cell) != UUID_BYTES:
-        raise Unreadable("holds Binary values, but a cell is one number, date or string. Save them as strings")
-    return str(UUID(bytes=cell))
 
 
 def _from_moments(cells: pl.Series, dtype: pl.Datetime) -> pl.Series:
@@ -94,14 +88,9 @@ def _check_years(cells: pl.Series, ticks_per_second: float) -> None:
         raise Unreadable("holds a date that is infinite, or beyond any calendar. Replace it with null")
 
 
-def _from_extension(stored: pl.Series, name: str, metadata: str) -> pl.Series:
-    if name == "pandas.period":
-        return from_periods(stored, orjson.loads(metadata)["freq"])
-    if name == "pandas.interval":
-        closed = orjson.loads(metadata)["closed"]
-        left, right = (as_plain(stored.struct.field(end)).cast(pl.String) for end in ("left", "right"))
-        return "(["[closed in ("left", "both")] + left + ", " + right + ")]"[closed in ("right", "both")]
-    return as_plain(stored)
+def _from_intervals(stored: pl.Series, closed: str) -> pl.Series:
+    left, right = (as_plain(stored.struct.field(end)).cast(pl.String) for end in ("left", "right"))
+    return "(["[closed in ("left", "both")] + left + ", " + right + ")]"[closed in ("right", "both")]
 
 
 def from_periods(counts: pl.Series, frequency: str) -> pl.Series:

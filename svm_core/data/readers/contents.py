@@ -83,47 +83,28 @@ class Contents:
 Reader = Callable[[], Iterator[Contents]]
 
 
-def cells_of(columns: Sequence[np.ndarray]) -> Any:
-    """A matrix if every column holds numbers, else the columns."""
-    if any(column.dtype == object for column in columns):
-        return tuple(columns)
-    return np.ascontiguousarray(np.array(columns, dtype=np.float64).T)
-
-
 def layout_of(chunk: Contents) -> tuple[Any, ...]:
     """Equal for chunks that can be joined."""
-    table, cells = chunk.table, chunk.table.cells
-    common = (
-        table.names,
-        table.first_index,
-        tuple(table.unreadable),
-        None if chunk.labels is None else chunk.labels.dtype,
-    )
-    if isinstance(cells, tuple):
-        return (*common, *(column.dtype for column in cells))
-    return (*common, None if sparse.issparse(cells) else cells.shape[1])
+    table = chunk.table
+    columns = table.cells if isinstance(table.cells, tuple) else ()
+    types = tuple(column.dtype for column in (*columns, chunk.labels) if column is not None)
+    width = None if sparse.issparse(table.cells) else table.n_columns
+    return table.names, table.first_index, tuple(table.unreadable), types, width
 
 
 def joined(chunks: Sequence[Contents]) -> Contents:
-    if len(chunks) == 1:
-        return chunks[0]
-    first = chunks[0].table
-    parts: list[Any] = [chunk.table.cells for chunk in chunks]
-    cells: Any
-    if isinstance(first.cells, tuple):
-        cells = tuple(map(np.concatenate, zip(*parts, strict=True)))
-    elif sparse.issparse(first.cells):
-        width = max(part.shape[1] for part in parts)
-        for part in parts:
-            part.resize((part.shape[0], width))
-        cells = sparse.vstack(parts, format="csr")
-    else:
-        cells = np.concatenate(parts)
-    lines = _stacked([chunk.table.lines for chunk in chunks])
-    # Only by the last chunk has a reader made all its guesses.
-    table = replace(chunks[-1].table, cells=cells, lines=lines)
-    return Contents(table, _stacked([chunk.labels for chunk in chunks]))
+    """The rest is taken from the last chunk, since only by then has a reader made all its guesses."""
+    cells, lines = _stacked([chunk.table.cells for chunk in chunks]), _stacked([chunk.table.lines for chunk in chunks])
+    return Contents(replace(chunks[-1].table, cells=cells, lines=lines), _stacked([chunk.labels for chunk in chunks]))
 
 
-def _stacked(parts: list[Any]) -> np.ndarray | None:
-    return None if parts[0] is None else np.concatenate(parts)
+def _stacked(parts: list[Any]) -> Any:
+    if len(parts) == 1 or parts[0] is None:
+        return parts[0]
+    if isinstance(parts[0], tuple):
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
+    if not sparse.issparse(parts[0]):
+        return np.concatenate(parts)
+    for part in parts:  # LIBSVM text widens as it is read.
+        part.resize((part.shape[0], parts[-1].shape[1]))
+    return sparse.vstack(parts, format="csr")

@@ -15,7 +15,6 @@ from svm_core.data.readers.source import Source
 from svm_core.data.readers.splitting import WHITESPACE, split
 from svm_core.data.readers.subheaders import ROWS_COMPARED
 from svm_core.errors import InvalidSetting
-from svm_core.params import FileOptions
 
 # In order of preference: where both fit, a comma is more likely to be inside a cell than a tab is.
 DELIMITERS = ("\t", ";", ",", "|")
@@ -27,7 +26,8 @@ HEAD_LINES = 100_000
 HEAD_CELLS = 20_000
 
 
-def delimited_reader(source: Source, options: FileOptions, hints: Hints) -> Reader:
+def delimited_reader(source: Source) -> Reader:
+    options, hints = source.options, source.hints
     first_line = next(source.text(100), "").partition("\n")[0]
     declared = re.fullmatch(r'"?sep=([^"])"?\1* *', first_line, re.IGNORECASE)
     skipped = options.header_line - 1 if options.header_line else int(bool(declared))

@@ -1,13 +1,22 @@
-"""Which reader a file needs, told from its first bytes. Each is imported only when it is needed."""
+"""Which reader a file needs, told from its first bytes."""
 
 import re
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from svm_core.data.readers.archive import choose_member, is_table
-from svm_core.data.readers.contents import Hints, Reader
+from svm_core.data.readers.arff import is_arff, read_arff
+from svm_core.data.readers.arrays import read_arrays
+from svm_core.data.readers.columnar import read_columnar
+from svm_core.data.readers.contents import Reader
+from svm_core.data.readers.delimited import delimited_reader
+from svm_core.data.readers.json_items import is_json
+from svm_core.data.readers.libsvm import is_libsvm, libsvm_reader
+from svm_core.data.readers.records import RecordsReader
 from svm_core.data.readers.source import Source, open_zip, refusing_damage
+from svm_core.data.readers.typed import TypedColumns
 from svm_core.errors import InvalidData
-from svm_core.params import FileOptions
 
 START_CHARACTERS = 2**16
 # A table's first name could begin with one of these words, but would not go on with bytes that are not text.
@@ -50,62 +59,52 @@ UNSUPPORTED_TEXT = {
 }
 
 
-def reader_for(source: Source, options: FileOptions, hints: Hints) -> Reader:
+def reader_for(source: Source) -> Reader:
     start = source.start(128)
-    kind = _zip_kind(source) if start.startswith(b"PK\x03\x04") else _binary_kind(start)
-    if kind == "zip":
-        member, sheet = choose_member(source, options.sheet)
-        return reader_for(replace(source, member=member), options.model_copy(update={"sheet": sheet}), hints)
-    if kind in ("xlsx", "xls"):
-        from svm_core.data.readers.workbook import workbook_reader
-
-        return workbook_reader(source, kind, options, hints)
-    if kind in ("Parquet", "Arrow", "Arrow stream"):
-        from svm_core.data.readers.columnar import ColumnarReader
-
-        return ColumnarReader(source, kind, hints)
-    if kind:
-        from svm_core.data.readers.arrays import array_reader
-
-        return array_reader(source, kind, options.sheet, hints)
-    for magic, description in UNSUPPORTED.items():
-        if start.startswith(magic) and options.encoding is None:
-            raise InvalidData(f"The file is {description}.")
-    return _text_reader(source, options, hints)
+    if start.startswith(b"PK\x03\x04"):
+        return _zip_reader(source)
+    for magic, kind in SIGNATURES.items():
+        if start.startswith(magic):
+            return _binary_reader(source, kind)
+    if start[124:] in (b"\0\1IM", b"\1\0MI", b"\0\2IM"):
+        return _binary_reader(source, "mat")
+    if source.options.encoding is None:
+        _refuse_any(UNSUPPORTED, start.startswith)
+    return _text_reader(source) if source.options.delimiter is None else delimited_reader(source)
 
 
-def _binary_kind(start: bytes) -> str | None:
-    is_mat = start[124:] in (b"\0\1IM", b"\1\0MI", b"\0\2IM")
-    return next((kind for magic, kind in SIGNATURES.items() if start.startswith(magic)), "mat" if is_mat else None)
-
-
-def _zip_kind(source: Source) -> str:
+def _zip_reader(source: Source) -> Reader:
     with source.seekable() as file, refusing_damage("zip, xlsx or npz file"):
-        members = open_zip(file, streamed=source.streamed).namelist()
+        members = {member.filename: member for member in open_zip(file, streamed=source.streamed).infolist()}
     if "xl/workbook.xml" in members:
-        return "xlsx"
-    for member, description in UNSUPPORTED_ZIP.items():
-        if member in members:
-            raise InvalidData(f"The file is {description}.")
-    return "npz" if any(member.endswith(".npy") and is_table(member) for member in members) else "zip"
+        return _binary_reader(source, "xlsx")
+    _refuse_any(UNSUPPORTED_ZIP, members.__contains__)
+    if any(member.endswith(".npy") and is_table(member) for member in members):
+        return _binary_reader(source, "npz")
+    return reader_for(choose_member(source, members))
 
 
-def _text_reader(source: Source, options: FileOptions, hints: Hints) -> Reader:
-    from svm_core.data.readers.arff import ArffReader, is_arff
-    from svm_core.data.readers.delimited import delimited_reader
-    from svm_core.data.readers.json_items import is_json
-    from svm_core.data.readers.libsvm import is_libsvm, libsvm_reader
-    from svm_core.data.readers.records import RecordsReader
+def _binary_reader(source: Source, kind: str) -> Reader:
+    if kind in ("xlsx", "xls"):
+        from svm_core.data.readers.workbook import workbook_reader  # Other files need not wait for calamine.
 
+        return workbook_reader(source, kind)
+    read = read_arrays if kind in ("npy", "npz", "mat") else read_columnar
+    return partial(read, source, kind, TypedColumns())
+
+
+def _text_reader(source: Source) -> Reader:
     start = next(source.text(START_CHARACTERS), "")
-    if options.delimiter is None:
-        if is_json(start):
-            return RecordsReader(source, options.header, hints)
-        if is_arff(start):
-            return ArffReader(source, hints)
-        if is_libsvm(start):
-            return libsvm_reader(source)
-        for pattern, description in UNSUPPORTED_TEXT.items():
-            if re.match(pattern, start.lstrip()):
-                raise InvalidData(f"The file is {description}.")
-    return delimited_reader(source, options, hints)
+    if is_json(start):
+        return RecordsReader(source)
+    if is_arff(start):
+        return partial(read_arff, source, TypedColumns())
+    if is_libsvm(start):
+        return libsvm_reader(source)
+    _refuse_any(UNSUPPORTED_TEXT, partial(re.match, string=start.lstrip()))
+    return delimited_reader(source)
+
+
+def _refuse_any(descriptions: dict[Any, str], shows: Callable[[Any], object]) -> None:
+    for sign in filter(shows, descriptions):
+        raise InvalidData(f"The file is {descriptions[sign]}.")

@@ -3,6 +3,7 @@
 import json
 from datetime import date, time
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import narwhals as nw
@@ -10,15 +11,13 @@ import numpy as np
 import polars as pl
 
 from svm_core.data.names import distinct_names
-from svm_core.data.readers import limits, with_spellings
-from svm_core.data.readers.column_types import Unreadable, check_type, from_periods, is_uuid, with_offset
+from svm_core.data.readers.column_types import Unreadable, from_periods, with_offset
 from svm_core.data.readers.contents import Hints
 from svm_core.data.readers.floats import spelled_out
 from svm_core.data.readers.numbers import are_ordinary
 from svm_core.data.readers.typed import PANDAS_INDEX, TypedColumns
 from svm_core.data.table import Table, objects
 from svm_core.errors import InvalidData
-from svm_core.params import FileOptions
 
 _CATEGORIES = (nw.Categorical, nw.Enum)
 _SEVERAL_VALUES = (list, tuple, set, frozenset, dict, np.ndarray)
@@ -31,26 +30,16 @@ def is_frame(rows: Any) -> bool:
     )
 
 
-def table_from_frame(frame: Any, hints: Hints | None = None, options: FileOptions | None = None) -> Table:
-    """Of the `options`, those about the spelling of cells apply."""
-    table = _table(with_text_names(frame), hints or Hints())
-    return table if options is None else with_spellings(table, options)
-
-
-def _table(frame: nw.DataFrame[Any], hints: Hints) -> Table:
+def table_from_frame(given: Any, hints: Hints | None = None) -> Table:
+    frame, typed = with_text_names(given), TypedColumns()
     names, types = frame.columns, frame.schema.dtypes()
     if not len(frame) or not names:
         raise InvalidData("The frame has no rows, or no columns. Send at least one of each.")
-    limits.check_width(len(names))
-    typed = TypedColumns(names, len(names), hints, (at for at, dtype in enumerate(types) if dtype in _CATEGORIES))
+    typed.declare(names, len(names), hints or Hints(), (at for at, dtype in enumerate(types) if dtype in _CATEGORIES))
     are_numbers = not typed.exact and all(dtype.is_integer() or dtype.is_float() for dtype in types)
     if are_numbers and are_ordinary(matrix := _as_matrix(frame)):
-        return Table(matrix, hints.distinct_names(names), origin="typed")
-    columns = [np.full(len(frame), None)] * len(names)
-    for position, series in enumerate(frame.iter_columns()):
-        with typed.leaving_unread(position):
-            columns[position] = _column(series, position, typed)
-    return typed.table(columns)
+        return Table(matrix, typed.names, origin="typed")
+    return typed.table(range(len(frame)), frame.iter_columns(), partial(_column, typed), origin="typed")
 
 
 def column_name(name: Any) -> str:
@@ -95,7 +84,7 @@ def _as_matrix(frame: nw.DataFrame[Any]) -> np.ndarray:
     return frame.to_polars().cast(pl.Float64).to_numpy(order="c", writable=True)
 
 
-def _column(series: nw.Series[Any], position: int, typed: TypedColumns) -> np.ndarray:
+def _column(typed: TypedColumns, series: nw.Series[Any], position: int) -> np.ndarray:
     if series.implementation.is_pyarrow() and str(series.to_native().type).startswith("decimal256"):
         series = series.cast(nw.String)  # Polars panics at them.
     native = series.to_native()
@@ -106,20 +95,14 @@ def _column(series: nw.Series[Any], position: int, typed: TypedColumns) -> np.nd
     else:
         cells = _from_pandas(native)
     if cells.dtype != pl.Object:
-        return typed.column(_checked(cells), position)
+        return typed.column(cells, position)
     # Cells of several types are read a type at a time.
     values, column = objects(cells.to_list()), np.full(len(cells), None)
     kinds = objects([type(value).__name__ for value in values])
     for kind in set(kinds) - {"NoneType"}:
-        part = typed.column(_checked(_from_objects(values[kinds == kind].tolist())), position)
+        part = typed.column(_from_objects(values[kinds == kind].tolist()), position)
         column[kinds == kind] = part if part.dtype == object else spelled_out(part)
     return column
-
-
-def _checked(cells: pl.Series) -> pl.Series:
-    if not (cells.dtype == pl.Binary and is_uuid(cells)):
-        check_type(cells.dtype)
-    return cells
 
 
 def _from_pandas(cells: Any) -> pl.Series:
@@ -147,10 +130,8 @@ def _from_pandas(cells: Any) -> pl.Series:
         return pl.Series(cells.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))).scatter(gaps, None)
     values = np.array(cells, object)
     values[gaps] = None
-    kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) > 1:
-        return pl.Series(values.tolist(), dtype=pl.Object)
-    return _from_objects(values.tolist())
+    are_mixed = len(set(map(type, values)) - {type(None)}) > 1
+    return pl.Series(values.tolist(), dtype=pl.Object) if are_mixed else _from_objects(values.tolist())
 
 
 def _from_objects(values: list[Any]) -> pl.Series:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Hints
@@ -13,12 +13,8 @@ _SAMPLE = 100
 # What pandas calls an index that has no name.
 _UNNAMED_INDEX = re.compile(r"index|level_\d+")
 
-
-class Frame(NamedTuple):
-    """Records, or lists of cells with their `names` if there are any. The index is left behind."""
-
-    rows: list[Any]
-    names: list[str] | None = None
+# Records, or lists of cells with their names if there are any. The index is left behind.
+Frame = tuple[list[Any], list[str] | None]
 
 
 def frame_of(document: dict[str, Any], hints: Hints) -> Frame | None:
@@ -26,17 +22,15 @@ def frame_of(document: dict[str, Any], hints: Hints) -> Frame | None:
     data, values = document.get("data"), list(document.values())
     if isinstance(data, list) and document.keys() <= {"columns", "index", "data"} and _are_all(data, list):
         columns = document.get("columns")
-        return Frame(data, list(map(_name, columns)) if isinstance(columns, list) else None)
+        return data, list(map(_name, columns)) if isinstance(columns, list) else None
     if isinstance(data, list) and isinstance(schema := document.get("schema"), dict) and _are_all(data, dict):
-        return _without_index(data, schema.get("primaryKey"))
+        return _without_index(data, schema.get("primaryKey")), None
     if values and _are_all(values, dict):
         return _from_nested(document, hints)
     tables = [value for value in values if isinstance(value, list) and value and _are_all(value, dict)]
     if len(tables) == 1 and not _are_expected(document, hints):
-        return Frame(tables[0])
-    if values and _are_all(values, list):
-        return _from_lists(document)
-    return None
+        return tables[0], None
+    return _from_lists(document) if values and _are_all(values, list) else None
 
 
 def _are_all(values: Iterable[Any], kind: type) -> bool:
@@ -51,12 +45,12 @@ def _name(label: Any) -> str:
     return ".".join(map(str, label)) if isinstance(label, list) else str(label)
 
 
-def _without_index(records: list[dict[str, Any]], keys: Any) -> Frame:
+def _without_index(records: list[dict[str, Any]], keys: Any) -> list[dict[str, Any]]:
     for key in keys if isinstance(keys, list) else ():
         if _UNNAMED_INDEX.fullmatch(str(key)):
             for record in records:
                 record.pop(key, None)
-    return Frame(records)
+    return records
 
 
 def _from_lists(columns: dict[str, list[Any]]) -> Frame:
@@ -67,7 +61,7 @@ def _from_lists(columns: dict[str, list[Any]]) -> Frame:
                 f"Column {name!r:.60} has {other:,} cells, but {first!r:.60} has {length:,}. "
                 "Give each list one cell for every row."
             )
-    return Frame(list(zip(*columns.values(), strict=True)), list(columns))
+    return list(zip(*columns.values(), strict=True)), list(columns)
 
 
 def _from_nested(outer: dict[str, dict[str, Any]], hints: Hints) -> Frame | None:
@@ -85,12 +79,11 @@ def _from_nested(outer: dict[str, dict[str, Any]], hints: Hints) -> Frame | None
         else:
             by_column = _holds_columns(outer, list(inner))
     if not by_column:
-        return Frame(list(outer.values()))
+        return list(outer.values()), None
     limits.check_width(len(outer))
     limits.check_size(len(inner), len(inner) * len(outer))
-    if len(inner) * len(outer) > 100 * sum(map(len, outer.values())) + limits.MOST_ABSENT_KEYS:
-        raise InvalidData("The columns have almost no rows in common. Give them the same keys, or send LIBSVM text.")
-    return Frame(list(zip(*(map(cells.get, inner) for cells in outer.values()), strict=True)), list(outer))
+    limits.check_filled(len(inner), len(outer), sum(map(len, outer.values())), "at the end")
+    return list(zip(*(map(cells.get, inner) for cells in outer.values()), strict=True)), list(outer)
 
 
 def _holds_columns(outer: dict[str, dict[str, Any]], inner: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple, NoReturn
 
@@ -29,79 +30,14 @@ _STEP = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.
 _DIGITS_AND_GAPS = bytes.maketrans(b"123456789:,[-\n\t", b"000000000      ")
 # orjson would round an integer past 64 bits.
 _LONG_INTEGER = b" " + b"0" * 19
+_STRAY_VALUE = "a single value stands where a row should be"
 
 
 class Batch(NamedTuple):
     items: list[Any]
     lines: np.ndarray
     # Whether the batch is one object, which is all that the file holds.
-    is_document: bool = False
-
-
-class _Outline:
-    """Where items start and end, in a text that comes in pieces. Places count from the text's start."""
-
-    def __init__(self) -> None:
-        self._size, self._depth, self._in_string, self._escape = 0, 0, False, b""
-        self._closed = False
-
-    def scan(self, piece: bytes, line: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The ends of items; the lines that items start on; and the places of keys' colons."""
-        start, self._size = self._size - len(self._escape), self._size + len(piece)
-        if b"\\" in (text := self._escape + piece):
-            text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-        self._escape = b"\\" * text.endswith(b"\\")
-        places = np.flatnonzero(np.frombuffer(text.translate(_IS_MARK), bool))
-        marks = np.frombuffer(text, np.uint8)[places]
-        is_quote = marks == ord('"')
-        in_string = np.logical_xor.accumulate(is_quote) ^ self._in_string
-        steps = _STEP[marks] * ~in_string
-        depths = np.cumsum(steps, dtype=np.int32) + self._depth
-        lines = np.cumsum(marks == ord("\n"), dtype=np.int32)
-        if len(marks):
-            self._depth, self._in_string = int(depths[-1]), bool(in_string[-1])
-        if (too_deep := depths > limits.DEEPEST_JSON).any():
-            _refuse_depth(line + int(lines[too_deep.argmax()]))
-        # Once the list around the items has closed, nothing is an item.
-        closed = np.logical_or.accumulate(depths < 0) | self._closed
-        self._closed = self._closed or bool(closed.any())
-        between = (depths == 0) & ~closed
-        starts = ((steps > 0) & (depths == 1)) | (between & is_quote & in_string)
-        ends = between & ((steps < 0) | (is_quote & ~in_string))
-        colons = (marks == ord(":")) & ~in_string
-        return start + places[ends] + 1, line + lines[starts].astype(np.int64), start + places[colons]
-
-
-def is_json(start: str) -> bool:
-    return bool(_START.match(start))
-
-
-def batches(source: Source) -> Iterator[Batch]:
-    """Each holds about a chunk of the text, or one item that is longer."""
-    pieces = _pieces(source)
-    first = next(pieces, b"")
-    opening = _LIST.match(first) or (None if _ROW_PER_LINE.match(first) else _STRINGS.match(first))
-    if (wrapped := _WRAPPED.match(first)) and _has_one_member(source, wrapped.end()):
-        opening = wrapped
-    if opening:
-        return _in_list(opening[0], chain([first[opening.end() :]], pieces))
-    return _in_sequence(chain([first], pieces))
-
-
-def _pieces(source: Source) -> Iterator[bytes]:
-    return map(str.encode, source.text(limits.CHUNK_CHARACTERS))
-
-
-def _has_one_member(source: Source, inside: int) -> bool:
-    """Whether nothing but closing marks follows the list that `{"data": [` opens."""
-    outline, line, size = _Outline(), 1, 0
-    pieces = _pieces(source)
-    for piece in chain([next(pieces)[inside - 1 :]], pieces):
-        ends = outline.scan(piece, line)[0]
-        if len(ends):
-            return not any(rest.strip(b"} \t\n") for rest in chain([piece[ends[0] - size :]], pieces))
-        line, size = line + piece.count(b"\n"), size + len(piece)
-    return True
+    is_document: bool
 
 
 class _Run(NamedTuple):
@@ -114,72 +50,101 @@ class _Run(NamedTuple):
     n_keys: int
 
 
-def _runs(pieces: Iterator[bytes], line: int, longest_first: int) -> Iterator[_Run]:
-    outline, waiting, starts = _Outline(), list[bytes](), np.empty(0, np.int64)
-    first_line, done, size, n_keys = line, 0, 0, 0
-    for piece in pieces:
-        ends, lines, colons = outline.scan(piece, line)
-        starts, line = np.append(starts, lines), line + piece.count(b"\n")
+def is_json(start: str) -> bool:
+    return bool(_START.match(start))
+
+
+def batches(source: Source) -> Iterator[Batch]:
+    """Each holds about a chunk of the text, or one item that is longer."""
+    pieces = _pieces(source)
+    first = next(pieces, b"")
+    found = _LIST.match(first) or (None if _ROW_PER_LINE.match(first) else _STRINGS.match(first))
+    if (wrapped := _WRAPPED.match(first)) and _has_one_member(source, wrapped.end()):
+        found = wrapped
+    opening, stand_in = found[0] if found else b"", b""
+    longest_first = limits.LONGEST_LINE if opening else limits.LONGEST_JSON_OBJECT
+    runs = _runs(chain([first[len(opening) :]], pieces), 1 + opening.count(b"\n"), longest_first)
+    run = next(runs)
+    for number, following in enumerate(runs):
+        # Each run is parsed as a list of its own. A stand-in for the items before it takes the comma that follows.
+        texts = [stand_in + run.text] if opening else map(run.text.__getitem__, map(slice, [0, *run.ends], run.ends))
+        items = _parse(b"[%b]" % b",".join(texts), run.first_line, run.n_keys)[len(stand_in) :]
+        if len(items) != len(run.ends):
+            _refuse(run.first_line, _STRAY_VALUE)
+        is_alone = not (opening or number or following.text.strip()) and len(items) == 1
+        yield Batch(items, run.lines, is_alone and isinstance(items[0], dict))
+        run, stand_in = following, b"0" if opening else b""
+    # Only the closing marks may be left. Anything else is a fault that the parser names, or a value.
+    if not re.fullmatch(rb"\s*+" + rb"\]\s*+" * bool(opening) + rb"\}\s*+" * (b"{" in opening), run.text):
+        _parse_exactly(b"".join(opening.split()) + stand_in + run.text, run.first_line)
+        _refuse(run.first_line + run.text.rstrip(b"]} \t\n").count(b"\n"), _STRAY_VALUE)
+
+
+def _pieces(source: Source) -> Iterator[bytes]:
+    return map(str.encode, source.text(limits.CHUNK_CHARACTERS))
+
+
+def _has_one_member(source: Source, inside: int) -> bool:
+    """Whether nothing but closing marks follows the list that `{"data": [` opens."""
+    pieces = _pieces(source)
+    for piece, ends, *_ in _outlines(chain([next(pieces)[inside - 1 :]], pieces), 1):
         if len(ends):
-            cut, within = ends[-1] - size, int(np.searchsorted(colons, ends[-1]))
-            text, waiting = b"".join([*waiting, piece[:cut]]), [piece[cut:]]
-            yield _Run(text, first_line, (ends - done).tolist(), starts[: len(ends)], n_keys + within)
-            first_line = line - waiting[0].count(b"\n")
-            starts, done, n_keys = starts[len(ends) :], int(ends[-1]), len(colons) - within
-        else:
-            waiting.append(piece)
-            n_keys += len(colons)
-        size += len(piece)
-        if size - done > (longest := limits.LONGEST_LINE if done else longest_first):
+            return not any(rest.strip(b"} \t\n") for rest in chain([piece[ends[0] :]], pieces))
+    return True
+
+
+def _outlines(pieces: Iterator[bytes], line: int) -> Iterator[tuple[bytes, np.ndarray, np.ndarray, int]]:
+    """Each piece, the places in it where items end, the lines where they start, and the keys in all that have ended."""
+    depth, was_in_string, is_closed, escape, n_keys = 0, False, False, b"", 0
+    for piece in pieces:
+        if b"\\" in (text := escape + piece):
+            text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        text, escape = text[len(escape) :], b"\\" * text.endswith(b"\\")
+        places = np.flatnonzero(np.frombuffer(text.translate(_IS_MARK), bool))
+        marks = np.frombuffer(text, np.uint8)[places]
+        is_quote = marks == ord('"')
+        in_string = np.logical_xor.accumulate(is_quote) ^ was_in_string
+        steps = _STEP[marks] * ~in_string
+        depths = np.cumsum(steps, dtype=np.int32) + depth
+        lines = np.cumsum(marks == ord("\n"), dtype=np.int32)
+        if (too_deep := depths > limits.DEEPEST_JSON).any():
+            fault = f"the item there is nested more than {limits.DEEPEST_JSON} deep, which is the limit"
+            _refuse(line + int(lines[too_deep.argmax()]), fault)
+        # Once the list around the items has closed, nothing is an item.
+        closed = np.logical_or.accumulate(depths < 0) | is_closed
+        between = (depths == 0) & ~closed
+        starts = ((steps > 0) & (depths == 1)) | (between & is_quote & in_string)
+        ends = np.flatnonzero(between & ((steps < 0) | (is_quote & ~in_string)))
+        colons = (marks == ord(":")) & ~in_string
+        n_ended = n_keys + int(np.count_nonzero(colons[: ends.max(initial=0)]))
+        yield piece, places[ends] + 1, line + lines[starts].astype(np.int64), n_ended
+        n_keys += int(np.count_nonzero(colons))
+        if len(marks):
+            depth, was_in_string, is_closed, line = depths[-1], in_string[-1], closed[-1], line + int(lines[-1])
+
+
+def _runs(pieces: Iterator[bytes], line: int, longest: int) -> Iterator[_Run]:
+    """`longest` is the limit for the first item alone."""
+    waiting, starts, earlier_keys = bytearray(), np.empty(0, np.int64), 0
+    for piece, ends, lines, n_keys in _outlines(pieces, line):
+        ends, starts = len(waiting) + ends, np.append(starts, lines)
+        waiting += piece
+        if len(ends):
+            text, waiting = bytes(memoryview(waiting)[: ends[-1]]), waiting[ends[-1] :]
+            yield _Run(text, line, ends.tolist(), starts[: len(ends)], n_keys - earlier_keys)
+            line, starts = line + text.count(b"\n"), starts[len(ends) :]
+            earlier_keys, longest = n_keys, limits.LONGEST_LINE
+        if len(waiting) > longest:
             _refuse(starts[0] if len(starts) else line, f"the item there does not end within {longest:,} bytes")
-    yield _Run(b"".join(waiting), first_line, [], starts, n_keys)
-
-
-def _in_list(opening: bytes, pieces: Iterator[bytes]) -> Iterator[Batch]:
-    """Each run is parsed as a list of its own. A stand-in for the items before it takes the comma that follows."""
-    before = b""
-    for run in _runs(pieces, 1 + opening.count(b"\n"), limits.LONGEST_LINE):
-        if run.ends:
-            items = _parse(b"[" + before + run.text + b"]", run.first_line, run.n_keys)[len(before) :]
-        else:
-            start = b'{"":[' if b"{" in opening else b"["
-            items = _parse_exactly(start + before + run.text, run.first_line)
-            items = (items[""] if isinstance(items, dict) else items)[len(before) :]
-        if len(items) != len(run.ends):
-            raise InvalidData(
-                f"The list holds a single value near line {run.first_line}, where a row should be. "
-                "Send only records, only lists of cells, or only strings."
-            )
-        if items:
-            yield Batch(items, run.lines)
-        before = b"0"
-
-
-def _in_sequence(pieces: Iterator[bytes]) -> Iterator[Batch]:
-    runs = _runs(pieces, 1, limits.LONGEST_JSON_OBJECT)
-    run, is_first = next(runs), True
-    for following in runs:
-        texts = map(run.text.__getitem__, map(slice, [0, *run.ends], run.ends))
-        items = _parse(b"[" + b",".join(texts) + b"]", run.first_line, run.n_keys)
-        if len(items) != len(run.ends):
-            _refuse(run.first_line, "a single value stands where a row should be")
-        alone = is_first and len(items) == 1 and not following.ends and not following.text.strip()
-        yield Batch(items, run.lines, alone and isinstance(items[0], dict))
-        run, is_first = following, False
-    if run.text.strip():
-        _parse_exactly(run.text, run.first_line)
-        _refuse(run.first_line + run.text.rstrip().count(b"\n"), "a single value stands where a row should be")
+    yield _Run(bytes(waiting), line, [], starts, 0)
 
 
 def _parse(text: bytes, line: int, n_keys: int) -> Any:
     """A list. The standard parser takes over wherever orjson would refuse it, or silently lose something."""
     if _LONG_INTEGER not in text.translate(_DIGITS_AND_GAPS):
-        try:
-            items = orjson.loads(text)
-        except orjson.JSONDecodeError:
-            return _parse_exactly(text, line)
-        if _has_keys(items, n_keys):
-            return items
+        with suppress(orjson.JSONDecodeError):
+            if _has_keys(items := orjson.loads(text), n_keys):
+                return items
     return _parse_exactly(text, line)
 
 
@@ -196,9 +161,7 @@ def _has_keys(values: list[Any], count: int) -> bool:
 def _parse_exactly(text: bytes, line: int) -> Any:
     def record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(result := dict(pairs)) < len(pairs):
-            keys = iter(result)
-            key = next(key for key, _ in pairs if key != next(keys, None))
-            _refuse(line + _lines_before_repeat(text, key), f"the key {key!r:.60} is repeated")
+            _refuse_repeated_key(text, line)
         return result
 
     try:
@@ -212,20 +175,18 @@ def _parse_exactly(text: bytes, line: int) -> Any:
         _refuse(line + text.count(b"\n", 0, digits), "a number has thousands of digits")
 
 
-def _lines_before_repeat(text: bytes, key: str) -> int:
-    """The parser does not say where it is, so look for an object that has this key twice."""
-    wanted = key.encode(errors="replace")
-    seen = [False]
-    for token in re.finditer(rb'[{}]|"((?:[^"\\]|\\.)*+)"(\s*+:)?', text):
+def _refuse_repeated_key(text: bytes, line: int) -> None:
+    """The parser does not say where it is, so look for it."""
+    open_objects: list[set[str]] = []
+    for token in re.finditer(rb'[{}]|("(?:[^"\\]|\\.)*+")(\s*+:)?', text):
         if token[0] == b"{":
-            seen.append(False)
+            open_objects.append(set())
         elif token[0] == b"}":
-            seen.pop()
-        elif token[2] and (token[1] == wanted or (b"\\" in token[1] and json.loads(b'"%b"' % token[1]) == key)):
-            if seen[-1]:
-                return text.count(b"\n", 0, token.start())
-            seen[-1] = True
-    return 0
+            open_objects.pop()
+        elif token[2]:
+            if (key := json.loads(token[1].decode())) in open_objects[-1]:
+                _refuse(line + text.count(b"\n", 0, token.start()), f"the key {key!r:.60} is repeated")
+            open_objects[-1].add(key)
 
 
 def _refuse(line: int, fault: str) -> NoReturn:
@@ -233,10 +194,3 @@ def _refuse(line: int, fault: str) -> NoReturn:
         f"The JSON cannot be read at line {line}: {fault}. Send a list of records, such as "
         '[{"age": 31, "job": "cook"}], or one record a line.'
     ) from None
-
-
-def _refuse_depth(line: int) -> NoReturn:
-    raise InvalidData(
-        f"The item on line {line} is nested more than {limits.DEEPEST_JSON} deep, which is the limit. "
-        "Send flat records."
-    )

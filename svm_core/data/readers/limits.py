@@ -43,6 +43,15 @@ def check_size(rows: int, cells: int) -> None:
             )
 
 
+def check_filled(rows: int, width: int, filled: int, place: str) -> None:
+    """Of rows that name the cells which they have, up to the one at that place."""
+    if rows * width > 100 * filled + MOST_ABSENT_KEYS:
+        raise InvalidData(
+            f"The rows up to the one {place} span {width:,} columns, and each lacks nearly all. "
+            "Give them the same columns, or send LIBSVM text."
+        )
+
+
 def check_sheets(extents: Iterable[tuple[int, int]]) -> None:
     """Each sheet's last row and column."""
     cells = 0

@@ -2,71 +2,61 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from svm_core.data.readers import limits
-from svm_core.data.readers.contents import Contents, Hints, cells_of
+from svm_core.data.readers.column_types import Unreadable
+from svm_core.data.readers.contents import Contents
 from svm_core.data.readers.json_frames import frame_of
 from svm_core.data.readers.json_items import batches
 from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER, are_ordinary
 from svm_core.data.readers.source import Source
-from svm_core.data.table import LARGEST_VALUE, MISSING, Origin, Table, columns_of, flat_records, is_number, objects
+from svm_core.data.readers.typed import WITHIN_RANGE, TypedColumns
+from svm_core.data.table import LARGEST_VALUE, MISSING, columns_of, flat_records, is_number, objects
 from svm_core.errors import InvalidData
 
 _SHAPES: dict[type, str] = {dict: "a record", list: "a list", str: "a string"}
 _NUMBERS = {float, int, type(None)}
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+_HALF_A_PAIR = "holds half of a Unicode surrogate pair. Correct its `\\u` escape"
 
 
 class RecordsReader:
-    def __init__(self, source: Source, header: bool | None, hints: Hints) -> None:
-        self._source, self._header, self._hints = source, header, hints
+    def __init__(self, source: Source) -> None:
+        self._source, self._typed = source, TypedColumns()
         # In order of first appearance: a record's keys, or a row's positions.
         self._keys: dict[Any, None] = {}
-        self._text: set[int] = set()
-        self._unreadable: dict[int, str] = {}
-        self._origin: Origin = "untyped"
         # The rows of a table that is one object have no lines of their own, so their places are their numbers.
         self._has_lines = True
 
     def __call__(self) -> Iterator[Contents]:
-        shape, names, rows, present = None, None, 0, 0
+        shape, names, origin, n_rows, filled = None, None, "untyped", 0, 0
         for items, places, is_document in batches(self._source):
-            if is_document and (frame := frame_of(items[0], self._hints)):
+            if is_document and (frame := frame_of(items[0], self._source.hints)):
                 items, names = frame
                 places, self._has_lines = np.arange(len(items)), False
-                if names is not None or (items and isinstance(items[0], dict)):
-                    self._origin = "typed"
-            if shape is None and items:
-                shape = type(items[0])
-                if shape in (list, tuple):
-                    self._keys = dict.fromkeys(range(len(names or items[0])))
-                    if names is None and self._is_header(items[0]):
-                        names, items, places = list(map(str, items[0])), items[1:], places[1:]
-            if not items:
-                continue
-            items = self._checked(items, shape, places)
-            rows, present = rows + len(items), present + sum(map(len, items))
-            if rows * len(self._keys) > 100 * present + limits.MOST_ABSENT_KEYS:
-                raise InvalidData(
-                    f"The records up to the one {self._at(places[-1])} use {len(self._keys):,} keys, and each "
-                    "lacks nearly all. Give them the same keys, or send LIBSVM text."
-                )
-            step = limits.rows_per_chunk(len(self._keys))
-            for start in range(0, len(items), step):
-                given = list(self._keys) if shape is dict else names
-                yield self._chunk(items[start : start + step], places[start : start + step], given)
+                origin = "typed" if names is not None or (items and isinstance(items[0], dict)) else origin
+            if shape is None and items and (shape := type(items[0])) in (list, tuple):
+                self._keys = dict.fromkeys(range(len(names or items[0])))
+                if names is None and self._is_header(items[0]):
+                    names, items, places = list(map(str, items[0])), items[1:], places[1:]
+            if items:
+                items = self._checked(items, shape, places)
+                n_rows, filled = n_rows + len(items), filled + sum(map(len, items))
+                limits.check_filled(n_rows, len(self._keys), filled, self._at(places[-1]))
+                yield from self._chunks(items, places, list(self._keys) if shape is dict else names, origin)
 
     def _at(self, place: int) -> str:
         return f"on line {place}" if self._has_lines else f"in row {place}"
 
     def _is_header(self, row: list[Any]) -> bool:
-        if self._header is not None:
-            return self._header
-        return all(isinstance(cell, str) for cell in row) and self._hints.matches(row)
+        if self._source.options.header is not None:
+            return self._source.options.header
+        return all(isinstance(cell, str) for cell in row) and self._source.hints.matches(row)
 
     def _checked(self, items: list[Any], shape: Any, places: np.ndarray) -> list[Any]:
         """As flat records or as rows, whose keys are then known."""
@@ -93,39 +83,35 @@ class RecordsReader:
             raise InvalidData(f"The item {self._at(places[0])} is empty. Give it at least one column.")
         return items
 
-    def _chunk(self, items: list[Any], places: np.ndarray, given: list[str] | None) -> Contents:
-        if given and _SURROGATE.search("".join(given)):
-            raise InvalidData("A column's name holds half of a Unicode surrogate pair. Correct its `\\u` escape.")
-        names = None if given is None else self._hints.distinct_names(given)
-        self._text |= self._hints.text_columns(names, len(self._keys))
-        by_column = columns_of(items, self._keys) if isinstance(items[0], dict) else zip(*items, strict=True)
-        columns = [
-            self._column(cells, at, names[at] if names else f"x{at}", places) for at, cells in enumerate(by_column)
-        ]
-        lines, unreadable = places if self._has_lines else None, dict(self._unreadable)
-        return Contents(Table(cells_of(columns), names, lines, origin=self._origin, unreadable=unreadable))
+    def _chunks(self, items: list[Any], places: np.ndarray, names: list[str] | None, origin: str) -> Iterator[Contents]:
+        if names and _SURROGATE.search("".join(names)):
+            raise InvalidData(f"A column's name {_HALF_A_PAIR}.")
+        self._typed.declare(names, len(self._keys), self._source.hints)
+        for start in range(0, len(items), step := limits.rows_per_chunk(len(self._keys))):
+            part, own = items[start : start + step], places[start : start + step]
+            columns = columns_of(part, self._keys) if isinstance(part[0], dict) else zip(*part, strict=True)
+            read, lines = partial(self._column, own), own if self._has_lines else None
+            yield Contents(self._typed.table(range(len(part)), columns, read, lines=lines, origin=origin))
 
-    def _column(self, cells: Sequence[Any], at: int, name: str, places: np.ndarray) -> np.ndarray:
+    def _column(self, places: np.ndarray, cells: Sequence[Any], position: int) -> np.ndarray:
         kinds = set(map(type, cells))
-        if at not in self._text and (numbers := _as_numbers(cells, kinds)) is not None:
+        if position not in self._typed.exact and (numbers := _as_numbers(cells, kinds)) is not None:
             return numbers
-        self._text.add(at)
-        if at not in self._unreadable and (found := _first_fault(cells, kinds)):
-            self._unreadable[at] = f"Column {name!r:.60} of the item {self._at(places[found[0]])} {found[1]}."
-        return np.full(len(cells), None) if at in self._unreadable else objects(cells)
+        self._typed.exact.add(position)
+        if not kinds <= {str, type(None)} or not all(map(str.isascii, filter(None, cells))):
+            for row, fault in _faults(cells):
+                raise Unreadable(f"of the item {self._at(places[row])} {fault}")
+        return objects(cells)
 
 
-def _first_fault(cells: Sequence[Any], kinds: set[type]) -> tuple[int, str] | None:
-    if kinds <= {str, type(None)} and all(map(str.isascii, filter(None, cells))):
-        return None
+def _faults(cells: Sequence[Any]) -> Iterator[tuple[int, str]]:
     for row, cell in enumerate(cells):
         if isinstance(cell, list | dict):
-            return row, "holds several values. Give each cell one number or string, or list the column in ignore"
-        if isinstance(cell, int | float) and not abs(cell) <= LARGEST_VALUE:
-            return row, f"is {cell!r:.20}. Replace it with null, or a finite number within ±{LARGEST_VALUE:g}"
-        if isinstance(cell, str) and _SURROGATE.search(cell):
-            return row, "holds half of a Unicode surrogate pair. Correct its `\\u` escape"
-    return None
+            yield row, "holds several values. Give each cell one number or string"
+        elif isinstance(cell, int | float) and not abs(cell) <= LARGEST_VALUE:
+            yield row, f"is {cell!r:.20}. {WITHIN_RANGE}"
+        elif isinstance(cell, str) and _SURROGATE.search(cell):
+            yield row, _HALF_A_PAIR
 
 
 def _as_numbers(cells: Sequence[Any], kinds: set[type]) -> np.ndarray | None:

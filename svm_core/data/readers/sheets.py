@@ -29,7 +29,7 @@ class Sheet(NamedTuple):
     uncalculated: list[Place]
 
 
-def load_sheet(source: Source, kind: str, wanted: str | None, hints: Hints) -> Sheet:
+def load_sheet(source: Source, kind: str) -> Sheet:
     with source.seekable() as file, refusing_damage("workbook"):
         archive = open_zip(file) if kind == "xlsx" else None
         if archive:
@@ -38,12 +38,11 @@ def load_sheet(source: Source, kind: str, wanted: str | None, hints: Hints) -> S
             raise InvalidData("The workbook is encrypted. Save it without a password, or as CSV.")
         file.seek(0)
         with CalamineWorkbook.from_filelike(file) as book:
-            loaded = {
-                name: book.get_sheet_by_name(name, load_merged_cells=not archive) for name in _names(book, wanted)
-            }
+            names = _names(book, source.options.sheet)
+            loaded = {name: book.get_sheet_by_name(name, load_merged_cells=not archive) for name in names}
             limits.check_sheets((sheet.end[0] + 1, sheet.end[1] + 1) for sheet in loaded.values() if sheet.end)
             sheets = {name: sheet.to_python(False, preserve_errors=True) for name, sheet in loaded.items()}
-            if (name := _choose(sheets, hints)) is None:
+            if (name := _choose(sheets, source.hints)) is None:
                 return Sheet("", [], [], [])
             if archive:
                 return Sheet(name, sheets[name], *sheet_xml.merged_and_uncalculated(archive, name))

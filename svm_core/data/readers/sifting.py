@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import NoReturn
 
 import numpy as np
 
@@ -39,7 +38,7 @@ class Sieve:
 
     def sift(self, blocks: Iterable[Rows]) -> Iterator[tuple[Rows, bool]]:
         """Rows that fit the table, and whether they are its last."""
-        for rows, is_last in _with_whole_footer(_with_whole_notes(map(self._filled_body, blocks), self._width)):
+        for rows, is_last in _regrouped(map(self._filled_body, blocks), self._width):
             kept = np.ones(len(rows), bool)
             if not self._heading.all_rows:
                 headers = self._headers(rows)
@@ -201,18 +200,15 @@ class Sieve:
             is_comment = cells[0].startswith(("# ", "##")) or cells == ["#"]
             is_summary = len(cells) < self._width and names_a_summary(cells)
             if self._heading.all_rows or not (is_comment or is_summary):
-                self._refuse(line, cells)
+                raise InvalidData(
+                    f"Line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has {self._width} "
+                    f"column{'s' * (self._width > 1)}; the line begins {cells[0]!r:.40}. Correct or remove it, "
+                    "quote any cell that holds the delimiter, or set `delimiter`."
+                )
             found["notes" if is_comment else "totals"].append(line)
         for kind, lines in found.items():
             self.skip(kind, np.array(lines, int))
         kept &= ~uneven
-
-    def _refuse(self, line: int, cells: list[str]) -> NoReturn:
-        raise InvalidData(
-            f"Line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has {self._width} "
-            f"column{'s' * (self._width > 1)}; the line begins {cells[0]!r:.40}. Correct or remove it, "
-            "quote any cell that holds the delimiter, or set `delimiter`."
-        )
 
 
 def _is_marked(cells: list[str]) -> bool:
@@ -224,30 +220,20 @@ def _is_prose(text: str) -> bool:
     return len(text.split()) > 2 or len(text.encode()) > 2 * len(text) > 12
 
 
-def _with_whole_notes(blocks: Iterable[Rows], width: int) -> Iterator[Rows]:
-    """Joins two blocks if a note may lie where they meet, since it is told by the rows around it."""
+def _regrouped(blocks: Iterable[Rows], width: int) -> Iterator[tuple[Rows, bool]]:
+    """The blocks, and whether each is the last. That one is long enough to hold a footer and some rows above.
+
+    Two are joined if a note may lie where they meet, since it is told by the rows around it.
+    """
 
     def may_be_note(rows: Rows, at: int) -> bool:
         start = int(rows.starts[at])
         return bool(np.isnan(rows.numbers[start]) and (rows.counts[at] < width or not rows.cells[start + width - 1]))
 
-    held, is_joined = None, False
+    waiting, is_joined = deque[Rows](), False
     for rows in filter(len, blocks):
-        if held and not is_joined and (may_be_note(held, -1) or may_be_note(rows, 0)):
-            held, is_joined = Rows.joined([held, rows]), True
-            continue
-        if held:
-            yield held
-        held, is_joined = rows, False
-    if held:
-        yield held
-
-
-def _with_whole_footer(blocks: Iterable[Rows]) -> Iterator[tuple[Rows, bool]]:
-    """The blocks, and whether each is the last. That one is long enough to hold a footer and some rows above."""
-    waiting: deque[Rows] = deque()
-    for rows in blocks:
-        waiting.append(rows)
+        is_joined = bool(waiting) and not is_joined and (may_be_note(waiting[-1], -1) or may_be_note(rows, 0))
+        waiting.append(Rows.joined([waiting.pop(), rows]) if is_joined else rows)
         while sum(map(len, waiting)) - len(waiting[0]) > MOST_FOOTER_ROWS:
             yield waiting.popleft(), False
     if waiting:

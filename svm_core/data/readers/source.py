@@ -5,22 +5,22 @@ import codecs
 import gzip
 import io
 import json
-import lzma
 import re
 import shutil
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from svm_core.data.readers import limits
+from svm_core.data.readers.contents import Hints
 from svm_core.errors import InvalidData, InvalidSetting, StorageFailed, SvmError
+from svm_core.params import FileOptions
 
 # The codecs that read a byte-order mark.
 MARKED = {"utf-8-sig", "utf-16", "utf-32"}
@@ -28,13 +28,17 @@ MARKED = {"utf-8-sig", "utf-16", "utf-32"}
 NOT_FOR_FILES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape", "utf-7"}
 # Control characters, but for the white space, the terminal's escape and the separators that text can hold.
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+_COMPRESSED = re.compile(rb"(?P<gzip>\x1f\x8b)|BZh\d(1AY&SY|\x17rE8P)")
 _SAMPLE_BYTES = 4096
 
 
 @dataclass(frozen=True)
 class Source:
+    """A file, with what its owner and the caller say about it."""
+
     path: Path
-    encoding: str | None = None
+    options: FileOptions = field(default_factory=FileOptions.model_construct)
+    hints: Hints = field(default_factory=Hints)
     # Whether the rows are passed on and not kept, so that their number is no concern.
     streamed: bool = False
     # The file to read, if `path` is a zip archive.
@@ -65,11 +69,10 @@ class Source:
     def text(self, size: int) -> Iterator[str]:
         """The text, in pieces of that many characters, with every kind of line ending as `\\n`."""
         try:
-            with self._decoded("strict") as stream:
-                while piece := stream.read(size):
-                    if "\0" in piece:
-                        raise self._not_text()
-                    yield piece
+            for piece in self._decoded(size, "strict"):
+                if "\0" in piece:
+                    raise self._not_text()
+                yield piece
         except UnicodeError:
             raise self._not_text() from None
 
@@ -97,27 +100,28 @@ class Source:
     @contextmanager
     def _bytes(self) -> Iterator[IO[bytes]]:
         with self.path.open("rb") as file:
-            magic = file.peek(10)
+            packed: Any = None
             if self.member is not None:
                 with refusing_damage("zip archive"):
-                    member: Any = open_zip(file, streamed=self.streamed).open(self.member)
-                yield io.BufferedReader(_Unpacking(member, file, self.streamed))
-            elif magic.startswith(b"\x1f\x8b"):
-                yield io.BufferedReader(_Unpacking(gzip.GzipFile(fileobj=file), file, self.streamed))
-            elif re.match(rb"BZh\d(1AY&SY|\x17rE8P)", magic):
-                yield io.BufferedReader(_Unpacking(bz2.BZ2File(file), file, self.streamed))
-            else:
-                yield file
+                    packed = open_zip(file, streamed=self.streamed).open(self.member)
+            elif magic := _COMPRESSED.match(file.peek(10)):
+                packed = gzip.GzipFile(fileobj=file) if magic["gzip"] else bz2.BZ2File(file)
+            yield file if packed is None else io.BufferedReader(_Unpacking(packed, file, self.streamed))
 
-    @contextmanager
-    def _decoded(self, errors: str) -> Iterator[IO[str]]:
+    def _decoded(self, size: int, errors: str) -> Iterator[str]:
         with self._bytes() as stream, io.TextIOWrapper(stream, self._codec, errors) as text:
-            yield text
+            while piece := text.read(size):
+                yield piece
 
     @cached_property
     def _codec(self) -> str:
-        codec = json.detect_encoding(self.start(4))  # Reads a byte-order mark, whatever follows it.
-        return codec if codec in MARKED else _known_codec(self.encoding or "utf-8")
+        if (marked := json.detect_encoding(self.start(4))) in MARKED:  # Reads a byte-order mark, whatever follows it.
+            return marked
+        given = self.options.encoding or "utf-8"
+        with suppress(LookupError, ValueError):
+            if (codec := codecs.lookup(given).name) not in NOT_FOR_FILES and "a".encode(codec):
+                return codec
+        raise InvalidSetting(f"`encoding` {given!r} is unknown. Give one such as utf-8, cp1252 or gb18030.")
 
     def _not_text(self) -> InvalidData:
         """Only a file that an encoding could mend is told to set one."""
@@ -144,8 +148,8 @@ class Source:
     def _first_fault(self) -> tuple[int, str]:
         line = 1
         # UTF-16 without the mark that gives its byte order cannot be decoded at all.
-        with suppress(UnicodeError), self._decoded("replace") as stream:
-            while piece := stream.read(limits.CHUNK_CHARACTERS):
+        with suppress(UnicodeError):
+            for piece in self._decoded(limits.CHUNK_CHARACTERS, "replace"):
                 if fault := re.search("[\0\ufffd]", piece):
                     return line + piece.count("\n", 0, fault.start()), fault[0]
                 line += piece.count("\n")
@@ -167,27 +171,21 @@ class _Unpacking(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        try:
+        with refusing_damage("compressed file", "Compress it again, or send it uncompressed"):
             count = self._stream.readinto(buffer)
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
-            raise InvalidData(
-                "The compressed file is damaged or cut short. Compress it again, or send it uncompressed."
-            ) from None
         limits.check_unpacked(self._stream.tell(), self._packed.tell(), streamed=self._streamed)
         return count
 
 
 @contextmanager
-def refusing_damage(kind: str) -> Iterator[None]:
+def refusing_damage(kind: str, remedy: str = "Save it again, or as CSV") -> Iterator[None]:
     """Libraries fail on a damaged file in any number of ways, with words that would not help its owner."""
     try:
         yield
     except (SvmError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:  # A panic in Rust is no Exception.
-        raise InvalidData(
-            f"The file is damaged, cut short, or not a {kind} that can be read. Save it again, or as CSV."
-        ) from error
+        raise InvalidData(f"The file is damaged, cut short, or not a {kind} that can be read. {remedy}.") from error
 
 
 def open_zip(file: IO[bytes], *, streamed: bool = False) -> zipfile.ZipFile:
@@ -195,13 +193,3 @@ def open_zip(file: IO[bytes], *, streamed: bool = False) -> zipfile.ZipFile:
     unpacked = sum(member.file_size for member in archive.infolist())
     limits.check_unpacked(unpacked, file.seek(0, io.SEEK_END), streamed=streamed)
     return archive
-
-
-def _known_codec(encoding: str) -> str:
-    try:
-        name = codecs.lookup(encoding).name
-        if name not in NOT_FOR_FILES and "a".encode(name):
-            return name
-    except (LookupError, ValueError):
-        pass
-    raise InvalidSetting(f"`encoding` {encoding!r} is unknown. Give one such as utf-8, cp1252 or gb18030.")

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from python_calamine import CellError
 
 from svm_core.data.readers import limits
-from svm_core.data.readers.contents import Contents, Hints, Reader
+from svm_core.data.readers.contents import Contents, Reader
 from svm_core.data.readers.grid import Grid
-from svm_core.data.readers.header import Heading, find_heading
+from svm_core.data.readers.header import find_heading
 from svm_core.data.readers.merged_cells import fill_down, join_header
 from svm_core.data.readers.numbers import decimal_mark
 from svm_core.data.readers.rows import Row, Rows
@@ -20,14 +19,13 @@ from svm_core.data.readers.sheets import HEAD_ROWS, Sheet, is_filled, load_sheet
 from svm_core.data.readers.source import Source
 from svm_core.data.table import Table
 from svm_core.errors import InvalidData
-from svm_core.params import FileOptions
 
 # Stands, with its cell's name, for a formula without a result. XML cannot hold this character.
 NO_RESULT = "\uffff"
 
 
-def workbook_reader(source: Source, kind: str, options: FileOptions, hints: Hints) -> Reader:
-    sheet = load_sheet(source, kind, options.sheet, hints)
+def workbook_reader(source: Source, kind: str) -> Reader:
+    sheet, options, hints = load_sheet(source, kind), source.options, source.hints
     _mark_uncalculated(sheet)
     filled = [(line, cells) for line, cells in enumerate(sheet.cells, 1) if any(map(is_filled, cells))]
     margin = min((next(at for at, c in enumerate(cells) if is_filled(c)) for _, cells in filled), default=0)
@@ -45,7 +43,9 @@ def workbook_reader(source: Source, kind: str, options: FileOptions, hints: Hint
         rows = spelled([(line, sheet.cells[line - 1])]) + rows_from(line + 1)
         joined = find_heading(rows, options.model_copy(update={"header_line": line}), hints)
         heading = replace(joined, titles=heading.titles)
-    _check_names(heading, sheet)
+    for name in heading.names or ():
+        if name.startswith(NO_RESULT):
+            raise InvalidData(f"{_no_result(name, sheet)}.")
     body = [row for row in filled if row[0] > heading.last_line]
     guesses = fill_down(sheet, {line for line, _ in body}) if options.fill_merged else ()
     if options.all_rows and body:
@@ -84,25 +84,17 @@ def _no_result(mark: str, sheet: Sheet) -> str:
     )
 
 
-def _check_names(heading: Heading, sheet: Sheet) -> None:
-    for name in heading.names or ():
-        if name.startswith(NO_RESULT):
-            raise InvalidData(f"{_no_result(name, sheet)}.")
-
-
 def _without_uncalculated(table: Table, sheet: Sheet, known: dict[str, str]) -> Table:
     """A column with such a formula is refused only if it is used. `known` remembers those of other chunks."""
-    if not isinstance(table.cells, tuple):
-        return table
-    columns, unreadable = list(table.cells), {}
-    for position, column in enumerate(columns):
+    unreadable = {}
+    for position, column in enumerate(table.cells if isinstance(table.cells, tuple) else ()):
         name = table.name(position)
         marks = (cell for cell in column if cell and cell[0] == NO_RESULT)
         if name not in known and column.dtype == object and (mark := next(marks, None)):
             known[name] = f"{_no_result(mark, sheet)}, or list the column {name!r:.60} in ignore."
         if name in known:
-            columns[position], unreadable[position] = np.full(len(column), None), known[name]
-    return replace(table, cells=tuple(columns), unreadable=unreadable)
+            column[:], unreadable[position] = None, known[name]
+    return replace(table, unreadable=unreadable)
 
 
 def _spell(cell: Any, decimal: str) -> str:
