@@ -5,10 +5,9 @@ import numpy as np
 
 def deal(strata: np.ndarray, groups: np.ndarray | None, shares: np.ndarray, seed: int) -> np.ndarray:
     """The part of each row. Rows of one group stay together. `shares` are equal, or there are two."""
-    generator = np.random.default_rng(seed)
     if groups is not None:
-        return _deal_groups(strata, np.unique(groups, return_inverse=True)[1], shares, generator)
-    shuffled, turns = generator.permutation(len(strata)), np.arange(len(strata))
+        return _deal_groups(strata, np.unique(groups, return_inverse=True)[1], shares, seed)
+    shuffled, turns = np.random.default_rng(seed).permutation(len(strata)), np.arange(len(strata))
     if len(shares) == 2:
         hands = np.diff(np.floor(np.append(turns, len(turns)) * shares[1] + 0.5)).astype(np.intp)
     else:
@@ -24,16 +23,14 @@ def in_order(times: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.sort(times)[starts], times, side="right")
 
 
-def _deal_groups(
-    strata: np.ndarray, groups: np.ndarray, shares: np.ndarray, generator: np.random.Generator
-) -> np.ndarray:
+def _deal_groups(strata: np.ndarray, groups: np.ndarray, shares: np.ndarray, seed: int) -> np.ndarray:
     """Largest group first, each to the part that is shortest of the group's class."""
     sizes = np.bincount(groups)
     # A group counts as of its rarest class, which is the hardest to spread.
     rarity = np.argsort(np.argsort(np.bincount(strata)))
     kinds = np.full(len(sizes), len(rarity))
     np.minimum.at(kinds, groups, rarity[strata])
-    shuffled = generator.permutation(len(sizes))
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
     loads, totals = np.zeros((len(rarity), len(shares))), np.zeros(len(shares))
     parts = np.empty(len(sizes), np.intp)
     for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:

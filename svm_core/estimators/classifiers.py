@@ -36,10 +36,13 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A value per row for two classes; else one per class or, with shape "ovo", per pair of classes."""
-        if self._fitted().machines.pairwise and self.decision_function_shape == "ovo":
+        if self._gives_pairs():
             machines, rows, n_threads = self._query(X)
             return np.asarray(self._fitted().sign * machines.values(rows, n_threads))
         return self._outcome(X).decision_values
+
+    def _gives_pairs(self) -> bool:
+        return self._fitted().machines.pairwise and self.decision_function_shape == "ovo"
 
     def _has_probabilities(self) -> bool:
         if self.probability in _OFF:

@@ -30,7 +30,7 @@ def _set_shapes(operator: Any) -> None:
     if is_classifier(model):
         labels = StringTensorType if isinstance(model.classes_[0], str) else Int64TensorType
         operator.outputs[0].type = labels([n_rows])
-        operator.outputs[1].type.shape = [n_rows, None if _gives_pairs(model) else len(model.classes_)]
+        operator.outputs[1].type.shape = [n_rows, None if model._gives_pairs() else len(model.classes_)]
     else:
         for output in operator.outputs:
             output.type.shape = [n_rows, 1]
@@ -75,15 +75,11 @@ def _classified(graph: Graph, model: BaseSVC, values: str, options: dict[str, An
     labels = graph.Gather(classes, graph.ArgMax(weighted, axis=1, keepdims=0))
     if machines.sigmoids is not None and not options["raw_scores"]:
         return [labels, deciding]
-    if _gives_pairs(model) and options["zipmap"] is False:  # A map has an entry for each class.
+    if model._gives_pairs() and options["zipmap"] is False:  # A map has an entry for each class.
         return [labels, graph.Neg(values)]
     # Of two classes, skl2onnx's own converter puts the decision value first. An estimator that holds this one
     # sets `raw_scores`, and reads the second column as the second class's.
     return [labels, graph.Neg(scores) if n_classes == 2 and options["raw_scores"] is None else scores]
-
-
-def _gives_pairs(model: BaseSVC) -> bool:
-    return model._fitted().machines.pairwise and model.decision_function_shape == "ovo"
 
 
 def _add_graph(container: Any, operator: Any, graph: Graph, prefix: str) -> None:

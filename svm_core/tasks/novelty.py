@@ -1,13 +1,13 @@
 """Novelty: one machine encloses the normal rows, and predicts 1 for normal and -1 for novel."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from svm_core.data.columns.novelty import novelty_labels
 from svm_core.data.columns.schema import Schema
 from svm_core.data.labelled import LabelledRows
 from svm_core.data.table import Guess, spelled
@@ -23,6 +23,11 @@ from svm_core.tasks.scores import Scores
 
 _MOST_QUOTED = 10
 _LEEWAY = 0.0005  # In units of tol: more than rounding moves a decision value.
+_NORMAL, _NOVEL = 1, -1
+_WORDS = dict.fromkeys(("normal", "inlier", "usual", "benign", "ok"), _NORMAL) | dict.fromkeys(
+    ("novel", "novelty", "anomaly", "anomalous", "abnormal", "outlier", "unusual"), _NOVEL
+)
+_TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
 class Novelty(Task):
@@ -47,7 +52,7 @@ class Novelty(Task):
         if rows.labels is None and rows.target is None:
             return rows, _unlabelled(rows)
         rows = rows.with_names()
-        values = novelty_labels(rows.labels, rows.table, rows.target)
+        values = _read_labels(rows)
         return replace(rows, guesses=_kinds_of_novel(rows, values)), values
 
     def dual(self, rows: np.ndarray, values: np.ndarray, bounds: np.ndarray, params: Params, radius: Radius) -> Dual:
@@ -80,6 +85,42 @@ class Novelty(Task):
 
 def _unlabelled(rows: LabelledRows) -> np.ndarray:
     return np.zeros(rows.table.n_rows, np.uint16)
+
+
+def _read_labels(rows: LabelledRows) -> np.ndarray:
+    """A 1 or a `true` means normal to some and novel to others, so it counts only if its column's name says which."""
+    table, labels, texts = rows.table, rows.labels, list(map(_plain, rows.labels))
+    if "" in texts:
+        raise InvalidData(f"The label in {table.place(texts.index(''))} is missing. Fill it in, or remove the row.")
+    if (meanings := _meanings(set(texts), rows.column or "")) is None:
+        row = next((row for row, text in enumerate(texts) if text not in ("1", "-1")), 0)
+        raise InvalidData(
+            f"The label {spelled(labels[row])} in {table.place(row)} does not say whether its row is normal or novel. "
+            "Label the rows 1 (normal) and -1 (novel), or 'normal' and 'novel'; or name a column of true and false "
+            "'is_novel' or 'is_normal'."
+        )
+    return np.array([meanings[text] for text in texts], np.float64)
+
+
+def _plain(label: Any) -> str:
+    if label is None or label != label:
+        return ""
+    return re.sub(r"^\+(?=1)|[.,]0*$", "", str(label).strip().casefold())
+
+
+def _meanings(texts: set[str], name: str) -> dict[str, int] | None:
+    """None unless there is just one way to read them."""
+    named = _WORDS.get(re.sub(r"^is|flag$|label$", "", re.sub(r"[\W_]", "", name.casefold())))
+    if texts <= {"1", "-1"}:
+        # Under `anomaly`, a column of ones may be our normal rows, or its own novel ones.
+        return None if named == _NOVEL and "-1" not in texts else {"1": _NORMAL, "-1": _NOVEL}
+    if texts <= _TRUTHS.keys():
+        return None if named is None else {text: named if _TRUTHS[text] else -named for text in texts}
+    known = {text: _WORDS[text] for text in texts if text in _WORDS}
+    if len(known) == len(texts):
+        return known
+    # Beside the word for a normal row, the others name kinds of novel one.
+    return dict.fromkeys(texts, _NOVEL) | known if _NORMAL in known.values() else None
 
 
 def _kinds_of_novel(rows: LabelledRows, values: np.ndarray) -> list[Guess]:
