@@ -92,16 +92,16 @@ def _slopes(
 
     `pulls` are the vectors' coefficients, for each row or for all. `rest` is each vector's sum over other features.
     """
+    size = np.abs(pulls).max(initial=1e-300)  # A regression's are in the target's units, which float32 may not hold.
     if formula.term in _TERMS:
-        return _slopes_term_by_term(formula, vectors, rows, others[0], pulls, rest)[None]
+        return np.asarray(size * _slopes_term_by_term(formula, vectors, rows, others[0], pulls / size, rest)[None])
     if formula.term == formulas.PRODUCT:  # A power may overflow float32.
         weights = _shape_slopes(formula, (formula.scale * rows) @ vectors.T + formula.constant) * pulls
         return np.broadcast_to(formula.scale * (weights @ vectors), others.shape)
     # Far from the origin, the squares would cancel.
     origin, unit = rows[0] if isinstance(vectors, np.ndarray) else 0.0, math.sqrt(-formula.scale)
     if isinstance(vectors, np.ndarray):
-        points = np.subtract(vectors, origin, out=np.empty(vectors.shape, np.float32))
-        points *= unit
+        points = np.multiply(vectors - origin, unit, out=np.empty(vectors.shape, np.float32))
         squares = np.einsum("ij,ij->i", points, points)
     else:
         points = (vectors * unit).astype(np.float32)
@@ -111,8 +111,8 @@ def _slopes(
     arguments -= (squares - formula.scale * rest).astype(np.float32)
     arguments -= np.einsum("ij,ij->i", starts, starts)[:, None]
     weights = _shape_slopes(formula, arguments)
-    weights *= pulls.astype(np.float32)
-    return np.asarray(unit * (2 * (weights @ points) - (starts + ends) * weights.sum(axis=1)[:, None]))
+    weights *= (pulls / size).astype(np.float32)
+    return np.asarray(size * unit * (2.0 * (weights @ points) - (starts + ends) * weights.sum(axis=1)[:, None]))
 
 
 def _slopes_term_by_term(

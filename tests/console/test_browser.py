@@ -107,6 +107,10 @@ def test_plots_load_in_the_systems_theme_and_on_the_chosen_columns(page, client)
         page.get_by_label("Across").scroll_into_view_if_needed()
         page.get_by_label("Across").select_option("x2")
     assert plot.value.ok
+    with page.expect_response(re.compile(r"effect\.svg\?theme=dark&column=x1")) as plot:
+        page.get_by_label("Column", exact=True).scroll_into_view_if_needed()
+        page.get_by_label("Column", exact=True).select_option("x1")
+    assert plot.value.ok
     for image in page.locator("figure img").all():
         image.scroll_into_view_if_needed()
         expect(image).not_to_have_js_property("naturalWidth", 0)

@@ -81,7 +81,7 @@ def test_a_damaged_side_file_is_named_and_can_be_done_without(server, client):
     side_file.write_bytes(side_file.read_bytes()[:-9])
     assert side_file.stem in problem_detail(client.get(f"/models/{model_id}/plots/roc.svg"), 409, "model_damaged")
     side_file.unlink()
-    assert names(client, model_id) == ["boundary", "weights"]
+    assert names(client, model_id) == ["boundary", "importance", "effect", "weights"]
     assert "Only 2 support vectors" in client.get(f"/models/{model_id}/plots/boundary.svg").text
 
 

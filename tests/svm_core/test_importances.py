@@ -77,6 +77,16 @@ def test_a_wide_table_lists_only_its_first_columns(kernel, n_classes):
     assert 0.9 < sum(found.values()) <= 1 + 1e-9
 
 
+@pytest.mark.parametrize("size", [1e-60, 1e60])
+def test_units_change_nothing(size):
+    rows = np.random.default_rng(0).normal(size=(300, 60))
+    plain, scaled = (
+        shares(fit(rows * unit, rows[:, 1] * unit, task="regression", scale_target=True, gamma=0.01 / unit**2))
+        for unit in (1, size)
+    )
+    assert scaled == pytest.approx(plain, abs=1e-3)
+
+
 def test_rows_without_weight_do_not_count():
     rows = np.random.default_rng(0).normal(size=(200, 3))
     rows[100:, 2] *= 1e6
