@@ -10,6 +10,7 @@ from svm_core.data.targets import Targets
 from svm_core.features import Features
 from svm_core.model import slopes
 from svm_core.model.machines import Machines
+from svm_core.model.regions import RegionalMachines
 from svm_core.model.summary import MOST_LISTED, Importance
 
 # In rows. With fewer than `_FEWEST_PREDICTED`, slopes at more rows tell more than predictions do.
@@ -58,7 +59,8 @@ def _plan(machines: Machines, matrix: Matrix, n_columns: int, work: float) -> _P
         return _Plan(False, affordable((_WORK_OF_A_CELL + n_machines) * n_held, _FEWEST), n_held + n_machines)
     n_swaps = 1 + min(n_columns, 2 * n_held)
     to_predict = n_swaps * (machines.work_per_row + _WORK_OF_A_CELL * n_held)
-    if _FEWEST_PREDICTED * to_predict <= work + _WORK_TO_START or n_columns <= _FEW_COLUMNS:
+    has_slopes = n_columns > _FEW_COLUMNS and not isinstance(machines, RegionalMachines)
+    if _FEWEST_PREDICTED * to_predict <= work + _WORK_TO_START or not has_slopes:
         return _Plan(True, affordable(to_predict, _FEWEST_PREDICTED, _MOST_PREDICTED), n_swaps * (n_held + n_machines))
     width = min(matrix.shape[1], 2 * _FEWEST * n_held)
     if not slopes.shares_a_pass(machines):

@@ -16,7 +16,8 @@ from svm_core.plots.evidence import Sample
 
 _MOST_TICKS = 300
 _OUTER_SHARE = 0.005  # Of the rows at each end, which would stretch the axis.
-_SECONDS_IN_A_DAY = 86_400
+_SECONDS_IN_A_DAY, _DAYS_IN_A_YEAR = 86_400, 365.2425
+_FARTHEST_DAY = 300_000  # From 1970. Beyond it years are shown as numbers, since an axis of dates ends with 9999.
 
 
 class ColumnValues(NamedTuple):
@@ -51,7 +52,9 @@ def _of_number(features: Features, column: int, number: int, sample: Sample, mos
     else:
         values, cells = np.linspace(*scaling.unscaled(number, levels[[0, -1]]), most), np.zeros((most, len(own)))
         cells[:, 0] = scaling.scaled(number, values)
-    if kind == "date":
+    if kind == "date" and np.abs(values).max() > _FARTHEST_DAY:
+        values, seen = (1970 + days / _DAYS_IN_A_YEAR for days in (values, seen))
+    elif kind == "date":
         values, seen = ((days * _SECONDS_IN_A_DAY).round().astype("datetime64[s]") for days in (values, seen))
     half, unit = features.origin(number)[1], schema.units.get(int(schema.used[column]))
     name = schema.feature_name(column) + f": {half}" * bool(half) + f" ({unit})" * bool(unit)

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svm_core.data.matrix import Matrix, as_dense, as_matrix
 from svm_core.errors import InvalidSetting
+from svm_core.model.regions import RegionalMachines
 from svm_core.model.trained import TrainedModel
 from svm_core.params import NON_NEGATIVE_KERNELS
 from svm_core.plots.evidence import Sample
@@ -43,8 +44,9 @@ class Plane:
 
     @property
     def _flattens(self) -> bool:
-        kernel = self.model.machines.kernel
-        return kernel.name in ("linear", "rbf") and kernel.embedding is None
+        machines = self.model.machines
+        is_plain = machines.kernel.embedding is None and not isinstance(machines, RegionalMachines)
+        return is_plain and machines.kernel.name in ("linear", "rbf")
 
     @property
     def affordable_points(self) -> int:
@@ -140,7 +142,9 @@ def projection(model: TrainedModel, sample: Sample) -> Plane:
     machines, matrix, targets = model.machines, sample.matrix, sample.targets
     if not model.task.supervised and not machines.kernel.is_linear:
         return _led_by(model, sample, np.empty((0, matrix.shape[1])), "")
-    planes = [_led_by(model, sample, as_dense(machines.w_of(slice(_MOST_LEADING))), "across the boundary")]
+    planes = []
+    if not isinstance(machines, RegionalMachines):
+        planes.append(_led_by(model, sample, as_dense(machines.w_of(slice(_MOST_LEADING))), "across the boundary"))
     if len(machines.b) > 1 or not machines.kernel.is_linear:
         common = commonest(np.bincount(targets), min(_MOST_LEADING, len(set(targets))))
         means = np.array([_mean(matrix, sample.weights * (targets == number)) for number in common])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from svm_core.data.table import table_from_rows
-from svm_core.plots import effect, plane
+from svm_core.plots import effect, kinds, plane
 from svm_core.plots.canvas import Canvas
 from svm_core.plots.kinds import PlotOptions
 from tests.service.test_plots import RECORDS, TEXTS, X3, Y3, trained, words
@@ -50,6 +50,18 @@ def test_dates_words_and_classes_are_named():
     assert "2001-Feb" in words(*trained(RECORDS, [True, False, False] * 8), "effect", column="born")
     assert {"good", "bad"} <= set(words(*trained(TEXTS, [0, 1] * 15), "effect"))
     assert {"0", "1", "2", "probability"} <= set(words(*trained(X3, Y3, probability=True), "effect"))
+
+
+def test_a_date_in_the_year_9999_is_drawn():
+    records = [record | {"born": f"9999-12-{1 + row:02}"} if row % 2 else record for row, record in enumerate(RECORDS)]
+    assert "8000" in words(*trained(records, [0, 1] * 12), "effect", column="born")
+
+
+@pytest.mark.slow
+def test_a_model_with_regions_has_every_plot():
+    model, found = trained(np.tile(X3, 2), Y3, kernel="rbf", regions=2)
+    for plot in kinds.available(model.summary, has_rows=True):
+        assert plot.title in words(model, found, plot.name)
 
 
 def test_a_model_without_importances_has_them_worked_out_from_its_support_vectors():

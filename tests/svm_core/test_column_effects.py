@@ -81,6 +81,13 @@ def test_sampled_orders_are_exact_while_columns_act_only_in_pairs():
     assert as_array(effects_of(model, rows[:1])) == pytest.approx(exact(model, rows[:1]), abs=1e-9)
 
 
+@pytest.mark.parametrize("settings", [{"regions": 3}, {"target_scale": "log"}])
+def test_regions_and_a_log_target_are_explained_as_any_other(settings):
+    rows = np.random.default_rng(0).normal(size=(300, 4))
+    model = fit(rows, np.exp(rows[:, 0] * rows[:, 1]), task="regression", **settings)
+    assert as_array(effects_of(model, rows[:2])) == pytest.approx(exact(model, rows[:2]), abs=1e-9)
+
+
 def test_a_kernel_with_curves_is_explained_as_any_other():
     rows = made_up_rows(40)
     model = fit(rows, rows[:, 0] > 0)

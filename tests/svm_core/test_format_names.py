@@ -34,11 +34,12 @@ NAMES = {
     "manifest.features": "counts_surplus encoders scaling schema",
     "manifest.kernel": "coef0 degree function gamma name",
     "manifest.summary": """
-        b classes columns epsilon feature_names fit machines margin_width metrics n_columns n_machines n_rows
-        n_support params search support target_factor task top_features w warnings
+        b classes columns epsilon feature_names fit importances machines margin_width metrics n_columns n_machines
+        n_rows n_support params search support target_factor task top_features w warnings
     """,
     "manifest.summary.columns": "missing name type unit used",
     "manifest.summary.fit": "converged iterations kkt_gap objective seconds solver",
+    "manifest.summary.importances": "column importance",
     "manifest.summary.machines": "negative positive",
     "manifest.summary.metrics": "train validation",
     "manifest.summary.metrics.train": "accuracy balanced_accuracy mae novel_share r2 rmse",

@@ -87,6 +87,12 @@ def test_units_change_nothing(size):
     assert scaled == pytest.approx(plain, abs=1e-3)
 
 
+def test_regions_have_importances():
+    rows = np.random.default_rng(0).normal(size=(1200, 30))
+    found = shares(fit(rows, rows[:, 7] + rows[:, 9] > 0, regions=3))
+    assert set(list(found)[:2]) == {"x7", "x9"}
+
+
 def test_rows_without_weight_do_not_count():
     rows = np.random.default_rng(0).normal(size=(200, 3))
     rows[100:, 2] *= 1e6
