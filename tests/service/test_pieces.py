@@ -80,6 +80,14 @@ def test_the_answer_and_its_warnings_are_those_of_the_whole(model, oddness):
         assert found == rounded(whole)
 
 
+def test_a_late_sentinel_is_listed_where_the_whole_lists_it(model):
+    rows = records(1, 0.01)
+    rows[55]["n7"] = -99999
+    whole = answer_at_once(model, query(rows), False)["warnings"]
+    assert whole[0]["code"] == "sentinel"
+    assert answer(model, query(rows), False)["warnings"] == whole
+
+
 def test_a_table_has_one_header_and_every_row(model):
     asked = query(records(1), keep=["colour"])
     found, whole = (
