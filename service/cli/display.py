@@ -1,4 +1,4 @@
-"""What the commands show to people. Users' text is never markup."""
+"""What the commands print. Users' text is never markup."""
 
 import sys
 from collections.abc import Iterable
@@ -8,8 +8,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from svm_core.interface.report import Section, summary_sections, worded
+from svm_core.interface.report import Section, score_sections, summary_sections, worded
+from svm_core.model.results import Evaluation
 from svm_core.model.summary import Notice, Summary
+from svm_core.workflows.answers import as_json
 
 console = Console(markup=False, emoji=False, highlight=False)
 
@@ -19,13 +21,22 @@ def print_warnings(warnings: Iterable[dict[str, Any]]) -> None:
         print("svm:", worded(Notice(**warning)), file=sys.stderr)
 
 
-def print_summary(summary: Summary) -> None:
-    print_sections(summary_sections(summary))
-    for warning in summary.warnings:
-        console.print(worded(warning))
+def print_summary(summary: Summary, json: bool) -> None:
+    if json:
+        sys.stdout.buffer.write(as_json(summary.model_dump(mode="json")) + b"\n")
+    else:
+        _print_sections(summary_sections(summary), map(worded, summary.warnings))
 
 
-def print_sections(sections: Iterable[Section]) -> None:
+def print_scores(scores: Evaluation, json: bool) -> None:
+    if json:
+        sys.stdout.buffer.write(as_json(scores) + b"\n")
+    else:
+        _print_sections(score_sections({"score": scores}))
+        print_warnings(scores.get("warnings", ()))
+
+
+def _print_sections(sections: Iterable[Section], notes: Iterable[str] = ()) -> None:
     for header, rows in sections:
         columns = [
             Column(name, justify="right" if position else "left", overflow="fold")
@@ -36,3 +47,5 @@ def print_sections(sections: Iterable[Section]) -> None:
             table.add_row(*row)
         console.print(table)
         console.print()
+    for note in notes:
+        console.print(note)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from service.forms import read_fields, value_kinds
-from svm_core.params import FileOptions, Settings
+from svm_core.params import FileOptions
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -35,19 +35,15 @@ def with_flags(*schemas: type[BaseModel], but: Collection[str] = ()) -> Callable
     return decorate
 
 
-def read_flags(schema: type[Settings], flags: dict[str, Any]) -> Settings:
+def as_keywords(schema: type[BaseModel], flags: dict[str, Any]) -> dict[str, Any]:
+    """For the library: the settings that were given."""
     fields = [
         (name, str(text))
         for name, value in flags.items()
         for text in (value if isinstance(value, list) else [value])
         if text is not None
     ]
-    return read_fields(schema, fields)
-
-
-def as_keywords(schema: type[BaseModel], flags: dict[str, Any]) -> dict[str, Any]:
-    """For the library: the settings that were given."""
-    settings = read_flags(schema, flags)
+    settings = read_fields(schema, fields)
     return {name: getattr(settings, name) for name in settings.model_fields_set}
 
 

@@ -9,19 +9,17 @@ from cyclopts import Parameter
 
 import svm_core
 from service.cli import display
-from service.cli.flags import as_keywords, read_flags, with_flags
+from service.cli.flags import as_keywords, with_flags
 from service.cli.paths import check_output, source
 from svm_core.data.readers import read_chunks
 from svm_core.errors import InvalidSetting
 from svm_core.formats.disk import range_path
 from svm_core.formats.libsvm.exporting import needs_ranges
 from svm_core.interface.progress import Progress, reporting
-from svm_core.interface.report import score_sections
 from svm_core.interface.rows import File
-from svm_core.model.summary import Summary
 from svm_core.plots import kinds
 from svm_core.runtime.threads import available_cores
-from svm_core.workflows.answers import as_csv, as_json, as_json_lines
+from svm_core.workflows.answers import as_csv, as_json_lines
 from svm_core.workflows.options import EvaluateSettings, PredictOptions, TrainOptions
 from svm_core.workflows.pieces import Warnings
 from svm_core.workflows.predicting import Query, answer_pieces, prediction_hints
@@ -48,14 +46,14 @@ def train(data: Data, /, *, output: Output, json: Json = False, validation: Vali
         settings = as_keywords(TrainOptions, flags) | {"validation": source(Path(validation))}
     model = svm_core.train(source(data), **settings)
     model.save(output)
-    _describe(model.summary, json)
+    display.print_summary(model.summary, json)
 
 
 @with_flags(PredictOptions)
 def predict(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any) -> None:
     # As `Model.predict_table`, but a chunk at a time, so that the file may be larger than memory.
-    trained, options, file = svm_core.load(model).trained, read_flags(PredictOptions, flags), File(source(data))
-    notices = Warnings(trained)
+    trained, options = svm_core.load(model).trained, PredictOptions(**as_keywords(PredictOptions, flags))
+    file, notices = File(source(data)), Warnings(trained)
     # A bar would tear the rows that scroll past it.
     with reporting(False if sys.stdout.isatty() else None) as report, file.on_disk() as path:
         for chunk in read_chunks(path, options, prediction_hints(trained, file.name, options)):
@@ -73,15 +71,11 @@ def predict(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any
 def evaluate(model: ModelFile, data: Data, /, *, json: Json = False, **flags: Any) -> None:
     with warnings.catch_warnings(action="ignore", category=svm_core.SvmWarning):  # The scores list them too.
         scores = svm_core.load(model).evaluate(source(data), **as_keywords(EvaluateSettings, flags))
-    if json:
-        sys.stdout.buffer.write(as_json(scores) + b"\n")
-    else:
-        display.print_sections(score_sections({"score": scores}))
-        display.print_warnings(scores.get("warnings", ()))
+    display.print_scores(scores, json)
 
 
 def inspect(model: ModelFile, /, *, json: Json = False) -> None:
-    _describe(svm_core.load(model).summary, json)
+    display.print_summary(svm_core.load(model).summary, json)
 
 
 @with_flags(kinds.PlotOptions, EvaluateSettings, but=("threshold",))
@@ -112,13 +106,6 @@ def export(
     loaded.export(format, output, number_classes=number_classes)
     if format == "libsvm" and needs_ranges(loaded.trained):
         print(f"svm: This model scales its rows. Pass them through `svm-scale -r {beside}` first.", file=sys.stderr)
-
-
-def _describe(summary: Summary, json: bool) -> None:
-    if json:
-        sys.stdout.buffer.write(as_json(summary.model_dump(mode="json")) + b"\n")
-    else:
-        display.print_summary(summary)
 
 
 def _is_number(text: str) -> bool:

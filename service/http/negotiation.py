@@ -47,9 +47,8 @@ def _preferred(accept: bytes, offered: tuple[str, ...]) -> str | None:
     for place, entry in enumerate(accept.decode("latin-1").lower().split(",")):
         if media_range := MEDIA_RANGE.match(entry):
             quality = QUALITY.search(entry)
-            wishes.setdefault(
-                "*/*" if media_range[1] == "*" else media_range[1], (float(quality[1]) if quality else 1, place)
-            )
+            name = "*/*" if media_range[1] == "*" else media_range[1]
+            wishes.setdefault(name, (float(quality[1]) if quality else 1, place))
 
     def rank(media_type: str) -> tuple[float, ...]:
         for vagueness, name in enumerate((media_type, f"{media_type.partition('/')[0]}/*", "*/*")):

@@ -14,6 +14,7 @@ from service.schemas import AliasTarget, EvaluateRequest, PredictRequest, Proble
 from service.work.v2.messages import InferenceError, InferenceRequest
 
 FILE = {"type": "string", "format": "binary", "contentMediaType": BINARY}
+DATA_FILE = "CSV, xlsx, Parquet, JSON Lines, LIBSVM, npz and more; gzipped or not."
 RAW_BODY = "The same kinds of file, as the whole body. Settings then go in the query."
 REFERENCE = "#/components/schemas/{model}"
 # Routes refer to these, but FastAPI never handles them.
@@ -51,13 +52,11 @@ def documented_json(request: type[BaseModel], **other_content: Any) -> dict[str,
     return {"requestBody": {"required": True, "content": content_of(request) | other_content}}
 
 
-def documented_body(request: type[BaseModel] | None, settings: type[BaseModel]) -> dict[str, Any]:
-    """A JSON `request`; or a file with `settings`, as form fields or in the query."""
+def documented_body(request: type[BaseModel] | None, settings: type[BaseModel], **files: str) -> dict[str, Any]:
+    """A JSON `request`; or a file with `settings`, as form fields or in the query. `files` describes a form's files."""
     fields = _text_fields(settings)
-    file = FILE | {"description": "CSV, xlsx, Parquet, JSON Lines, LIBSVM, npz and more; gzipped or not."}
-    form = {"file": file} | fields
-    if "validation" in fields:
-        form["validation"] = FILE | {"description": "A second file, to score on; or a share of the rows."}
+    form = {"file": FILE | {"description": DATA_FILE}} | fields
+    form |= {name: FILE | {"description": text} for name, text in files.items()}
     required = ["file", *(name for name, field in settings.model_fields.items() if field.is_required())]
     content = {
         **(content_of(request) if request else {}),

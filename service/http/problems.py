@@ -3,8 +3,9 @@
 import json
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -53,11 +54,6 @@ def speaks_v2(path: str) -> bool:
     return f"{path}/".startswith("/v2/")
 
 
-def answer_errors_with_problems(app: FastAPI) -> None:
-    for kind in SvmError, RequestValidationError, ClientDisconnect, 404, 405, Exception:
-        app.add_exception_handler(kind, answer_error)
-
-
 async def answer_error(request: Request, error: Exception) -> Response:
     scope, path = request.scope, request.scope["path"]
     match error:
@@ -80,3 +76,6 @@ async def answer_error(request: Request, error: Exception) -> Response:
             allowed = ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
             return refusal(scope, WRONG_METHOD, detail, {"Allow": allowed})
     return refusal(scope, errors.InternalError.code, str(errors.InternalError.logged()))
+
+
+HANDLERS: Any = dict.fromkeys((SvmError, RequestValidationError, ClientDisconnect, 404, 405, Exception), answer_error)

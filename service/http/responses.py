@@ -8,7 +8,7 @@ from starlette.types import Receive, Scope, Send
 
 from service.http.negotiation import JSON
 from service.jobs.limits.memory import require_room
-from service.operations import follow
+from service.operations import show
 from service.operations.service import Service
 from service.schemas import ModelInfo
 from service.work.parse_cost import LARGE_BYTES
@@ -42,4 +42,4 @@ def in_parts(service: Service, parts: list[bytes], headers: dict[str, str], medi
 
 async def created(service: Service, request: Request, model: ModelInfo) -> Response:
     location = {"Location": f"{request.scope['root_path']}/models/{model.id}"}
-    return Response(await follow.as_json(service, model), 201 if model.status == "ready" else 202, location, JSON)
+    return Response(await show.as_json(service, model), 201 if model.status == "ready" else 202, location, JSON)

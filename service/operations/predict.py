@@ -89,10 +89,5 @@ def _parse(document: dict[str, Any]) -> Parsed:
 def _size(payload: Payload) -> int:
     if (size := size_of(payload)) > LARGE_BYTES:
         return size
-    if isinstance(payload, Form):
-        explains = any(
-            name == "include" and ("explanations" in text or "column_effects" in text) for name, text in payload.fields
-        )
-    else:
-        explains = b'"explanations"' in payload or b'"column_effects"' in payload
-    return size * TIMES_TO_EXPLAIN if explains else size
+    asked = str(payload.fields).encode() if isinstance(payload, Form) else payload
+    return size * TIMES_TO_EXPLAIN if b"explanations" in asked or b"column_effects" in asked else size

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from service.errors import ModelNotFound, TrainingFailed
 from service.forms import Payload
 from service.jobs.children.disconnects import CLIENT
-from service.operations import follow
+from service.operations import show
 from service.operations.service import Service
 from service.schemas import ModelInfo
 from service.storage.catalogue.records import JobRequest, Retry
@@ -26,7 +26,7 @@ async def train(
 ) -> ModelInfo:
     """A job that has no chance is refused before its `upload` is read."""
     service.check_writable()
-    key = checksum(idempotency_key) if idempotency_key else None
+    key = checksum(idempotency_key.strip()) if idempotency_key.strip() else None
     if not (catalogue := service.store.catalogue).has_ample_room:
         await asyncio.to_thread(catalogue.check_room, key)
     async with upload as payload:
@@ -52,7 +52,7 @@ async def _submit(service: Service, payload: Payload, key: str | None) -> ModelI
         # The job is safe, so an outage from here on must not read as a refusal.
         queued = {"id": model_id, "status": "queued", "created_at": datetime.now(UTC), "progress": 0, "error": None}
         accepted = ModelInfo.model_validate(queued | {"tags": job.tags, "params": job.params, "aliases": []})
-    return await follow.describe(service, model_id, checked.wait - (time.monotonic() - arrived), accepted)
+    return await show.describe(service, model_id, checked.wait - (time.monotonic() - arrived), accepted)
 
 
 async def _check(service: Service, payload: Payload, with_fingerprint: bool) -> CheckedTraining:

@@ -1,7 +1,6 @@
 """Export and import models, in a child."""
 
 import asyncio
-from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -20,11 +19,13 @@ from svm_core.model.trained import TrainedModel
 if TYPE_CHECKING:
     from service.operations.service import Service
 
+RANGE_FILE = "LIBSVM: the file that `svm-scale -s` wrote, or its text."
+
 
 class ImportSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    range: str | None = Field(None, description="LIBSVM: the file that `svm-scale -s` wrote, or its text.")
+    range: str | None = Field(None, description=RANGE_FILE)
     n_columns: int | None = Field(
         None, ge=1, le=libsvm_text.MOST_INDEX, description="LIBSVM: a row's width, if more than the model shows."
     )
@@ -42,11 +43,9 @@ async def export(service: "Service", model: TrainedModel, format: Format, number
     return await service.reader.call(write, size=model.nbytes)
 
 
-async def import_model(service: "Service", upload: AbstractAsyncContextManager[Payload]) -> str:
+async def import_model(service: "Service", payload: Payload) -> str:
     """Store a model that was trained elsewhere, as ready. Returns its id."""
-    service.check_writable()
-    async with upload as payload:
-        model, tags, alias = await service.read(_read_import, payload)
+    model, tags, alias = await service.read(_read_import, payload)
     content, summary = await asyncio.to_thread(lambda: (native.dumps(model), model.summary.model_dump(mode="json")))
     return await asyncio.to_thread(service.store.adopt, content, summary, tags, alias)
 

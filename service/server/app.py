@@ -13,8 +13,8 @@ from service.http.console import pages, signing_in
 from service.http.middleware.gate import Gate
 from service.http.middleware.policies import Policies
 from service.http.openapi import complete
-from service.http.problems import answer_error, answer_errors_with_problems
-from service.http.routes import about, aliases, metrics, model_files, models, plots, predictions, previews, v2
+from service.http.problems import HANDLERS, answer_error
+from service.http.routes import about, aliases, metrics, model_files, models, predictions, v2, views
 from service.monitoring.counters import Counters
 from service.operations.service import Service
 
@@ -53,11 +53,11 @@ def create_app(service: Service, counters: Counters) -> ASGIApp:
         version=version("svm-service"),
         docs_url=None,
         redoc_url=None,
+        exception_handlers=HANDLERS,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    answer_errors_with_problems(app)
-    for routes in (predictions, v2, models, aliases, model_files, plots, previews, about, pages):
+    for routes in (predictions, v2, models, aliases, model_files, views, about, pages):
         routes.add_routes(app.router, service)
     signing_in.add_routes(app.router, settings)
     metrics.add_routes(app.router, service, counters, lambda: [(one.method, one.template) for one in known.all])

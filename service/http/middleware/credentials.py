@@ -21,9 +21,8 @@ class Credentials:
         self._usual_headers = [(b"Bearer " + key, permission) for permission, key in self._keys.items()]
 
     def permission_of(self, key: bytes) -> Permission:
-        return next(
-            (permission for permission, own in self._keys.items() if hmac.compare_digest(key, own)), Permission.NONE
-        )
+        granted = (permission for permission, own in self._keys.items() if hmac.compare_digest(key, own))
+        return next(granted, Permission.NONE)
 
     def check(self, headers: dict[bytes, bytes], needs: Permission) -> Permission:
         authorization = headers.get(b"authorization", b"")
@@ -34,9 +33,7 @@ class Credentials:
         is_bearer = scheme.lower() == b"bearer"
         permission = self.permission_of(key.strip()) if is_bearer else Permission.NONE
         # A proxy's own sign-in may have put something else in the header.
-        if not permission and self._is_session(
-            cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(COOKIE, "")
-        ):
+        if not permission and self._is_session(headers.get(b"cookie", b"")):
             permission = Permission.ALL
         if permission >= needs:
             return permission
@@ -54,7 +51,8 @@ class Credentials:
     def _session_until(self, end: str) -> str:
         return f"{end}.{hmac.digest(self._keys[Permission.ALL], f'session until {end}'.encode(), 'sha256').hex()}"
 
-    def _is_session(self, cookie: str) -> bool:
+    def _is_session(self, cookies: bytes) -> bool:
+        cookie = cookie_parser(cookies.decode("latin-1")).get(COOKIE, "")
         match = re.fullmatch(r"([0-9]{1,12})\.[0-9a-f]+", cookie)
         if not match or Permission.ALL not in self._keys:
             return False

@@ -28,21 +28,16 @@ from svm_core.errors import InvalidSetting, SvmError
 SANE_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 # Checking them takes the square of their number.
 MOST_QUERY_FIELDS = 1000
+TOO_MANY_FIELDS = f"The query has more than the limit of {MOST_QUERY_FIELDS:,} fields. Send a list as JSON text."
 _SMALL_DIGITS = len(str(SMALL_BYTES))
 _ALL = Permission.ALL
+Page = Callable[[Request], Response]
 
 log = logging.getLogger("service.requests")
 
 
 class Gate:
-    def __init__(
-        self,
-        app: ASGIApp,
-        routes: Policies,
-        settings: Settings,
-        counters: Counters,
-        sign_in: Callable[[Request], Response],
-    ) -> None:
+    def __init__(self, app: ASGIApp, routes: Policies, settings: Settings, counters: Counters, sign_in: Page) -> None:
         self._app, self._routes, self._settings = app, routes, settings
         self._counters, self._sign_in = counters, sign_in
         self._origins = Origins(settings)
@@ -76,8 +71,8 @@ class Gate:
                 app = redirection
             else:
                 self._admit(scope, headers, route)
-                if len(query := scope["query_string"]) > MOST_QUERY_FIELDS:
-                    _check_query(query)
+                if len(query := scope["query_string"]) > MOST_QUERY_FIELDS and query.count(b"&") >= MOST_QUERY_FIELDS:
+                    raise InvalidSetting(TOO_MANY_FIELDS)
                 if (accept := headers.get(b"accept", b"")) not in ANYTHING and route.writes:
                     check_acceptable(accept, route.writes)
         except SvmError as error:
@@ -134,10 +129,3 @@ class Gate:
             if ERROR_CODE in scope:
                 fields["code"] = scope[ERROR_CODE]
             log.log(logging.WARNING if status >= 500 else logging.INFO, "Request", extra=fields)
-
-
-def _check_query(query: bytes) -> None:
-    if query.count(b"&") >= MOST_QUERY_FIELDS:
-        raise InvalidSetting(
-            f"The query has more than the limit of {MOST_QUERY_FIELDS:,} fields. Send a list as JSON text."
-        )

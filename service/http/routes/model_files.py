@@ -1,6 +1,6 @@
 """The routes that export and import models."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -9,15 +9,16 @@ from service.http.negotiation import BINARY
 from service.http.openapi import FILE, documented, documented_body
 from service.http.queries import STRICT
 from service.http.responses import created
-from service.operations import follow, transfer
+from service.operations import show, transfer
 from service.operations.service import Service
-from service.operations.transfer import ImportSettings
+from service.operations.transfer import RANGE_FILE, ImportSettings
 from service.schemas import ModelInfo
 from svm_core.formats.files import Format
 from svm_core.formats.libsvm.exporting import needs_ranges
 
 SUFFIXES: dict[Format, str] = {"native": "svm", "libsvm": "model", "libsvm-range": "model.range", "onnx": "onnx"}
 RESPONSES = {200: {"content": {BINARY: {"schema": FILE}}}} | documented(404, 409)
+IMPORT = documented_body(None, ImportSettings, file="Our own model file, or LIBSVM's.", range=RANGE_FILE)
 
 Formats = Annotated[Format, Query(description="`libsvm-range` is the file that `svm-scale -r` takes.")]
 NumberClasses = Annotated[bool, Query(description="LIBSVM: write each label as its position in `classes`.")]
@@ -37,18 +38,10 @@ def add_routes(router: APIRouter, service: Service) -> None:
             headers["Link"] = f'<{ranges}>; rel="related"'
         return Response(content, headers=headers, media_type=BINARY)
 
-    @router.post(
-        "/models", status_code=201, response_model=ModelInfo, responses=documented(), openapi_extra=_import_body()
-    )
+    @router.post("/models", status_code=201, response_model=ModelInfo, responses=documented(), openapi_extra=IMPORT)
     async def import_model(request: Request) -> Response:
         """Store a model from our own file, or from LIBSVM's."""
-        model_id = await transfer.import_model(service, received(request, service))
-        return await created(service, request, await follow.describe(service, model_id))
-
-
-def _import_body() -> dict[str, Any]:
-    body = documented_body(None, ImportSettings)
-    fields = body["requestBody"]["content"]["multipart/form-data"]["schema"]["properties"]
-    fields["file"] = FILE | {"description": "Our own model file, or LIBSVM's."}
-    fields["range"] = FILE | {"description": ImportSettings.model_fields["range"].description}
-    return body
+        service.check_writable()
+        async with received(request, service) as payload:
+            model_id = await transfer.import_model(service, payload)
+        return await created(service, request, await show.describe(service, model_id))

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from service.http.bodies import header, received
+from service.http.bodies import received
 from service.http.negotiation import JSON
 from service.http.openapi import documented, documented_body
 from service.http.queries import STRICT, Cursor, Limit
 from service.http.responses import created
-from service.operations import browse, follow
+from service.operations import show
 from service.operations.service import Service
 from service.operations.train import train as train_model
 from service.schemas import MAX_WAIT_SECONDS, ModelInfo, ModelState, Page, Status, TrainRequest, TrainSettings
@@ -23,12 +23,7 @@ Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to
 TagFilters = Annotated[
     list[str] | None, Query(max_length=100, description="`name` or `name:value`. Repeat it to ask for all.")
 ]
-IDEMPOTENCY_KEY = {
-    "name": "Idempotency-Key",
-    "in": "header",
-    "description": "Any unique text. Sending the request again under it returns the same model.",
-    "schema": {"type": "string"},
-}
+Key = Annotated[str, Header(alias="Idempotency-Key", description="Any unique text. A repeat returns the same model.")]
 EVENTS = "text/event-stream"
 EVENT = {
     "description": "Each event. Its `data` is JSON, with the model's `id`, `status`, `progress` and `error`.",
@@ -49,20 +44,17 @@ UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
 def add_routes(router: APIRouter, service: Service) -> None:
-    train_body = documented_body(TrainRequest, TrainSettings)
-
     @router.post(
         "/train",
         status_code=201,
         response_model=ModelInfo,
         response_description="Trained within `wait`",
         responses={202: {"model": ModelInfo, "description": "Accepted; follow `Location`"}} | documented(404),
-        openapi_extra=train_body | {"parameters": [*train_body["parameters"], IDEMPOTENCY_KEY]},
+        openapi_extra=documented_body(TrainRequest, TrainSettings, validation="A second file to score on, or a share."),
     )
-    async def train(request: Request) -> Response:
+    async def train(request: Request, key: Key = "") -> Response:
         """Train a model on labelled rows, and store it."""
-        key = header(request, b"idempotency-key").strip()
-        model = await train_model(service, received(request, service), key, request.is_disconnected)
+        model = await train_model(service, received(request, service), key.encode("latin-1"), request.is_disconnected)
         return await created(service, request, model)
 
     @router.get("/models", dependencies=STRICT, responses=documented())
@@ -75,15 +67,15 @@ def add_routes(router: APIRouter, service: Service) -> None:
     @router.get("/models/{id}", dependencies=STRICT, response_model=ModelInfo, responses=documented(404))
     async def get_model(id: str, wait: Wait = 0) -> Response:
         """A model's status and, once it is ready, what training found."""
-        return Response(await follow.as_json(service, await follow.describe(service, id, wait)), media_type=JSON)
+        return Response(await show.as_json(service, await show.describe(service, id, wait)), media_type=JSON)
 
     @router.get("/models/{id}/events", dependencies=STRICT, response_class=Response, responses=EVENT_RESPONSES)
     async def follow_training(request: Request, id: str, last_event_id: Annotated[str, Header()] = "") -> Response:
         """Server-sent events with the model's `status`, `progress` and `error`, until its training ends."""
         # A browser reconnects to every stream that closes, until it gets a 204. Only the last event has an id.
-        if last_event_id and await follow.has_ended(service, id):
+        if last_event_id and await show.has_ended(service, id):
             return Response(status_code=204, headers=UNBUFFERED)
-        states = follow.states(service, await follow.describe(service, id))
+        states = show.states(service, await show.describe(service, id))
         # Only a client that names this type knows the protocol. A script may take every line for `data`.
         last_id = "id: end\n" if EVENTS in request.headers.get("accept", "").lower() else ""
         events = (_event(state, last_id) async for state in states)
@@ -97,14 +89,14 @@ def add_routes(router: APIRouter, service: Service) -> None:
     @router.get("/models/{id}/support-vectors", dependencies=STRICT, responses=documented(404, 409))
     async def list_support_vectors(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[SupportVector]:
         """The training rows that the model rests on."""
-        return await browse.support_vectors(service, id, cursor or 0, limit)
+        return await show.support_vectors(service, id, cursor or 0, limit)
 
     @router.get("/models/{id}/trace", dependencies=STRICT, responses=documented(404, 409))
     async def list_trace(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[TraceStep]:
         """The steps that a textbook solver took."""
-        return await browse.trace(service, id, cursor or 0, limit)
+        return await show.trace(service, id, cursor or 0, limit)
 
 
 def _event(state: ModelState, last_id: str) -> str:
     data = state.model_dump_json(include={"id", "status", "progress", "error"})
-    return f"data: {data}\n{'' if state.status in follow.UNFINISHED else last_id}\n"
+    return f"data: {data}\n{'' if state.status in show.UNFINISHED else last_id}\n"

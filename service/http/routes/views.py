@@ -1,15 +1,18 @@
-"""The routes that list and draw a model's plots."""
+"""The routes that show things to people: a model's plots, a file's preview, and the playground."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 
-from service.http.openapi import documented
+from service.http.bodies import read_body, received
+from service.http.openapi import documented, documented_body, documented_json
 from service.http.queries import STRICT
-from service.operations import plot
+from service.operations import playground, plot, preview
 from service.operations.service import Service
+from svm_core.params import FileOptions
 from svm_core.plots.kinds import MEDIA_TYPES, Format, PlotList, PlotOptions
 
+MOST_SCENE_BYTES = 2**18
 # An SVG that is opened by itself is a document, which could otherwise run scripts on our origin.
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox",
@@ -33,3 +36,16 @@ def add_routes(router: APIRouter, service: Service) -> None:
 
     add_picture("svg", "A plot, with its words as real text.")
     add_picture("png", "A plot, in the server's fonts.")
+
+    @router.post("/preview", name="preview", responses=documented(), openapi_extra=documented_body(None, FileOptions))
+    async def preview_file(request: Request) -> preview.Preview:
+        """A file's columns and their detected types."""
+        async with received(request, service) as payload:
+            return await service.read(preview.preview, payload)
+
+    @router.post("/playground", responses=documented(), openapi_extra=documented_json(playground.Scene))
+    async def play(request: Request) -> playground.Drawing:
+        """Separate a few points in the plane, and return the boundary and the margins as lines."""
+        body = await read_body(request, MOST_SCENE_BYTES)
+        await service.until_warm()
+        return await service.reader.drawing.call(playground.play, body)

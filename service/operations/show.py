@@ -1,16 +1,19 @@
-"""Show a model, wait for its training to end, or follow its progress."""
+"""Show a model: wait for its training to end, follow its progress, or page through its support vectors and steps."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from functools import partial
 
-from service.errors import ModelNotFound
+from service.errors import ModelNotFound, NoTrace
 from service.jobs.runner import POLL_SECONDS
 from service.operations.service import Service
-from service.schemas import Failure, ModelInfo, ModelState
+from service.schemas import Failure, Item, ModelInfo, ModelState, Page
 from service.storage.catalogue.summaries import ListedModel
 from service.storage.outages import Outage
+from svm_core.model.summary import TraceStep
+from svm_core.model.support_vectors import SupportVector, support_page
 
 TICK_SECONDS = 0.25
 UNFINISHED = ("queued", "training")
@@ -60,3 +63,22 @@ async def states(service: Service, model: ModelInfo) -> AsyncIterator[ModelState
             failure = Failure(code=error.code, detail="The model was deleted before its training ended.")
             model = model.model_copy(update={"status": "failed", "error": failure})
         yield model
+
+
+async def support_vectors(service: Service, name: str, start: int, limit: int) -> Page[SupportVector]:
+    model = await service.ready_model(name)
+    return await _page_of(partial(support_page, model), model.summary.n_support, start, limit)
+
+
+async def trace(service: Service, name: str, start: int, limit: int) -> Page[TraceStep]:
+    model = await service.ready_model(name)
+    if (solver := model.summary.fit.solver) not in ("platt", "simplified"):
+        raise NoTrace(f"The {solver} solver records no trace. Train with solver 'platt' or 'simplified'.")
+    return await _page_of(model.trace_steps, len(model.trace), start, limit)
+
+
+async def _page_of(fetch: Callable[[int, int], list[Item]], total: int, start: int, limit: int) -> Page[Item]:
+    """`fetch` may give fewer items than asked, if they are large."""
+    items = await asyncio.to_thread(fetch, min(start, total), min(start + limit, total))
+    stop = start + len(items)
+    return Page(items=items, next=str(stop) if stop < total else None)
