@@ -26,9 +26,6 @@ class Form:
     file: DataFile
     validation: DataFile | None = None
 
-    def settings(self, schema: type[Settings]) -> Settings:
-        return read_fields(schema, self.fields)
-
 
 # What a client sent: a JSON request, or a form.
 Payload = bytes | Form

@@ -163,16 +163,13 @@ class Problem(Failure):
     status: int
 
 
-class ModelState(BaseModel):
+class _ModelRecord(BaseModel):
     id: str
     status: Status
     created_at: datetime
     tags: Tags
     progress: float = Field(description="An estimate, from 0 to 1.")
     error: Failure | None = Field(description="Why the status is `failed`.")
-
-
-class _ModelRecord(ModelState):
     aliases: list[str] = Field(description="Those that point at it now.")
 
 

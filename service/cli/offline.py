@@ -9,8 +9,7 @@ from cyclopts import Parameter
 
 import svm_core
 from service.cli import display
-from service.cli.flags import as_keywords, with_flags
-from service.cli.paths import check_output, source
+from service.cli.arguments import as_keywords, check_output, source, with_flags
 from svm_core.data.readers import read_chunks
 from svm_core.errors import InvalidSetting
 from svm_core.formats.disk import range_path

@@ -3,14 +3,11 @@
 import asyncio
 from contextlib import suppress
 
-from fastapi import Request, Response
+from fastapi import Response
 from starlette.types import Receive, Scope, Send
 
-from service.http.negotiation import JSON
 from service.jobs.limits.memory import require_room
-from service.operations import show
 from service.operations.service import Service
-from service.schemas import ModelInfo
 from service.work.parse_cost import LARGE_BYTES
 
 
@@ -38,8 +35,3 @@ def in_parts(service: Service, parts: list[bytes], headers: dict[str, str], medi
     if len(parts) == 1:
         return Response(parts[0], 200, headers, media_type)
     return LongResponse(parts, headers, media_type, service.settings.upload_stall_seconds)
-
-
-async def created(service: Service, request: Request, model: ModelInfo) -> Response:
-    location = {"Location": f"{request.scope['root_path']}/models/{model.id}"}
-    return Response(await show.as_json(service, model), 201 if model.status == "ready" else 202, location, JSON)

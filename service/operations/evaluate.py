@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from service.forms import Form, Payload, size_of
+from service.forms import Form, Payload, read_fields, size_of
 from service.operations import placement
 from service.schemas import EvaluateRequest
 from service.work.bounds import check_evaluation
@@ -36,7 +36,7 @@ async def evaluate(service: "Service", name: str, payload: Payload) -> dict[str,
 def _evaluate_in_child(name: str, known_id: str, payload: Payload, *, ask: Ask) -> dict[str, Any]:
     _, model = cached_model(ask, name, known_id)
     if isinstance(payload, Form):
-        settings = payload.settings(EvaluateSettings)
+        settings = read_fields(EvaluateSettings, payload.fields)
         contents = read_file(payload.file.path, settings, evaluation_hints(model, payload.file.name, settings))
     else:
         settings, contents = read_json(payload, _parse)

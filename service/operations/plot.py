@@ -1,14 +1,13 @@
 """List a model's plots, and draw them in the child that is kept for that."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from safetensors import SafetensorError
 
-from service.errors import ModelDamaged, ModelNotFound
+from service.errors import ModelDamaged
 from service.storage.files.local import temporary_folder
 from service.work.child_cache import CacheReply, cached_model
 from svm_core.errors import InvalidModelFile
@@ -20,14 +19,12 @@ from svm_core.plots.kinds import Format, PlotInfo, PlotOptions
 if TYPE_CHECKING:
     from service.operations.service import Service
 
-Result = TypeVar("Result")
-
 
 async def available(service: "Service", name: str) -> list[PlotInfo]:
     async def list_kinds(model_id: str, model: TrainedModel) -> list[PlotInfo]:
         return kinds.available(model.summary, await asyncio.to_thread(service.store.has_side_file, model_id))
 
-    return await _with_model(service, name, list_kinds)
+    return await service.using(name, list_kinds)
 
 
 async def draw(service: "Service", name: str, plot: str, format: Format, options: PlotOptions) -> bytes:
@@ -38,19 +35,7 @@ async def draw(service: "Service", name: str, plot: str, format: Format, options
         with temporary_folder() if service.settings.read_only else nullcontext():
             return await service.reader.drawing.call(_draw_stored, model_id, file, side_file, plot, format, options)
 
-    return await _with_model(service, name, draw_in_child)
-
-
-async def _with_model(service: "Service", name: str, use: Callable[[str, TrainedModel], Awaitable[Result]]) -> Result:
-    """Starts again if an alias moves on and its old model is deleted meanwhile."""
-    model_id, model = await service.named_model(name)
-    while True:
-        try:
-            return await use(model_id, model)
-        except (ModelDamaged, ModelNotFound):
-            missed, (model_id, model) = model_id, await service.named_model(name)
-            if model_id == missed:
-                raise
+    return await service.using(name, draw_in_child)
 
 
 def _draw_stored(

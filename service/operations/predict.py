@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from service.forms import Form, Payload, size_of
+from service.forms import Form, Payload, read_fields, size_of
 from service.operations import placement
 from service.schemas import PredictRequest, PredictSettings
 from service.work.bounds import check_answer_size, check_may_see, check_prediction, work_for
@@ -67,7 +67,7 @@ def _predict_in_child(
     payload: Payload | Parsed, known_id: str, in_csv: bool, may_see_rows: bool, most_bytes: int, *, ask: Ask
 ) -> Written:
     if isinstance(payload, Form):
-        settings = payload.settings(PredictSettings)
+        settings = read_fields(PredictSettings, payload.fields)
         model_id, model = cached_model(ask, settings.model_id, known_id)
         hints = prediction_hints(model, payload.file.name, settings)
         query = Query.of(read_file(payload.file.path, settings, hints).table, settings)
@@ -89,5 +89,5 @@ def _parse(document: dict[str, Any]) -> Parsed:
 def _size(payload: Payload) -> int:
     if (size := size_of(payload)) > LARGE_BYTES:
         return size
-    asked = str(payload.fields).encode() if isinstance(payload, Form) else payload
-    return size * TIMES_TO_EXPLAIN if b"explanations" in asked or b"column_effects" in asked else size
+    asked = as_json(payload.fields) if isinstance(payload, Form) else payload
+    return size * TIMES_TO_EXPLAIN if b'"explanations' in asked or b'"column_effects' in asked else size

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from service.errors import InvalidForm
-from service.forms import Form, Payload
+from service.forms import Form, Payload, read_fields
 from svm_core.data.columns import cells
 from svm_core.data.columns.detection import detect
 from svm_core.data.columns.identifiers import row_numbers
@@ -42,7 +42,7 @@ class Preview(BaseModel):
 def preview(payload: Payload) -> Preview:
     if not isinstance(payload, Form):
         raise InvalidForm("A preview is of a file. Send one in a form: `curl -F file=@data.csv`.")
-    contents = read_file(payload.file.path, payload.settings(FileOptions), Hints(payload.file.name))
+    contents = read_file(payload.file.path, read_fields(FileOptions, payload.fields), Hints(payload.file.name))
     table, labels = contents.table, contents.labels
     check_size(table)
     every = range(table.n_columns)

@@ -1,7 +1,7 @@
 """The parts of a running service, and their life from start to stop."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -9,7 +9,7 @@ from functools import partial
 import orjson
 
 from service import collector
-from service.errors import CannotStart, NotServing, ReadOnly
+from service.errors import CannotStart, ModelDamaged, ModelNotFound, NotServing, ReadOnly
 from service.forms import Payload, size_of
 from service.jobs.children.child import Result
 from service.jobs.children.disconnects import while_client_waits
@@ -109,6 +109,17 @@ class Service:
         """The id and the model that an id or an alias stands for."""
         await self.until_warm()
         return await self.cache.get(name)
+
+    async def using(self, name: str, use: Callable[[str, TrainedModel], Awaitable[Result]]) -> Result:
+        """Starts again if an alias moves on and its old model is deleted meanwhile."""
+        model_id, model = await self.named_model(name)
+        while True:
+            try:
+                return await use(model_id, model)
+            except (ModelDamaged, ModelNotFound):
+                missed, (model_id, model) = model_id, await self.named_model(name)
+                if model_id == missed:
+                    raise
 
     async def in_thread(self, function: Callable[..., Result], *args: object) -> Result:
         """For short work that lets go of the GIL. It is dropped if its client leaves before it begins."""

@@ -9,7 +9,7 @@ from functools import partial
 from service.errors import ModelNotFound, NoTrace
 from service.jobs.runner import POLL_SECONDS
 from service.operations.service import Service
-from service.schemas import Failure, Item, ModelInfo, ModelState, Page
+from service.schemas import Failure, Item, ModelInfo, Page
 from service.storage.catalogue.summaries import ListedModel
 from service.storage.outages import Outage
 from svm_core.model.summary import TraceStep
@@ -53,7 +53,7 @@ async def has_ended(service: Service, name: str) -> bool:
         return True
 
 
-async def states(service: Service, model: ModelInfo) -> AsyncIterator[ModelState]:
+async def states(service: Service, model: ModelInfo) -> AsyncIterator[ModelInfo]:
     """From `model` on, until its training ends or the server stops. A model that is deleted has failed."""
     yield model
     while model.status in UNFINISHED and not service.draining:

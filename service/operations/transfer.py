@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from service.forms import Form, Payload
+from service.forms import Form, Payload, read_fields
 from service.jobs.limits.memory import require_room
 from service.schemas import AliasName, Tags
 from service.work.parse_cost import LARGE_BYTES
@@ -54,7 +54,7 @@ def _read_import(payload: Payload) -> tuple[TrainedModel, Tags, str | None]:
     """The model, its tags and its alias."""
     if not isinstance(payload, Form):  # It began as JSON does.
         return files.loads(payload), {}, None
-    settings = payload.settings(ImportSettings)
+    settings = read_fields(ImportSettings, payload.fields)
     if payload.validation is not None:
         raise InvalidSetting("A model is imported without rows. Remove validation, and evaluate it afterwards.")
     if settings.range is not None and not {"\r", "\n"} & set(settings.range):

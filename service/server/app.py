@@ -14,7 +14,7 @@ from service.http.middleware.gate import Gate
 from service.http.middleware.policies import Policies
 from service.http.openapi import complete
 from service.http.problems import HANDLERS, answer_error
-from service.http.routes import about, aliases, metrics, model_files, models, predictions, v2, views
+from service.http.routes import about, aliases, metrics, models, predictions, v2, views
 from service.monitoring.counters import Counters
 from service.operations.service import Service
 
@@ -57,13 +57,13 @@ def create_app(service: Service, counters: Counters) -> ASGIApp:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (predictions, v2, models, aliases, model_files, views, about, pages):
+    for routes in (predictions, v2, models, aliases, views, about, pages):
         routes.add_routes(app.router, service)
     signing_in.add_routes(app.router, settings)
     metrics.add_routes(app.router, service, counters, lambda: [(one.method, one.template) for one in known.all])
     known = Policies(app.routes, settings.root_path)
     assert len(known.all) <= metrics.JOBS, "Raise MOST_SERIES."
-    logging.getLogger("service").addHandler(metrics.JobCounter(counters))
+    logging.getLogger("service.jobs.runner").addFilter(partial(metrics.count_job, counters))
     (app.busiest,) = (route for route in app.routes if isinstance(route, APIRoute) and route.path == "/predict")
     app.busiest_path = settings.root_path + app.busiest.path
     return Gate(app, known, settings, counters, partial(signing_in.page, settings))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from service.forms import DataFile, Form, Payload
+from service.forms import DataFile, Form, Payload, read_fields
 from service.schemas import LabelledRows, Promotion, Tags, TrainRequest, TrainSettings
 from service.work.documents import from_json, read_json
 from service.work.promotion import plan
@@ -50,7 +50,7 @@ def check_training(
 def _read(payload: Payload, max_seconds: float | None) -> tuple[TrainSettings, Training]:
     if isinstance(payload, bytes):
         return read_json(payload, partial(_from_document, max_seconds=max_seconds))
-    settings = payload.settings(TrainSettings)
+    settings = read_fields(TrainSettings, payload.fields)
     if payload.validation and settings.validation is not None:
         raise InvalidSetting("'validation' is given both as a file and as a share. Give one of them.")
     return settings, _training(settings, max_seconds, payload.file, payload.validation)

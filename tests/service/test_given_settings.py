@@ -5,7 +5,7 @@ import pickle
 import orjson
 import pytest
 
-from service.cli.flags import as_keywords
+from service.cli.arguments import as_keywords
 from service.forms import DataFile, Form
 from service.http.console.fields import setting_fields
 from service.work.training import check_training

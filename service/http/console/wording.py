@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from service.schemas import ModelState
+from service.schemas import ModelInfo
 
 # For each task, the first that it has is its headline.
 MEANINGS = {
@@ -53,7 +53,7 @@ def code_spans(text: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
 
 
-def model_name(model: ModelState) -> str:
+def model_name(model: ModelInfo) -> str:
     return plain(model.tags.get("name", "")).strip() or f"Model {model.id[:8]}"
 
 

@@ -25,17 +25,11 @@ CATALOGUE_SECONDS = 2.0
 Labels = Sequence[tuple[str, str]]
 
 
-class JobCounter(logging.Handler):
-    """Counts each job from the log record of its end."""
-
-    def __init__(self, counters: Counters) -> None:
-        super().__init__()
-        self._counters = counters
-
-    def emit(self, record: logging.LogRecord) -> None:
-        fields = vars(record)
-        if fields.get("outcome") in OUTCOMES:
-            self._counters.count(JOBS, OUTCOMES.index(fields["outcome"]), fields["seconds"])
+def count_job(counters: Counters, record: logging.LogRecord) -> bool:
+    """A log filter, which counts each job from the record of its end."""
+    if (outcome := vars(record).get("outcome")) in OUTCOMES:
+        counters.count(JOBS, OUTCOMES.index(outcome), vars(record)["seconds"])
+    return True
 
 
 def add_routes(router: APIRouter, service: Service, counters: Counters, routes: Callable[[], Labels]) -> None:

@@ -1,4 +1,4 @@
-"""The routes that train, show, follow and delete models."""
+"""The routes that train, import, show, follow and delete models."""
 
 import asyncio
 from typing import Annotated, Any
@@ -10,20 +10,19 @@ from service.http.bodies import received
 from service.http.negotiation import JSON
 from service.http.openapi import documented, documented_body
 from service.http.queries import STRICT, Cursor, Limit
-from service.http.responses import created
-from service.operations import show
+from service.operations import show, transfer
 from service.operations.service import Service
 from service.operations.train import train as train_model
-from service.schemas import MAX_WAIT_SECONDS, ModelInfo, ModelState, Page, Status, TrainRequest, TrainSettings
+from service.operations.transfer import RANGE_FILE, ImportSettings
+from service.schemas import MAX_WAIT_SECONDS, ModelInfo, Page, Status, TrainRequest, TrainSettings
 from service.storage.catalogue.summaries import ListedModel
-from svm_core.model.summary import TraceStep
-from svm_core.model.support_vectors import SupportVector
 
 Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for training to end.")]
 TagFilters = Annotated[
     list[str] | None, Query(max_length=100, description="`name` or `name:value`. Repeat it to ask for all.")
 ]
 Key = Annotated[str, Header(alias="Idempotency-Key", description="Any unique text. A repeat returns the same model.")]
+IMPORT = documented_body(None, ImportSettings, file="Our own model file, or LIBSVM's.", range=RANGE_FILE)
 EVENTS = "text/event-stream"
 EVENT = {
     "description": "Each event. Its `data` is JSON, with the model's `id`, `status`, `progress` and `error`.",
@@ -55,7 +54,15 @@ def add_routes(router: APIRouter, service: Service) -> None:
     async def train(request: Request, key: Key = "") -> Response:
         """Train a model on labelled rows, and store it."""
         model = await train_model(service, received(request, service), key.encode("latin-1"), request.is_disconnected)
-        return await created(service, request, model)
+        return await _created(service, request, model)
+
+    @router.post("/models", status_code=201, response_model=ModelInfo, responses=documented(), openapi_extra=IMPORT)
+    async def import_model(request: Request) -> Response:
+        """Store a model from our own file, or from LIBSVM's."""
+        service.check_writable()
+        async with received(request, service) as payload:
+            model_id = await transfer.import_model(service, payload)
+        return await _created(service, request, await show.describe(service, model_id))
 
     @router.get("/models", dependencies=STRICT, responses=documented())
     async def list_models(
@@ -86,17 +93,12 @@ def add_routes(router: APIRouter, service: Service) -> None:
         """Delete a model, and stop its training if that is under way. No alias may point at it."""
         await service.delete_model(id)
 
-    @router.get("/models/{id}/support-vectors", dependencies=STRICT, responses=documented(404, 409))
-    async def list_support_vectors(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[SupportVector]:
-        """The training rows that the model rests on."""
-        return await show.support_vectors(service, id, cursor or 0, limit)
 
-    @router.get("/models/{id}/trace", dependencies=STRICT, responses=documented(404, 409))
-    async def list_trace(id: str, cursor: Cursor = None, limit: Limit = 100) -> Page[TraceStep]:
-        """The steps that a textbook solver took."""
-        return await show.trace(service, id, cursor or 0, limit)
+async def _created(service: Service, request: Request, model: ModelInfo) -> Response:
+    location = {"Location": f"{request.scope['root_path']}/models/{model.id}"}
+    return Response(await show.as_json(service, model), 201 if model.status == "ready" else 202, location, JSON)
 
 
-def _event(state: ModelState, last_id: str) -> str:
+def _event(state: ModelInfo, last_id: str) -> str:
     data = state.model_dump_json(include={"id", "status", "progress", "error"})
     return f"data: {data}\n{'' if state.status in show.UNFINISHED else last_id}\n"

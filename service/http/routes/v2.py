@@ -13,8 +13,7 @@ from service.http.responses import in_parts
 from service.operations import infer as operation
 from service.operations.service import Service
 from service.work.v2 import messages
-from service.work.v2.compression import ENCODINGS
-from service.work.v2.exchange import JSON_LENGTH, Body
+from service.work.v2.requests import ENCODINGS, JSON_LENGTH, Body
 
 TAGS: list[Any] = ["Open Inference Protocol"]
 WITH_TENSORS = {
@@ -56,8 +55,9 @@ def add_routes(router: APIRouter, service: Service) -> None:
 
     async def model_ready(request: Request) -> messages.ModelReadiness:
         """200 only if the model can predict now."""
-        await operation.versioned_model(service, **request.path_params)
-        return messages.ModelReadiness(name=request.path_params["name"])
+        name = request.path_params["name"]
+        operation.check_version(name, (await service.named_model(name))[0], request.path_params.get("version"))
+        return messages.ModelReadiness(name=name)
 
     async def infer(request: Request) -> Response:
         """Predict for each row. The first output is the prediction."""

@@ -1,39 +1,29 @@
-"""An inference request's JSON, and a model's reply to it."""
+"""An inference request's body: unpacked, split into its JSON and its binary tensors, and checked."""
 
-from functools import lru_cache
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
 from service.errors import BodyTooLarge, InvalidJson
-from service.work.bounds import check_answer_size, check_prediction
 from service.work.documents import read_json
 from service.work.parse_cost import MOST_MATRIX_BYTES, MOST_TABLE_BYTES
-from service.work.v2 import inputs, outputs, tensors
-from service.work.v2.compression import unpacked
-from service.work.v2.messages import InferenceRequest, RequestParameters
-from service.work.writing import PART_BYTES
-from svm_core.data.readers import with_spellings
+from service.work.v2 import inputs, tensors
+from service.work.v2.messages import InferenceRequest
+from svm_core.data.readers import limits
 from svm_core.data.table import spelled
 from svm_core.errors import InvalidData, InvalidSetting
-from svm_core.model.trained import TrainedModel
-from svm_core.params import parse_settings
-from svm_core.workflows.answers import Answer, as_json
-from svm_core.workflows.options import PredictOptions
-from svm_core.workflows.predicting import Query, answer, answer_at_once
 
+ENCODINGS = ("gzip", "deflate")
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 JSON_LENGTH = "Inference-Header-Content-Length"
 REMEDY = (
     'Send {"inputs": [{"name": …, "datatype": …, "shape": […], "data": […]}]} in UTF-8. '
     f"If binary tensors follow it, give its length in the header {JSON_LENGTH}."
 )
-_NO_PARAMETERS = RequestParameters.model_validate({})
 # Quotes or braces: enough for the names and settings around one tensor of numbers.
 MOST_MARKS = 100
-
-# The fields that a reply starts with: `model_name` and `model_version`.
-Heading = dict[str, str]
 
 
 class Body(NamedTuple):
@@ -49,11 +39,6 @@ class Parsed(NamedTuple):
     arrays: list[np.ndarray | None]  # For each input; None if its bytes follow the JSON.
     binary: memoryview  # What follows the JSON.
     n_bytes: int  # Of the whole body, unpacked.
-
-
-class Reply(NamedTuple):
-    parts: list[bytes]
-    json_length: int | None  # If binary tensors follow the JSON.
 
 
 def read_request(body: Body, most_bytes: int) -> Parsed:
@@ -73,9 +58,29 @@ def read_if_light(body: Body, most_bytes: int) -> Parsed | None:
     return _parsed(document, binary) if is_light else None
 
 
+def _unpacked(body: bytes, encoding: str, max_bytes: int) -> bytes:
+    if encoding not in ENCODINGS:
+        raise InvalidJson(f"Content-Encoding cannot be {encoding!r:.40}. Use gzip or deflate, or send the body plain.")
+    most = min(max_bytes, max(limits.ALWAYS_UNPACKED_BYTES, limits.MOST_EXPANSION * len(body)))
+    damaged = InvalidJson(f"The body is not one whole {encoding} stream. Compress it again, or drop Content-Encoding.")
+    stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+    try:
+        plain = stream.decompress(body, most + 1)
+    except zlib.error:
+        raise damaged from None
+    if len(plain) > most:
+        raise BodyTooLarge(
+            f"The body decompresses to more than {most:,} bytes, the limit for {len(body):,} compressed bytes. "
+            "Send fewer rows at a time."
+        )
+    if not stream.eof or stream.unused_data:
+        raise damaged
+    return plain
+
+
 def _split(body: Body, most_bytes: int) -> tuple[bytes, memoryview]:
     """The JSON, and the binary tensors after it."""
-    plain = unpacked(body.content, body.encoding, most_bytes) if body.encoding else body.content
+    plain = _unpacked(body.content, body.encoding, most_bytes) if body.encoding else body.content
     length = body.json_length or str(len(plain))
     if not length.isdecimal() or len(length) > 20 or int(length) > len(plain):
         raise InvalidJson(
@@ -97,63 +102,6 @@ def _has_few(document: bytes, mark: bytes) -> bool:
         if not start:
             return True
     return False
-
-
-def reply(
-    model: TrainedModel, heading: Heading, parsed: Parsed, most_bytes: int, cores: int = 1, in_pieces: bool = False
-) -> Reply:
-    """In the shape of `messages.InferenceResponse`."""
-    request, given = parsed.request, parsed.request.parameters or _NO_PARAMETERS
-    wanted, is_frame = outputs.chosen(model, request), given.content_type == "pd"
-    table = inputs.table_for(model.schema, request.inputs, _all_arrays(parsed), is_frame)
-    include = tuple(output.name for output in wanted if output.name != "predictions")
-    options = _options(include=include, threshold=given.threshold, decimal=given.decimal, date_format=given.date_format)
-    query = Query.of(with_spellings(table, options), options)
-    if not table.n_rows:
-        model.schema.locate(table)  # A missing column is a mistake with no rows too.
-        result = outputs.for_no_rows(model)
-    elif in_pieces:
-        _check_cost(model, query, wanted, most_bytes)
-        result = answer(model, query, False, cores)
-    else:
-        result = answer_at_once(model, query, False, cores)
-    echoed = {} if request.id is None else {"id": request.id}
-    return _written(heading | echoed, result, wanted, is_frame, most_bytes)
-
-
-@lru_cache(64)  # A client sends the same ones with every request.
-def _options(**given: object) -> PredictOptions:
-    return parse_settings(PredictOptions, given)
-
-
-def _check_cost(model: TrainedModel, query: Query, wanted: list[outputs.Output], most_bytes: int) -> None:
-    """A score takes fewer bytes in binary than `check_prediction` allows for."""
-    check_answer_size(query.table.n_rows * query.n_scores(model, False) * np.float64().itemsize, most_bytes)
-    in_json = tuple(output.name for output in wanted if not output.binary and output.name != "predictions")
-    options = query.options.model_copy(update={"include": in_json})
-    check_prediction(model, query._replace(options=options), False, most_bytes)
-
-
-def _written(heading: Heading, result: Answer, wanted: list[outputs.Output], is_frame: bool, most_bytes: int) -> Reply:
-    parameters = {name: as_json(result[name]).decode() for name in ("classes", "warnings") if name in result}
-    if is_frame:
-        parameters["content_type"] = "pd"
-    listed, binary = list[dict[str, Any]](), list[bytes]()
-    for output in wanted:
-        for name, shape, cells in outputs.tensors_of(output, result, is_frame):
-            if output.datatype == "BYTES":  # Rows share a long label until it is written.
-                check_answer_size(sum(map(len, cells)), most_bytes)
-            listed.append({"name": name, "datatype": output.datatype, "shape": shape})
-            if output.binary:
-                binary.append(tensors.as_bytes(cells, output.datatype))
-                listed[-1]["parameters"] = {"binary_data_size": len(binary[-1])}
-            else:
-                listed[-1]["data"] = cells
-    document = as_json({**heading, "parameters": parameters, "outputs": listed})
-    body = b"".join([document, *binary])
-    check_answer_size(len(body), most_bytes)
-    parts = [body[start : start + PART_BYTES] for start in range(0, len(body), PART_BYTES)]
-    return Reply(parts, len(document) if binary else None)
 
 
 def _from_document(document: dict[str, Any]) -> tuple[InferenceRequest, list[np.ndarray | None]]:
@@ -183,7 +131,7 @@ def _explain(error: ValidationError) -> str:
     return f"The request's {place} cannot be {spelled(first['input'])}. It should {wanted}."
 
 
-def _all_arrays(parsed: Parsed) -> list[np.ndarray]:
+def all_arrays(parsed: Parsed) -> list[np.ndarray]:
     binary, declared = parsed.binary, sum(tensor.binary_size or 0 for tensor in parsed.request.inputs)
     if declared != len(binary):
         raise InvalidData(

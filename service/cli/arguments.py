@@ -1,17 +1,23 @@
-"""A flag for each field of a settings model. Values stay text, to be read exactly as a form's are."""
+"""A command's files, and its flags: one for each setting, whose value stays text to be read as a form's is."""
 
 import inspect
+import os
+import sys
 from collections.abc import Callable, Collection
-from typing import Annotated, Any, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO, TypeVar
 
 from cyclopts import Parameter
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from service.forms import read_fields, value_kinds
+from svm_core.errors import InvalidSetting
+from svm_core.formats.disk import check_writable
 from svm_core.params import FileOptions
 
 Command = TypeVar("Command", bound=Callable[..., None])
+STANDARD_INPUT = Path("-")
 
 
 def with_flags(*schemas: type[BaseModel], but: Collection[str] = ()) -> Callable[[Command], Command]:
@@ -60,3 +66,17 @@ def _flag(name: str, field: FieldInfo, kinds: set[str]) -> Any:
     )
     kind = bool if is_switch else list[str] if kinds == {"array"} else str
     return Annotated[kind | None, parameter]
+
+
+def source(path: Path) -> Path | BinaryIO:
+    return sys.stdin.buffer if path == STANDARD_INPUT else path
+
+
+def check_output(path: Path, *inputs: Path) -> None:
+    """Before training, so that no work is lost."""
+    if path == STANDARD_INPUT:
+        raise InvalidSetting("-o - is not a file. Name one, such as model.svm.")
+    check_writable(path, f"-o {path}")
+    for read in inputs if path.exists() else ():
+        if os.path.samestat(path.stat(), os.fstat(0) if read == STANDARD_INPUT else read.stat()):
+            raise InvalidSetting(f"-o {path} would overwrite the data. Name another file, such as model.svm.")
