@@ -20,6 +20,7 @@ ClientGone = _error("client_gone", 408)  # Only the log sees it.
 BodyTooLarge = _error("body_too_large", 413)
 AnswerTooLarge = _error("answer_too_large", 413)
 TooMuchWork = _error("too_much_work", 413)
+MemoryLimitReached = _error("memory_limit_reached", 413)
 IdempotencyKeyReused = _error("idempotency_key_reused", 422)
 
 # It is not allowed.
@@ -40,6 +41,7 @@ QueueFull = _error("queue_full", 429)
 TooManyUploads = _error("too_many_uploads", 429)
 NotServing = _error("not_serving", 503)  # The server is starting or stopping.
 ClusterUnavailable = _error("cluster_unavailable", 503)
+ProcessDied = _error("process_died", 503)
 OutOfMemory = _error("out_of_memory", 503)
 
 
@@ -57,14 +59,6 @@ class ModelNotFound(SvmError):
     @classmethod
     def named(cls, name: str) -> Self:
         return cls(f"There is no model {name!r:.80}. GET /models and GET /aliases list those that exist.")
-
-
-class ProcessDied(SvmError):
-    code, status = "process_died", 503
-
-
-class MemoryLimitReached(SvmError):
-    code, status = "memory_limit_reached", 413
 
 
 class TrainingFailed(SvmError):

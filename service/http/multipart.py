@@ -24,7 +24,7 @@ class MultipartReader:
         self._files: dict[str, DataFile] = {}
         self._field_bytes = 0
         self._complete = False
-        self._header, self._disposition = b"", b""
+        self._headers = [b""]  # Of the part that is beginning.
         self._name = ""
         self._is_file = False
         self._content: BinaryIO = BytesIO()
@@ -36,7 +36,7 @@ class MultipartReader:
             {
                 "on_header_field": self._read_header,
                 "on_header_value": self._read_header,
-                "on_header_end": self._end_header,
+                "on_header_end": lambda: self._headers.append(b""),
                 "on_headers_finished": self._begin_content,
                 "on_part_data": self._read_content,
                 "on_part_end": self._end_content,
@@ -63,15 +63,11 @@ class MultipartReader:
         return Form(query + self._fields, self._files["file"], self._files.get("validation"))
 
     def _read_header(self, data: bytes, start: int, end: int) -> None:
-        self._header += data[start:end]
-
-    def _end_header(self) -> None:
-        if self._header.lower().startswith(b"content-disposition"):
-            self._disposition = self._header
-        self._header = b""
+        self._headers[-1] += data[start:end]
 
     def _begin_content(self) -> None:
-        options, self._disposition = parse_options_header(self._disposition)[1], b""
+        disposition = next((line for line in self._headers if line.lower().startswith(b"content-disposition")), b"")
+        options, self._headers = parse_options_header(disposition)[1], [b""]
         self._name = options.get(b"name", b"").decode()
         filename = options.get(b"filename", b"").decode(errors="replace")
         self._is_file = bool(filename)

@@ -38,8 +38,7 @@ class Batches:
             for rows, future in waiting:
                 own = None
                 if together and "warnings" not in together:
-                    own = {"model_id": key[0], **together}
-                    own["predictions"] = together["predictions"][start : start + len(rows)]
+                    own = together | {"predictions": together["predictions"][start : start + len(rows)]}
                 start += len(rows)
                 if not future.cancelled():
                     future.set_result(own)

@@ -15,7 +15,7 @@ from service.schemas import ModelInfo
 from service.storage.catalogue.records import JobRequest, Retry
 from service.storage.files.local import checksum
 from service.work.parse_cost import is_light_training
-from service.work.training import CheckedTraining, check_training
+from service.work.training import check_training
 
 
 async def train(
@@ -43,7 +43,13 @@ async def train(
 
 async def _submit(service: Service, payload: Payload, key: str | None) -> ModelInfo:
     arrived = time.monotonic()  # The client's own timeout is running already.
-    checked = await _check(service, payload, with_fingerprint=bool(key))
+    await service.until_warm()
+    arguments = payload, service.settings.max_training_seconds, service.runner.room_for_parsed(), bool(key)
+    if isinstance(payload, bytes) and is_light_training(payload):
+        checked = check_training(*arguments)
+    else:
+        CLIENT.set(None)  # The model is wanted whether or not its client stays to hear of it.
+        checked = await service.read(check_training, *arguments)
     job = JobRequest(checked.params, checked.tags, checked.promotion, Retry(key, checked.fingerprint) if key else None)
     model_id, is_new = await asyncio.to_thread(service.store.enqueue, payload, job)
     accepted = None
@@ -53,12 +59,3 @@ async def _submit(service: Service, payload: Payload, key: str | None) -> ModelI
         queued = {"id": model_id, "status": "queued", "created_at": datetime.now(UTC), "progress": 0, "error": None}
         accepted = ModelInfo.model_validate(queued | {"tags": job.tags, "params": job.params, "aliases": []})
     return await show.describe(service, model_id, checked.wait - (time.monotonic() - arrived), accepted)
-
-
-async def _check(service: Service, payload: Payload, with_fingerprint: bool) -> CheckedTraining:
-    await service.until_warm()
-    arguments = service.settings.max_training_seconds, service.runner.room_for_parsed(), with_fingerprint
-    if isinstance(payload, bytes) and is_light_training(payload):
-        return check_training(payload, *arguments)
-    CLIENT.set(None)  # The model is wanted whether or not its client stays to hear of it.
-    return await service.read(check_training, payload, *arguments)

@@ -36,7 +36,7 @@ def test_each_gets_its_own_rows_from_its_own_model(models, seed):
     found = answers(models, requests, cancelled=[2])
 
     for number, (name, rows) in enumerate(requests):
-        assert number == 2 or found[number] == {"model_id": name, **models[name].predict(Table(rows))}
+        assert number == 2 or found[number] == models[name].predict(Table(rows))
 
 
 def test_nobody_gets_anothers_warning(models):

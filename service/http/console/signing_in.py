@@ -14,9 +14,7 @@ MOST_KEY_BYTES = 2**12
 
 def page(settings: Settings, request: Request) -> Response:
     """Stands in for whichever page was asked for, and reloads it afterwards."""
-    response = render(settings, request, "sign_in.html", 401)
-    response.headers["WWW-Authenticate"] = "Bearer"
-    return response
+    return render(settings, request, "sign_in.html", 401)
 
 
 def add_routes(router: APIRouter, settings: Settings) -> None:

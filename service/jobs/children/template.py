@@ -16,6 +16,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from service.errors import ProcessDied
+from svm_core.errors import SvmError
 
 
 class Template:
@@ -84,7 +85,7 @@ class Template:
 TEMPLATE = Template()
 
 
-def death(exit_code: int) -> ProcessDied:
+def death(exit_code: int) -> SvmError:
     if exit_code == -signal.SIGKILL:
         return ProcessDied(
             "The process working on this data was killed (SIGKILL), most likely for want of memory. "
