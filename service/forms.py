@@ -3,10 +3,9 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -14,14 +13,12 @@ from svm_core.errors import InvalidSetting
 from svm_core.params import Settings, parse_settings
 
 
-@dataclass(frozen=True)
-class DataFile:
+class DataFile(NamedTuple):
     path: Path
     name: str | None = None  # What the user calls it.
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     fields: Sequence[tuple[str, str]]
     file: DataFile
     validation: DataFile | None = None

@@ -23,7 +23,7 @@ PATIENCE_SECONDS = 1.0
 class ModelCache:
     """Use it from the event loop only."""
 
-    def __init__(self, store: Store, max_bytes: int, on_forget: Callable[[str], None] | None = None) -> None:
+    def __init__(self, store: Store, max_bytes: int, on_forget: Callable[[str], None] = lambda _: None) -> None:
         self._on_forget = on_forget
         self._store = store
         self._max_bytes = max_bytes
@@ -73,8 +73,7 @@ class ModelCache:
     def forget(self, model_id: str) -> None:
         if model := self._models.pop(model_id, None):
             self._bytes -= model.nbytes
-            if self._on_forget:
-                self._on_forget(model_id)
+            self._on_forget(model_id)
 
     def _revision(self) -> int | None:
         """The catalogue's, read once for all the requests that have already arrived and await their turn."""

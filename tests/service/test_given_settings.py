@@ -20,7 +20,7 @@ def test_each_way_to_training_keeps_what_was_given(given, tmp_path):
     for payload in form, orjson.dumps({"features": [[0.5], [3.1]], "labels": ["a", "b"]} | given):
         [(_, params)] = pickle.loads(check_training(payload, 10).parsed).candidates
         assert params.model_fields_set & {"C", "loss"} == given.keys()
-    assert as_keywords(TrainingSettings, {"C": None, "loss": None} | given, path) == given
+    assert as_keywords(TrainingSettings, {"C": None, "loss": None} | given) == given
 
 
 def test_the_console_offers_the_textbook_loss_as_a_choice():

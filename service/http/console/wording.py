@@ -1,7 +1,7 @@
 """Numbers and scores in plain words."""
 
 import json
-from typing import Any, NamedTuple
+from typing import Any
 
 from markupsafe import Markup
 
@@ -20,12 +20,6 @@ MEANINGS = {
     "novel_share": ("Flagged as unusual", "The share of rows that it finds unlike the rest."),
 }
 SHARES = {"accuracy", "balanced_accuracy", "precision", "recall", "novel_share"}
-
-
-class Score(NamedTuple):
-    title: str
-    value: str
-    meaning: str
 
 
 def plain(value: Any) -> str:
@@ -57,12 +51,12 @@ def model_name(model: ModelInfo) -> str:
     return plain(model.tags.get("name", "")).strip() or f"Model {model.id[:8]}"
 
 
-def scores(metrics: dict[str, Any], classes: list[Any] | None) -> list[Score]:
+def scores(metrics: dict[str, Any], classes: list[Any] | None) -> list[dict[str, str]]:
     positive = f"“{plain(classes[1])}”" if classes and len(classes) == 2 else "a given class"
     return [
-        Score(title, percent(metrics[name]) if name in SHARES else plain(metrics[name]), meaning.format(positive))
+        {"title": title, "value": (percent if name in SHARES else plain)(value), "meaning": meaning.format(positive)}
         for name, (title, meaning) in MEANINGS.items()
-        if metrics.get(name) is not None
+        if (value := metrics.get(name)) is not None
     ]
 
 

@@ -1,6 +1,6 @@
 """The routes that store nothing: a model's file, support vectors, trace and plots; a preview; the playground."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -60,7 +60,7 @@ def add_routes(router: APIRouter, service: Service) -> None:
         return PlotList(items=await plot.available(service, id))
 
     def add_picture(format: Format, description: str) -> None:
-        responses = {200: {"content": {MEDIA_TYPES[format]: {}}}} | documented(404, 409)
+        responses: Any = documented(404, 409) | {200: {"content": {MEDIA_TYPES[format]: {}}}}
         path, operation = f"/models/{{id}}/plots/{{name}}.{format}", f"plot_as_{format}"
 
         @router.get(path, name=operation, description=description, response_class=Response, responses=responses)

@@ -64,9 +64,8 @@ def _check_cost(model: TrainedModel, query: Query, wanted: list[outputs.Output],
 
 
 def _written(heading: Heading, result: Answer, wanted: list[outputs.Output], is_frame: bool, most_bytes: int) -> Reply:
-    parameters = {name: as_json(result[name]).decode() for name in ("classes", "warnings") if name in result}
-    if is_frame:
-        parameters["content_type"] = "pd"
+    told = {name: as_json(result[name]).decode() for name in ("classes", "warnings") if name in result}
+    parameters = told | {"content_type": "pd"} if is_frame else told
     listed, binary = list[dict[str, Any]](), list[bytes]()
     for output in wanted:
         for name, shape, cells in outputs.tensors_of(output, result, is_frame):

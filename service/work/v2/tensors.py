@@ -73,7 +73,7 @@ def _place(tensor: InputTensor, at: int) -> str:
 
 
 def _flattened(tensor: InputTensor) -> list[Any]:
-    cells: Any = tensor.data
+    cells: list[Any] | None = tensor.data
     if not isinstance(cells, list):
         raise InvalidData(
             f"{named(tensor)} has no list of cells: its data is {spelled(cells)}. "
@@ -95,8 +95,7 @@ def _flattened(tensor: InputTensor) -> list[Any]:
             f"{named(tensor)} has {len(cells):,} cells, but its shape {tensor.shape} takes "
             f"{math.prod(tensor.shape):,}. Correct its shape or its data."
         )
-    flat: list[Any] = cells
-    return flat
+    return cells
 
 
 def _converted(cells: list[Any], dtype: np.dtype[Any]) -> np.ndarray | None:
