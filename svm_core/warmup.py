@@ -9,7 +9,11 @@ from svm_core.data.table import Table
 from svm_core.dataset import make_dataset
 from svm_core.features.robust import fit_robust
 from svm_core.formats import native
+from svm_core.kernels.curves import Curves
+from svm_core.kernels.embedding import Embedding
 from svm_core.kernels.formulas import Kernel
+from svm_core.kernels.precision import for_training
+from svm_core.kernels.stored import StoredMatrix
 from svm_core.model.machines import Machines
 from svm_core.params import Params
 from svm_core.selection import train
@@ -20,11 +24,14 @@ _NARROW, _WIDE, _MANY_CLASSES = 2, 200, 130
 
 def warm_up_prediction() -> None:
     fit_robust(_rows(3, _NARROW), np.ones(3), "rbf").apply(_rows(1, _NARROW))
+    each, sides = sparse.csr_array(np.eye(3)), np.array([[0, 1], [0, 2], [1, 2]])
     for width in (_NARROW, _WIDE):
-        vectors, sides = _rows(3, width), np.array([[0, 1], [0, 2], [1, 2]])
-        machines = Machines(Kernel("rbf"), np.zeros(width), vectors, sparse.csr_array(np.eye(3)), np.zeros(3), sides)
+        machines = Machines(Kernel("rbf"), np.zeros(width), _rows(3, width), each, np.zeros(3), sides)
         for n_rows in (1, 20):
             machines.predict(_rows(n_rows, width), TASKS["classification"])
+    learned = Machines(_learned_kernel(), np.zeros(_NARROW), _rows(3, _NARROW), each, np.zeros(3), sides)
+    for rows in (_rows(1, _NARROW), sparse.csr_array(_rows(1, _NARROW))):
+        learned.predict(rows, TASKS["classification"])
     sides = np.column_stack(np.triu_indices(_MANY_CLASSES, 1))
     b, sigmoids, each = np.zeros(len(sides)), np.ones(sides.shape), sparse.eye_array(3, len(sides), format="csr")
     machines = Machines(Kernel("rbf"), np.zeros(_NARROW), _rows(3, _NARROW), each, b, sides, sigmoids)
@@ -46,7 +53,24 @@ def warm_up() -> None:
     fit(20, _NARROW, kernel="linear", solver="newton")
     fit(20, 600, kernel="linear", solver="newton")
     fit(20, _NARROW, kernel="linear")
+    _warm_up_embedding()
     warm_up_prediction()
+
+
+def _warm_up_embedding() -> None:
+    rows = np.arange(3)
+    for matrix in for_training(_learned_kernel(), np.zeros(_NARROW), _rows(3, _NARROW), rows, 1.0):
+        assert matrix
+        matrix.multiply(rows, rows, matrix.diagonal)
+        StoredMatrix(matrix, rows).tile(rows, rows)
+
+
+def _learned_kernel() -> Kernel:
+    curves, weights = (
+        Curves(np.array([0]), np.array([0, 2]), np.array([0.0, 1.0])),
+        sparse.csr_array(np.eye(_NARROW + 2)),
+    )
+    return Kernel("matern", embedding=Embedding(curves, weights, weights))
 
 
 def _rows(n_rows: int, width: int) -> np.ndarray:

@@ -35,7 +35,7 @@ class Scene(BaseModel):
 
     features: tuple[tuple[Coordinate, Coordinate], ...] = Field(min_length=2, max_length=MOST_POINTS)
     labels: tuple[Literal["A", "B"], ...] = Field(max_length=MOST_POINTS)
-    kernel: Literal["linear", "rbf", "poly", "sigmoid", "laplacian"] = "rbf"
+    kernel: Literal["linear", "rbf", "matern", "poly", "sigmoid", "laplacian"] = "rbf"
     C: float = Field(1, ge=0.001, le=1000)
     gamma: float = Field(1, ge=0.001, le=100)
     degree: int = Field(3, ge=1, le=6)

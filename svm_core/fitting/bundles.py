@@ -61,7 +61,7 @@ class Bundler:
             solution = machine.solution
             if at in shown or (room > 0 and len(solution.trace)):
                 is_large = len(machines) > _MOST_HISTORIES
-                bundle.solutions[number] = replace(solution, beta=np.empty(0), gradient=None) if is_large else solution
+                bundle.solutions[number] = replace(solution, beta=np.empty(0), sums=None) if is_large else solution
             room -= len(solution.trace)
         return bundle
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from svm_core.data.matrix import Matrix
 from svm_core.fitting.bundles import Bundle, Bundler, by_vector, joined
 from svm_core.fitting.multiclass import Classifiers, Parts
 from svm_core.fitting.problem import Problem
@@ -28,6 +29,8 @@ class Fit:
     distinct_rows: np.ndarray  # The row that stands for each of those.
     epsilon: float  # The half-width of a regression's tube.
     predicted: np.ndarray | None = None  # For the training rows, if fitting had to find them.
+    C: float | None = None  # Of machines whose duals are the textbook's, with no nu and no hard margin.
+    target_unit: float = 1.0  # Of `solutions`.
 
 
 def fit_machines(
@@ -57,15 +60,37 @@ def fit_machines(
     weights = targets.class_weights if params.probability and np.ptp(targets.class_weights) else None
     vectors, b = problem.matrix[support], whole.reports["b"].copy()
     machines = Machines(kernel, centre, vectors, coefficients, b, sides, whole.sigmoids, class_weights=weights)
-    fit = Fit(machines, support, at_bound, trainer.solver, whole.reports, whole.solutions, distinct.rows, epsilon)
+    C = None if params.nu is not None or params.C == "inf" else float(params.C)
+    solved_parts = trainer.solver, whole.reports, whole.solutions, distinct.rows, epsilon
+    fit = Fit(machines, support, at_bound, *solved_parts, C=C, target_unit=problem.target_unit)
     return in_the_targets_units(fit, problem, params, monitor, n_threads) if problem.fits_logarithm else fit
+
+
+def solver_values(fit: Fit) -> tuple[np.ndarray, np.ndarray] | None:
+    """A lone machine's f at the distinct rows, if its solver kept that; and bounds on the errors."""
+    solution = fit.solutions.get(0) if len(fit.reports) == 1 and fit.C is not None else None
+    if solution is None or solution.sums is None:
+        return None
+    # A regression has two variables for each row.
+    sums, errors = solution.sums.reshape(2, -1, len(fit.distinct_rows))
+    values = np.where(errors[0] <= errors[-1], sums[0], sums[-1])
+    return values * fit.target_unit + fit.machines.b[0], errors.min(axis=0) * fit.target_unit
+
+
+def fitted_values(fit: Fit, matrix: Matrix, params: Params, monitor: Monitor, n_threads: int) -> np.ndarray:
+    """A regression's f at each training row. The certificate has found most of them in float64 already."""
+    fitted = np.full(matrix.shape[0], np.nan)
+    if not fit.machines.uses_w and (known := solver_values(fit)):
+        fitted[fit.distinct_rows] = np.where(known[1] == 0, known[0], np.nan)
+    if len(left := np.flatnonzero(np.isnan(fitted))):
+        runs = outcomes(fit.machines, matrix if len(left) == len(fitted) else matrix[left], params, monitor, n_threads)
+        fitted[left] = np.concatenate([run.decision_values for run in runs])
+    return fitted
 
 
 def in_the_targets_units(fit: Fit, problem: Problem, params: Params, monitor: Monitor, n_threads: int) -> Fit:
     """For a `problem` that `fits_logarithm`."""
-    fitted = np.concatenate(
-        [run.decision_values for run in outcomes(fit.machines, problem.matrix, params, monitor, n_threads)]
-    )
+    fitted = fitted_values(fit, problem.matrix, params, monitor, n_threads)
     logs = problem.targets.values * problem.target_unit + problem.target_mean
     factor = unbiasing_factor(fitted, logs, problem.targets.weights)
     return replace(fit, machines=replace(fit.machines, target_factor=factor), predicted=in_target_units(fitted, factor))

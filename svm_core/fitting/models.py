@@ -12,7 +12,7 @@ from svm_core.errors import InvalidSetting
 from svm_core.features.pipeline import Encoded
 from svm_core.fitting.bundles import MOST_TRACED, slowest
 from svm_core.fitting.describe import describe
-from svm_core.fitting.fit import Fit
+from svm_core.fitting.fit import Fit, fitted_values, solver_values
 from svm_core.fitting.runs import outcomes
 from svm_core.model.machines import Machines
 from svm_core.model.trained import TRACE_WIDTH, Histories, SupportSet, TrainedModel
@@ -32,6 +32,8 @@ def make_model(
         features, kept = encoded.features.narrowed(fit.machines.vectors)
         encoded = encoded._replace(features=features, matrix=encoded.matrix[:, kept])
         machines = replace(fit.machines, vectors=encoded.matrix[fit.support], centre=fit.machines.centre[kept])
+        if embedding := machines.kernel.embedding:
+            machines = replace(machines, kernel=replace(machines.kernel, embedding=embedding.narrowed(kept)))
         fit = replace(fit, machines=machines)
     predicted = _predict_training_rows(fit, encoded.matrix, dataset.targets, params, monitor, n_threads)
     summary = describe(dataset, params, encoded, fit, predicted, seconds)
@@ -69,22 +71,31 @@ def _predict_training_rows(
 
     if fit.predicted is not None:
         return fit.predicted
+    if TASKS[params.task].continuous:
+        return fitted_values(fit, matrix, params, monitor, n_threads)
     if not targets.classes or params.probability or params.threshold is not None or params.tol > 0.5:
         return predictions(matrix)
-    # By the KKT conditions, only a row whose alpha is at a bound can lie on the wrong side of a machine.
-    is_doubtful, has_bounds = np.zeros(len(targets.values), np.bool_), params.loss == "hinge"
-    starts = fit.machines.coefficients.indptr[:-1]
-    is_doubtful[fit.support] = np.logical_or.reduceat(fit.at_bound, starts) if has_bounds else True
-    predicted, solution = targets.values.copy(), fit.solutions.get(0) if len(fit.reports) == 1 else None
-    if solution and solution.gradient is not None and params.nu is None and has_bounds:
-        # A lone machine's gradient is y - f + b, so it tells the side of every row but those at the boundary.
-        (gradient, error), rows = solution.gradient, fit.distinct_rows
-        values = 2.0 * targets.values[rows] - 1 - gradient + solution.levels[0]
+    predicted, is_doubtful = targets.values.copy(), np.zeros(len(targets.values), np.bool_)
+    is_doubtful[fit.support] = _may_be_wrong(fit, targets, params)
+    if solved := solver_values(fit):  # They tell the side of every row but those at the boundary.
+        (values, error), rows = solved, fit.distinct_rows
         known = (np.abs(values) > error + params.tol) & is_doubtful[rows]
         predicted[rows[known]], is_doubtful[rows[known]] = values[known] > 0, False
     if len(doubtful := np.flatnonzero(is_doubtful)):
         predicted[doubtful] = predictions(matrix[doubtful])
     return predicted
+
+
+def _may_be_wrong(fit: Fit, targets: Targets, params: Params) -> np.ndarray | bool:
+    """Which support vectors the KKT conditions allow on the wrong side of a machine. They allow no other row there."""
+    coefficients = fit.machines.coefficients
+    if params.loss == "hinge":
+        return np.asarray(np.logical_or.reduceat(fit.at_bound, coefficients.indptr[:-1]))
+    if fit.C is None:
+        return True
+    costs = fit.C * targets.class_weights[targets.values[fit.support]] * targets.weights[fit.support]
+    slacks = np.maximum.reduceat(np.abs(coefficients.data), coefficients.indptr[:-1]) / (2 * costs)
+    return np.asarray(slacks > 1 - 2 * params.tol)
 
 
 def _trace(fit: Fit, table: Table) -> np.ndarray:

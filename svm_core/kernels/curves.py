@@ -10,6 +10,7 @@ from svm_core.data.matrix import FlatRows, Matrix, as_dense, as_matrix, flat_row
 from svm_core.runtime.compiled.jit import inlined, jit
 
 Knots = tuple[np.ndarray, np.ndarray, np.ndarray]  # The fields of `Curves`, as compiled code takes them.
+_TINY = float(np.finfo(np.float64).tiny)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,47 +38,46 @@ class Curves:
         cells, most = as_matrix(as_dense(rows[:, columns])), rows.size + 2 * n_rows * len(columns)
         # Pages that are never written take no memory.
         ends, places, values = np.zeros(n_rows + 1, np.int64), np.empty(most, np.int64), np.empty(most)
-        _list_basis(flat_rows(rows), cells, starts, knots, width, ends, places, values)
+        _list_basis(flat_rows(rows), cells, (np.arange(len(columns)), starts, knots), width, ends, places, values)
         return sparse.csr_array((values[: ends[-1]], places[: ends[-1]], ends), (n_rows, width + len(knots)))
 
 
 @inlined
-def locate(value: float, knots: np.ndarray, first: int, last: int) -> tuple[int, int, float]:
-    """The two of the knots `first` to `last` that lie around a value, and the height of the upper one's hat."""
-    if not value > knots[first]:
-        return first, first, 0.0
-    if value >= knots[last]:
-        return last, last, 0.0
-    lower, count = first, last - first
-    while count > 1:  # A bisection without a branch to mispredict.
-        half = count // 2
-        lower += half * (knots[lower + half] <= value)
-        count -= half
-    return lower, lower + 1, (value - knots[lower]) / (knots[lower + 1] - knots[lower])
+def list_hats(
+    cells: np.ndarray, curves: Knots, width: int, places: np.ndarray, values: np.ndarray, end: np.uint64
+) -> np.uint64:
+    """Append the hats of one row that are not 0, at `end`, and return the new end. No branch depends on a cell."""
+    columns, starts, knots = curves
+    for curve in range(len(columns)):
+        lower, last = np.uint64(starts[curve]), np.uint64(starts[curve + 1] - 1)
+        value, count = min(max(cells[columns[curve]], knots[lower]), knots[last]), last - lower
+        while count > 1:
+            half = count >> np.uint64(1)
+            lower += half * np.uint64(knots[lower + half] <= value)
+            count -= half
+        share = (value - knots[lower]) / max(knots[lower + count] - knots[lower], _TINY)
+        places[end], values[end] = np.uint64(width) + lower, 1 - share
+        end += np.uint64(share != 1)
+        places[end], values[end] = np.uint64(width) + lower + count, share
+        end += np.uint64(share != 0)
+    return end
 
 
 @jit
 def _list_basis(
     rows: FlatRows,
     cells: np.ndarray,
-    starts: np.ndarray,
-    knots: np.ndarray,
+    curves: Knots,
     width: int,
     ends: np.ndarray,
     places: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Every entry is written, and only those that are not 0 are kept."""
-    end = 0
+    """`curves` are on the columns of `cells`. Every entry is written, and only those that are not 0 are kept."""
+    end = np.uint64(0)
     for row in range(len(cells)):
         for entry in range(rows.starts[row], rows.starts[row + 1]):
             places[end] = rows.columns[entry] if len(rows.columns) else entry - rows.starts[row]
             values[end] = rows.values[entry]
-            end += rows.values[entry] != 0
-        for curve in range(cells.shape[1]):
-            lower, upper, share = locate(cells[row, curve], knots, starts[curve], starts[curve + 1] - 1)
-            places[end], values[end] = width + lower, 1 - share
-            end += share != 1
-            places[end], values[end] = width + upper, share
-            end += share != 0
-        ends[row + 1] = end
+            end += np.uint64(rows.values[entry] != 0)
+        ends[row + 1] = end = list_hats(cells[row], curves, width, places, values, end)

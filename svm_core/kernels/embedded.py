@@ -1,63 +1,88 @@
-"""The kernel matrices of an `Embedding`: the named kernel of the joint points, plus the additive part."""
+"""The kernel matrices of an `Embedding`: the named kernel of each joint part, plus the additive part."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from svm_core.data.matrix import Matrix, as_dense
+from svm_core.data.matrix import Matrix, as_dense, as_matrix
 from svm_core.kernels.additive import AdditivePart
 from svm_core.kernels.embedding import BasisMap, Embedding
 from svm_core.kernels.matrices import KernelMatrix
 from svm_core.kernels.point_matrices import PointMatrix
+from svm_core.runtime.compiled.scratch import scratch
 
 
 class SumMatrix(KernelMatrix):
-    """The kernel of the joint points, plus the additive part."""
+    """Σ share × part, plus the additive part."""
 
     worth_storing = True
 
-    def __init__(self, joint: KernelMatrix, additive: AdditivePart, sensitivity: np.ndarray | None = None) -> None:
-        self._joint, self._additive, self.sensitivity = joint, additive, sensitivity
-        self.dtype, self.n_rows = joint.dtype, joint.n_rows
-        self.work_per_entry = joint.work_per_entry  # Of `multiply`, in which the additive part is all but free.
+    def __init__(
+        self,
+        parts: Sequence[KernelMatrix],
+        shares: np.ndarray,
+        additive: AdditivePart | None,
+        sensitivity: np.ndarray | None = None,
+    ) -> None:
+        self._parts, self._additive = list(zip(shares.tolist(), parts, strict=True)), additive
+        self.dtype, self.n_rows, self.sensitivity = parts[0].dtype, parts[0].n_rows, sensitivity
+        # Of `multiply`, in which the additive part is all but free.
+        self.work_per_entry = sum(part.work_per_entry for part in parts)
 
     @cached_property
     def diagonal(self) -> np.ndarray:
-        return np.asarray(self._joint.diagonal + self._additive.diagonal)
+        joint = sum(share * part.diagonal for share, part in self._parts)
+        return np.asarray(joint + self._additive.diagonal if self._additive else joint)
 
     def tile(self, targets: np.ndarray, sources: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        tile = self._joint.tile(targets, sources, out)
-        self._additive.add_to(tile, targets, sources)
+        (first_share, first), *others = self._parts
+        tile = first.tile(targets, sources, out)
+        if first_share != 1:
+            tile *= first_share
+        for share, part in others:
+            more = part.tile(targets, sources, scratch("part", tile.size, self.dtype).reshape(tile.shape))
+            more *= share
+            tile += more
+        if self._additive:
+            self._additive.add_to(tile, targets, sources)
         return tile
 
     def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        out = self._joint.multiply(targets, sources, weights)
-        out[0] += self._additive.multiply(targets, sources, weights)
+        out = np.asarray(sum(share * part.multiply(targets, sources, weights) for share, part in self._parts))
+        if self._additive:
+            out[0] += self._additive.multiply(targets, sources, weights)
         return out
 
 
 class EmbeddedVectors:
     """Support vectors, for prediction. Their additive part collapses to one curve for each column and machine."""
 
-    def __init__(self, embedding: Embedding, vectors: Matrix, joint: PointMatrix) -> None:
-        self._embedding, self._vectors, self._joint = embedding, vectors, joint
-        self.n_rows, self.work_per_entry = joint.n_rows, joint.work_per_entry
-        self._to_joint = BasisMap(embedding.curves, embedding.joint)
-        # By the id of the coefficients, which are held so that the id stays theirs.
-        self._collapsed: dict[int, tuple[Any, BasisMap]] = {}
+    def __init__(self, embedding: Embedding, vectors: Matrix, parts: Sequence[PointMatrix]) -> None:
+        self._embedding, self._vectors, self._map = embedding, vectors, BasisMap(embedding.curves, embedding.joint)
+        self._parts = list(zip(embedding.shares.tolist(), embedding.parts, parts, strict=True))
+        self.n_rows, self.work_per_entry = parts[0].n_rows, sum(part.work_per_entry for part in parts)
+        # By the id of the coefficients, which are held so that the id stays theirs; and by whether it is dense.
+        self._collapsed: dict[tuple[int, bool], tuple[Any, Matrix]] = {}
 
     def project(self, queries: Matrix, coefficients: Any) -> np.ndarray:
         """See `PointMatrix.project`."""
-        sums = self._joint.project(self._to_joint(queries), coefficients)
-        if self._embedding.additive.shape[1]:
-            sums += as_dense(self._to_sums(coefficients)(queries)).T
+        is_dense = isinstance(queries, np.ndarray)
+        points, added = self._map.with_sums(queries, self._curves_of(coefficients, is_dense))
+        if len(self._parts) == 1:
+            sums = self._parts[0][2].project(points, coefficients)
+        else:
+            each = (share * part.project(as_matrix(points[:, own]), coefficients) for share, own, part in self._parts)
+            sums = np.asarray(sum(each))
+        if added.shape[1]:
+            sums += (added if is_dense else as_dense(added)).T
         return sums
 
-    def _to_sums(self, coefficients: Any) -> BasisMap:
-        if id(coefficients) not in self._collapsed:
-            curves, additive = self._embedding.curves, self._embedding.additive
-            w = additive.T @ (curves.basis(self._vectors).T @ coefficients)
-            self._collapsed[id(coefficients)] = coefficients, BasisMap(curves, sparse.csr_array(additive @ w))
-        return self._collapsed[id(coefficients)][1]
+    def _curves_of(self, coefficients: Any, is_dense: bool) -> Matrix:
+        """basis × machines; or × 0, without an additive part."""
+        if (key := (id(coefficients), is_dense)) not in self._collapsed:
+            additive = self._embedding.additive
+            w = self._embedding.collapsed(self._vectors, coefficients) if additive.nnz else additive[:, :0]
+            self._collapsed[key] = coefficients, w.toarray() if is_dense else w
+        return self._collapsed[key][1]

@@ -79,12 +79,21 @@ def direct_term(term: int, x: float, z: Lanes) -> Lanes:
 
 
 @inlined
+def matern_distance(argument: Lanes) -> Lanes:
+    return square_root(max(0.0 - max(argument, -(_FARTHEST**2)), 0.0))
+
+
+@inlined
+def matern(distance: Lanes) -> Lanes:
+    return (distance * (1 / LOG2_E) + 1.0) * exp2(0.0 - distance)
+
+
+@inlined
 def apply_shape(formula: Formula, argument: Lanes) -> Lanes:
     if formula.shape == EXPONENTIAL:
         return exp2(argument)
     if formula.shape == MATERN:
-        distance = square_root(max(0.0 - max(argument, -(_FARTHEST**2)), 0.0))
-        return (distance * (1 / LOG2_E) + 1.0) * exp2(0.0 - distance)
+        return matern(matern_distance(argument))
     if formula.shape == POWER:
         power = where_greater(formula.degree, 0.0, argument, 1.0)
         for _ in range(1, formula.degree):

@@ -36,7 +36,7 @@ class KernelMatrix(ABC):
     n_rows: int
     work_per_entry: float  # In multiply-adds.
     stored_rows = 0  # A block of so many rows is ready made.
-    worth_storing = False  # Whether a solve gains by computing all of it at the start, if it fits.
+    worth_storing = False  # Whether a solve gains by computing all of it at the start, or else large blocks.
     sensitivity: np.ndarray | None = None  # In float32: rounding moves K(i, j) by at most the product of i's and j's.
 
     @property

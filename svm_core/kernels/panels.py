@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svm_core.kernels.formulas import MINIMUM, PRODUCT, Formula, apply_shape, direct_term
+from svm_core.kernels.formulas import (
+    MATERN,
+    MINIMUM,
+    PRODUCT,
+    Formula,
+    apply_shape,
+    direct_term,
+    matern,
+    matern_distance,
+)
 from svm_core.kernels.points import Points, compress, sum_squares
 from svm_core.runtime.compiled.jit import inlined, jit
 from svm_core.runtime.compiled.lanes import Lanes, filled, lane_count, load, store
@@ -112,6 +121,7 @@ def evaluate(
     stride: int,
 ) -> None:
     """Write the kernel of each source with the packed targets as a row of `out`, `stride` apart."""
+    unfinished = -1
     for panel in range(n_panels):
         for position in range(len(sources)):
             row = np.uint32(sources[position])
@@ -119,7 +129,17 @@ def evaluate(
                 argument = _product_argument(panels, panel * size, points, row)
             else:
                 argument = _direct_argument(formula, panels, panel * size, size, points, row)
-            store(out, position * stride + panel * lane_count(out), apply_shape(formula, argument))
+            at = position * stride + panel * lane_count(out)
+            if formula.shape != MATERN:
+                store(out, at, apply_shape(formula, argument))
+                continue
+            # Square roots have a slow unit of their own, which works while the values before them are finished.
+            store(out, at, matern_distance(argument))
+            if unfinished >= 0:
+                store(out, unfinished, matern(load(out, unfinished)))
+            unfinished = at
+    if unfinished >= 0:
+        store(out, unfinished, matern(load(out, unfinished)))
 
 
 @jit
@@ -215,6 +235,12 @@ def project(
         for start in range(0, len(sources), RUN):
             run = sources[start : start + RUN]
             evaluate(formula, panels, size, np.intp(1), points, run, tile, width)
+            if len(sums) == 1 and len(values) == len(sources):  # No vector lacks its coefficient: sum in registers.
+                total = load(sums, 0)
+                for position in range(len(run)):
+                    total += load(tile, position * width) * values[start + position]
+                store(sums, 0, total)
+                continue
             for position in range(len(run)):
                 kernel = load(tile, position * width)
                 for entry in range(starts[start + position], starts[start + position + 1]):

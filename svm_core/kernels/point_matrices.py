@@ -8,7 +8,7 @@ import numpy as np
 
 from svm_core.data.matrix import Matrix
 from svm_core.kernels import panels
-from svm_core.kernels.formulas import MINIMUM, PRODUCT
+from svm_core.kernels.formulas import MATERN, MINIMUM, PRODUCT
 from svm_core.kernels.matrices import TILE_SIDE, Block, KernelMatrix, places_of, scratch_panels
 from svm_core.kernels.neighbourhoods import neighbourhoods
 from svm_core.kernels.panels import Panels
@@ -28,6 +28,7 @@ class PointMatrix(KernelMatrix):
         self.dtype, self.n_rows, self.n_columns = points.values.dtype, len(points.offsets), len(lift.centre)
         self.entries_per_row = len(points.values) / max(self.n_rows, 1)
         self.work_per_entry = (16 + self.entries_per_row) * self.dtype.itemsize / 4
+        self.worth_storing = lift.formula.shape == MATERN
 
     @abstractmethod
     def project(self, queries: Matrix, coefficients: Any) -> np.ndarray:

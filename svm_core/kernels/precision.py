@@ -1,13 +1,14 @@
 """Choose how to evaluate a kernel on given rows: the fastest ways whose rounding cannot spoil the answer."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from svm_core.data.matrix import Matrix, as_dense, sample_of, shifted
+from svm_core.data.matrix import Matrix, as_dense, as_matrix, sample_of, shifted
 from svm_core.errors import InvalidData
 from svm_core.kernels import panels
 from svm_core.kernels.additive import AdditivePart
@@ -42,9 +43,7 @@ def for_training(kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.nd
     if kernel.function:
         return Precisions(FunctionMatrix(kernel.function, matrix[rows]))
     if kernel.embedding:
-        plain, own_centre, points = _joint_part(kernel, chosen := matrix[rows])
-        joint = _of_points(plain, own_centre, points, np.arange(len(rows)), accuracy)
-        return _plus(joint, AdditivePart(kernel.embedding, chosen)) if kernel.embedding.additive.nnz else joint
+        return _of_embedding(kernel, matrix[rows], accuracy)
     if kernel.name == "linear":
         centred = _centred_rows(kernel, centre, matrix, rows)
         linear = LinearMatrix(centred, centre, lambda: _exact(kernel, centre, matrix, rows, accuracy)[0])
@@ -53,23 +52,33 @@ def for_training(kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.nd
     return _of_points(kernel, centre, matrix, rows, accuracy)
 
 
-def _joint_part(kernel: Kernel, rows: Matrix) -> tuple[Kernel, np.ndarray, Matrix]:
-    """The named kernel alone, and the centre and the points that it sees."""
+def joint_parts(kernel: Kernel, rows: Matrix) -> Iterator[tuple[Kernel, np.ndarray, Matrix, np.ndarray]]:
+    """For each part: the named kernel alone, the centre and the points that it sees, and their numbers."""
     assert kernel.embedding
-    plain, points = replace(kernel, embedding=None), kernel.embedding.joint_points(rows)
-    if not plain.formula.decays or not rows.shape[0]:  # Only distances are the same about any centre.
-        return plain, np.zeros(points.shape[1]), points
-    return plain, choose_centre(plain, points, np.arange(rows.shape[0])), points
+    plain, every = replace(kernel, embedding=None), np.arange(rows.shape[0])
+    joint, parts = kernel.embedding.joint_points(rows), kernel.embedding.parts
+    for part in parts:
+        points = joint if len(parts) == 1 else as_matrix(joint[:, part])
+        moves = plain.formula.decays and len(every)  # Only distances are the same about any centre.
+        yield plain, choose_centre(plain, points, every) if moves else np.zeros(points.shape[1]), points, every
 
 
-def _plus(joint: Precisions, additive: AdditivePart) -> Precisions:
-    exact = SumMatrix(joint.exact, additive)
-    if joint.fast is None or joint.fast.sensitivity is None or not additive.sizes.max() ** 2 < _LARGEST_NORM:
+def _of_embedding(kernel: Kernel, rows: Matrix, accuracy: float) -> Precisions:
+    assert kernel.embedding
+    parts, shares = [_of_points(*part, accuracy) for part in joint_parts(kernel, rows)], kernel.embedding.shares
+    additive = AdditivePart(kernel.embedding, rows) if kernel.embedding.additive.nnz else None
+    if len(parts) == 1 and not additive:
+        return parts[0]
+    exact = SumMatrix([part.exact for part in parts], shares, additive)
+    fast = [part.fast for part in parts if part.fast]
+    if len(fast) < len(parts) or (additive and not additive.sizes.max() ** 2 < _LARGEST_NORM):
         return Precisions(exact)
-    # Each additive term is added to the joint value, and may round it too. That value is at most √(Kii Kjj).
-    roundings, sizes = additive.terms.max() + panels.RUN + 4, additive.sizes**2 + np.abs(joint.exact.diagonal)
-    sensitivity = np.sqrt(joint.fast.sensitivity**2 + _ROUNDING_32 * roundings * sizes)
-    return Precisions(exact, SumMatrix(joint.fast, additive.in_float32(), sensitivity))
+    # Each addition may round all that came before it, which is at most √(sizes[i] × sizes[j]).
+    sizes, roundings = shares @ np.abs([part.exact.diagonal for part in parts]), 3 * len(parts) + panels.RUN + 2
+    if additive:
+        sizes, roundings = sizes + additive.sizes**2, roundings + int(additive.terms.max())
+    squared = shares @ np.array([part.sensitivity for part in fast]) ** 2 + _ROUNDING_32 * roundings * sizes
+    return Precisions(exact, SumMatrix(fast, shares, additive and additive.in_float32(), np.sqrt(squared)))
 
 
 def _of_points(kernel: Kernel, centre: np.ndarray, matrix: Matrix, rows: np.ndarray, accuracy: float) -> Precisions:
@@ -91,10 +100,10 @@ def for_prediction(
 ) -> PointMatrix | FunctionMatrix | EmbeddedVectors:
     if kernel.function:
         return FunctionMatrix(kernel.function, vectors)
-    rows = np.arange(vectors.shape[0])
     if kernel.embedding:
-        return EmbeddedVectors(kernel.embedding, vectors, _exact(*_joint_part(kernel, vectors), rows, accuracy)[0])
-    return _exact(kernel, centre, vectors, rows, accuracy)[0]
+        parts = [_exact(*part, accuracy)[0] for part in joint_parts(kernel, vectors)]
+        return EmbeddedVectors(kernel.embedding, vectors, parts)
+    return _exact(kernel, centre, vectors, np.arange(vectors.shape[0]), accuracy)[0]
 
 
 def _exact(

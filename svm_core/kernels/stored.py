@@ -35,7 +35,7 @@ class StoredMatrix(KernelMatrix):
             map_threads(fill_strip, range(0, len(rows), _STRIP), n_threads if len(rows) > 4 * _STRIP else 1)
         else:
             source.tile(rows, rows, self._values)
-        self._position_of = np.empty(self.n_rows, np.intp)
+        self.worth_storing, self._position_of = source.worth_storing, np.empty(self.n_rows, np.intp)
         self._position_of[rows] = np.arange(len(rows))
 
     @cached_property
@@ -43,7 +43,7 @@ class StoredMatrix(KernelMatrix):
         return self._source.diagonal
 
     def tile(self, targets: np.ndarray, sources: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        if not self._source.worth_storing:
+        if not self.worth_storing:
             return self._source.tile(targets, sources, out)
         tile = self._new_tile(targets, sources, out)
         _gather(self._values, self._position_of[targets], self._position_of[sources], tile)
@@ -52,7 +52,7 @@ class StoredMatrix(KernelMatrix):
     def block(self, rows: np.ndarray, *, eager: bool = False) -> Block:
         if np.array_equal(rows, self._rows):
             return stored_block(self._values, rows)
-        return super().block(rows) if self._source.worth_storing else self._source.block(rows, eager=eager)
+        return super().block(rows) if self.worth_storing else self._source.block(rows, eager=eager)
 
     def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         places = places_of(self._values)[self._position_of[sources]]

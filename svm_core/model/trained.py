@@ -88,6 +88,11 @@ class TrainedModel:
         per_feature = 64 + 8 * len(machines.b) * linear
         per_coefficient = 16 if len(machines.b) <= MOST_MACHINES else 28  # Many machines keep them in two orders.
         stored = 32 * machines.vectors.size + per_coefficient * machines.coefficients.nnz + 40 * len(machines.b)
+        if embedding := machines.kernel.embedding:  # Its maps, the embedded vectors, and the collapsed additive part.
+            size, n_vectors = embedding.joint.shape[0], machines.vectors.shape[0]
+            stored += 32 * (embedding.joint.nnz + embedding.additive.nnz + size)
+            stored += 24 * machines.vectors.size * len(embedding.shares)
+            stored += 8 * size * min(len(machines.b), n_vectors) * bool(embedding.additive.nnz)
         stored += 600 * len(self.summary.machines)
         return int(stored + per_feature * width + 120 * n_terms + 50_000)
 

@@ -61,7 +61,7 @@ class Solution:
     steps: int
     trace: np.ndarray = field(default_factory=lambda: _NO_TRACE)  # The textbook solvers' steps.
     history: Sequence[tuple[int, float]] = ()
-    gradient: np.ndarray | None = None  # Block SMO's, in two rows: the values, and bounds on their errors.
+    sums: np.ndarray | None = None  # Block SMO's Kβ for each variable, and below it bounds on the errors.
 
 
 class History(list[tuple[int, float]]):

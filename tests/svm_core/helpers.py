@@ -33,6 +33,7 @@ FORMULATIONS = {
 KERNELS = {
     "linear": {"kernel": "linear"},
     "rbf": {"kernel": "rbf", "gamma": 0.3},
+    "matern": {"kernel": "matern", "gamma": 0.3},
     "poly": {"kernel": "poly", "gamma": 0.2, "degree": 3, "coef0": 1.0},
     "sigmoid": {"kernel": "sigmoid", "gamma": 0.02, "coef0": -0.3},
     "laplacian": {"kernel": "laplacian", "gamma": 0.3},

@@ -20,6 +20,9 @@ def kernel_matrix(rows, others, kernel="rbf", gamma=None, degree=3, coef0=0.0, *
             return np.tanh(gamma * (rows @ others.T) + coef0)
         case "rbf":
             return np.exp(-gamma * cdist(rows, others, "sqeuclidean"))
+        case "matern":
+            r = np.sqrt(3 * gamma) * cdist(rows, others)
+            return (1 + r) * np.exp(-r)
         case "laplacian":
             return np.exp(-gamma * cdist(rows, others, "cityblock"))
         case "chi2":

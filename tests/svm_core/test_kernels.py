@@ -48,7 +48,7 @@ def test_exp2_is_within_a_few_roundings(dtype, lowest):
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("shape", [(1, 3, 1), (67, 5, 0.7), (33, 170, 1), (33, 1100, 0.01)], ids=str)
-@pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid", "laplacian", "chi2", "intersection"])
+@pytest.mark.parametrize("kernel", ["rbf", "matern", "poly", "sigmoid", "laplacian", "chi2", "intersection"])
 def test_float64_values_match_the_definition(kernel, shape, container):
     rows, _ = problem({}, shape[0], shape[1], density=shape[2])
     targets, sources = np.arange(len(rows))[::-1].copy(), np.arange(0, len(rows), 2)
@@ -105,7 +105,7 @@ def awkward_rows(kind, n_columns):
         "one-long-row",
     ],
 )
-@pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize("kernel", ["rbf", "matern", "poly", "sigmoid"])
 def test_float32_stays_within_the_bound_that_it_states(kernel, kind, n_columns):
     rows, random = awkward_rows(kind, n_columns), np.random.default_rng(1)
     everything, checked = np.arange(len(rows)), 0
@@ -131,7 +131,7 @@ def test_sigma_is_the_width_of_a_gaussian():
     assert model.summary.params["gamma"] == 1 / 8
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid", "laplacian", "chi2"])
+@pytest.mark.parametrize("kernel", ["rbf", "matern", "poly", "sigmoid", "laplacian", "chi2"])
 def test_the_default_gamma_suits_any_unit(kernel):
     rows, labels = problem({})
     small, large = (decide(fit(rows * k, labels, kernel=kernel, tol=1e-9), rows * k) for k in (1e-6, 1e6))

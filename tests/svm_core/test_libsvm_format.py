@@ -168,7 +168,7 @@ def test_wide_sparse_models_stay_sparse(tools, kernel, scale):
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
-        *((KERNELS[name], f"no {name} kernel") for name in ("laplacian", "chi2", "intersection")),
+        *((KERNELS[name], f"no {name} kernel") for name in ("matern", "laplacian", "chi2", "intersection")),
         (KERNELS["spectrum"], "only numbers"),
         ({"multiclass": "ovr"}, "ovr"),
         ({"probability": True, "threshold": 0.3}, "threshold"),

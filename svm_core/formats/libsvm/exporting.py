@@ -100,12 +100,12 @@ def _check_expressible(model: TrainedModel) -> None:
         remedy = "Export it as onnx" if set(schema.feature_types.values()) == {"category"} else "Use the native format"
         name = schema.feature_name(feature)
         raise CannotExport(f"LIBSVM takes only numbers, and the column {name!r:.60} is of type {kind}. {remedy}.")
+    _check_kernel(model)
     _check_unbent(model)
     reasons = {
         "LIBSVM reads every number as it is, and this model takes some for empty cells (see verbatim and missing)": (
             bool(schema.stand_ins or marked_numbers(schema.missing))
         ),
-        f"LIBSVM has no {machines.kernel.name} kernel": machines.kernel.name not in KERNELS,
         "LIBSVM votes one against one, and this model's multiclass is 'ovr'": (
             len(machines.b) > 1 and not machines.pairwise
         ),
@@ -129,12 +129,26 @@ def _check_expressible(model: TrainedModel) -> None:
         )
 
 
+def _check_kernel(model: TrainedModel) -> None:
+    kernel = model.machines.kernel
+    if kernel.name not in KERNELS or kernel.embedding:
+        lacks = f"{kernel.name} kernel" if kernel.name not in KERNELS else "column weights and no additive part"
+        name = kernel.name if kernel.name in KERNELS else "rbf"
+        unset = ", leaving out column_weights and additive" * bool(kernel.embedding)
+        remedies = [f"kernel {name!r}", *(f"{setting} {plain!r}" for setting, _, plain in _bends(model))]
+        raise CannotExport(
+            f"LIBSVM has no {lacks}. Export it as onnx, or train it with {' and '.join(remedies)}{unset}."
+        )
+
+
+def _bends(model: TrainedModel) -> list[tuple[str, str, str]]:
+    return [(name, value, plain) for name, value, plain in _BENDS if model.summary.params.get(name) == value]
+
+
 def _check_unbent(model: TrainedModel) -> None:
-    bent = [(name, value, plain) for name, value, plain in _BENDS if model.summary.params.get(name) == value]
-    if bent:
+    if bent := _bends(model):
         causes = " and ".join(f"{name} {value!r}" for name, value, _ in bent)
         remedies = [f"{name} {plain!r}" for name, _, plain in bent]
-        remedies += ["kernel 'rbf'"] * (model.machines.kernel.name not in KERNELS)
         raise CannotExport(
             f"LIBSVM only shifts and stretches numbers, and this model has {causes}. "
             f"Export it as onnx, or train it with {' and '.join(remedies)}."

@@ -20,6 +20,7 @@ from svm_core.model.trained import TRACE_WIDTH, TrainedModel
 LARGEST = 1e250
 # Shifting sparse vectors fills them in. Training never lets them grow by more than the second figure.
 _ALWAYS_FILLED, _MOST_GROWTH = 2**26, 1024
+_MOST_PARTS = 16  # Of an embedding. A search averages a few.
 
 
 def inconsistent(part: str) -> InvalidModelFile:
@@ -89,8 +90,13 @@ def check_embedding(embedding: Embedding, width: int) -> None:
     for weights in (embedding.joint, embedding.additive):
         require(are_numbers(weights.data, (weights.nnz,), 1e150), "kernel")
         # Each dimension takes memory for every vector, so the file must have paid for it.
-        require(weights.shape[1] <= 2 * weights.shape[0] + weights.nnz, "kernel")
-    require(embedding.joint.shape[1], "kernel")
+        require(weights.shape[1] <= len(embedding.shares) * weights.shape[0] + weights.nnz, "kernel")
+    bounds, shares, dimensions = embedding.part_starts, embedding.shares, embedding.joint.shape[1]
+    assert bounds is not None
+    require(are_numbers(shares, (len(bounds) - 1,), 1) and 0 < len(shares) <= _MOST_PARTS, "kernel")
+    require(shares.min() >= 0 and abs(shares.sum() - 1) < 1e-9, "kernel")
+    require(are_indices(bounds, (len(bounds),), dimensions + 1) and (bounds[1:] > bounds[:-1]).all(), "kernel")
+    require(bounds[0] == 0 and bounds[-1] == dimensions, "kernel")
 
 
 def check_filling(n_rows: int, n_filled: int, n_stored: int) -> None:

@@ -65,6 +65,7 @@ def store_kernel(kernel: Kernel, arrays: Arrays) -> dict[str, Any]:
         arrays |= {f"curves.{name}": array for name, array in zip(_CURVES, embedding.curves.compiled, strict=True)}
         maps = {"joint": as_matrix(embedding.joint), "additive": as_matrix(embedding.additive)}
         arrays |= {f"{part}.{name}": getattr(weights, name) for part, weights in maps.items() for name in _CSR}
+        arrays |= {"joint.parts": embedding.bounds, "joint.shares": embedding.shares}
         stored["dimensions"] = {part: weights.shape[1] for part, weights in maps.items()}
     return stored
 
@@ -81,7 +82,7 @@ def _load_embedding(dimensions: dict[str, int], arrays: Arrays) -> Embedding:
         data, indices, starts = (arrays[f"{part}.{name}"] for name in _CSR)
         return checks.checked_csr("kernel", data, indices, starts, (width + len(curves.knots), dimensions[part]))
 
-    embedding = Embedding(curves, weights("joint"), weights("additive"))
+    embedding = Embedding(curves, weights("joint"), weights("additive"), arrays["joint.parts"], arrays["joint.shares"])
     checks.check_embedding(embedding, width)
     return embedding
 

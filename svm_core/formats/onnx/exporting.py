@@ -13,8 +13,11 @@ from svm_core.features import Features
 from svm_core.features.categories import Categories
 from svm_core.features.pipeline import NORMS
 from svm_core.features.robust import RobustScaling
+from svm_core.formats.onnx.curves import mapped
 from svm_core.formats.onnx.graph import ML_DOMAIN, Graph
 from svm_core.formats.onnx.robust import warped
+from svm_core.kernels.formulas import Kernel
+from svm_core.kernels.precision import joint_parts
 from svm_core.model.machines import Machines
 from svm_core.model.probabilities import LEAST_CHANCE
 from svm_core.model.trained import TrainedModel
@@ -27,6 +30,7 @@ _IR_VERSION, _OPSETS = 8, {"": 17, ML_DOMAIN: 2}
 _MOST_CELLS = 100_000_000  # An ONNX file ends at 2 GiB.
 _MOST_ADDED = 25_000_000  # So that a small model cannot ask for gigabytes.
 _MOST_NAMES = 100_000
+_FARTHEST = 700.0  # Of the Matérn kernel's r. It keeps an infinite distance from making ∞ × 0.
 
 
 def dumps(model: TrainedModel) -> bytes:
@@ -68,8 +72,11 @@ def _check_expressible(model: TrainedModel) -> None:
                 "Use the native format, or train on numbers and categories."
             )
     width, n_machines = len(machines.centre), len(machines.b)
-    per_vector = width + (n_classes if machines.pairwise else n_machines)
+    embedding = machines.kernel.embedding
+    per_vector = (embedding.joint.shape[1] if embedding else width) + (n_classes if machines.pairwise else n_machines)
     cells = width * n_machines if _is_linear(machines) else machines.vectors.shape[0] * per_vector
+    if embedding:
+        cells += embedding.joint.shape[0] * (embedding.joint.shape[1] + n_machines * bool(embedding.additive.nnz))
     if (cells := cells + 3 * width + 8 * n_classes**2 * machines.pairwise) > _MOST_CELLS:
         raise CannotExport(
             f"ONNX stores every 0, so this model would take {cells:,} numbers, and the limit is {_MOST_CELLS:,}. "
@@ -144,7 +151,7 @@ def _numbers(graph: Graph, features: Features) -> str:
 
 
 def _is_linear(machines: Machines) -> bool:
-    return machines.kernel.name == "linear" or not machines.coefficients.nnz
+    return machines.kernel.is_linear or not machines.coefficients.nnz
 
 
 def machine_values(graph: Graph, machines: Machines, rows: str) -> str:
@@ -155,6 +162,9 @@ def machine_values(graph: Graph, machines: Machines, rows: str) -> str:
         sums = _sums_by_class(graph, machines, _kernel(graph, machines, rows))
     else:
         sums = _product(graph, _kernel(graph, machines, rows), machines.coefficients.toarray())
+    if (embedding := machines.kernel.embedding) and embedding.additive.nnz:
+        w = embedding.collapsed(machines.vectors, machines.coefficients)
+        sums = graph.Add(sums, mapped(graph, embedding.curves, w, rows))
     return graph.Add(sums, machines.b)
 
 
@@ -185,20 +195,37 @@ def _product(graph: Graph, left: str, right: np.ndarray) -> str:
 
 
 def _kernel(graph: Graph, machines: Machines, rows: str) -> str:
-    """rows × vectors."""
-    kernel, vectors = machines.kernel, as_dense(machines.vectors)
+    """rows × vectors, without an additive part."""
+    embedding, size = machines.kernel.embedding, float(np.linalg.norm(machines.coefficients.data))
+    if not embedding:
+        return _named_kernel(graph, machines.kernel, machines.centre, as_dense(machines.vectors), rows, size)
+    points, terms = mapped(graph, embedding.curves, embedding.joint, rows), []
+    each = zip(embedding.shares, embedding.parts, joint_parts(machines.kernel, machines.vectors), strict=True)
+    for share, part, (kernel, centre, vectors, _) in each:
+        own = graph.Slice(points, [part.start], [part.stop], [1])
+        values = _named_kernel(graph, kernel, centre, as_dense(vectors), own, size)
+        terms.append(values if share == 1 else graph.Mul(values, share))
+    return graph.Sum(*terms)
+
+
+def _named_kernel(graph: Graph, kernel: Kernel, centre: np.ndarray, vectors: np.ndarray, rows: str, size: float) -> str:
+    """`size` is the norm of the coefficients."""
+    if kernel.name == "linear":
+        return _product(graph, rows, vectors.T)
     if kernel.name in ("poly", "sigmoid"):
         argument = graph.Add(_product(graph, rows, kernel.gamma * vectors.T), float(kernel.coef0))
         return graph.Pow(argument, float(kernel.degree)) if kernel.name == "poly" else graph.Tanh(argument)
-    if kernel.name == "rbf":
-        centred = vectors - machines.centre
-        norms = np.einsum("ij,ij->i", centred, centred)
-        # The exponent as a difference of squared norms is far faster, but cancels when they are large.
-        if kernel.gamma * norms.max() <= max(8, 1e6 / (1 + np.linalg.norm(machines.coefficients.data))):
-            rows = graph.Sub(rows, machines.centre)
-            both = graph.Add(graph.ReduceSumSquare(rows, axes=[1]), norms)
-            return graph.Exp(graph.Mul(graph.Add(both, _product(graph, rows, -2 * centred.T)), -float(kernel.gamma)))
-    sums = graph.Scan(rows, body=_sums_for_a_row(kernel.name, vectors), num_scan_inputs=1)
+    centred = vectors - centre
+    norms = np.einsum("ij,ij->i", centred, centred)
+    # A squared distance as a difference of squared norms is far faster, but cancels when they are large.
+    if kernel.name in ("rbf", "matern") and kernel.gamma * norms.max() <= max(8, 1e6 / (1 + size)):
+        rows = graph.Sub(rows, centre)
+        sums = graph.Add(graph.Add(graph.ReduceSumSquare(rows, axes=[1]), norms), _product(graph, rows, -2 * centred.T))
+    else:
+        sums = graph.Scan(rows, body=_sums_for_a_row(kernel.name, vectors), num_scan_inputs=1)
+    if kernel.name == "matern":
+        r = graph.Sqrt(graph.Min(graph.Max(graph.Mul(sums, 3.0 * kernel.gamma), 0.0), _FARTHEST**2))
+        return graph.Mul(graph.Add(r, 1.0), graph.Exp(graph.Neg(r)))
     return sums if kernel.name == "intersection" else graph.Exp(graph.Mul(sums, -float(kernel.gamma)))
 
 

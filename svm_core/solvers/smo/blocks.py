@@ -38,6 +38,7 @@ from svm_core.solvers.smo.variables import Edges, Variables
 # Variables in a block. A block that computes kernel rows only as it needs them can afford to be larger, and
 # takes a whole problem of up to twice its size.
 _BLOCK, _LAZY_BLOCK = 512, 1024
+_STORED_BLOCK = 4096  # Of a matrix that is worth storing, but too large for that. It makes for few rounds.
 _FEWEST_PARTED = 4 * _LAZY_BLOCK  # Fewer variables would make too few neighbourhoods to gain from.
 _MOST_STORED = 256 << 20  # Bytes of a matrix that is worth storing. Steps on a larger one wait for memory.
 
@@ -81,7 +82,8 @@ class _Halt(Enum):
 
 def solve(dual: Dual, matrices: Precisions, limits: Limits) -> Solution:
     run = _Run(dual, matrices, limits)
-    return replace(run.solve(), gradient=run.all.state[:2])
+    solution, ended = run.solve(), run.all
+    return replace(solution, sums=np.array([-ended.linear - ended.ridge * ended.beta - ended.gradient, ended.error]))
 
 
 def _gap(edges: Edges) -> float:
@@ -118,9 +120,18 @@ class _Run:
 
     def _descend_on(self, matrix: KernelMatrix) -> None:
         self.products = self._products_of(matrix)  # First, to let go of what the last ones held.
-        rows, n_threads = self.dual.own_rows, self.limits.n_threads
-        if matrix.worth_storing and len(rows) ** 2 * matrix.dtype.itemsize <= min(_MOST_STORED, cache_bytes(n_threads)):
-            self.products = self._products_of(StoredMatrix(matrix, rows, n_threads, self._check))
+        if matrix.worth_storing and not matrix.stored_rows and len(self.dual.own_rows) <= self._most_stored_rows():
+            self.products = self._products_of(self._stored(self.dual.own_rows))
+
+    def _most_stored_rows(self) -> int:
+        return math.isqrt(min(_MOST_STORED, cache_bytes(self.limits.n_threads)) // self.matrix.dtype.itemsize)
+
+    def _stored(self, rows: np.ndarray) -> StoredMatrix:
+        return StoredMatrix(self.matrix, rows, self.limits.n_threads, self._check)
+
+    @property
+    def _stores_blocks(self) -> bool:
+        return self.matrix.worth_storing and not (self.matrix.lazy_blocks or self.products.keeps_rows)
 
     def solve(self) -> Solution:
         everything = self.all
@@ -185,6 +196,8 @@ class _Run:
         """Narrow the gap of `variables` to `goal`, or else to within tol, unless the run halts."""
         kept, may_shrink = np.empty(0, np.intp), False
         size = _LAZY_BLOCK if self.matrix.lazy_blocks else _BLOCK
+        if self._stores_blocks:
+            size = max(size, min(_STORED_BLOCK, self._most_stored_rows()))
         whole = len(variables) <= size * (1 + self.matrix.lazy_blocks) or self._is_stored(variables)
         while not self.halt:
             gap, target = _gap(edges := variables.edges()), goal or _AIM * (self._tolerance() or 0)
@@ -249,7 +262,8 @@ class _Run:
         if self.dual.tube is not None and self._is_stored(variables):
             steps, kernel_rows = solve_twins(self.matrix, block, (high + low) / 2, target, limit, self.dual.tube), None
         else:
-            steps, kernel_rows = solve_block(self.matrix, block, (high + low) / 2, target, limit)
+            matrix = self._stored(block.rows) if self._stores_blocks and not self.matrix.stored_rows else self.matrix
+            steps, kernel_rows = solve_block(matrix, block, (high + low) / 2, target, limit)
         whole = len(chosen) == len(variables)
         self.steps += steps
         change = self._move(variables, chosen, block.beta, kernel_rows if whole else None)

@@ -38,6 +38,7 @@ class Products:
     def __init__(self, matrix: KernelMatrix, rows: np.ndarray, n_threads: int, check: Callable[[], None]) -> None:
         self.matrix, self._rows, self._n_threads, self._check = matrix, rows, n_threads, check
         self._has_twins = len(rows) > matrix.n_rows  # In regression, two variables share each row.
+        self.keeps_rows = matrix.work_per_entry > _WORTH_KEEPING
         self._cache: np.ndarray | None = None
 
     def multiply(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray, *, keep: bool) -> np.ndarray:
@@ -48,7 +49,7 @@ class Products:
         if not len(targets) or not len(moved):
             return np.zeros((2, len(targets)))
         sources, weights = sources[moved], weights[moved]
-        if self.matrix.work_per_entry > _WORTH_KEEPING:
+        if self.keeps_rows:
             if keep:
                 return self._from_cache(targets, sources, weights)
             if self.matrix.dtype == np.float64 and (is_target := np.isin(sources, targets)).sum() > _FEWEST_MIRRORED:
