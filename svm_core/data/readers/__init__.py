@@ -4,8 +4,9 @@ formats        picks the reader from the content; archive picks a zip's member
   delimited      splitting → rows → header, subheaders → grid (sifting, totals)
   workbook       sheets (sheet_xml) → rows → header → grid
   records        json_items, json_frames → typed
-  columnar       column_types → typed
-  arrays, arff   matlab → typed
+  arrays         matlab → typed
+  columnar       typed
+  arff           typed
   libsvm
 frames         pandas, Polars and Arrow frames → typed
 source         bytes and lines, decompressed and decoded, within `limits`

@@ -11,11 +11,10 @@ from scipy import sparse
 
 from svm_core.data.matrix import as_matrix
 from svm_core.data.readers import limits
-from svm_core.data.readers.column_types import Unreadable
 from svm_core.data.readers.contents import Contents, Hints
 from svm_core.data.readers.numbers import are_ordinary
 from svm_core.data.readers.source import Source, open_zip, refusing_damage
-from svm_core.data.readers.typed import TypedColumns
+from svm_core.data.readers.typed import TypedColumns, Unreadable
 from svm_core.data.table import LARGEST_VALUE, Table, within_range
 from svm_core.errors import InvalidData, InvalidSetting
 

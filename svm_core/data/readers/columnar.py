@@ -8,10 +8,9 @@ import orjson
 import polars as pl
 
 from svm_core.data.readers import limits
-from svm_core.data.readers.column_types import Unreadable, as_plain, check_type
 from svm_core.data.readers.contents import Contents
 from svm_core.data.readers.source import Source, refusing_damage
-from svm_core.data.readers.typed import PANDAS_INDEX, TypedColumns
+from svm_core.data.readers.typed import PANDAS_INDEX, TypedColumns, Unreadable, as_plain, check_type
 from svm_core.errors import InvalidData
 
 CHUNKS_PER_READ = 16

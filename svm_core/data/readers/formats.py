@@ -7,8 +7,6 @@ from typing import Any
 
 from svm_core.data.readers.archive import choose_member, is_table
 from svm_core.data.readers.arff import is_arff, read_arff
-from svm_core.data.readers.arrays import read_arrays
-from svm_core.data.readers.columnar import read_columnar
 from svm_core.data.readers.contents import Reader
 from svm_core.data.readers.delimited import delimited_reader
 from svm_core.data.readers.json_items import is_json
@@ -85,11 +83,14 @@ def _zip_reader(source: Source) -> Reader:
 
 
 def _binary_reader(source: Source, kind: str) -> Reader:
+    """Each is imported only when it is needed."""
     if kind in ("xlsx", "xls"):
-        from svm_core.data.readers.workbook import workbook_reader  # Other files need not wait for calamine.
+        from svm_core.data.readers.workbook import workbook_reader
 
         return workbook_reader(source, kind)
-    read = read_arrays if kind in ("npy", "npz", "mat") else read_columnar
+    from svm_core.data.readers import arrays, columnar
+
+    read = arrays.read_arrays if kind in ("npy", "npz", "mat") else columnar.read_columnar
     return partial(read, source, kind, TypedColumns())
 
 

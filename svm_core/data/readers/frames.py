@@ -11,11 +11,10 @@ import numpy as np
 import polars as pl
 
 from svm_core.data.names import distinct_names
-from svm_core.data.readers.column_types import Unreadable, from_periods, with_offset
 from svm_core.data.readers.contents import Hints
 from svm_core.data.readers.floats import spelled_out
 from svm_core.data.readers.numbers import are_ordinary
-from svm_core.data.readers.typed import PANDAS_INDEX, TypedColumns
+from svm_core.data.readers.typed import PANDAS_INDEX, TypedColumns, Unreadable, from_periods, with_offset
 from svm_core.data.table import Table, objects
 from svm_core.errors import InvalidData
 

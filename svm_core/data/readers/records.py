@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from svm_core.data.readers import limits
-from svm_core.data.readers.column_types import Unreadable
 from svm_core.data.readers.contents import Contents
 from svm_core.data.readers.json_frames import frame_of
 from svm_core.data.readers.json_items import batches
 from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER, are_ordinary
 from svm_core.data.readers.source import Source
-from svm_core.data.readers.typed import WITHIN_RANGE, TypedColumns
+from svm_core.data.readers.typed import WITHIN_RANGE, TypedColumns, Unreadable
 from svm_core.data.table import LARGEST_VALUE, MISSING, columns_of, flat_records, is_number, objects
 from svm_core.errors import InvalidData
 

@@ -11,7 +11,6 @@ from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents, Reader
 from svm_core.data.readers.grid import Grid
 from svm_core.data.readers.header import find_heading
-from svm_core.data.readers.merged_cells import fill_down, join_header
 from svm_core.data.readers.numbers import decimal_mark
 from svm_core.data.readers.rows import Row, Rows
 from svm_core.data.readers.sheet_xml import cell_name
@@ -39,7 +38,7 @@ def workbook_reader(source: Source, kind: str) -> Reader:
         return spelled([row for row in filled if row[0] >= first_line][:HEAD_ROWS])
 
     heading = find_heading(rows_from(options.header_line or 1), options, hints)
-    if heading.headers and (line := join_header(sheet, heading.headers[0][0])):
+    if heading.headers and (line := sheet.join_header(heading.headers[0][0])):
         rows = spelled([(line, sheet.cells[line - 1])]) + rows_from(line + 1)
         joined = find_heading(rows, options.model_copy(update={"header_line": line}), hints)
         heading = replace(joined, titles=heading.titles)
@@ -47,7 +46,7 @@ def workbook_reader(source: Source, kind: str) -> Reader:
         if name.startswith(NO_RESULT):
             raise InvalidData(f"{_no_result(name, sheet)}.")
     body = [row for row in filled if row[0] > heading.last_line]
-    guesses = fill_down(sheet, {line for line, _ in body}) if options.fill_merged else ()
+    guesses = sheet.fill_down({line for line, _ in body}) if options.fill_merged else ()
     if options.all_rows and body:
         body = list(enumerate(sheet.cells, 1))[heading.last_line : body[-1][0]]
     grid = Grid(heading, decimal, hints)

@@ -93,6 +93,12 @@ def test_ids_keep_every_digit(stored):
     assert rows_of(stored(columns, as_text=frozenset(columns))) == [[str(key), 10**37 + 1, long], [None, 5, 0.25]]
 
 
+def test_a_uuid_is_read_below_many_empty_cells(stored):
+    key = uuid.UUID(int=7)
+    table = stored({"id": pa.array([None] * 150 + [key.bytes], pa.uuid())})
+    assert table.column("id").tolist() == [None] * 150 + [str(key)]
+
+
 def test_float32_is_shortened_only_where_it_is_text(stored):
     values = np.array([0.1, 123456792, np.nan], np.float32)
     table = stored(dict.fromkeys("abc", values), as_text=frozenset("ab"), widened=frozenset("b"))

@@ -201,6 +201,7 @@ REFUSED = {
     "line 1: expecting ','": '[{"a": 1}',
     "line 1: extra data": '[{"a": 1}] 1',
     "key 'a' is repeated": '{"a": 1, "a": 2}',
+    "line 3: the key 'é' is repeated": '{"é": {"é": 1},\n"b": "é",\n"\\u00e9": 2}',
     "line 2 has 1 cells": "[[1, 2],\n[1]]",
     "line 2 is not a record": '{"a": 1}\n[1]',
     "comment on line 1": '// mine\n[{"a": 1}]',

@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import json
 import tracemalloc
 
 import numpy as np
@@ -36,6 +37,8 @@ PAST_A_LIMIT = {
     "more than 32 deep": lambda: '{"a":' * 40 + "1" + "}" * 40,
     "nested more than": lambda: "[" * 100_000,
     "lacks nearly all": lambda: "".join(f'{{"{key}": 1}}\n' for key in range(5000)),
+    "at the end span 500 columns": lambda: json.dumps({f"c{key}": {key: 1} for key in range(500)}),
+    "on line 528 span 500 columns": lambda: "@relation r\n" + "@attribute a real\n" * 500 + "@data\n" + "{0 1}\n" * 99,
 }
 
 
