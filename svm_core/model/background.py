@@ -37,4 +37,4 @@ def typical_vectors(features: Features, vectors: Matrix, count: int, knows_means
 
 
 def _scaled_means(features: Features) -> np.ndarray:
-    return as_dense(features.scaling.apply(features.scaling.mean[None]))[0]
+    return np.ravel(features.scaling.apply(features.scaling.mean[None]))

@@ -161,7 +161,7 @@ class Effects:
 
     def _stacked(self, pieces: Iterator[Matrix]) -> Iterator[Matrix]:
         """Small pieces are joined, since each call of the machines has a cost of its own."""
-        waiting, n_cells = [], 0
+        waiting, n_cells = list[Matrix](), 0
         for piece in pieces:
             if n_cells > _MOST_CELLS:
                 yield _stack(waiting)

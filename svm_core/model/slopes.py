@@ -124,10 +124,9 @@ def _slopes_term_by_term(
     by_feature = by_feature.tocsr() if is_sparse else np.ascontiguousarray(by_feature)
     rest = unit * (rest + _sums_at_zero(formula, vectors)) if is_sparse else 0.0
     for both, pull, gain in zip(ends, np.broadcast_to(pulls, (len(rows), pulls.shape[1])), gains, strict=True):
-        held, cells, beside = slice(None), by_feature, rest
-        if is_sparse:
-            cells = by_feature[held := np.flatnonzero(both.any(axis=0))].toarray()  # type: ignore[assignment]
-            beside = rest - _sums_at_zero(formula, cells.T)
+        held = np.flatnonzero(both.any(axis=0)) if is_sparse else slice(None)
+        cells = as_dense(by_feature[held])
+        beside = rest - _sums_at_zero(formula, cells.T) if is_sparse else 0.0
         terms, sign = term(both[:, held], cells), math.copysign(1, formula.scale)
         weights = _shape_slopes(formula, sign * (terms[0].sum(axis=0) + beside)) * pull
         gain[held] = sign * ((terms[1] - terms[0]) @ weights.astype(np.float32))

@@ -50,7 +50,8 @@ def _of_number(features: Features, column: int, number: int, sample: Sample, mos
         cells = cells[sample_of(firsts, most)]
         values = scaling.unscaled(number, cells[:, 0])
     else:
-        values, cells = np.linspace(*scaling.unscaled(number, levels[[0, -1]]), most), np.zeros((most, len(own)))
+        first, last = scaling.unscaled(number, levels[[0, -1]])
+        values, cells = np.linspace(first, last, most), np.zeros((most, len(own)))
         cells[:, 0] = scaling.scaled(number, values)
     if kind == "date" and np.abs(values).max() > _FARTHEST_DAY:
         values, seen = (1970 + days / _DAYS_IN_A_YEAR for days in (values, seen))

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from svm_core.model.regions import RegionalMachines
 from svm_core.plots.canvas import Canvas
 from svm_core.plots.evidence import TRAINING
 
@@ -33,7 +34,9 @@ def paint(canvas: Canvas) -> str:
     caption = f"The gap is the worst breach of the conditions for an optimum; {summary.fit.solver} must end below tol."
     if canvas.evidence.source != TRAINING:
         caption += f" From training again on the {canvas.evidence.source}."
-    if all(len(history) <= 2 for history in histories.values()):
+    if isinstance(canvas.model.machines, RegionalMachines):
+        caption += " Only the ends are known: the steps are summed over the regions, and the gap is their largest."
+    elif all(len(history) <= 2 for history in histories.values()):
         caption += " A small problem takes one round, so only its ends are known."
     if len(histories) < n_machines:
         caption += f" The {len(histories)} slowest of {n_machines:,} machines."

@@ -128,7 +128,7 @@ def _along(canvas: Canvas, axes: Axes, panel: ColumnValues, values: np.ndarray, 
     )
     axes.autoscale_view()
     if np.asarray(panel.shown).dtype.kind == "M":
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
     canvas.legend([*entries, (ticks[0], "where rows lie")])
     return ""
 

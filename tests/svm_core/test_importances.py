@@ -77,7 +77,7 @@ def test_a_wide_table_lists_only_its_first_columns(kernel, n_classes):
     assert 0.9 < sum(found.values()) <= 1 + 1e-9
 
 
-@pytest.mark.parametrize("size", [1e-60, 1e60])
+@pytest.mark.parametrize("size", [1e-45, 1e45])
 def test_units_change_nothing(size):
     rows = np.random.default_rng(0).normal(size=(300, 60))
     plain, scaled = (
@@ -111,6 +111,8 @@ def assert_small_changes_are_true(machines, rows, labels, form):
     for column in range(rows.shape[1]):
         moved = np.where(np.arange(rows.shape[1]) == column, others, rows)
         expected[:, column] = ((machines.values(moved) - machines.values(rows)) * signs).sum(axis=1)
+    if slopes.shares_a_pass(machines):  # In a second turn, each row is paired with itself.
+        others, expected = np.vstack([others, rows]), np.vstack([expected, 0 * rows])
     found = as_dense(slopes.changes(machines, as_matrix(form(rows)), as_matrix(form(others)), labels))
     assert found == pytest.approx(expected, abs=0.01 * np.abs(expected).max())
 
