@@ -1,0 +1,1 @@
+"""Held-out error and training time beside gradient boosting, on public tables."""
