@@ -1,0 +1,103 @@
+"""Find a kernel of the family by stochastic gradient steps, each on a few small blocks of rows.
+
+A block's cost grows with the cube of its rows, so many small ones see far more of a table than one large one can.
+Half the blocks are neighbourhoods, where rows lie as close as they do for the final fit.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from svm_core.data.matrix import Matrix
+from svm_core.fitting.learning.family import Family, Logs
+from svm_core.kernels.embedding import Embedding
+from svm_core.runtime.progress import Report
+from svm_core.runtime.threads import map_threads
+
+BLOCK_ROWS = 256
+_BLOCKS_IN_A_STEP = 2
+_STEPS, _STEPS_ON_ONE_BLOCK = 50, 30
+_RATE, _MOMENTUM, _MEMORY = 0.3, 0.7, 0.9  # Adam's step, and how long it remembers the slopes and their squares.
+_STEPS_BETWEEN_MAPS = 8  # Neighbours are found by a kernel that is at most so old.
+_LOSS_MEMORY = 0.75
+# The priors' precisions. That of the weights grows with the groups for each row: few rows cannot tell many apart.
+_WEIGHT_PULL, _PULL_PER_GROUP, _WARP_PULL, _SIZE_PULL = 0.4, 60, 4, 0.3
+
+# For the generator, the step's number and today's logarithms: the rows of one block.
+Draw = Callable[[np.random.Generator, int, Logs], np.ndarray]
+
+
+class Learned(NamedTuple):
+    embedding: Embedding | None  # None if it would change nothing. It leaves the rows' variance about as it is.
+    gamma: float
+    noise: float  # Its variance for a row of weight 1, beside a joint kernel of size 1.
+    deviation: float  # Of the noise, in the target's units.
+
+
+def learn(
+    family: Family, seed: int, report: Report, n_threads: int = 1, *, draw: Draw | None = None, steps: int = 0
+) -> Learned:
+    """The result does not depend on `n_threads`. BLAS is to be serial."""
+    examples, random, is_one_block = family.examples, np.random.default_rng(seed), len(family.examples) <= BLOCK_ROWS
+    steps = steps or (_STEPS_ON_ONE_BLOCK if is_one_block else _STEPS * family.recipe.parts)
+    draw, (rates, pulls) = draw or _Blocks(family, steps), _rates_and_pulls(family)
+    vector, mean, mean_square, total = np.zeros((4, family.size))
+    logs, usual = family.named(vector), None
+    if family.recipe.parts > 1:  # Parts that start alike would stay alike.
+        logs.gamma[:, 0] = np.linspace(1, -1, family.recipe.parts)
+        logs.weights[:] = random.normal(0, 0.5, logs.weights.shape) * family.recipe.learns_weights
+    for step in range(1, steps + 1):
+        blocks = [draw(random, step, logs) for _ in range(1 if is_one_block else _BLOCKS_IN_A_STEP)]
+        if found := list(filter(None, map_threads(partial(family.gradient, logs, usual=usual), blocks, n_threads))):
+            gradient, losses = (np.mean(each, axis=0) for each in zip(*found, strict=True))
+            usual = losses if usual is None else losses + _LOSS_MEMORY * (usual - losses)
+            gradient += pulls * vector
+            mean += (1 - _MOMENTUM) * (gradient - mean)
+            mean_square += (1 - _MEMORY) * (gradient**2 - mean_square)
+            direction = mean / (1 - _MOMENTUM**step) / (np.sqrt(mean_square / (1 - _MEMORY**step)) + 1e-6)
+            vector -= rates * min(1, 2.1 - 2 * step / steps) * direction
+        else:
+            logs.noise[:] += 0.5
+        total += vector * (step > steps // 2)  # The mean of the later steps is steadier than the last.
+        report(step / steps)
+    return _read_off(family, family.named(total / (steps - steps // 2)), 1.0 if usual is None else usual[1])
+
+
+def _read_off(family: Family, logs: Logs, loss: float) -> Learned:
+    examples, recipe, noise = family.examples, family.recipe, family.noise(logs)
+    squares = np.mean(family.joint_factors(logs) ** 2, axis=0)
+    gamma = float(family.variances @ squares / family.variances.sum() if family.variances.any() else 0) or 1.0
+    is_plain = not recipe.learns_weights and not recipe.additive and recipe.weights is None and recipe.parts == 1
+    deviation = math.sqrt(noise * loss / min(len(examples), BLOCK_ROWS)) * examples.moments[1]
+    return Learned(None if is_plain else family.embedding(logs, gamma), gamma, noise * examples.weight_unit, deviation)
+
+
+def _rates_and_pulls(family: Family) -> tuple[np.ndarray, np.ndarray]:
+    """For each logarithm: Adam's step, and the prior's share in the gradient of one block."""
+    examples, vectors = family.examples, np.full((2, family.size), [[_RATE], [_SIZE_PULL]])
+    rates, pulls = map(family.named, vectors)
+    rates.warps[:] /= 2
+    for weights in () if family.recipe.learns_weights else (rates.weights, rates.warps, rates.additive_weights):
+        weights[:] = 0
+    pulls.weights[:] = pulls.additive_weights[:] = pull = _WEIGHT_PULL + _PULL_PER_GROUP * family.n_groups / examples.worth
+    pulls.warps[:] = _WARP_PULL + pull
+    return vectors[0], vectors[1] * min(1, BLOCK_ROWS / examples.worth)
+
+
+class _Blocks:
+    """Random rows at first. Once the weights mean something, every second block is a neighbourhood."""
+
+    def __init__(self, family: Family, steps: int) -> None:
+        self._family, self._next_map, self._count = family, steps // 4, 0
+        self._points: Matrix | None = None
+
+    def __call__(self, random: np.random.Generator, step: int, logs: Logs) -> np.ndarray:
+        family, self._count = self._family, self._count + 1
+        if step > self._next_map and len(family.examples) > 2 * BLOCK_ROWS:
+            self._points = (family.examples.matrix * family.joint_factors(logs)[0]).astype(np.float32)
+            self._points = self._points.tocsr() if hasattr(self._points, "tocsr") else self._points
+            self._next_map += _STEPS_BETWEEN_MAPS
+        return family.examples.draw(BLOCK_ROWS, random, self._points if self._count % 2 else None)

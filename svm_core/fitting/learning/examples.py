@@ -1,0 +1,100 @@
+"""The rows that a kernel is learned from, and the small blocks of them that each step looks at."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from svm_core.data.matrix import Matrix, as_dense
+from svm_core.fitting.distinct import Distinct, merge_repeats
+
+# A rare class counts for as much as this many times its rows would, in a table of even classes.
+_WORTH_OF_RARE_ROWS = 4
+
+
+class Block(NamedTuple):
+    columns: np.ndarray  # Those of the matrix that `rows` holds.
+    rows: np.ndarray
+    targets: np.ndarray  # rows × outputs, standardised.
+    weights: np.ndarray
+    # 1 where a higher prediction than the target does no harm, -1 where a lower one does none, and else 0.
+    slack_side: np.ndarray
+
+
+@dataclass(frozen=True)
+class Examples:
+    matrix: Matrix
+    targets: Matrix  # rows × outputs: measurements, or each class's share of the row.
+    weights: np.ndarray  # Their mean is 1.
+    has_classes: bool = False
+    weight_unit: float = 1.0  # What the weights were divided by.
+
+    @classmethod
+    def of(cls, matrix: Matrix, distinct: Distinct, n_classes: int) -> "Examples":
+        """Equal rows become one, with their mean target. A row that its twin predicts would teach only that."""
+        rows = matrix[distinct.rows]
+        merged = merge_repeats(rows, np.zeros(len(distinct.rows)), distinct.weights)
+        owners = np.repeat(np.arange(len(merged.rows)), np.diff(merged.starts))
+        shares, values = distinct.weights[merged.members] / merged.weights[owners], distinct.targets[merged.members]
+        if n_classes > 2:
+            targets = sparse.csr_array((shares, (owners, values)), (len(merged.rows), n_classes))
+        else:
+            targets = np.bincount(owners, shares * values)[:, None]
+        unit = float(merged.weights.mean())
+        return cls(rows[merged.rows], targets, merged.weights / unit, bool(n_classes), unit)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def chances(self) -> np.ndarray:
+        """How readily each row is drawn. A rare class is drawn more, or a block would hold too little of it."""
+        if not self.has_classes:
+            return np.ones(len(self))
+        return np.asarray(self._class_shares @ np.maximum(self._class_shares.sum(axis=0), 1) ** -0.5)
+
+    @cached_property
+    def worth(self) -> float:
+        """About how many rows of even classes would tell as much."""
+        if not self.has_classes:
+            return len(self)
+        return float(min(len(self), _WORTH_OF_RARE_ROWS * (len(self) - self._class_shares.sum(axis=0).max()) + 1))
+
+    @cached_property
+    def _class_shares(self) -> Matrix:
+        return self.targets if self.targets.shape[1] > 1 else np.hstack([1 - self.targets, self.targets])
+
+    @cached_property
+    def moments(self) -> tuple[np.ndarray, float]:
+        """Each output's mean among the rows as they are drawn, and the outputs' deviation."""
+        chances = self.chances / self.chances.sum()
+        means = chances @ self.targets
+        variance = np.mean(chances @ (self.targets * self.targets) - means**2)
+        return means, float(np.sqrt(variance)) if variance > 1e-12 else 1.0
+
+    def draw(self, size: int, random: np.random.Generator, points: Matrix | None = None) -> np.ndarray:
+        """Rows by their chances; if given their `points`, from the twice as many that lie nearest to one."""
+        if size >= len(self):
+            return np.arange(len(self))
+        turns = random.exponential(size=len(self)) / self.chances
+        if points is not None and 2 * size < len(self):
+            anchor = as_dense(points[[turns.argmin()]])[0]
+            distances = (points * points).sum(axis=1) - 2 * (points @ anchor)
+            turns[np.argpartition(distances, 2 * size)[2 * size :]] = np.inf
+        return np.argpartition(turns, size)[:size]
+
+    def block(self, chosen: np.ndarray, needed: np.ndarray) -> Block:
+        """Of a sparse matrix it has only the `needed` columns, and those that these rows use."""
+        rows, targets, (means, deviation) = self.matrix[chosen], as_dense(self.targets[chosen]), self.moments
+        columns = np.arange(rows.shape[1])
+        if sparse.issparse(rows):
+            columns = np.union1d(rows.indices, needed)
+            rows = rows[:, columns].toarray()
+        if self.has_classes and len(means) > 1:
+            present = targets.any(axis=0)
+            targets, means = targets[:, present], means[present]
+        side = np.subtract(targets > 1 - 1e-9, targets < 1e-9, dtype=np.float32) * self.has_classes
+        standardised = ((targets - means) / deviation).astype(np.float32)
+        return Block(columns, rows, standardised, self.weights[chosen].astype(np.float32), side)
