@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PrivateAttr,
     ValidationError,
     field_validator,
     model_validator,
@@ -65,7 +66,7 @@ DISTANCE_KERNELS = ("rbf", "matern", "laplacian", "chi2")
 _NOVELTY_NU = 0.05
 # The settings that are numbers.
 _OF_THE_PROBLEM = "C", "nu", "epsilon", "gamma", "sigma", "degree", "coef0", "threshold"
-_OF_THE_SOLVER = "tol", "max_iter", "time_limit", "time_budget", "regions", "seed"
+_OF_THE_SOLVER = "tol", "max_iter", "time_limit", "time_budget", "kernel_parts", "regions", "seed"
 
 _TEXTBOOK = ("C-SVC", "hard margin"), get_args(KernelName)
 # The formulations and the kernels that a solver takes. `smo` takes them all.
@@ -107,7 +108,7 @@ class Params(BaseModel):
     target: ColumnName | None = Field(None, description="The column that holds the labels.")
     task: TaskName = Field("classification", description="`novelty` needs no labels, and predicts 1 or -1 (novel).")
     kernel: KernelName = Field(
-        "auto", description="`auto` is linear for text and for wide or very long data, else rbf."
+        "auto", description="`auto` is linear for text and for wide data; else matern, with its settings learned."
     )
     C: Positive | Literal["inf"] = Field(
         1.0, description="The price of a margin violation: larger fits more closely. `inf` is the hard margin."
@@ -162,6 +163,7 @@ class Params(BaseModel):
         "auto", description="How much each column counts in the kernel: learned, equal, or a map of column to weight."
     )
     additive: Literal["auto"] | bool = Field("auto", description="Whether the kernel also has a curve for each column.")
+    kernel_parts: int = Field(1, ge=1, le=4, description="How many kernels are summed, each with its own weights.")
     regions: Literal["auto"] | Annotated[int, Field(ge=1, le=100_000)] = Field(
         "auto", description="How many local SVMs a long table is divided into. 1 is one SVM."
     )
@@ -197,6 +199,8 @@ class Params(BaseModel):
     max_iter: int | None = Field(None, ge=1, le=2**62, description="The most solver steps for one machine.")
     time_limit: Positive | None = Field(None, description="The most seconds that training may take.")
     seed: int = Field(0, ge=0, le=2**63 - 1, description="Seeds every split, and the `simplified` solver.")
+
+    _is_open_to_data: bool = PrivateAttr(False)
 
     @field_validator("C", mode="before")
     @classmethod
@@ -254,6 +258,14 @@ class Params(BaseModel):
             f"solver {self.solver!r} does not train regions. Remove solver, or regions.": (
                 self.has_regions and self.solver not in ("auto", "smo")
             ),
+            "kernel_parts sums learned kernels of distances, in one region. Use 'matern' or 'rbf', or remove it.": (
+                self.kernel_parts > 1
+                and (self.kernel not in ("auto", "matern", "rbf") or self.has_regions or self.task == "novelty")
+            ),
+            "column_weights, additive and kernel_parts need solver 'smo' and the support vectors. Remove one side.": (
+                (self.column_weights not in ("auto", "equal") or self.additive is True or self.kernel_parts > 1)
+                and (self.solver == "newton" or not self.support_vectors)
+            ),
             "time_budget is for search 'auto'. Set that, or use time_limit to bound any training.": (
                 self.time_budget is not None and self.search != "auto"
             ),
@@ -306,6 +318,21 @@ class Params(BaseModel):
             return "hard margin"
         squared = "squared " if self.loss == "squared_hinge" else ""
         return squared + ("epsilon-SVR" if self.task == "regression" else "C-SVC")
+
+    def open_to_data(self) -> Self:
+        """These settings, for a fit that chooses C, gamma, epsilon and the target's scale unless they were given."""
+        opened = self.model_copy()
+        opened._is_open_to_data = True
+        return opened
+
+    @property
+    def is_open_to_data(self) -> bool:
+        return self._is_open_to_data
+
+    def leaves_open(self, name: str) -> bool:
+        value = getattr(self, name)
+        is_default = name not in self.model_fields_set if name == "C" else value == Params.model_fields[name].default
+        return self.is_open_to_data and is_default
 
     @property
     def has_regions(self) -> bool:

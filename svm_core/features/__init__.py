@@ -1,5 +1,5 @@
 """From a table to the matrix that a kernel sees. Fitted on training rows, and applied to every query."""
 
-from svm_core.features.pipeline import Features, choose_kernel, fit_features
+from svm_core.features.pipeline import Features, fit_features
 
-__all__ = ["Features", "choose_kernel", "fit_features"]
+__all__ = ["Features", "fit_features"]

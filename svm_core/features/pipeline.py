@@ -18,12 +18,10 @@ from svm_core.features.cycles import Cycles
 from svm_core.features.encoder import Encoder, NoTerms, Source
 from svm_core.features.robust import fit_robust
 from svm_core.features.scaling import Scaling, fit_scaling
-from svm_core.features.spectrum import Spectrum, have_one_length
+from svm_core.features.spectrum import Spectrum
 from svm_core.features.text import Text
 from svm_core.params import Params
 
-# Beyond these, `auto` takes the linear kernel.
-_WIDE, _LONG = 2000, 250_000
 # Columns that are no numbers are spread over this many features at most, before they are stored sparsely.
 MOST_DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER = 256, 4
 MOST_ODD_COLUMNS = 20
@@ -132,22 +130,6 @@ class Encoded(NamedTuple):
     features: Features
     matrix: Matrix
     oddities: list[Oddity]
-
-
-def choose_kernel(dataset: Dataset, params: Params) -> str:
-    if params.kernel != "auto":
-        return params.kernel
-    if params.has_regions:
-        return "rbf"
-    kinds, n_columns = list(dataset.schema.feature_types.values()), dataset.schema.n_features
-    if kinds == ["sequence"] and n_columns == 1 and params.scale in ("auto", "none") and params.degree:
-        aligned = have_one_length(Source(dataset.table, int(dataset.schema.used[0])), dataset.targets.weights)
-        return "linear" if aligned else "spectrum"
-    if params.solver == "newton" or not params.support_vectors:
-        return "linear"
-    if params.asks_for_rbf:
-        return "rbf"
-    return "linear" if "text" in kinds or n_columns > _WIDE or dataset.table.n_rows > _LONG else "rbf"
 
 
 def fit_features(dataset: Dataset, params: Params) -> Encoded:

@@ -103,7 +103,7 @@ def fit_scaling(
         cells = filled(cells, mean)
     lowest, highest = as_dense(cells.min(axis=0)), as_dense(cells.max(axis=0))
     ranges = highest - lowest
-    alike = _are_alike(ranges)
+    alike = are_alike(ranges)
     if method == "auto" and novelty and kernel in _PRODUCT_KERNELS:
         method = "none" if alike and not mixed else "maxabs"  # Centred rows cannot be parted from the origin.
     elif method == "auto":
@@ -121,7 +121,7 @@ def fit_scaling(
     return Scaling(kernel, method, offset, spread, mean, low, high)
 
 
-def _are_alike(ranges: np.ndarray) -> bool:
+def are_alike(ranges: np.ndarray) -> bool:
     # Not interpolated: a quarter of the way from 1 to a million would be "similar" to a million.
     return not ranges.any() or ranges.max() <= _SIMILAR_RANGES * np.quantile(ranges[ranges > 0], 0.25, method="lower")
 
@@ -130,7 +130,7 @@ def usual_values(lowest: np.ndarray, highest: np.ndarray, *, is_sparse: bool) ->
     """From each column's range in training, the bounds beyond which a value is far out."""
     ranges = highest - lowest
     # Among pixels or counts, a column that happened to vary little may vary as much as the others.
-    widest = ranges.max(initial=0) if is_sparse or _are_alike(ranges) else 0
+    widest = ranges.max(initial=0) if is_sparse or are_alike(ranges) else 0
     margin = np.where(ranges > 0, np.maximum(ranges, widest), np.maximum(np.abs(lowest), max(widest, 1)))
     return lowest - margin, highest + margin
 

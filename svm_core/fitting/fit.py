@@ -45,7 +45,7 @@ def fit_machines(
 ) -> Fit:
     """BLAS is to be serial. See `Trainer` for `keep_unconverged` and `solved`; `parts` are machines that are done."""
     monitor, targets = monitor.share(1), problem.targets  # A share, which can be abandoned alone.
-    distinct, kernel, centre = problem.layout
+    (distinct, kernel, centre, _), params = problem.layout, problem.settled(params)
     trainer, epsilon = Trainer.of(problem, params, keep_unconverged, solved), 0.0
     if kernel.function:
         n_threads = 1  # The user's code may not be safe in threads.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,19 @@ from svm_core.data.targets import Targets
 from svm_core.features.pipeline import Encoded
 from svm_core.features.scaling import mean_and_deviation
 from svm_core.fitting.distinct import Distinct, merge_repeats, variance
+from svm_core.fitting.learning.choice import choose, given_weights, must_learn, weighted
+from svm_core.fitting.learning.examples import Examples
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
 from svm_core.kernels.precision import Precisions, bearable_error, for_training
 from svm_core.kernels.spread import Spread
 from svm_core.params import KERNELS_WITH_GAMMA, Params
+from svm_core.runtime.progress import Monitor
 from svm_core.tasks import TASKS
-from svm_core.tasks.log_target import logarithms
+from svm_core.tasks.log_target import choose_target_scale, logarithms
 
 _TINY, _HUGE = 1e-100, 1e100  # The range of a setting.
+_SHARE_TO_LEARN = 0.5
 
 
 class Layout(NamedTuple):
@@ -29,6 +33,7 @@ class Layout(NamedTuple):
     distinct: Distinct
     kernel: Kernel
     centre: np.ndarray
+    chosen: dict[str, Any]  # The settings that were open to the data.
 
 
 class Problem:
@@ -47,7 +52,8 @@ class Problem:
         function: Callable[[Matrix, Matrix], np.ndarray] | None = None,
         layout: Layout | None = None,
     ) -> None:
-        self.fits_logarithm = params.target_scale == "log"
+        target_scale = choose_target_scale(targets, params) if params.is_open_to_data else params.target_scale
+        self.fits_logarithm = target_scale == "log"
         if self.fits_logarithm:
             targets = replace(targets, values=logarithms(targets.values))
         # A regression is solved for the standardised target, so that C and tol suit any units.
@@ -59,21 +65,51 @@ class Problem:
         if layout is None:
             distinct = merge_repeats(matrix, targets.values, targets.weights)
             kernel = Kernel("function", function=function) if function else _kernel(params, matrix, distinct, n_columns)
-            layout = Layout(distinct, kernel, choose_centre(kernel, matrix, distinct.rows))
+            layout = Layout(distinct, kernel, choose_centre(kernel, matrix, distinct.rows), {})
             if not TASKS[params.task].supervised and kernel.name == "linear":
                 layout.centre[:] = 0  # One class is separated from the origin, so the origin must stay.
         self.matrix, self.targets, self.layout, self._params = matrix, targets, layout, params
 
     @classmethod
-    def of(cls, encoded: Encoded, targets: Targets, params: Params) -> "Problem":
-        return cls(encoded.matrix, targets, params, n_columns=encoded.features.n_columns)
+    def of(cls, encoded: Encoded, targets: Targets, params: Params, monitor: Monitor, n_threads: int) -> "Problem":
+        """With the kernel learned, if any of it is to be. That takes a share of `monitor`."""
+        features, matrix = encoded.features, encoded.matrix
+        problem = cls(matrix, targets, params, n_columns=features.n_columns)
+        (distinct, kernel, _, chosen), embedding = problem.layout, None
+        if (weights := given_weights(features, params)) is not None:
+            embedding = weighted(weights[features.groups])
+            kernel = _kernel(params, embedding.joint_points(matrix), distinct, features.n_columns)
+        if must_learn(params):
+            examples = Examples.of(matrix, distinct, len(targets.classes))
+            embedding, found = choose(examples, features, params, monitor.share(_SHARE_TO_LEARN), n_threads)
+            found["epsilon"] = None if targets.classes else found["epsilon"] * problem.target_unit
+            chosen = {name: _rounded(value) for name, value in found.items() if params.leaves_open(name)}
+        kernel = replace(kernel, gamma=chosen.get("gamma", kernel.gamma), embedding=embedding)
+        if embedding or chosen:
+            problem.layout = Layout(distinct, kernel, choose_centre(kernel, matrix, distinct.rows), chosen)
+        return problem
+
+    def settled(self, params: Params) -> Params:
+        """With what the data chose for the settings that were left open."""
+        chosen = {name: value for name, value in self.layout.chosen.items() if params.leaves_open(name)}
+        return params.model_copy(update=chosen) if chosen else params
 
     @cached_property
     def matrices(self) -> Precisions:
-        (distinct, kernel, centre), params = self.layout, self._params
+        (distinct, kernel, centre, _), params = self.layout, self.settled(self._params)
         largest_alpha = min(float(params.C), 1e8) * distinct.weights.max() * self.targets.class_weights.max(initial=1.0)
         accuracy = bearable_error(params.tol, largest_alpha, len(distinct.rows))
         return for_training(kernel, centre, self.matrix, distinct.rows, accuracy)
+
+
+def share_to_solve(params: Params) -> float:
+    """Of a fit's progress: what `Problem.of` leaves."""
+    return 1 - _SHARE_TO_LEARN * must_learn(params)
+
+
+def _rounded(value: Any) -> Any:
+    """A setting is no more precise than this, and reads better so."""
+    return float(f"{min(max(value, _TINY), _HUGE):.3g}") if isinstance(value, float) else value
 
 
 def _kernel(params: Params, matrix: Matrix, distinct: Distinct, n_columns: int | None) -> Kernel:

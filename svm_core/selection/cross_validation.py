@@ -12,7 +12,7 @@ from svm_core.errors import SvmError, TimeLimitReached
 from svm_core.features.pipeline import Encoded, fit_features
 from svm_core.fitting.fit import fit_machines
 from svm_core.fitting.models import predict
-from svm_core.fitting.problem import Problem
+from svm_core.fitting.problem import Problem, share_to_solve
 from svm_core.fitting.regions.problem import RegionalProblem
 from svm_core.fitting.trainer import Solved
 from svm_core.params import Params, Searchable
@@ -113,8 +113,9 @@ def fit_fold(
 ) -> list[Result]:
     """One fold's results along a path."""
     number, path = task
-    fold, each = folds.prepared(rows, number, path[0]), monitor.share(1 / len(path))
-    problem, solved = Problem.of(fold.training, fold.targets, path[-1]), Solved() if len(path) > 1 else None
+    fold, each = folds.prepared(rows, number, path[0]), monitor.share(share_to_solve(path[0]) / len(path))
+    problem = Problem.of(fold.training, fold.targets, path[-1], monitor, n_threads)
+    solved = Solved() if len(path) > 1 else None
     regional = RegionalProblem(problem, fold.training.features.groups, path[0]) if path[0].has_regions else None
     results: list[Result] = []
     for params in path:

@@ -12,7 +12,7 @@ from svm_core.fitting.calibration import FOLDS
 from svm_core.fitting.fit import Fit, fit_machines
 from svm_core.fitting.models import make_model, predict
 from svm_core.fitting.multiclass import Classifiers, Parts
-from svm_core.fitting.problem import Layout, Problem
+from svm_core.fitting.problem import Layout, Problem, share_to_solve
 from svm_core.fitting.regions.problem import RegionalProblem
 from svm_core.fitting.trainer import Trainer
 from svm_core.model.trained import TrainedModel
@@ -35,16 +35,20 @@ def fit_final(rows: SharedRows, params: Params, monitor: Monitor, workers: Worke
     if len(pieces := _pieces(rows, params, workers.width(monitor))) <= 1:
         return run_one(workers, fit_whole, (rows,), params, monitor)
     started, encoded, parts = time.perf_counter(), rows.encoded(params), Parts()
-    layout = Problem.of(encoded, rows.dataset.targets, params).layout
-    terms = _Terms(params, encoded.features, encoded.oddities, layout)
-    workers.map(fit_piece, (rows, terms), pieces, monitor, lambda _, done: parts.add(done))
+    problem = Problem.of(encoded, rows.dataset.targets, params, monitor, available_cores())
+    terms = _Terms(problem.settled(params), encoded.features, encoded.oddities, problem.layout)
+    workers.map(
+        fit_piece, (rows, terms), pieces, monitor.share(share_to_solve(params)), lambda _, done: parts.add(done)
+    )
     return run_one(workers, join_pieces, (rows, terms, parts), time.perf_counter() - started, monitor.share(0))
 
 
 def fit_whole(rows: SharedRows, params: Params, monitor: Monitor, n_threads: int) -> Final:
     """The way of the data: from a table to a matrix, to a problem, to the machines that solve it, to a model."""
     started, encoded = time.perf_counter(), rows.encoded(params)
-    fit = fit_machines(Problem.of(encoded, grouped_targets(rows.dataset), params), params, monitor, n_threads)
+    problem = Problem.of(encoded, grouped_targets(rows.dataset), params, monitor, n_threads)
+    fit = fit_machines(problem, params, monitor.share(share_to_solve(params)), n_threads)
+    params = problem.settled(params)
     return _finished(rows, encoded, fit, params, time.perf_counter() - started, monitor, n_threads)
 
 
@@ -52,7 +56,7 @@ def _fit_by_regions(rows: SharedRows, params: Params, monitor: Monitor, workers:
     """What concerns all the rows is done here, so that a worker is sent only its regions."""
     started, encoded = time.perf_counter(), rows.encoded(params)
     n_threads = workers.n_threads if isinstance(workers, Threads) else available_cores()
-    problem = Problem.of(encoded, grouped_targets(rows.dataset), params)
+    problem = Problem.of(encoded, grouped_targets(rows.dataset), params, monitor, n_threads)
     fit = RegionalProblem(problem, encoded.features.groups, params).fit(params, monitor, workers.map, n_threads)
     return _finished(rows, encoded, fit, params, time.perf_counter() - started, monitor, n_threads)
 

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from svm_core.dataset import Dataset
 from svm_core.errors import InvalidSetting, SvmError
-from svm_core.features import choose_kernel
 from svm_core.fitting.problem import Problem
 from svm_core.params import KERNELS_WITH_GAMMA, Params, parse_settings
+from svm_core.runtime.progress import Monitor
 from svm_core.selection import scoring
 from svm_core.selection.cross_validation import CrossValidation, Result
+from svm_core.selection.defaults import with_defaults
 from svm_core.selection.shared import SharedRows
 from svm_core.tasks import TASKS
 from svm_core.tasks.outcome import Outcome
@@ -40,7 +41,7 @@ def expand(dataset: Dataset, params: Params, grid: dict[Any, list[Any]]) -> list
             cell = parse_settings(Params, given | dict(zip(grid, values, strict=True))) if grid else params
         except InvalidSetting as error:
             raise InvalidSetting(f"In search: {error}") from None
-        settings = cell.model_copy(update=lists | {"kernel": choose_kernel(dataset, cell)})
+        settings = with_defaults(dataset, cell.model_copy(update=lists))
         found.append(Candidate({name: getattr(cell, name) for name in grid}, settings))
     return found
 
@@ -54,7 +55,7 @@ def auto_grid(rows: SharedRows, params: Params) -> dict[str, list[Any]]:
     elif "C" not in params.model_fields_set:
         grid["C"] = _AUTO_C if has_gamma else _AUTO_LINEAR_C
     if has_gamma and params.gamma == "scale" and params.sigma is None:
-        usual = Problem.of(rows.encoded(params), rows.dataset.targets, params).layout.kernel.gamma
+        usual = Problem.of(rows.encoded(params), rows.dataset.targets, params, Monitor(), 1).layout.kernel.gamma
         grid["gamma"] = [float(f"{usual * factor:.3g}") for factor in _AUTO_GAMMA_FACTORS]
     return grid
 

@@ -23,11 +23,12 @@ from svm_core.data.columns import dates
 from svm_core.data.table import Table, objects
 from svm_core.dataset import labelled, make_dataset
 from svm_core.errors import InvalidData, InvalidSetting, SvmError
-from svm_core.features import choose_kernel, fit_features
+from svm_core.features import fit_features
 from svm_core.formats import native
 from svm_core.model.support_vectors import support_page
 from svm_core.params import ColumnType, Params, TrainingSettings
 from svm_core.selection import train
+from svm_core.selection.defaults import with_defaults
 from tests.svm_core.helpers import blobs, decide, fit, predict, table
 
 N = 60
@@ -389,7 +390,7 @@ def test_a_million_sparse_columns_stay_sparse_and_are_summed_up_briefly():
     ids=["sequence", "aligned", "text", "category"],
 )
 def test_auto_picks_the_kernel(cells, kernel):
-    assert choose_kernel(dataset(file(header=False, x=cells, y=[0, 1] * 30)), Params()) == kernel
+    assert with_defaults(dataset(file(header=False, x=cells, y=[0, 1] * 30)), Params()).kernel == kernel
 
 
 def test_aligned_sequences_are_read_by_position():

@@ -52,7 +52,7 @@ NAMES = {
         C all_rows class_weight coef0 cv date_format decimal degree delimiter encoding epsilon fill_merged gamma
         group_by header header_line ignore kernel loss max_iter metric missing multiclass nu order_by positive_class
         probability sample_weight scale scale_target seed sheet solver support_vectors target task threshold tol types
-        validation verbatim additive column_weights regions target_scale
+        validation verbatim additive column_weights kernel_parts regions target_scale
     """,
     "manifest.summary.search": "best metric results",
     "manifest.summary.search.best": "C",

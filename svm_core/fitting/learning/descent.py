@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svm_core.data.matrix import Matrix
+from svm_core.data.matrix import as_dense
+from svm_core.fitting.learning import criterion
+from svm_core.fitting.learning.examples import Examples, Map
 from svm_core.fitting.learning.family import Family, Logs
 from svm_core.kernels.embedding import Embedding
 from svm_core.runtime.progress import Report
@@ -19,10 +21,11 @@ from svm_core.runtime.threads import map_threads
 
 BLOCK_ROWS = 256
 _BLOCKS_IN_A_STEP = 2
-_STEPS, _STEPS_ON_ONE_BLOCK = 50, 30
+_STEPS, _FEW_STEPS = 50, 25  # Few suffice on a table of one block, or without weights to learn.
 _RATE, _MOMENTUM, _MEMORY = 0.3, 0.7, 0.9  # Adam's step, and how long it remembers the slopes and their squares.
 _STEPS_BETWEEN_MAPS = 8  # Neighbours are found by a kernel that is at most so old.
 _LOSS_MEMORY = 0.75
+_MOST_CHECKED = 2048  # Rows.
 # The priors' precisions. That of the weights grows with the groups for each row: few rows cannot tell many apart.
 _WEIGHT_PULL, _PULL_PER_GROUP, _WARP_PULL, _SIZE_PULL = 0.4, 60, 4, 0.3
 
@@ -42,7 +45,8 @@ def learn(
 ) -> Learned:
     """The result does not depend on `n_threads`. BLAS is to be serial."""
     examples, random, is_one_block = family.examples, np.random.default_rng(seed), len(family.examples) <= BLOCK_ROWS
-    steps = steps or (_STEPS_ON_ONE_BLOCK if is_one_block else _STEPS * family.recipe.parts)
+    is_quick = is_one_block or not family.recipe.learns_weights
+    steps = steps or (_FEW_STEPS if is_quick else _STEPS) * family.recipe.parts
     draw, (rates, pulls) = draw or _Blocks(family, steps), _rates_and_pulls(family)
     vector, mean, mean_square, total = np.zeros((4, family.size))
     logs, usual = family.named(vector), None
@@ -66,10 +70,25 @@ def learn(
     return _read_off(family, family.named(total / (steps - steps // 2)), 1.0 if usual is None else usual[1])
 
 
+def left_out_loss(found: Learned, examples: Examples) -> float:
+    """Of a kernel with one part and no additive one, over a few blocks of other rows than it was learned from."""
+    embedding, total = found.embedding, 0.0
+    for start in range(0, min(len(examples), _MOST_CHECKED), 2 * BLOCK_ROWS):
+        chosen = np.arange(start, min(start + 2 * BLOCK_ROWS, len(examples)))
+        points = as_dense(embedding.joint_points(examples.matrix[chosen]) if embedding else examples.matrix[chosen])
+        kernel = criterion.matern(((points - points.mean(axis=0)) * math.sqrt(found.gamma)).astype(np.float32))[0]
+        block = examples.block(chosen, np.empty(0, np.intp))
+        slopes = criterion.slopes(kernel, found.noise / examples.weight_unit, block, None)
+        total += slopes.losses[0] if slopes else math.inf
+    return total
+
+
 def _read_off(family: Family, logs: Logs, loss: float) -> Learned:
     examples, recipe, noise = family.examples, family.recipe, family.noise(logs)
     squares = np.mean(family.joint_factors(logs) ** 2, axis=0)
-    gamma = float(family.variances @ squares / family.variances.sum() if family.variances.any() else 0) or 1.0
+    kept = 1.0 if recipe.learns_weights or recipe.weights is None else recipe.weights[family.groups] ** 2
+    variance = float(np.sum(family.variances * kept))
+    gamma = float(family.variances @ squares) / variance if variance else 1.0
     is_plain = not recipe.learns_weights and not recipe.additive and recipe.weights is None and recipe.parts == 1
     deviation = math.sqrt(noise * loss / min(len(examples), BLOCK_ROWS)) * examples.moments[1]
     return Learned(None if is_plain else family.embedding(logs, gamma), gamma, noise * examples.weight_unit, deviation)
@@ -82,7 +101,9 @@ def _rates_and_pulls(family: Family) -> tuple[np.ndarray, np.ndarray]:
     rates.warps[:] /= 2
     for weights in () if family.recipe.learns_weights else (rates.weights, rates.warps, rates.additive_weights):
         weights[:] = 0
-    pulls.weights[:] = pulls.additive_weights[:] = pull = _WEIGHT_PULL + _PULL_PER_GROUP * family.n_groups / examples.worth
+    pulls.weights[:] = pulls.additive_weights[:] = pull = (
+        _WEIGHT_PULL + _PULL_PER_GROUP * family.n_groups / examples.worth
+    )
     pulls.warps[:] = _WARP_PULL + pull
     return vectors[0], vectors[1] * min(1, BLOCK_ROWS / examples.worth)
 
@@ -92,12 +113,13 @@ class _Blocks:
 
     def __init__(self, family: Family, steps: int) -> None:
         self._family, self._next_map, self._count = family, steps // 4, 0
-        self._points: Matrix | None = None
+        self._map: Map | None = None
 
     def __call__(self, random: np.random.Generator, step: int, logs: Logs) -> np.ndarray:
         family, self._count = self._family, self._count + 1
         if step > self._next_map and len(family.examples) > 2 * BLOCK_ROWS:
-            self._points = (family.examples.matrix * family.joint_factors(logs)[0]).astype(np.float32)
-            self._points = self._points.tocsr() if hasattr(self._points, "tocsr") else self._points
+            points = (family.examples.matrix * family.joint_factors(logs)[0]).astype(np.float32)
+            points = points if isinstance(points, np.ndarray) else points.tocsr()
+            self._map = Map(points, (points * points).sum(axis=1))
             self._next_map += _STEPS_BETWEEN_MAPS
-        return family.examples.draw(BLOCK_ROWS, random, self._points if self._count % 2 else None)
+        return family.examples.draw(BLOCK_ROWS, random, self._map if self._count % 2 else None)

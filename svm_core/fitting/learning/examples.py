@@ -1,6 +1,6 @@
 """The rows that a kernel is learned from, and the small blocks of them that each step looks at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +12,13 @@ from svm_core.fitting.distinct import Distinct, merge_repeats
 
 # A rare class counts for as much as this many times its rows would, in a table of even classes.
 _WORTH_OF_RARE_ROWS = 4
+
+
+class Map(NamedTuple):
+    """Where the rows lie, for some kernel."""
+
+    points: Matrix
+    squared_norms: np.ndarray
 
 
 class Block(NamedTuple):
@@ -48,6 +55,9 @@ class Examples:
     def __len__(self) -> int:
         return len(self.weights)
 
+    def take(self, chosen: np.ndarray) -> "Examples":
+        return replace(self, matrix=self.matrix[chosen], targets=self.targets[chosen], weights=self.weights[chosen])
+
     @cached_property
     def chances(self) -> np.ndarray:
         """How readily each row is drawn. A rare class is drawn more, or a block would hold too little of it."""
@@ -74,14 +84,13 @@ class Examples:
         variance = np.mean(chances @ (self.targets * self.targets) - means**2)
         return means, float(np.sqrt(variance)) if variance > 1e-12 else 1.0
 
-    def draw(self, size: int, random: np.random.Generator, points: Matrix | None = None) -> np.ndarray:
-        """Rows by their chances; if given their `points`, from the twice as many that lie nearest to one."""
+    def draw(self, size: int, random: np.random.Generator, near: Map | None = None) -> np.ndarray:
+        """Rows by their chances; if given a map, from the twice as many that lie nearest to one."""
         if size >= len(self):
             return np.arange(len(self))
         turns = random.exponential(size=len(self)) / self.chances
-        if points is not None and 2 * size < len(self):
-            anchor = as_dense(points[[turns.argmin()]])[0]
-            distances = (points * points).sum(axis=1) - 2 * (points @ anchor)
+        if near and 2 * size < len(self):
+            distances = near.squared_norms - 2 * (near.points @ as_dense(near.points[[turns.argmin()]])[0])
             turns[np.argpartition(distances, 2 * size)[2 * size :]] = np.inf
         return np.argpartition(turns, size)[:size]
 

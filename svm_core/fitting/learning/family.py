@@ -77,7 +77,9 @@ class Family:
     def _shares(self, logs: Logs) -> np.ndarray:
         return np.asarray(np.exp(logs.share[:, 0]) / np.exp(logs.share).sum())
 
-    def gradient(self, logs: Logs, chosen: np.ndarray, usual: np.ndarray | None) -> tuple[np.ndarray, np.ndarray] | None:
+    def gradient(
+        self, logs: Logs, chosen: np.ndarray, usual: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray] | None:
         """Of the criterion on the `chosen` rows, with their losses. None if it needs more noise to be computed."""
         ramps, block = self.ramps, self.examples.block(chosen, self.ramps.curves.columns)
         columns, places = block.columns, np.searchsorted(block.columns, ramps.columns)
