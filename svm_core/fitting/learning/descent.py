@@ -44,7 +44,7 @@ def learn(
     family: Family, seed: int, report: Report, n_threads: int = 1, *, draw: Draw | None = None, steps: int = 0
 ) -> Learned:
     """The result does not depend on `n_threads`. BLAS is to be serial."""
-    examples, random, is_one_block = family.examples, np.random.default_rng(seed), len(family.examples) <= BLOCK_ROWS
+    random, is_one_block = np.random.default_rng(seed), len(family.examples) <= BLOCK_ROWS
     is_quick = is_one_block or not family.recipe.learns_weights
     steps = steps or (_FEW_STEPS if is_quick else _STEPS) * family.recipe.parts
     draw, (rates, pulls) = draw or _Blocks(family, steps), _rates_and_pulls(family)
