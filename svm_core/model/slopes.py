@@ -70,7 +70,12 @@ def _embedded_changes(
 ) -> np.ndarray:
     curves, additive, n_rows = embedding.curves, embedding.additive, rows.shape[0]
     starts, ends = (as_dense(embedding.joint_points(each)) for each in (rows, others))
-    joint = _slopes(formula, embedding.joint_points(vectors), starts, ends.reshape(-1, *starts.shape), pulls)
+    points, ends = embedding.joint_points(vectors), ends.reshape(-1, *starts.shape)
+    parts = zip(embedding.shares, embedding.parts, strict=True)
+    joint = np.concatenate(
+        [share * _slopes(formula, points[:, part], starts[:, part], ends[..., part], pulls) for share, part in parts],
+        -1,
+    )
     by_term = curves.basis(others).toarray().reshape(len(joint), n_rows, -1) - curves.basis(rows).toarray()
     slopes = (np.concatenate(joint) @ embedding.joint.T).reshape(by_term.shape)
     by_term *= slopes + pulls @ curves.basis(vectors) @ additive @ additive.T

@@ -38,6 +38,8 @@ def paint(canvas: Canvas) -> str:
         classes = np.sort(commonest(np.bincount(sample.targets, sample.weights, len(model.classes)), _MOST_CLASSES))
     measure, name = _measure(canvas, classes)
     panels, which = of_column(model.features, column, sample, n_values), ""
+    if len(panels) > 1:
+        canvas.figure.set_figheight(4 * len(panels))
     for place, panel in enumerate(panels):
         axes = canvas.figure.add_subplot(len(panels), 1, place + 1)
         values = np.array([measure(_with_cells(rows, panel, at)) for at in range(len(panel.shown))])
@@ -45,7 +47,8 @@ def paint(canvas: Canvas) -> str:
     if 0 < len(classes) < len(model.classes):
         which += f" The {len(classes)} commonest classes."
     lead = f"What the model says as {short(model.schema.feature_name(column), 40)} changes"
-    return f"{lead}, and the other columns stay as they are in {rows.shape[0]} rows, drawn from {source}.{which}"
+    some = f"{rows.shape[0]} rows drawn from " * (rows is not sample.matrix)
+    return f"{lead}, and the other columns stay as they are in {some}{source}.{which}"
 
 
 def _column(canvas: Canvas) -> int:

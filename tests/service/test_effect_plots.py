@@ -46,6 +46,7 @@ def test_a_slice_of_robustly_scaled_numbers_is_in_the_users_units():
     assert any("within a factor of" in text for text in words(model, found, "tube", x="area"))
 
 
+@pytest.mark.slow
 def test_dates_words_and_classes_are_named():
     assert "2001-Feb" in words(*trained(RECORDS, [True, False, False] * 8), "effect", column="born")
     assert {"good", "bad"} <= set(words(*trained(TEXTS, [0, 1] * 15), "effect"))

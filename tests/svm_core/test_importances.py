@@ -12,7 +12,7 @@ from svm_core.formats import native
 from svm_core.kernels.formulas import Kernel
 from svm_core.model import slopes
 from tests.svm_core.helpers import FORMULATIONS, KERNELS, cases, fit, problem
-from tests.svm_core.test_embeddings import made_up_embedding, made_up_rows
+from tests.svm_core.test_embeddings import in_parts, made_up_embedding, made_up_rows
 
 ON_NUMBERS = {"matern": {"kernel": "matern"}} | {name: KERNELS[name] for name in KERNELS if name != "spectrum"}
 TARGETS = {
@@ -128,9 +128,12 @@ def test_slopes_give_what_predicting_does_for_small_changes(name, kernel, form):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("name", ["matern", "linear"])
-def test_slopes_follow_curves(name, form):
+@pytest.mark.parametrize(
+    ("name", "embedding"),
+    [("matern", made_up_embedding()), ("linear", made_up_embedding()), ("matern", in_parts(made_up_embedding()))],
+)
+def test_slopes_follow_curves(name, embedding, form):
     rows = made_up_rows(40)
-    machines, kernel = fit(rows, rows[:, 0] > 0).machines, Kernel(name, 0.2, embedding=made_up_embedding())
+    machines, kernel = fit(rows, rows[:, 0] > 0).machines, Kernel(name, 0.2, embedding=embedding)
     machines = replace(machines, kernel=kernel, centre=np.zeros(7), vectors=as_matrix(form(machines.vectors)))
     assert_small_changes_are_true(machines, rows[:5], np.zeros(5, int), form)
