@@ -68,7 +68,7 @@ def test_a_copy_removes_only_what_it_stored_itself(open_store, copy_catalogue, s
     tidy(copy)
 
     assert storage.stored(tmp_path) == needed
-    assert not copy.has_leftovers(copy.membership.poll())
+    assert not copy.sweeper.is_due(copy.membership.poll())
     original.delete(shared)
     assert len(storage.stored(tmp_path)) == len(needed) - 1
 
