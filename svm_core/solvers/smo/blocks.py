@@ -120,7 +120,9 @@ class _Run:
 
     def _descend_on(self, matrix: KernelMatrix) -> None:
         self.products = self._products_of(matrix)  # First, to let go of what the last ones held.
-        if matrix.worth_storing and not matrix.stored_rows and len(self.dual.own_rows) <= self._most_stored_rows():
+        # Lazy blocks spare the rows of what is no support vector, but in a regression nearly all rows are.
+        gains = matrix.worth_storing and not matrix.stored_rows and not (matrix.lazy_blocks and self.dual.tube is None)
+        if gains and len(self.dual.own_rows) <= self._most_stored_rows():
             self.products = self._products_of(self._stored(self.dual.own_rows))
 
     def _most_stored_rows(self) -> int:
