@@ -1,4 +1,4 @@
-"""The kernel matrix of a set of points, as the solvers and the machines use it. It is never stored whole."""
+"""The kernel matrix of a set of points, as the solvers and the machines use it. Only `stored` holds all of one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

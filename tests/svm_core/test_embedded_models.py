@@ -82,6 +82,7 @@ def test_the_gap_of_a_large_problem_is_within_tol(kernel, memory, settings, monk
     solve_and_judge(kernel, 2300, settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", cases(FORMULATIONS))
 def test_a_tol_beyond_float32_is_met(settings):
     solve_and_judge(LEARNED, 600, settings | {"tol": 1e-8})

@@ -8,7 +8,7 @@ import shutil
 import sys
 import threading
 import tracemalloc
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,7 @@ from svm_core.runtime.progress import Monitor
 from svm_core.runtime.threads import available_cores
 from svm_core.solvers.smo.products import Products
 from svm_core.warmup import warm_up
+from tests.svm_core import test_embedded_models as embedded
 from tests.svm_core.helpers import (
     FORMULATIONS,
     SOLVERS,
@@ -169,6 +170,9 @@ def _use_everything_after_warming_up():
         for kernel in ("linear", "rbf", "laplacian"):
             for container in (np.asarray, sparse.csr_array):
                 predict(fit(container(rows), labels, kernel=kernel, n_threads=2), container(rows))
+    for settings, form in product(embedded.FORMULATIONS.values(), (np.asarray, sparse.csr_array)):
+        embedded.solve_and_judge(embedded.LEARNED, 700, settings, form)
+    predict(native.loads(native.dumps(embedded.model_with(embedded.LEARNED))), np.ones((1, 7)))
     fit(*blobs(200), C=1e5)
     assert ready
     assert signatures() == ready, {name for name, _ in signatures() - ready}
