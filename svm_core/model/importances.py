@@ -14,7 +14,7 @@ from svm_core.model.regions import RegionalMachines
 from svm_core.model.summary import MOST_LISTED, Importance
 
 # In rows. With fewer than `_FEWEST_PREDICTED`, slopes at more rows tell more than predictions do.
-_FEWEST, _FEWEST_PREDICTED, _MOST_PREDICTED, _MOST = 48, 48, 512, 4096
+_FEWEST, _FEWEST_PREDICTED, _MOST_PREDICTED, _MOST = 48, 48, 256, 4096
 _FEWEST_TERM_BY_TERM, _MOST_TURNS = 24, 8
 _FEW_COLUMNS = 5  # So few are as quick to predict, and each is too large a step for a slope.
 _WORK_OF_A_CELL, _WORK_OF_A_VECTOR = 40, 20  # In NumPy, as multiply-adds.
@@ -61,7 +61,8 @@ def _plan(machines: Machines, matrix: Matrix, n_columns: int, work: float) -> _P
     to_predict = n_swaps * (machines.work_per_row + _WORK_OF_A_CELL * n_held)
     has_slopes = n_columns > _FEW_COLUMNS and not isinstance(machines, RegionalMachines)
     if _FEWEST_PREDICTED * to_predict <= work + _WORK_TO_START or not has_slopes:
-        return _Plan(True, affordable(to_predict, _FEWEST_PREDICTED, _MOST_PREDICTED), n_swaps * (n_held + n_machines))
+        most = min(max(matrix.shape[0] // 2, _FEWEST_PREDICTED), _MOST_PREDICTED)
+        return _Plan(True, affordable(to_predict, _FEWEST_PREDICTED, most), n_swaps * (n_held + n_machines))
     width = min(matrix.shape[1], 2 * _FEWEST * n_held)
     if not slopes.shares_a_pass(machines):
         return _Plan(False, affordable(4 * machines.work_per_row, _FEWEST_TERM_BY_TERM), width + n_vectors + n_machines)
