@@ -25,6 +25,8 @@ async def describe(service: Service, name: str, wait: float = 0, model: ModelInf
     A large model lacks its largest fields, which `as_json` fetches.
     """
     deadline = time.monotonic() + wait
+    if model and wait > 0 and not service.draining:  # It was seen only just now.
+        await service.runner.changes.subscribe()(min(wait, POLL_SECONDS))
     while True:
         wait_for_change = service.runner.changes.subscribe()
         try:

@@ -85,10 +85,7 @@ def is_light_training(body: bytes) -> bool:
         return False
     # A search has each of its cells checked; rows to validate on are a second table.
     is_plain = few_settings and not document.get("search") and not isinstance(document.get("validation"), dict)
-    is_small = len(body) <= MOST_TRAINING_TEXT_BYTES or _starts_with_numbers(rows)
-    return is_plain and is_small and _is_light_table(body, rows, MOST_TRAINING_COLUMNS)
-
-
-def _starts_with_numbers(rows: Any) -> bool:
     first = rows[0] if isinstance(rows, list) and rows else None
-    return isinstance(first, list) and not any(isinstance(cell, str) for cell in first)
+    starts_with_numbers = isinstance(first, list) and not any(isinstance(cell, str) for cell in first)
+    is_small = len(body) <= MOST_TRAINING_TEXT_BYTES or starts_with_numbers
+    return is_plain and is_small and _is_light_table(body, rows, MOST_TRAINING_COLUMNS)
