@@ -28,7 +28,8 @@ _MOST_WEIGHTS = 50_000_000  # Of a model without support vectors: 400 MB.
 def make_model(
     dataset: Dataset, encoded: Encoded, fit: Fit, params: Params, seconds: float, monitor: Monitor, n_threads: int
 ) -> TrainedModel:
-    if encoded.features.is_wide:  # The words of other rows are training data too, and of no use.
+    # The words of other rows are training data too, and of no use; but for regions, whose borders and trend use them.
+    if encoded.features.is_wide and not params.has_regions:
         features, kept = encoded.features.narrowed(fit.machines.vectors)
         encoded = encoded._replace(features=features, matrix=encoded.matrix[:, kept])
         machines = replace(fit.machines, vectors=encoded.matrix[fit.support], centre=fit.machines.centre[kept])

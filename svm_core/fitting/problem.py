@@ -83,7 +83,7 @@ class Problem:
             examples = Examples.of(matrix, distinct, len(targets.classes))
             embedding, found = choose(examples, features, params, monitor.share(_SHARE_TO_LEARN), n_threads)
             found["epsilon"] = None if targets.classes else found["epsilon"] * problem.target_unit
-            chosen = {name: _rounded(value) for name, value in found.items() if params.leaves_open(name)}
+            chosen = {name: rounded(value) for name, value in found.items() if params.leaves_open(name)}
         kernel = replace(kernel, gamma=chosen.get("gamma", kernel.gamma), embedding=embedding)
         if embedding or chosen:
             problem.layout = Layout(distinct, kernel, choose_centre(kernel, matrix, distinct.rows), chosen)
@@ -107,7 +107,7 @@ def share_to_solve(params: Params) -> float:
     return 1 - _SHARE_TO_LEARN * must_learn(params)
 
 
-def _rounded(value: Any) -> Any:
+def rounded(value: Any) -> Any:
     """A setting is no more precise than this, and reads better so."""
     return float(f"{min(max(value, _TINY), _HUGE):.3g}") if isinstance(value, float) else value
 

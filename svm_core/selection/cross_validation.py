@@ -116,12 +116,14 @@ def fit_fold(
     fold, each = folds.prepared(rows, number, path[0]), monitor.share(share_to_solve(path[0]) / len(path))
     problem = Problem.of(fold.training, fold.targets, path[-1], monitor, n_threads)
     solved = Solved() if len(path) > 1 else None
-    regional = RegionalProblem(problem, fold.training.features.groups, path[0]) if path[0].has_regions else None
+    regional = None
+    if path[0].has_regions:
+        regional = RegionalProblem(problem, fold.training.features, path[0], monitor, Threads(n_threads).map, n_threads)
     results: list[Result] = []
     for params in path:
         try:
             if regional:
-                machines = regional.fit(params, each, Threads(n_threads).map, n_threads).machines
+                machines = regional.fit(params, each).machines
             else:
                 machines = fit_machines(problem, params, each, n_threads, solved=solved).machines
             outcome = predict(machines, fold.held_out, params, each, n_threads)

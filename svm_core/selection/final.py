@@ -57,7 +57,8 @@ def _fit_by_regions(rows: SharedRows, params: Params, monitor: Monitor, workers:
     started, encoded = time.perf_counter(), rows.encoded(params)
     n_threads = workers.n_threads if isinstance(workers, Threads) else available_cores()
     problem = Problem.of(encoded, grouped_targets(rows.dataset), params, monitor, n_threads)
-    fit = RegionalProblem(problem, encoded.features.groups, params).fit(params, monitor, workers.map, n_threads)
+    fit = RegionalProblem(problem, encoded.features, params, monitor, workers.map, n_threads).fit(params, monitor)
+    params = problem.settled(params)
     return _finished(rows, encoded, fit, params, time.perf_counter() - started, monitor, n_threads)
 
 

@@ -9,10 +9,10 @@ from sklearn.svm import SVC
 
 from svm_core.data.targets import Targets
 from svm_core.errors import CannotExport, InvalidModelFile, InvalidSetting
-from svm_core.fitting.regions import problem
 from svm_core.fitting.regions.basis import Basis
 from svm_core.fitting.regions.dividing import divide
 from svm_core.fitting.regions.local import Terms, fit_region
+from svm_core.fitting.regions.solving import Solver
 from svm_core.fitting.regions.trend import fit_trend
 from svm_core.formats import native
 from svm_core.formats.libsvm import exporting
@@ -20,6 +20,7 @@ from svm_core.model.support_vectors import support_page
 from svm_core.runtime.progress import Monitor
 from svm_core.selection import train
 from tests.svm_core.helpers import blobs, decide, fit, predict, probabilities, table
+from tests.svm_core.test_onnx_format import assert_agrees
 from tests.svm_core.test_workers import Pickling, job
 
 PLAIN = {"kernel": "rbf", "gamma": 0.7, "scale": "none", "regions": 4, "tol": 1e-6}
@@ -36,13 +37,14 @@ def waves(n_rows, n_classes, seed=0):
 @pytest.fixture
 def members(monkeypatch):
     """The training rows of each region of the last fit."""
-    found, original = [], problem.RegionalProblem._solve
+    found, original = [], Solver.division
 
-    def spy(self, layout, *others):
-        found[:] = [self._distinct.rows[places] for places in layout.division.members]
-        return original(self, layout, *others)
+    def spy(solver, *others):
+        division = original(solver, *others)
+        found[:] = [solver.distinct.rows[places] for places in division.members]
+        return division
 
-    monkeypatch.setattr(problem.RegionalProblem, "_solve", spy)
+    monkeypatch.setattr(Solver, "division", spy)
     return found
 
 
@@ -271,6 +273,22 @@ def test_a_file_with_inconsistent_regions_is_refused(model, name, spoil, monkeyp
     monkeypatch.setattr(native.regions, "store_regions", spoiling)
     with pytest.raises(InvalidModelFile, match="inconsistent"):
         native.loads(native.dumps(model))
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "settings"),
+    [
+        (0, {"task": "regression", "kernel": "laplacian", "regions": 5}),
+        (0, {"task": "regression", "epsilon": 1000, "additive": True}),
+        (2, {"kernel": "matern", "column_weights": "learn", "additive": True, "probability": True}),
+        (6, {"additive": True, "regions": 7}),
+        (3, {"additive": True, "multiclass": "ovr"}),
+    ],
+)
+def test_onnx_sends_each_row_to_the_same_region(n_classes, settings):
+    model = fit(*waves(200, n_classes), **PLAIN | settings)
+    for rows in (waves(200, 2)[0], waves(1, 2, seed=1)[0]):
+        assert_agrees(model, rows)
 
 
 def test_libsvm_names_the_setting_that_it_can_hold(model):

@@ -37,6 +37,7 @@ class Examples:
     weights: np.ndarray  # Their mean is 1.
     has_classes: bool = False
     weight_unit: float = 1.0  # What the weights were divided by.
+    offsets: np.ndarray | None = None  # Like `targets`: what is predicted already, which the kernel is to refine.
 
     @classmethod
     def of(cls, matrix: Matrix, distinct: Distinct, n_classes: int) -> "Examples":
@@ -101,9 +102,10 @@ class Examples:
         if sparse.issparse(rows):
             columns = np.union1d(rows.indices, needed)
             rows = rows[:, columns].toarray()
-        if self.has_classes and len(means) > 1:
+        means = means if self.offsets is None else self.offsets[chosen]
+        if self.has_classes and targets.shape[1] > 1:
             present = targets.any(axis=0)
-            targets, means = targets[:, present], means[present]
+            targets, means = targets[:, present], means[..., present]
         side = np.subtract(targets > 1 - 1e-9, targets < 1e-9, dtype=np.float32) * self.has_classes
         standardised = ((targets - means) / deviation).astype(np.float32)
         return Block(columns, rows, standardised, self.weights[chosen].astype(np.float32), side)

@@ -39,16 +39,26 @@ class Folds(NamedTuple):
         distinct, found = self.distinct, list[tuple[np.ndarray, ...]]()
         for fold in np.flatnonzero(self.held[: self.count].any(axis=1)):
             machines = fit(np.where(self.stays, distinct.weights, kept_weights(self.held, fold)))
-            scored, sides = np.flatnonzero(self.held[fold]), machines.sides
-            size = min(_RUN_ROWS, 1 + _RUN_CELLS // len(sides))
-            for run in np.split(scored, range(size, len(scored), size)):
-                monitor.check()
-                values, classes = machines.values(matrix[distinct.rows[run]], n_threads), distinct.targets[run, None]
-                is_positive = classes == sides[:, 1]
-                own = rows, numbers = np.nonzero(is_positive | (classes == sides[:, 0]) | (sides[:, 0] < 0))
-                found.append((numbers, values[own], is_positive[own], self.held[fold, run[rows]]))
+            scored = np.flatnonzero(self.held[fold])
+            rows, *own = own_values(machines, matrix[distinct.rows[scored]], distinct.targets[scored], monitor, n_threads)
+            found.append((*own, self.held[fold, scored[rows]]))
             del machines  # Before the next fold makes its own.
         numbers, values, is_positive, weights = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(numbers, kind="stable")
         starts = np.append(0, np.bincount(numbers).cumsum())
         return fit_sigmoids(values[order], is_positive[order], weights[order], starts)
+
+
+def own_values(
+    machines: Machines, rows: Matrix, classes: np.ndarray, monitor: Monitor, n_threads: int
+) -> list[np.ndarray]:
+    """For each row and each machine that it could train: the row, the machine, the value, and if it is positive."""
+    sides, found = machines.sides, []
+    size = min(_RUN_ROWS, 1 + _RUN_CELLS // len(sides))
+    for start in range(0, max(len(classes), 1), size):
+        monitor.check()
+        values, own = machines.values(rows[start : start + size], n_threads), classes[start : start + size, None]
+        is_positive = own == sides[:, 1]
+        places, numbers = np.nonzero(is_positive | (own == sides[:, 0]) | (sides[:, 0] < 0))
+        found.append((start + places, numbers, values[places, numbers], is_positive[places, numbers]))
+    return list(map(np.concatenate, zip(*found, strict=True)))

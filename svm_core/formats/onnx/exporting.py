@@ -13,6 +13,7 @@ from svm_core.features import Features
 from svm_core.features.categories import Categories
 from svm_core.features.pipeline import NORMS
 from svm_core.features.robust import RobustScaling
+from svm_core.formats.onnx import regions
 from svm_core.formats.onnx.curves import mapped
 from svm_core.formats.onnx.graph import ML_DOMAIN, Graph
 from svm_core.formats.onnx.robust import warped
@@ -20,6 +21,7 @@ from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.precision import joint_parts
 from svm_core.model.machines import Machines
 from svm_core.model.probabilities import LEAST_CHANCE
+from svm_core.model.regions import RegionalMachines
 from svm_core.model.trained import TrainedModel
 from svm_core.params import NON_NEGATIVE_KERNELS
 from svm_core.tasks.log_target import LARGEST_LOG
@@ -75,6 +77,8 @@ def _check_expressible(model: TrainedModel) -> None:
     embedding = machines.kernel.embedding
     per_vector = (embedding.joint.shape[1] if embedding else width) + (n_classes if machines.pairwise else n_machines)
     cells = width * n_machines if _is_linear(machines) else machines.vectors.shape[0] * per_vector
+    if isinstance(machines, RegionalMachines):
+        cells = regions.count_cells(machines)
     if embedding:
         cells += embedding.joint.shape[0] * (embedding.joint.shape[1] + n_machines * bool(embedding.additive.nnz))
     if (cells := cells + 3 * width + 8 * n_classes**2 * machines.pairwise) > _MOST_CELLS:
@@ -156,6 +160,8 @@ def _is_linear(machines: Machines) -> bool:
 
 def machine_values(graph: Graph, machines: Machines, rows: str) -> str:
     """rows × machines."""
+    if isinstance(machines, RegionalMachines):
+        return regions.regional_values(graph, machines, rows, machine_values)
     if _is_linear(machines):
         sums = _product(graph, graph.Sub(rows, machines.centre), as_dense(machines.w_of(slice(None))).T)
     elif machines.pairwise:

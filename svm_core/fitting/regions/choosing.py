@@ -1,0 +1,174 @@
+"""The kernel and the settings of a model with regions, as far as they are left to the data.
+
+Kernels are learned on neighbourhoods of a sample's rows. Quick fits to that sample, scored on other rows, then
+choose among them, and settle C and whether a trend helps.
+"""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svm_core.data.matrix import Matrix, as_dense, sample_of
+from svm_core.features.pipeline import Features
+from svm_core.fitting.distinct import Distinct
+from svm_core.fitting.learning.choice import given_weights, numbers_for
+from svm_core.fitting.learning.descent import Blocks, Learned, learn
+from svm_core.fitting.learning.examples import Examples
+from svm_core.fitting.learning.family import Family, Recipe
+from svm_core.fitting.problem import Layout, rounded
+from svm_core.fitting.regions.calibration import own_values
+from svm_core.fitting.regions.dividing import Division
+from svm_core.fitting.regions.solving import Solver
+from svm_core.kernels.formulas import Kernel
+from svm_core.model.trend import Trend
+from svm_core.params import Params
+from svm_core.runtime.progress import Monitor
+
+_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 120_000, 12_000_000, 20_000  # Of the sample.
+_HELD_BACK = 6  # One in so many of its rows.
+_STEPS, _NEAR = 60, 1
+_TRIAL_ROWS, _TRIAL_OVERLAP, _TRIAL_TOL = 1000, 0.3, 0.02
+_C_FACTOR = 3.0
+_LEAST_SLOPE = 0.01  # Of the median squared slope: a column without an effect of its own may still interact.
+_MOST_CLASSES = 50  # With more, a trend takes too long to be tried unasked.
+_MOST_STAGES = 8  # For progress: three kernels, and five fits.
+
+
+class _Candidate(NamedTuple):
+    learned: Learned
+    learns_weights: bool
+    additive: bool
+    C_factor: float = 1.0
+
+
+def choose_layout(solver: Solver, features: Features, params: Params, monitor: Monitor, n_threads: int) -> Layout:
+    """Given the settings that it chose, it finds the same kernel again."""
+    problem, done = solver.problem, monitor.part(1)
+    if params.column_weights != "learn" and not params.is_open_to_data:
+        done(1.0)
+        return problem.layout
+    trials = _Trials(solver, params, monitor.share(0), n_threads, given_weights(features, params))
+    best = trials.best(lambda stage: done(stage / _MOST_STAGES))
+    done(1.0)
+    found = trials.numbers(best) | {"column_weights": "learn" if best.learns_weights else "equal"}
+    chosen = {name: rounded(value) for name, value in found.items() if params.leaves_open(name)}
+    kernel = problem.layout.kernel
+    kernel = replace(kernel, gamma=chosen.get("gamma", kernel.gamma), embedding=best.learned.embedding)
+    return problem.layout._replace(kernel=kernel, chosen=chosen)
+
+
+class _Trials:
+    def __init__(
+        self, solver: Solver, params: Params, monitor: Monitor, n_threads: int, given: np.ndarray | None
+    ) -> None:
+        self._solver, self._params, self._monitor, self._n_threads = solver, params, monitor, n_threads
+        self._given, self._divisions = given, dict[int, Division]()
+        seen, self._held_back = _samples(solver, params.seed)
+        self._weights = np.zeros(len(solver.distinct.rows))
+        self._weights[seen] = solver.distinct.weights[seen]
+
+    def best(self, reached: Any) -> _Candidate:
+        losses: list[tuple[float, _Candidate]] = []
+        candidates = self._candidates()
+        if len(candidates) == 1 and not self._params.leaves_open("C"):
+            return candidates[0]
+        for candidate in candidates:
+            losses.append((self._loss(candidate), candidate))
+            reached(2 + len(losses))
+        least, best = min(losses, key=lambda pair: pair[0])
+        if DEBUG: print([(round(l,4),c.additive) for l,c in losses], best.learned.noise)
+        for factor in (1 / _C_FACTOR, _C_FACTOR) if self._params.leaves_open("C") else ():
+            if self._loss(other := best._replace(C_factor=factor)) < least:
+                return other
+        return best
+
+    def numbers(self, candidate: _Candidate) -> dict[str, Any]:
+        problem, found = self._solver.problem, numbers_for(candidate.learned)
+        epsilon = None if problem.targets.classes else found["epsilon"] * problem.target_unit
+        return found | {"C": found["C"] * candidate.C_factor, "epsilon": epsilon, "additive": candidate.additive}
+
+    def _candidates(self) -> list[_Candidate]:
+        params, n_classes = self._params, len(self._solver.problem.targets.classes)
+        is_open = params.additive == "auto" and n_classes <= _MOST_CLASSES
+        additives = [False, True] if is_open else [params.additive is True]
+        learnings = [False, True] if params.column_weights == "auto" else [params.column_weights == "learn"]
+        candidates = []
+        for learns in learnings:
+            learned = self._learn(self._examples, Recipe(learns, additive=False, weights=self._given))
+            candidates += [_Candidate(learned, learns, additive) for additive in additives]
+        if additives[-1]:
+            # Steps cannot find their way to a column whose single values matter, but the trend is steep along it.
+            matrix, learns = self._examples.matrix, learnings[-1]
+            offsets = self._trend.values(matrix)
+            left = replace(self._examples, offsets=np.clip((offsets + 1) / 2, 0, 1) if n_classes else offsets)
+            start = _steepness(self._trend, matrix, self._solver.groups) if learns else self._given
+            candidates.append(_Candidate(self._learn(left, Recipe(learns, additive=False, weights=start)), learns, True))
+        return candidates
+
+    @cached_property
+    def _examples(self) -> Examples:
+        distinct, seen, problem = self._solver.distinct, np.flatnonzero(self._weights), self._solver.problem
+        rows = distinct.rows[seen]
+        own = Distinct(rows, np.arange(len(rows) + 1), rows, distinct.targets[seen], distinct.weights[seen])
+        return Examples.of(problem.matrix, own, len(problem.targets.classes))
+
+    @cached_property
+    def _trend(self) -> Trend:
+        return self._solver.trend(self._weights, 0.0, _TRIAL_TOL, self._monitor).trend
+
+    def _learn(self, examples: Examples, recipe: Recipe) -> Learned:
+        family, steps = Family(examples, self._solver.groups, recipe), _STEPS if recipe.learns_weights else _STEPS // 2
+        draw = Blocks(family, 0, all_near=_NEAR)
+        return learn(family, self._params.seed, self._monitor.part(1), self._n_threads, draw=draw, steps=steps)
+
+    def _loss(self, candidate: _Candidate) -> float:
+        """The squared slack of the rows that were held back."""
+        solver, learned, held_back = self._solver, candidate.learned, self._held_back
+        problem, distinct, numbers = solver.problem, solver.distinct, self.numbers(candidate)
+        params = self._params.model_copy(update=numbers | {"tol": _TRIAL_TOL, "max_iter": None, "loss": "squared_hinge"})
+        kernel = Kernel("matern", learned.gamma, embedding=learned.embedding)
+        if id(learned) not in self._divisions:
+            count = math.ceil(np.count_nonzero(self._weights) / _TRIAL_ROWS)
+            self._divisions[id(learned)] = solver.division(kernel, self._weights, count, _TRIAL_OVERLAP, self._monitor)
+        trend = self._trend if candidate.additive else None
+        found = solver.solve(kernel, trend, self._divisions[id(learned)], self._weights, params, self._monitor)
+        weights, targets = distinct.weights[held_back] * solver.class_weights(held_back), distinct.targets[held_back]
+        rows = problem.matrix[distinct.rows[held_back]]
+        if not problem.targets.classes:
+            values = (found.machines.values(rows, self._n_threads)[:, 0] - problem.target_mean) / problem.target_unit
+            return float(weights @ (values - targets) ** 2)
+        places, _, values, is_positive = own_values(found.machines, rows, targets, self._monitor, self._n_threads)
+        return float(weights[places] @ np.maximum(1 - np.where(is_positive, values, -values), 0) ** 2)
+
+
+DEBUG = 0
+
+
+def _samples(solver: Solver, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows to learn from, and those to hold back. A rare class keeps more of its rows."""
+    matrix, distinct, random = solver.problem.matrix, solver.distinct, np.random.default_rng(seed)
+    most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS * matrix.shape[0] // max(matrix.size, 1)))
+    turns = random.exponential(size=len(distinct.rows))
+    if solver.problem.targets.classes:
+        turns *= np.sqrt(np.bincount(distinct.targets))[distinct.targets]
+    chosen = np.sort(np.argpartition(turns, most)[:most]) if len(turns) > most else np.arange(len(turns))
+    held_back = np.zeros(len(chosen), np.bool_)
+    held_back[random.permutation(len(chosen))[: len(chosen) // _HELD_BACK]] = True
+    return chosen[~held_back], chosen[held_back]
+
+
+def _steepness(trend: Trend, matrix: Matrix, groups: np.ndarray) -> np.ndarray:
+    """For each group of columns, the root of the trend's mean squared slope along it."""
+    sample, curves, width = matrix[sample_of(np.arange(matrix.shape[0]), 4096)], trend.curves, matrix.shape[1]
+    squares, cells = (trend.w[:width] ** 2).mean(axis=1), as_dense(sample[:, curves.columns]).T
+    for column, own, start, stop in zip(curves.columns, cells, curves.starts, curves.starts[1:], strict=False):
+        knots, heights = curves.knots[start:stop], trend.w[width + start : width + stop]
+        steps = np.clip(np.searchsorted(knots, own), 1, len(knots) - 1) - 1
+        squares[column] = np.mean((np.diff(heights, axis=0) / np.diff(knots)[:, None])[steps] ** 2)
+    variances = np.maximum((sample * sample).mean(axis=0) - sample.mean(axis=0) ** 2, 1e-100)
+    squares = np.bincount(groups, squares * variances) / np.bincount(groups, variances)
+    usual = np.median(squares[squares > 0]) if squares.any() else 1.0
+    return np.asarray(np.sqrt(squares / usual + _LEAST_SLOPE))
