@@ -24,6 +24,7 @@ class Recipe:
     additive: bool = True
     parts: int = 1  # Of the joint kernel, each with weights of its own.
     weights: np.ndarray | None = None  # For each group of columns: to keep, or to start from.
+    heaviest: float = np.inf  # A greater weight than this does not make the first kernel any wider.
 
 
 class Logs(NamedTuple):
@@ -50,7 +51,7 @@ class Family:
         self._given = np.ones(len(groups)) if recipe.weights is None else recipe.weights[groups]
         if recipe.learns_weights:  # Two categories start as far apart as the values of a flag.
             self._given = self._given * np.where(sizes[groups] > 1, 0.5**0.5, 1)
-        self._first_gamma = _FIRST_SPREAD / (self.variances @ self._given**2 or 1)
+        self._first_gamma = _FIRST_SPREAD / (self.variances @ np.minimum(self._given, recipe.heaviest) ** 2 or 1)
         spreads = np.bincount(ramps.columns, ramps.heights(as_dense(sample[:, ramps.columns])).var(axis=0), len(groups))
         self._is_straight = spreads == 0
         total = np.where(self._is_straight, self.variances, 1) @ self._given**2 or 1

@@ -33,6 +33,7 @@ _STEPS, _NEAR = 60, 1
 _TRIAL_ROWS, _TRIAL_OVERLAP, _TRIAL_TOL = 1000, 0.3, 0.02
 _C_FACTOR = 3.0
 _LEAST_SLOPE = 0.01  # Of the median squared slope: a column without an effect of its own may still interact.
+_STEEP = 2.0
 _MOST_CLASSES = 50  # With more, a trend takes too long to be tried unasked.
 _MOST_STAGES = 8  # For progress: three kernels, and five fits.
 
@@ -78,6 +79,7 @@ class _Trials:
         for candidate in candidates:
             losses.append((self._loss(candidate), candidate))
             reached(2 + len(losses))
+        if DEBUG>1: [print(np.round(np.sqrt(c.learned.gamma)*np.abs(c.learned.embedding.joint.diagonal()[:8]),3),c.learned.noise) for c in candidates]
         least, best = min(losses, key=lambda pair: pair[0])
         if DEBUG: print([(round(l,4),c.additive) for l,c in losses], best.learned.noise)
         for factor in (1 / _C_FACTOR, _C_FACTOR) if self._params.leaves_open("C") else ():
@@ -105,7 +107,7 @@ class _Trials:
             offsets = self._trend.values(matrix)
             left = replace(self._examples, offsets=np.clip((offsets + 1) / 2, 0, 1) if n_classes else offsets)
             start = _steepness(self._trend, matrix, self._solver.groups) if learns else self._given
-            candidates.append(_Candidate(self._learn(left, Recipe(learns, additive=False, weights=start)), learns, True))
+            candidates.append(_Candidate(self._learn(left, Recipe(learns, additive=False, weights=start, heaviest=_STEEP if learns else math.inf)), learns, True))
         return candidates
 
     @cached_property
