@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 from scipy.spatial.distance import cdist
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
@@ -186,7 +187,7 @@ def test_every_kernel_of_distances_is_about_as_right_as_one_svm(kernel, form):
 def test_probabilities_come_from_held_out_values(settings):
     (rows, labels), (new, truth) = waves(600, 3), waves(600, 3, seed=1)
     settings = PLAIN | settings | {"probability": True, "additive": True, "tol": 1e-3}
-    oracle = SVC(gamma=0.7, probability=True, random_state=0).fit(rows, labels).predict_proba(new)
+    oracle = CalibratedClassifierCV(SVC(gamma=0.7), ensemble=False).fit(rows, labels).predict_proba(new)
     assert log_loss(truth, probabilities(fit(rows, labels, **settings), new)) < 1.1 * log_loss(truth, oracle)
     noise = np.random.default_rng(0).permutation(labels)
     learned_by_heart = fit(rows, noise, **settings | {"gamma": 100, "C": 100})

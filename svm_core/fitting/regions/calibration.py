@@ -40,7 +40,9 @@ class Folds(NamedTuple):
         for fold in np.flatnonzero(self.held[: self.count].any(axis=1)):
             machines = fit(np.where(self.stays, distinct.weights, kept_weights(self.held, fold)))
             scored = np.flatnonzero(self.held[fold])
-            rows, *own = own_values(machines, matrix[distinct.rows[scored]], distinct.targets[scored], monitor, n_threads)
+            rows, *own = own_values(
+                machines, matrix[distinct.rows[scored]], distinct.targets[scored], monitor, n_threads
+            )
             found.append((*own, self.held[fold, scored[rows]]))
             del machines  # Before the next fold makes its own.
         numbers, values, is_positive, weights = map(np.concatenate, zip(*found, strict=True))

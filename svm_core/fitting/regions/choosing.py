@@ -79,9 +79,7 @@ class _Trials:
         for candidate in candidates:
             losses.append((self._loss(candidate), candidate))
             reached(2 + len(losses))
-        if DEBUG>1: [print(np.round(np.sqrt(c.learned.gamma)*np.abs(c.learned.embedding.joint.diagonal()[:8]),3),c.learned.noise) for c in candidates]
         least, best = min(losses, key=lambda pair: pair[0])
-        if DEBUG: print([(round(l,4),c.additive) for l,c in losses], best.learned.noise)
         for factor in (1 / _C_FACTOR, _C_FACTOR) if self._params.leaves_open("C") else ():
             if self._loss(other := best._replace(C_factor=factor)) < least:
                 return other
@@ -107,7 +105,15 @@ class _Trials:
             offsets = self._trend.values(matrix)
             left = replace(self._examples, offsets=np.clip((offsets + 1) / 2, 0, 1) if n_classes else offsets)
             start = _steepness(self._trend, matrix, self._solver.groups) if learns else self._given
-            candidates.append(_Candidate(self._learn(left, Recipe(learns, additive=False, weights=start, heaviest=_STEEP if learns else math.inf)), learns, True))
+            candidates.append(
+                _Candidate(
+                    self._learn(
+                        left, Recipe(learns, additive=False, weights=start, heaviest=_STEEP if learns else math.inf)
+                    ),
+                    learns,
+                    True,
+                )
+            )
         return candidates
 
     @cached_property
@@ -130,7 +136,9 @@ class _Trials:
         """The squared slack of the rows that were held back."""
         solver, learned, held_back = self._solver, candidate.learned, self._held_back
         problem, distinct, numbers = solver.problem, solver.distinct, self.numbers(candidate)
-        params = self._params.model_copy(update=numbers | {"tol": _TRIAL_TOL, "max_iter": None, "loss": "squared_hinge"})
+        params = self._params.model_copy(
+            update=numbers | {"tol": _TRIAL_TOL, "max_iter": None, "loss": "squared_hinge"}
+        )
         kernel = Kernel("matern", learned.gamma, embedding=learned.embedding)
         if id(learned) not in self._divisions:
             count = math.ceil(np.count_nonzero(self._weights) / _TRIAL_ROWS)
@@ -144,9 +152,6 @@ class _Trials:
             return float(weights @ (values - targets) ** 2)
         places, _, values, is_positive = own_values(found.machines, rows, targets, self._monitor, self._n_threads)
         return float(weights[places] @ np.maximum(1 - np.where(is_positive, values, -values), 0) ** 2)
-
-
-DEBUG = 0
 
 
 def _samples(solver: Solver, seed: int) -> tuple[np.ndarray, np.ndarray]:

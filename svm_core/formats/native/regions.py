@@ -34,7 +34,7 @@ def with_regions(machines: Machines, arrays: Arrays) -> Machines:
     if "regions.b" not in arrays:
         return machines
     kernel, width, local_b = machines.kernel, len(machines.centre), arrays["regions.b"]
-    require(kernel.name in DISTANCE_KERNELS , "kernel")
+    require(kernel.name in DISTANCE_KERNELS, "kernel")
     if embedding := kernel.embedding:
         require(len(embedding.shares) == 1 and not embedding.additive.shape[1], "kernel")
     partition = Partition(arrays["regions.planes"], arrays["regions.children"])

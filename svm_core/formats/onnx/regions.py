@@ -32,7 +32,9 @@ def regional_values(graph: Graph, machines: RegionalMachines, rows: str, values_
     if trend := machines.trend:
         each = np.vstack([trend.w, trend.b])
         mixed = np.broadcast_to(for_machines(each, np.arange(len(each))[:, None], machines.sides), (len(each), count))
-        values = graph.Add(values, graph.Add(mapped(graph, trend.curves, sparse.csr_array(mixed[:-1]), rows), mixed[-1]))
+        values = graph.Add(
+            values, graph.Add(mapped(graph, trend.curves, sparse.csr_array(mixed[:-1]), rows), mixed[-1])
+        )
     places, sums = list[str](), list[str]()
     for number in range(len(machines.partition)):
         if region := machines.region(number):
