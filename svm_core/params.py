@@ -53,7 +53,20 @@ RegressionMetric = Literal["rmse", "mae", "r2"]
 Metric = Literal["auto", ClassMetric, RegressionMetric]
 ScaleName = Literal["auto", "none", "standard", "standard_except_flags", "minmax", "maxabs", "robust"]
 Searchable = Literal[
-    "C", "gamma", "sigma", "nu", "epsilon", "degree", "coef0", "kernel", "loss", "scale", "target_scale"
+    "C",
+    "gamma",
+    "sigma",
+    "nu",
+    "epsilon",
+    "degree",
+    "coef0",
+    "kernel",
+    "loss",
+    "scale",
+    "target_scale",
+    "column_weights",
+    "additive",
+    "kernel_parts",
 ]
 
 MOST_NAMED_COLUMNS = 200_000
@@ -64,6 +77,7 @@ NON_NEGATIVE_KERNELS = ("chi2", "intersection")
 KERNELS_WITH_GAMMA = ("rbf", "matern", "poly", "sigmoid", "laplacian", "chi2")
 DISTANCE_KERNELS = ("rbf", "matern", "laplacian", "chi2")
 _NOVELTY_NU = 0.05
+_OPEN_VALUES = {"gamma": "scale", "epsilon": None}  # For the other settings it is "auto".
 # The settings that are numbers.
 _OF_THE_PROBLEM = "C", "nu", "epsilon", "gamma", "sigma", "degree", "coef0", "threshold"
 _OF_THE_SOLVER = "tol", "max_iter", "time_limit", "time_budget", "kernel_parts", "regions", "seed"
@@ -189,9 +203,7 @@ class Params(BaseModel):
     time_budget: Positive | None = Field(
         None, description="The seconds that `search: auto` may spend. It returns its best model by then."
     )
-    metric: Metric = Field(
-        "auto", description="What a search optimises. `auto` is accuracy, balanced if classes are weighted, or RMSE."
-    )
+    metric: Metric = Field("auto", description="What a search optimises. `auto` is RMSE, or else accuracy or AUC.")
     solver: Literal["auto", "smo", "newton", "platt", "simplified"] = Field(
         "auto", description="All reach the same optimum. `auto` is `smo`, or `newton` for a large linear problem."
     )
@@ -331,8 +343,8 @@ class Params(BaseModel):
 
     def leaves_open(self, name: str) -> bool:
         value = getattr(self, name)
-        is_default = name not in self.model_fields_set if name == "C" else value == Params.model_fields[name].default
-        return self.is_open_to_data and is_default
+        is_open = name not in self.model_fields_set if name == "C" else value == _OPEN_VALUES.get(name, "auto")
+        return self.is_open_to_data and is_open
 
     @property
     def has_regions(self) -> bool:

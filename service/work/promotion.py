@@ -34,8 +34,8 @@ def objection(promotion: Promotion, summary: dict[str, Any]) -> Notice | None:
     bar = promotion.min_score
     if bar is None:
         return None
-    metric = summary["search"]["metric"] if summary["search"] else promotion.metric
-    score = summary["metrics"]["validation"][metric]
+    metric = promotion.metric
+    score = summary["metrics"].get("validation", {}).get(metric)
     if score is not None and (score <= bar if metric in LOWER_IS_BETTER else score >= bar):
         return None
     reason = (

@@ -1,14 +1,17 @@
 """A search's scores, as a heat map over the two settings that had the most values."""
 
+import math
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 from matplotlib.patches import Rectangle
 
+from svm_core.model.summary import Search
 from svm_core.plots.canvas import Canvas
 from svm_core.selection.scoring import LOWER_IS_BETTER
 
-_MOST_PANELS = 4
+_MOST_PANELS, _MOST_STEPS = 4, 16
 
 
 def paint(canvas: Canvas) -> str:
@@ -16,6 +19,8 @@ def paint(canvas: Canvas) -> str:
     assert search
     best, results, sign = search.best, search.results, -1 if search.metric in LOWER_IS_BETTER else 1
     tried = {name: _in_order([result.params[name] for result in results]) for name in best}
+    if math.prod(map(len, tried.values())) > len(results):
+        return _paint_steps(canvas, search, sign)
     names = sorted(tried, key=lambda name: -len(tried[name]))
     # The third setting gets a panel for each value, if they are few. For any others, a cell shows its best.
     shown = names[: 3 if len(names) > 2 and 1 < len(tried[names[2]]) <= _MOST_PANELS else 2]
@@ -47,11 +52,32 @@ def paint(canvas: Canvas) -> str:
         if panel == number:
             frame = Rectangle((column, row), 1, 1, fill=False, color=canvas.theme.ink, linewidth=2.5, zorder=5)
             axes.add_patch(frame).set_clip_on(False)
-    metric = search.metric.replace("_", " ") if len(search.metric) > 4 else search.metric.upper()
-    chosen = ", ".join(f"{name} {_value(value)}" for name, value in best.items())
-    caption = f"Held-out {metric}; stronger colour ranks better. The best is framed: {chosen}."
+    caption = f"Held-out {_metric(search)}; stronger colour ranks better. The best is framed: {_listed(best)}."
     hidden = [name for name in names if name not in shown and len(tried[name]) > 1]
     return caption + f" Each cell shows its best over {' and '.join(hidden)}." * bool(hidden)
+
+
+def _paint_steps(canvas: Canvas, search: Search, sign: int) -> str:
+    """For cells that make no whole grid: a dot for each of the best, in the order in which they were tried."""
+    scored = [(result.params, result.score) for result in search.results if result.score is not None]
+    cutoff = sorted(sign * score for _, score in scored)[-_MOST_STEPS:][0]
+    cells, scores = zip(*[each for each in scored if sign * each[1] >= cutoff][:_MOST_STEPS], strict=True)
+    canvas.figure.set_figheight(1.8 + 0.4 * len(cells))
+    axes, theme = canvas.figure.subplots(), canvas.theme
+    colours = [theme.colour(0) if cell == search.best else canvas.tint(theme.ink, 0.4) for cell in cells]
+    axes.scatter(scores, range(len(cells)), s=70, c=colours, zorder=3)
+    labels = [_listed({name: value for name, value in cell.items() if value != "auto"}) for cell in cells]
+    axes.set_yticks(range(len(cells)), [fill(label or "default", 36) for label in labels], size=9)
+    axes.set(xlabel=_metric(search), ylim=(len(cells) - 0.5, -0.5))
+    return f"Held-out {_metric(search)} of the settings that were tried. The best is coloured: {_listed(search.best)}."
+
+
+def _metric(search: Search) -> str:
+    return search.metric.replace("_", " ") if len(search.metric) > 4 else search.metric.upper()
+
+
+def _listed(cell: dict[Any, Any]) -> str:
+    return ", ".join(f"{name} {_value(value)}" for name, value in cell.items())
 
 
 def _in_order(values: list[Any]) -> list[Any]:

@@ -36,6 +36,17 @@ class CrossValidation:
         order = np.concatenate([split.held_out for split in splits]) if splits else slice(None)
         self.truth = Targets(scored.targets.values[order], scored.targets.weights[order], rows.dataset.classes)
 
+    @property
+    def count(self) -> int:
+        return len(self._splits or ()) or 1
+
+    def share(self, share: float) -> "CrossValidation":
+        """For a share of the progress. It can be abandoned alone."""
+        return CrossValidation(self._rows, self._splits, self._monitor.share(share), self._workers)
+
+    def abandon(self, error: BaseException) -> None:
+        self._monitor.abandon(error)
+
     def outcome(self, params: Params) -> Outcome:
         results: dict[int, Result] = {}
         self.run([params], results.__setitem__)
@@ -45,7 +56,7 @@ class CrossValidation:
 
     def run(self, settings: list[Params], receive: Callable[[int, Result], None]) -> None:
         """`receive` each of `settings`, by its index, with its outcome on all held-out rows, or why a fit failed."""
-        n_folds = len(self._splits or ()) or 1
+        n_folds = self.count
         monitor = self._monitor.share(n_folds * len(settings))
         paths = _paths(settings, self._workers.width(monitor) // n_folds)
         unfinished: dict[int, dict[int, list[Result]]] = {}

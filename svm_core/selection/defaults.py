@@ -16,8 +16,8 @@ from svm_core.params import Params
 
 # Beyond these, `auto` takes the linear kernel; but a learned kernel takes a long table in regions.
 _WIDE, _LONG = 2000, 250_000
-# So many numbers of one range are pixels, an embedding or a spectrum.
-_MANY_ALIKE = 64
+# So many numbers, most of whose ranges lie within this factor, are pixels or an embedding.
+_MANY_ALIKE, _SAME_RANGE = 64, 2
 
 
 def with_defaults(dataset: Dataset, params: Params) -> Params:
@@ -77,7 +77,9 @@ def _is_one_measurement(dataset: Dataset) -> bool:
     if stays_sparse(numbers) or not can_be_robust(numbers):
         return True
     numbers = as_dense(numbers)
-    return are_alike(np.nan_to_num(np.fmax.reduce(numbers) - np.fmin.reduce(numbers)))
+    ranges = np.nan_to_num(np.fmax.reduce(numbers) - np.fmin.reduce(numbers))
+    narrow, wide = np.quantile(ranges[ranges > 0] if ranges.any() else ranges, [0.25, 0.9])
+    return are_alike(ranges) and bool(wide <= _SAME_RANGE * narrow)
 
 
 def _by_exact_name(dataset: Dataset, weights: dict[str, float]) -> dict[str, float]:

@@ -1,26 +1,19 @@
 """The settings that a search tries, and the choice among them."""
 
 import math
+from collections.abc import Mapping
 from itertools import product
 from typing import Any, NamedTuple
 
 from svm_core.dataset import Dataset
 from svm_core.errors import InvalidSetting, SvmError
-from svm_core.fitting.problem import Problem
-from svm_core.params import KERNELS_WITH_GAMMA, Params, parse_settings
-from svm_core.runtime.progress import Monitor
+from svm_core.params import Params, parse_settings
 from svm_core.selection import scoring
 from svm_core.selection.cross_validation import CrossValidation, Result
 from svm_core.selection.defaults import with_defaults
-from svm_core.selection.shared import SharedRows
-from svm_core.tasks import TASKS
 from svm_core.tasks.outcome import Outcome
 
 MOST_CELLS = 2000
-_AUTO_C = [0.1, 1.0, 10.0, 100.0, 1000.0]
-_AUTO_LINEAR_C = [0.01, 0.1, 1.0, 10.0, 100.0]
-_AUTO_NU = [0.02, 0.05, 0.1, 0.2, 0.4]
-_AUTO_GAMMA_FACTORS = [1 / 16, 1 / 4, 1, 4, 16]
 # These can be long, and no cell bears on them, so they are not checked again for each.
 _LISTS = {"ignore", "types", "verbatim", "class_weight", "column_weights"}
 
@@ -34,7 +27,9 @@ def expand(dataset: Dataset, params: Params, grid: dict[Any, list[Any]]) -> list
     """One for each cell of the grid; for an empty grid, just `params`. No kernel is left as `auto`."""
     if (size := math.prod(map(len, grid.values()))) > MOST_CELLS:
         raise InvalidSetting(f"search has {size:,} cells, and the limit is {MOST_CELLS:,}. Give fewer values.")
-    given = {name: getattr(params, name) for name in params.model_fields_set - {"search"} - _LISTS}
+    if any(isinstance(value, dict) for value in grid.get("column_weights", ())):
+        raise InvalidSetting("In search, column_weights takes 'learn' and 'equal'. Give a map outside search.")
+    given = {name: getattr(params, name) for name in params.model_fields_set - {"search", "time_budget"} - _LISTS}
     lists, found = {name: getattr(params, name) for name in params.model_fields_set & _LISTS}, []
     for values in product(*grid.values()):
         try:
@@ -46,48 +41,66 @@ def expand(dataset: Dataset, params: Params, grid: dict[Any, list[Any]]) -> list
     return found
 
 
-def auto_grid(rows: SharedRows, params: Params) -> dict[str, list[Any]]:
-    """Around the defaults, for the settings that the user left open."""
-    grid: dict[str, list[Any]] = {}
-    has_gamma = params.kernel in KERNELS_WITH_GAMMA
-    if params.formulation == "nu-SVC":
-        grid["nu"] = sorted({*_AUTO_NU, params.nu or 0})
-    elif "C" not in params.model_fields_set:
-        grid["C"] = _AUTO_C if has_gamma else _AUTO_LINEAR_C
-    if has_gamma and params.gamma == "scale" and params.sigma is None:
-        usual = Problem.of(rows.encoded(params), rows.dataset.targets, params, Monitor(), 1).layout.kernel.gamma
-        grid["gamma"] = [float(f"{usual * factor:.3g}") for factor in _AUTO_GAMMA_FACTORS]
-    return grid
+class Standings:
+    """The cells that have been scored, and the best of them. A tie goes to the smaller C."""
 
+    def __init__(self, metric: str, *, uncalibrated: bool) -> None:
+        self._metric, self._uncalibrated = metric, uncalibrated
+        self._results: list[tuple[Candidate, float | None, SvmError | None]] = []
+        self._leader: tuple[tuple[float, float, int], Outcome] | None = None  # Only its outcome is kept.
 
-def search(
-    folds: CrossValidation, candidates: list[Candidate], *, uncalibrated: bool
-) -> tuple[Params, Outcome, dict[str, Any]]:
-    """The best settings, their outcome, and the search's part of the summary. A tie goes to the smaller C."""
-    settings = [candidate.params for candidate in candidates]
-    if uncalibrated:
-        settings = [params.model_copy(update={"probability": False}) for params in settings]
-    metric = TASKS[settings[0].task].metric(settings[0])
-    sign = 1 if metric in scoring.LOWER_IS_BETTER else -1
-    results: list[dict[str, Any]] = [{"params": cell, "score": None, "error": None} for cell, _ in candidates]
-    errors: dict[int, SvmError] = {}
-    leader: tuple[tuple[float, float, int], Outcome] | None = None  # Only its outcome is kept.
+    def run(self, folds: CrossValidation, candidates: list[Candidate]) -> None:
+        """If it is interrupted, the cells that were finished still count."""
+        changes = {"metric": self._metric} | ({"probability": False} if self._uncalibrated else {})
+        settings, first = [each.params.model_copy(update=changes) for each in candidates], len(self._results)
+        self._results += [(candidate, None, None) for candidate in candidates]
 
-    def receive(index: int, result: Result) -> None:
-        nonlocal leader
-        try:
-            if isinstance(result, SvmError):
-                raise result
-            results[index]["score"] = score = scoring.score(settings[index], result, folds.truth)
-        except SvmError as error:
-            errors[index], results[index]["error"] = error, str(error)
-        else:
-            rank = sign * score, float(settings[index].C), index
-            if leader is None or rank < leader[0]:
-                leader = rank, result
+        def receive(index: int, result: Result) -> None:
+            try:
+                if isinstance(result, SvmError):
+                    raise result
+                score = scoring.score(settings[index], result, folds.truth)
+            except SvmError as error:
+                self._results[first + index] = candidates[index], None, error
+            else:
+                self._results[first + index] = candidates[index], score, None
+                loss = score if self._metric in scoring.LOWER_IS_BETTER else -score
+                rank = loss, float(settings[index].C), first + index
+                if self._leader is None or rank < self._leader[0]:
+                    self._leader = rank, result
 
-    folds.run(settings, receive)
-    if leader is None:
-        raise errors[0]
-    best = candidates[leader[0][-1]]
-    return best.params, leader[1], {"metric": metric, "best": best.cell, "results": results}
+        folds.run(settings, receive)
+
+    @property
+    def best(self) -> Candidate:
+        return self._results[self._winner()[0][-1]][0]
+
+    @property
+    def outcome(self) -> Outcome:
+        return self._winner()[1]
+
+    def _winner(self) -> tuple[tuple[float, float, int], Outcome]:
+        if self._leader is None:
+            raise next(error for _, _, error in self._results if error)
+        return self._leader
+
+    def summary(self, final: Mapping[str, Any]) -> dict[str, Any]:
+        """Every cell names the same settings. What a fit chose is `auto`; but in the best, as in the `final` model."""
+        best, finished = self.best, [each for each in self._results if each[1:] != (None, None)]
+        names = dict.fromkeys(name for (cell, _), _, _ in finished for name in cell)
+        if len({tuple(cell) for (cell, _), _, _ in finished}) > 1 or not names:
+            names |= dict.fromkeys(name for name in ("C", "gamma") if best.params.leaves_open(name))
+
+        def spelled_out(candidate: Candidate) -> dict[str, Any]:
+            cell, params = candidate
+            others = final if candidate is best else {}
+            return {
+                name: cell.get(name, others.get(name, "auto") if params.leaves_open(name) else getattr(params, name))
+                for name in names
+            }
+
+        results = [
+            {"params": spelled_out(candidate), "score": score, "error": error and str(error)}
+            for candidate, score, error in finished
+        ]
+        return {"metric": self._metric, "best": spelled_out(best), "results": results}

@@ -24,6 +24,7 @@ class Task(ABC):
     has_classes: ClassVar[bool] = False  # Whether labels are names, which are read as text and numbered.
     continuous: ClassVar[bool] = False  # Whether predictions are measurements, in the target's units.
     headline: ClassVar[str]  # The metric that every report has.
+    smooth_metric: ClassVar[str]  # One that moves with every decision value.
     plots: ClassVar[tuple[str, ...]]  # Beside those that any model may have.
     roles: ClassVar[tuple[str, str]]  # In a legend: where a free support vector lies, and a bound one.
     directions: ClassVar[tuple[str, str]]  # What a negative and a positive weight do. {} is a class.

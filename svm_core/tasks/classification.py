@@ -24,7 +24,7 @@ from svm_core.tasks.scores import Scores
 class Classification(Task):
     name = "classification"
     has_classes = True
-    headline = "accuracy"
+    headline, smooth_metric = "accuracy", "auc"
     plots = "boundary", "confusion", "roc", "precision-recall"
     roles = "on the margin", "past the margin (bound)"
     directions = "speaks for {}", "speaks for {}"

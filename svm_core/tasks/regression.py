@@ -29,7 +29,7 @@ _LEAST_SUMMED = 10  # Rows above a total.
 class Regression(Task):
     name = "regression"
     continuous = True
-    headline = "rmse"
+    headline = smooth_metric = "rmse"
     plots = ("tube",)
     roles = "on the tube's edge", "outside the tube (bound)"
     directions = "lowers the prediction", "raises it"
