@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: help run test test-slow test-cluster test-clients lint bench
+.PHONY: help run test test-slow test-cluster test-clients lint bench accuracy
 
 help:
 	@echo 'make run [ARGS="--port 9000"]    install, compile and serve'
@@ -13,6 +13,7 @@ help:
 	@echo 'make test-clients                the Triton, KServe and MLServer clients, installed in .venv-clients'
 	@echo 'make lint                        style, types and import layers'
 	@echo 'make bench DATA=folder [ARGS=-h] time the library, server and command beside their peers'
+	@echo 'make accuracy DATA=folder        held-out errors and training times beside gradient boosting'
 
 run: .venv/compiled
 	$(BIN)/svm serve $(ARGS)
@@ -39,6 +40,10 @@ lint: .venv/installed-dev
 bench: .venv/installed-bench .venv/compiled
 	$(if $(DATA),,$(error Name the folder of data sets: make bench DATA=folder (see docs/performance.md)))
 	@$(BIN)/python -m benchmarks "$(DATA)" $(ARGS)
+
+accuracy: .venv/installed-bench .venv/compiled
+	$(if $(DATA),,$(error Name the folder of data sets: make accuracy DATA=folder (see docs/accuracy.md)))
+	@$(BIN)/python -m benchmarks.accuracy "$(DATA)" $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("This needs Python 3.11 or later. Name one: make run PYTHON=python3.12")'

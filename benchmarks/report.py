@@ -48,11 +48,11 @@ def markdown(section: Section, *, details: bool = False) -> str:
         lines.append({"case": "**geometric mean**", "ratio": f"**{section.mean:.1f}×**", "target": target})
     contenders = [who for row in rows for who in row.entries]
     title = section.suite.title + (f" ({units.pop()})" if len(units) == 1 else "")
-    parts = [f"### {title}\n", _table(lines, ["case", "size", *contenders, "ratio", "target"])]
+    parts = [f"### {title}\n", markdown_table(lines, ["case", "size", *contenders, "ratio", "target"])]
     if rows[-1].note:
         parts.append(f"{rows[-1].note}\n")
     if details and (more := _details(rows)):
-        parts.append(_table(more, []))
+        parts.append(markdown_table(more, []))
     return "\n".join(parts)
 
 
@@ -90,7 +90,7 @@ def _value(entry: Entry, unit: str) -> str:
     return "> " * entry.stopped + number + unit + " †" * entry.saved
 
 
-def _table(lines: list[dict[str, str]], first: list[str]) -> str:
+def markdown_table(lines: list[dict[str, str]], first: list[str]) -> str:
     """A column that is empty throughout is left out."""
     names = dict.fromkeys([*first, *(name for line in lines for name in line)])
     header = [name for name in names if any(line.get(name) for line in lines)]

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 MOST_ROWS, TRAINING_SHARE = 4000, 0.6
+_MOST_TESTED = 20_000
 
 
 class Split(NamedTuple):
@@ -48,15 +50,46 @@ class FolderTable:
         return Split(train, test, case["target"], case["task"])
 
 
+@dataclass(frozen=True)
+class ArrayTable:
+    """From `bench/` in the data folder, in its own units."""
+
+    name: str
+    task: str = "classification"
+
+    def load(self, folder: Path, seed: int = 0) -> Split:
+        with np.load(folder / f"bench/{self.name}.npz") as file:
+            train, test = (_frame(file[f"X_{part}"], file[f"y_{part}"]) for part in ("train", "test"))
+        return Split(train, test[:_MOST_TESTED], "y", self.task)
+
+
+def generated(n_rows: int) -> Split:
+    """20 numbers, of which six bear on the class: in a product, along a wave and in a line. It is noisy."""
+    random = np.random.default_rng(0)
+    x = random.standard_normal((n_rows + _MOST_TESTED, 20))
+    score = x[:, 0] * x[:, 1] + np.sin(2 * x[:, 2] + x[:, 3]) + x[:, 4] - np.abs(x[:, 5])
+    frame = _frame(x, score + 0.5 * random.standard_normal(len(x)) > 0)
+    return Split(frame[:n_rows], frame[n_rows:], "y", "classification")
+
+
+def _frame(numbers: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
+    names = [f"x{number}" for number in range(numbers.shape[1])]
+    return pd.DataFrame(numbers.astype(np.float64, copy=False), columns=names, copy=False).assign(y=labels)
+
+
 def shuffled(frame: pd.DataFrame, target: str, task: str, seed: int) -> Split:
     frame = frame.sample(frac=1, random_state=seed).reset_index(drop=True)
     cut = min(int(TRAINING_SHARE * len(frame)), MOST_ROWS)
     return Split(frame[:cut], frame[cut : cut + MOST_ROWS], target, task)
 
 
-Source = RTable | FolderTable
+Source = RTable | FolderTable | ArrayTable
 _GIVEN = "ames attrition cells churn concrete credit email hotel hpc leaves lending wages"
 GIVEN: dict[str, Source] = {name: FolderTable(name) for name in _GIVEN.split()}
+
+_CLASSES = "a9a cod_rna ijcnn1 letter magic pendigits phishing spambase usps w8a"
+ARRAYS: dict[str, Source] = {name: ArrayTable(name) for name in _CLASSES.split()}
+ARRAYS |= {name: ArrayTable(name, "regression") for name in ("california_housing", "cpusmall")}
 
 # The defaults were developed on these and on `GIVEN`.
 FURTHER: dict[str, Source] = {

@@ -1,13 +1,16 @@
-"""Gradient boosting with its defaults, and the error that every contender is judged by."""
+"""Our models and gradient boosting with its defaults, and the error that each is judged by."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+import svm_core
 from benchmarks.accuracy.tables import Split
+from benchmarks.measure import clocked
 
 # Predictions for the test rows; but for two classes, a score that rises with the later one in sorted order.
 Predict = Callable[[], np.ndarray]
@@ -21,6 +24,27 @@ def error(split: Split, answers: np.ndarray) -> float:
     if len(classes := np.unique(split.train[split.target])) == 2:
         return 1 - float(roc_auc_score(truth == classes[1], answers))
     return float(np.mean(answers != truth))
+
+
+class Result(NamedTuple):
+    error: float
+    seconds: float  # From the table to the model.
+
+
+def measured(train: Callable[[Split], Predict], split: Split) -> Result:
+    seconds, predict = clocked(partial(train, split))
+    return Result(error(split, predict()), seconds)
+
+
+def our_model(split: Split, **settings: Any) -> svm_core.Model:
+    return svm_core.train(split.train, target=split.target, task=split.task, progress=False, **settings)
+
+
+def ours(split: Split, **settings: Any) -> Predict:
+    model, queries = our_model(split, **settings), split.test.drop(columns=split.target)
+    if len(model.summary.classes or ()) == 2:
+        return lambda: np.asarray(model.predict_table(queries, include=["decision_values"]).iloc[:, -1])
+    return lambda: model.predict(queries)
 
 
 def catboost(split: Split) -> Predict:
