@@ -43,6 +43,7 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
     scale: str | None = None
     column_weights: str | dict[Any, float] | None = None
     additive: str | bool | None = None
+    kernel_parts: int | None = None
     regions: str | int | None = None
     support_vectors: bool | None = None
     cv: Any = None  # Also a splitter of scikit-learn's, or a list of splits.

@@ -25,7 +25,7 @@ ROWS *= [1, 100, 1e4]
 
 @pytest.fixture(scope="module")
 def model(server):
-    return train(server.client, {"features": ROWS.tolist(), "labels": LABELS.tolist(), "probability": True})
+    return train(server.client, {"features": ROWS, "labels": LABELS, "kernel": "rbf", "probability": True})
 
 
 def download(client, model, format, **query):
@@ -79,8 +79,18 @@ def test_onnx_and_libsvm_answer_as_the_service(client, model, tmp_path):
     assert Tools(tmp_path).predict(file.content, as_text(ROWS), ranges, True)[0].tolist() == ours
 
 
+def test_the_default_model_exports_as_onnx_and_names_the_kernel_for_libsvm(client):
+    model = train(client, {"features": ROWS, "labels": LABELS})
+    ours = ask(client, model, as_text(ROWS), include=["decision_values"])
+    session = onnxruntime.InferenceSession(download(client, model, "onnx").content)
+    labels, values = session.run(None, {"features": ROWS})
+    assert labels.tolist() == ours["predictions"]
+    assert values.tolist() == [pytest.approx(row, abs=1e-8) for row in ours["decision_values"]]
+    assert "kernel 'rbf'" in client.get(f"/models/{model['id']}/file?format=libsvm").json()["detail"]
+
+
 def test_a_refused_export_gives_its_reason(client):
-    named = train(client, {"features": [[0], [1]], "labels": ["a", "b"]})
+    named = train(client, {"features": [[0], [1]], "labels": ["a", "b"], "kernel": "rbf"})
     response = client.get(f"/models/{named['id']}/file?format=libsvm")
     assert (response.status_code, response.json()["code"]) == (422, "cannot_export")
     assert "number_classes" in response.json()["detail"]

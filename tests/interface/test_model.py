@@ -172,7 +172,7 @@ def test_a_save_that_fails_leaves_the_old_file(model, tmp_path, monkeypatch):
 
 def test_a_libsvm_export_has_its_ranges_beside_it(points, tmp_path):
     rows = points[0] * [1, 100, 10_000]
-    model = svm_core.train(rows, labels=points[1], scale="minmax")
+    model = svm_core.train(rows, labels=points[1], kernel="rbf", scale="minmax")
     path = model.export("libsvm", tmp_path / "m.model")
     assert (tmp_path / "m.model.range").exists()
     assert svm_core.load(path).predict(rows).tolist() == model.predict(rows).tolist()

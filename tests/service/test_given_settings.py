@@ -19,7 +19,8 @@ def test_each_way_to_training_keeps_what_was_given(given, tmp_path):
     form = Form([(name, str(value)) for name, value in (given | {"target": "y"}).items()], DataFile(path))
     for payload in form, orjson.dumps({"features": [[0.5], [3.1]], "labels": ["a", "b"]} | given):
         [(_, params)] = pickle.loads(check_training(payload, 10).parsed).candidates
-        assert params.model_fields_set & {"C", "loss"} == given.keys()
+        assert params.leaves_open("C") == ("C" not in given)
+        assert params.loss == given.get("loss", "squared_hinge")
     assert as_keywords(TrainingSettings, {"C": None, "loss": None} | given) == given
 
 

@@ -84,7 +84,7 @@ def test_the_shading_is_the_models_own_outcome_on_the_plane(kernel):
 
 def test_a_slice_is_in_the_users_units_with_other_columns_at_their_mean():
     rows = X * [1, 100, 1, 1] + 7
-    model, found = trained(rows, Y)
+    model, found = trained(rows, Y, scale="standard")
     queries = np.tile(rows.mean(axis=0), (len(rows), 1))
     queries[:, [3, 1]] = rows[:, [3, 1]]
     expected = model.outcome(Table(queries)).decision_values

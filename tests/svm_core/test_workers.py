@@ -102,7 +102,7 @@ def test_text_categories_and_validation_rows_travel():
 
 def calls_of(monkeypatch, owner, name):
     calls, function = [], getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *given: calls.append(given) or function(*given))
+    monkeypatch.setattr(owner, name, lambda *given, **named: calls.append(given) or function(*given, **named))
     return calls
 
 
