@@ -1,5 +1,6 @@
 """The learned part of a kernel: K(x, z) = named(J(x), J(z)) + A(x) · A(z), where J and A are sums of curves."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
@@ -10,8 +11,12 @@ from scipy import sparse
 from svm_core.data.matrix import Matrix, as_matrix
 from svm_core.kernels.curves import Curves, Knots, list_hats
 from svm_core.runtime.compiled.jit import inlined, jit
+from svm_core.runtime.compiled.lanes import filled, load, store
+from svm_core.runtime.compiled.scratch import aligned, whole_lanes
 
 SparseRows = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR: starts, columns and values.
+_RUN = 64  # Rows whose basis is held at once.
+_FEW_COLUMNS, _NO_STRIPS = 3, np.empty((0, 0, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,19 +68,27 @@ class BasisMap:
         self._curves, self._weights = curves, sparse.csr_array(weights, dtype=np.float64)
         starts, columns, values = self._weights.indptr, self._weights.indices, self._weights.data
         self._flat = starts.astype(np.uint64), columns.astype(np.uint32), values.copy()
-        self._size, self._width = weights.shape
+        self._width = weights.shape[1]
 
     def __call__(self, rows: Matrix) -> Matrix:
-        return self.with_sums(rows, np.empty((self._size, 0)))[0]
+        if isinstance(rows, np.ndarray):
+            return self.with_sums(rows, _NO_STRIPS)[0]
+        return as_matrix(self._curves.basis(rows) @ self._weights)
 
-    def with_sums(self, rows: Matrix, more: Matrix) -> tuple[Matrix, Matrix]:
-        """And basis(rows) @ more, in the same pass. `more` must be dense if the rows are."""
-        if not isinstance(rows, np.ndarray):
-            basis = self._curves.basis(rows)
-            return as_matrix(basis @ self._weights), basis @ more
-        out, sums = np.zeros((len(rows), self._width)), np.zeros((len(rows), more.shape[1]))
-        _map_dense(as_matrix(rows), self._curves.compiled, self._flat, more, out, sums)
+    def with_sums(self, rows: np.ndarray, strips: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """And, in the same pass, basis(rows) @ the matrix that `in_strips` has cut up, with its padding."""
+        out, sums = np.zeros((len(rows), self._width)), np.empty((len(rows), len(strips) * strips.shape[2]))
+        _map_dense(as_matrix(rows), self._curves.compiled, self._flat, strips, out, sums)
         return out, sums
+
+
+def in_strips(weights: sparse.csr_array) -> np.ndarray:
+    """strips × basis × columns. A strip has a `Lanes` of columns or, if there are few in all, just one."""
+    width = whole_lanes(1, weights.dtype) if weights.shape[1] > _FEW_COLUMNS else 1
+    entries, shape = weights.tocoo(), (-(-weights.shape[1] // width), weights.shape[0], width)
+    strips = aligned(math.prod(shape) * weights.dtype.itemsize).view(weights.dtype).reshape(shape)
+    strips[entries.col // width, entries.row, entries.col % width] = entries.data
+    return strips
 
 
 @inlined
@@ -87,39 +100,43 @@ def add_row(weights: SparseRows, row: int, factor: float, out: np.ndarray) -> No
 
 @partial(jit, _nrt=True)
 def _map_dense(
-    rows: np.ndarray, curves: Knots, weights: SparseRows, more: np.ndarray, out: np.ndarray, sums: np.ndarray
+    rows: np.ndarray, curves: Knots, weights: SparseRows, strips: np.ndarray, out: np.ndarray, sums: np.ndarray
 ) -> None:
-    most = rows.shape[1] + 2 * len(curves[0])
-    _map_rows(rows, curves, weights, more, np.empty(most, np.uint32), np.empty(most), out, sums)
+    most = min(len(rows), _RUN) * (rows.shape[1] + 2 * len(curves[0]))
+    basis = np.zeros(_RUN + 1, np.uint64), np.empty(most, np.uint32), np.empty(most)
+    for first in range(0, len(rows), _RUN):
+        run = slice(first, first + _RUN)
+        _map_run(rows[run], curves, weights, basis, out[run])
+        _sum_run(basis, strips, sums[run])
 
 
 @jit
-def _map_rows(
-    rows: np.ndarray,
-    curves: Knots,
-    weights: SparseRows,
-    more: np.ndarray,
-    places: np.ndarray,
-    values: np.ndarray,
-    out: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """`places` and `values` have room for the basis of one row."""
+def _map_run(rows: np.ndarray, curves: Knots, weights: SparseRows, basis: SparseRows, out: np.ndarray) -> None:
+    """It leaves the rows' basis in `basis`."""
+    ends, places, values = basis
     for row in range(len(rows)):
-        cells, point, own, count = rows[row], out[row], sums[row], np.uint64(0)
+        cells, point, end = rows[row], out[row], ends[row]
         for column in range(len(cells)):
-            places[count], values[count] = column, cells[column]
-            count += np.uint64(cells[column] != 0)
-        count = list_hats(cells, curves, len(cells), places, values, count)
-        for term in range(count):
+            places[end], values[end] = column, cells[column]
+            end += np.uint64(cells[column] != 0)
+        ends[row + 1] = list_hats(cells, curves, len(cells), places, values, end)
+        for term in range(ends[row], ends[row + 1]):
             add_row(weights, places[term], values[term], point)
-        if len(own) == 1:  # The sum stays in a register.
-            total = 0.0
-            for term in range(count):
-                total += values[term] * more[places[term], 0]
-            own[0] = total
-        elif len(own):
-            for term in range(count):
-                value, factors = values[term], more[places[term]]
-                for machine in range(len(own)):
-                    own[machine] += value * factors[machine]
+
+
+@jit
+def _sum_run(basis: SparseRows, strips: np.ndarray, sums: np.ndarray) -> None:
+    """A strip stays in cache while the rows pass, and each sum in registers."""
+    (ends, places, values), width = basis, strips.shape[2]
+    for number, strip in enumerate(strips):
+        for row in range(len(sums)):
+            if width == 1:
+                lone = 0.0
+                for term in range(ends[row], ends[row + 1]):
+                    lone += values[term] * strip[places[term], 0]
+                sums[row, number] = lone
+            else:
+                total = filled(strip, 0.0)
+                for term in range(ends[row], ends[row + 1]):
+                    total += load(strip, places[term] * width) * values[term]
+                store(sums[row], number * width, total)

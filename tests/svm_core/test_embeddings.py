@@ -94,9 +94,9 @@ def test_training_sees_the_kernel_within_its_error_bound(kernel, form):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("n_machines", [1, 3])
+@pytest.mark.parametrize("n_machines", [1, 3, 70])
 def test_a_row_is_predicted_alike_alone_and_in_a_batch(kernel, form, n_machines):
-    vectors, queries = made_up_rows(150), made_up_rows(70, seed=3)
+    vectors, queries = made_up_rows(150), made_up_rows(530, seed=3)
     coefficients = sparse.csr_array(np.random.default_rng(2).normal(size=(150, n_machines)))
     matrix = for_prediction(kernel, np.zeros(7), form(vectors), 1e-10)
     values = matrix.project(form(queries), coefficients)
@@ -117,3 +117,15 @@ def test_an_embedding_without_unused_columns_gives_the_same_kernel():
     rows[:, [3, 4, 6]] = 0
     whole, narrow = (Kernel("matern", 0.2, embedding=each) for each in (embedding, embedding.narrowed(kept)))
     np.testing.assert_allclose(plain_kernel(narrow, rows[:, kept], rows[:, kept]), plain_kernel(whole, rows, rows))
+
+
+def test_wide_sparse_rows_stay_sparse_and_give_the_same_values():
+    rng, embedding = np.random.default_rng(0), made_up_embedding()
+    rows = sparse.hstack([made_up_rows(60), sparse.random_array((60, 1500), density=0.01, rng=rng)], "csr")
+    joint, additive = (
+        sparse.vstack([each[:7], sparse.random_array((1500, each.shape[1]), density=0.1, rng=rng), each[7:]], "csr")
+        for each in (embedding.joint, embedding.additive)
+    )
+    kernel = Kernel("matern", 0.2, embedding=replace(embedding, joint=joint, additive=additive))
+    values = for_prediction(kernel, np.zeros(1507), rows, 1e-10).project(rows, sparse.eye_array(60, format="csr"))
+    np.testing.assert_allclose(values, plain_kernel(kernel, rows.toarray(), rows.toarray()), atol=1e-10)

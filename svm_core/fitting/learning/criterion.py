@@ -8,15 +8,21 @@ nothing. The second is steadier. Both are taken as logarithms, so that they can 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from svm_core.fitting.learning.examples import Block
+from svm_core.fitting.learning.symmetric import add_products, invert, mirror
+from svm_core.kernels.formulas import LOG2_E, matern_distance
+from svm_core.runtime.compiled.exponential import exp2
+from svm_core.runtime.compiled.jit import jit
+from svm_core.runtime.compiled.lanes import lane_count, load, store
+from svm_core.runtime.compiled.scratch import whole_lanes
 
 _LEFT_OUT_SHARE = 0.75
 _LEAST_LOSS = 1e-3
 # A block is judged against its own loss and, by this share, the usual one: a block of one class has none of its own.
 _USUAL_SHARE = 0.2
 _FREE_INTERCEPT = 1.0  # The variance of b.
+_FARTHEST = 30 * LOG2_E  # Products of smaller kernel values would be subnormal, and slow.
 
 
 class Slopes(NamedTuple):
@@ -27,27 +33,38 @@ class Slopes(NamedTuple):
 
 def matern(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The kernel matrix at a gamma of 1; and exp(-r), to which its slope by the squared distance is proportional."""
-    radii = points @ (-6 * points.T)
-    halves = -0.5 * radii.diagonal()
-    radii += halves
-    radii += halves[:, None]
-    np.sqrt(np.maximum(radii, 0, out=radii), out=radii)
-    decay = np.exp(-np.minimum(radii, 30))  # Subnormal numbers are slow.
-    radii += 1
-    radii *= decay
-    return radii, decay
+    count = len(points)
+    kernel, decay = np.zeros((2, whole_lanes(count * count, np.dtype(np.float32))), np.float32)
+    matrices = kernel[: count * count].reshape(count, count), decay[: count * count].reshape(count, count)
+    np.matmul(points, points.T * np.float32(6 * LOG2_E**2), out=matrices[0])
+    _finish_matern(matrices[0].diagonal() / 2, kernel, decay)
+    return matrices
+
+
+@jit
+def _finish_matern(halves: np.ndarray, kernel: np.ndarray, decay: np.ndarray) -> None:
+    """`kernel` comes with the points' products, and `halves` are half of each one's with itself."""
+    for row in range(len(halves)):
+        own, half = kernel[row * len(halves) :], halves[row]
+        for column in range(len(halves)):
+            own[column] -= half + halves[column]
+    for at in range(0, len(kernel), lane_count(kernel)):
+        distance = matern_distance(load(kernel, at))
+        falling = exp2(0.0 - min(distance, _FARTHEST))
+        store(decay, at, falling)
+        store(kernel, at, (distance * (1 / LOG2_E) + 1.0) * falling)
 
 
 def slopes(kernel: np.ndarray, noise: float, block: Block, usual: np.ndarray | None) -> Slopes | None:
-    """None if float32 cannot factor the matrix, which is overwritten. `usual` are the losses of recent blocks."""
+    """None if float32 cannot factor the matrix, of which the lower triangle counts, and which is overwritten.
+
+    `usual` are the losses of recent blocks.
+    """
     count, noises = len(kernel), noise / np.clip(block.weights, 1e-3, 30)
     kernel += _FREE_INTERCEPT
     kernel.flat[:: count + 1] += noises
-    factor, failed = lapack.spotrf(kernel.T, lower=True, overwrite_a=True)
-    if failed:
+    if not invert(inverse := kernel):
         return None
-    root = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
-    inverse = root.T @ root
     alphas, diagonal = inverse @ block.targets, inverse.diagonal()[:, None]
     misses = alphas / diagonal
     counted = misses * (misses * block.slack_side >= 0) * np.sqrt(block.weights)[:, None]
@@ -57,7 +74,8 @@ def slopes(kernel: np.ndarray, noise: float, block: Block, usual: np.ndarray | N
     pulls = counted * left_out / diagonal
     halves = inverse @ pulls + fitted / 2 * alphas
     by_entry = np.hstack([halves, alphas]) @ np.hstack([alphas, halves]).T
-    by_entry -= (inverse * (2 * (pulls * misses).sum(axis=1))) @ inverse
+    add_products(inverse * np.sqrt(2 * (pulls * misses).sum(axis=1)), -1.0, by_entry)
     inverse *= 1 - _LEFT_OUT_SHARE
     by_entry -= inverse
+    mirror(by_entry)
     return Slopes(by_entry, -0.5 * float(by_entry.diagonal() @ noises), losses)

@@ -10,6 +10,7 @@ from svm_core.data.matrix import as_dense, sample_of
 from svm_core.fitting.learning import criterion
 from svm_core.fitting.learning.examples import Examples
 from svm_core.fitting.learning.ramps import Ramps
+from svm_core.fitting.learning.symmetric import add_products
 from svm_core.kernels.embedding import Embedding
 
 # Where learning starts, beside a joint kernel of size 1: gamma × the rows' variance; the additive part's; the noise.
@@ -97,12 +98,14 @@ class Family:
                 points[:, places[firsts]] += np.add.reduceat(moves, firsts, axis=1)
             points *= own_factors
             parts.append((points, *criterion.matern(points)))
-        kernel = sum(share * matrix for share, (_, matrix, _) in zip(shares, parts, strict=True))
+        kernel = parts[0][1]  # It is overwritten, but a lone part's is not needed again.
+        if len(parts) > 1:
+            kernel = np.asarray(sum(share * matrix for share, (_, matrix, _) in zip(shares, parts, strict=True)))
         if self.recipe.additive:
             owners = np.concatenate([columns[straight := self._is_straight[columns]], ramps.columns])
             curves = np.hstack([rows[:, straight], heights]) * self._additive_factors(logs)[owners].astype(np.float32)
-            kernel += curves @ curves.T
-        if (found := criterion.slopes(np.asarray(kernel), self.noise(logs), block, usual)) is None:
+            add_products(np.ascontiguousarray(curves), 1.0, kernel)
+        if (found := criterion.slopes(kernel, self.noise(logs), block, usual)) is None:
             return None
         slopes = self.named(gradient := np.zeros(self.size))
         slopes.noise[:] = found.by_noise

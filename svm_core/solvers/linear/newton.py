@@ -3,8 +3,8 @@
 import numpy as np
 
 from svm_core.data.matrix import FlatRows
+from svm_core.runtime.compiled.blas import solve_in_place
 from svm_core.runtime.compiled.jit import inlined, jit_reduction
-from svm_core.solvers.linear.blas import solve_in_place
 from svm_core.solvers.linear.rows import add_rows, add_squares, outputs
 
 # The rows of `state`. BETA is UNCLIPPED within its bounds, and that falls by RATE for each unit that w·x + b

@@ -6,8 +6,8 @@ Every row ends in an unlisted 1, so a `plane` holds w and then b.
 import numpy as np
 
 from svm_core.data.matrix import FlatRows
+from svm_core.runtime.compiled.blas import add_gram
 from svm_core.runtime.compiled.jit import inlined, jit_reduction
-from svm_core.solvers.linear.blas import add_gram
 
 
 @inlined

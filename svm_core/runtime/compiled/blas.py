@@ -1,4 +1,4 @@
-"""Two routines of SciPy's BLAS and LAPACK, for compiled loops. Both use a matrix's lower triangle only."""
+"""SciPy's BLAS and LAPACK, for compiled loops. The routines here use a matrix's lower triangle only."""
 
 from typing import Any
 
@@ -10,10 +10,10 @@ from numba.extending import get_cython_function_address, intrinsic
 
 from svm_core.runtime.compiled.jit import inlined
 
-_UPPER, _AS_IT_IS = np.uint8(ord("U")), np.uint8(ord("N"))  # Fortran sees our matrices transposed.
+UPPER, AS_IT_IS, TRANSPOSED = (np.uint8(ord(letter)) for letter in "UNT")  # Fortran sees our matrices transposed.
 
 
-def _routine(library: str, name: str) -> Any:
+def routine(library: str, name: str) -> Any:
     """Takes a tuple of arrays and numbers, passes each by address, and returns the last, such as a status."""
     symbol = f"svm_{name}"  # Linked by name, as code that holds an address cannot be cached.
     binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
@@ -32,18 +32,18 @@ def _routine(library: str, name: str) -> Any:
     return intrinsic(lambda _, arguments: (types.int32(arguments), generate))
 
 
-_dsyrk, _dposv = _routine("blas", "dsyrk"), _routine("lapack", "dposv")
+_dsyrk, _dposv = routine("blas", "dsyrk"), routine("lapack", "dposv")
 
 
 @inlined
 def add_gram(rows: np.ndarray, count: int, weight: float, out: np.ndarray) -> None:
     """Add weight × Σ x xᵀ over the first `count` rows."""
     size = np.int32(len(out))
-    _dsyrk((_UPPER, _AS_IT_IS, size, np.int32(count), weight, rows, size, 1.0, out, size))
+    _dsyrk((UPPER, AS_IT_IS, size, np.int32(count), weight, rows, size, 1.0, out, size))
 
 
 @inlined
 def solve_in_place(matrix: np.ndarray, vector: np.ndarray) -> bool:
     """By Cholesky's method, which overwrites the matrix. If that fails, the vector stays as it was."""
     size = np.int32(len(vector))
-    return not _dposv((_UPPER, size, np.int32(1), matrix, size, vector, size, np.int32(0)))
+    return not _dposv((UPPER, size, np.int32(1), matrix, size, vector, size, np.int32(0)))
