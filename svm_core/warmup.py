@@ -40,7 +40,7 @@ def warm_up_prediction() -> None:
 
 def warm_up() -> None:
     def fit(n_rows: int, width: int, n_classes: int = 2, **settings: Any) -> None:
-        table, params = Table(_rows(n_rows, width)), Params(**settings)
+        table, params = Table(_rows(n_rows, width)), Params(**{"kernel": "rbf"} | settings)
         model = train(make_dataset(table, (np.arange(n_rows) % n_classes).tolist(), None, params), params)
         native.loads(native.dumps(model)).predict(table)
 
@@ -53,11 +53,13 @@ def warm_up() -> None:
     fit(20, _NARROW, kernel="linear", solver="newton")
     fit(20, 600, kernel="linear", solver="newton")
     fit(20, _NARROW, kernel="linear")
+    fit(20, _NARROW, kernel="auto")
     _warm_up_embedding()
     warm_up_prediction()
 
 
 def _warm_up_embedding() -> None:
+    """In both precisions, of which a small fit needs only one."""
     rows = np.arange(3)
     for matrix in for_training(_learned_kernel(), np.zeros(_NARROW), _rows(3, _NARROW), rows, 1.0):
         assert matrix

@@ -174,6 +174,7 @@ def _use_everything_after_warming_up():
         embedded.solve_and_judge(embedded.LEARNED, 700, settings, form)
     predict(native.loads(native.dumps(embedded.model_with(embedded.LEARNED))), np.ones((1, 7)))
     fit(*blobs(200), C=1e5)
+    predict(fit(*blobs(700, 5, 3), kernel="auto", scale="auto"), np.ones((30, 5)))
     assert ready
     assert signatures() == ready, {name for name, _ in signatures() - ready}
 
