@@ -54,6 +54,7 @@ def warm_up() -> None:
     fit(20, 600, kernel="linear", solver="newton")
     fit(20, _NARROW, kernel="linear")
     fit(20, _NARROW, kernel="auto")
+    fit(40, _NARROW, regions=2)
     _warm_up_embedding()
     warm_up_prediction()
 

@@ -4,9 +4,18 @@ import math
 
 import numpy as np
 
-from svm_core.runtime.compiled.jit import jit
+from svm_core.runtime.compiled.jit import inlined, jit
 
 N_KNOTS = 64  # A power of two, for a binary search of fixed length.
+_LARGEST_SQUARED = 1e150
+
+
+@inlined
+def _asinh(value: float) -> float:
+    """To an absolute error of one rounding. The library's, whose error is relative, takes five times as long."""
+    if abs(value) > _LARGEST_SQUARED:
+        return math.asinh(value)
+    return math.copysign(math.log(abs(value) + math.sqrt(value * value + 1)), value)
 
 
 @jit
@@ -31,5 +40,5 @@ def warp(
             place, below = float(knot), knots[column, knot]
             if knot < N_KNOTS - 1 and cell > below:
                 place += (cell - below) / (knots[column, knot + 1] - below)
-            clipped = math.asinh((cell - medians[column]) / widths[column])
+            clipped = _asinh((cell - medians[column]) / widths[column])
             out[row, column] = (rises[column] * place + clipped - offsets[column]) / spreads[column]

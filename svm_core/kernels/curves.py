@@ -49,16 +49,15 @@ def list_hats(
     """Append the hats of one row that are not 0, at `end`, and return the new end. No branch depends on a cell."""
     columns, starts, knots = curves
     for curve in range(len(columns)):
-        lower, last = np.uint64(starts[curve]), np.uint64(starts[curve + 1] - 1)
-        value, count = min(max(cells[columns[curve]], knots[lower]), knots[last]), last - lower
-        while count > 1:
-            half = count >> np.uint64(1)
-            lower += half * np.uint64(knots[lower + half] <= value)
-            count -= half
-        share = (value - knots[lower]) / max(knots[lower + count] - knots[lower], _TINY)
+        first, last = np.uint64(starts[curve]), np.uint64(starts[curve + 1] - 1)
+        value, lower = min(max(cells[columns[curve]], knots[first]), knots[last]), first
+        for knot in range(first + np.uint64(1), last):  # Counting beats a bisection, whose turns are mispredicted.
+            lower += np.uint64(knots[knot] <= value)
+        upper = min(lower + np.uint64(1), last)
+        share = (value - knots[lower]) / max(knots[upper] - knots[lower], _TINY)
         places[end], values[end] = np.uint64(width) + lower, 1 - share
         end += np.uint64(share != 1)
-        places[end], values[end] = np.uint64(width) + lower + count, share
+        places[end], values[end] = np.uint64(width) + upper, share
         end += np.uint64(share != 0)
     return end
 

@@ -45,7 +45,7 @@ def solve_and_judge(kernel, n_rows, settings, form=np.asarray):
     (rows, labels), weights = labelled(n_rows, settings), 1.0 + np.arange(n_rows) % 2
     params = Params(**{"task": "classification", "kernel": kernel.name, "scale": "none"} | settings)
     targets = make_dataset(table(rows), labels.tolist(), weights.tolist(), params).targets
-    layout = Layout(merge_repeats(form(rows), targets.values, targets.weights), kernel, np.zeros(7))
+    layout = Layout(merge_repeats(form(rows), targets.values, targets.weights), kernel, np.zeros(7), {})
     found = fit_machines(Problem(form(rows), targets, params, layout=layout), params, Monitor(), 2)
     gram, coefficients = plain_kernel(kernel, rows, rows), np.zeros((n_rows, len(found.reports)))
     coefficients[found.support] = found.machines.coefficients.toarray()

@@ -18,7 +18,7 @@ def mapped(graph: Graph, curves: Curves, weights: Matrix, rows: str) -> str:
 
 
 def _hats(graph: Graph, curves: Curves, rows: str) -> str:
-    """rows × knots. As in `list_hats`, a bisection finds the two knots around each cell."""
+    """rows × knots. A bisection finds the two knots around each cell."""
     columns, starts, knots = curves.compiled
     first, last, stored = starts[:-1], starts[1:] - 1, graph.Identity(knots)
     cells = graph.Min(graph.Max(graph.Gather(rows, columns, axis=1), knots[first]), knots[last])
