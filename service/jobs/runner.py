@@ -59,7 +59,7 @@ class Changes:
 class Runner:
     def __init__(self, store: Store, settings: Settings, runs_jobs: bool = True) -> None:
         """The number of trainers is the host's, so one worker runs its jobs. It finds the others' in the catalogue."""
-        self.changes = Changes()
+        self.changes, self._offers = Changes(), Changes()
         self._budget = Budget.of(settings)
         n_trainers = settings.trainers if runs_jobs and not settings.read_only else 0
         self.children = [Child(self._budget.job, NICENESS) for _ in range(n_trainers)]
@@ -70,7 +70,7 @@ class Runner:
         self._held: list[Job] = []
         # Jobs whose uploads the store would not give. Each lets another go first, lest it block the queue.
         self._passed_over: set[str] = set()
-        self._claiming = asyncio.Lock()
+        self._claiming, self._watching_queue = asyncio.Lock(), asyncio.Lock()
 
     def start(self) -> None:
         if self.children:
@@ -84,7 +84,7 @@ class Runner:
         """Take note of a job that was just queued. Without room for `parsed`, its upload is read again."""
         if parsed and len(parsed) <= self.room_for_parsed():
             self.parsed[model_id] = parsed
-        self.changes.announce()
+        self._offers.announce()
 
     async def stop(self) -> None:
         for task in self._tasks:
@@ -103,22 +103,22 @@ class Runner:
                 await asyncio.to_thread(recovery.hand_back_own_jobs, self._store, list(self._held))
         await asyncio.sleep(RECOVERY_SECONDS)
 
-    async def _claim(self) -> Job | None:
-        async with self._claiming:
-            if job := await asyncio.to_thread(self._store.claim, list(self._passed_over)):
-                self._held.append(job)
-            else:
+    async def _next_job(self) -> Job:
+        """Of the idle trainers only one watches the queue, since each look at it delays the requests."""
+        async with self._watching_queue:
+            while True:
+                wait_for_offer, offered = self._offers.subscribe(), list(self.parsed)
+                async with self._claiming:
+                    if job := await asyncio.to_thread(self._store.claim, list(self._passed_over)):
+                        self._held.append(job)
+                        return job
                 self._passed_over.clear()
-            return job
+                for model_id in offered:  # Another server took them.
+                    self.parsed.pop(model_id, None)
+                await wait_for_offer(POLL_SECONDS)
 
     async def _train_next(self, child: Child) -> None:
-        wait_for_change, offered = self.changes.subscribe(), list(self.parsed)
-        job = await self._claim()
-        if job is None:
-            for model_id in offered:  # Another server took them.
-                self.parsed.pop(model_id, None)
-            await wait_for_change(POLL_SECONDS)
-            return
+        job = await self._next_job()
         log.info("Model %s, attempt %d: started.", job.model_id, job.attempt, extra={"model_id": job.model_id})
         started, outcome = time.monotonic(), "interrupted"
         try:
