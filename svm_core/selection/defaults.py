@@ -11,6 +11,7 @@ from svm_core.features.encoder import Source
 from svm_core.features.robust import can_be_robust
 from svm_core.features.scaling import are_alike, stays_sparse
 from svm_core.features.spectrum import have_one_length
+from svm_core.fitting.learning.wild_targets import tamed
 from svm_core.fitting.regions.count import count_regions
 from svm_core.params import Params
 
@@ -33,7 +34,9 @@ def with_defaults(dataset: Dataset, params: Params) -> Params:
     chosen: dict[str, Any] = {"kernel": "matern", "regions": count if params.kernel_parts == 1 else 1}
     if not _is_one_measurement(dataset):
         chosen |= {"scale": "robust", "column_weights": "learn", "additive": True}
-    loss = {} if "loss" in params.model_fields_set else {"loss": "squared_hinge"}
+    values = dataset.targets.values[dataset.targets.weights > 0]
+    keeps_hinge = "loss" in params.model_fields_set or (dataset.task.continuous and tamed(values) is not values)
+    loss = {} if keeps_hinge else {"loss": "squared_hinge"}
     return _filled(params, chosen).model_copy(update=loss).open_to_data()
 
 
@@ -61,7 +64,7 @@ def _needs_width(params: Params) -> bool:
 
 def _may_learn(dataset: Dataset, params: Params) -> bool:
     """Whoever names a textbook's setting, or sends its file format, expects its answers."""
-    is_textbook = params.asks_for_rbf or params.nu is not None or params.C == "inf"
+    is_textbook = params.asks_for_rbf or params.nu is not None or params.C == "inf" or params.scale == "none"
     is_textbook |= params.solver not in ("auto", "smo") or dataset.schema.first_index is not None
     has_words = not {"text", "sequence"}.isdisjoint(dataset.schema.feature_types.values())
     return params.kernel == "auto" and not is_textbook and not has_words

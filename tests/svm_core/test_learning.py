@@ -94,7 +94,9 @@ def test_what_the_user_gives_is_kept():
     assert params.kernel == "matern"
 
 
-@pytest.mark.parametrize("settings", [{"gamma": 0.5}, {"sigma": 1}, {"nu": 0.5}, {"solver": "platt"}, {"C": "inf"}])
+@pytest.mark.parametrize(
+    "settings", [{"gamma": 0.5}, {"sigma": 1}, {"nu": 0.5}, {"solver": "platt"}, {"C": "inf"}, {"scale": "none"}]
+)
 def test_a_textbook_setting_keeps_the_textbook_defaults(settings):
     rows, values = made_up(40)
     params = svm_core.train(rows, labels=values > 0, **settings).summary.params
@@ -138,6 +140,25 @@ def test_a_table_of_counts_is_not_taken_for_noise():
     assert np.array_equal(model.predict(rows), chances > 0.5)
 
 
+def test_a_few_rows_that_recur_are_learned_by_heart():
+    rows = pd.DataFrame({"first": list("ppqqrr") * 20, "second": list("xyxyxy") * 20})
+    labels = np.tile([0, 1, 1, 0, 0, 0], 20)
+    assert np.array_equal(svm_core.train(rows, labels=labels).predict(rows), labels)
+
+
+@pytest.mark.parametrize("typo", [1000, -1000])
+def test_two_mistyped_targets_do_not_drag_the_others(typo):
+    (rows, values), (queries, truth) = made_up(300), made_up(500, seed=1)
+    model = svm_core.train(rows, labels=np.append([typo, typo + 1], values[2:]), task="regression")
+    assert np.sqrt(np.mean((model.predict(queries) - truth) ** 2)) < 0.5 * truth.std()
+
+
+def test_a_long_tail_is_not_taken_for_typing_errors():
+    rng = np.random.default_rng(0)
+    rows, claims = rng.normal(size=(500, 2)), rng.lognormal(0, 1.5, 500) * (rng.random(500) < 0.3)
+    assert svm_core.train(rows, labels=claims, task="regression").summary.params.loss == "squared_hinge"
+
+
 def test_many_alike_numbers_get_weights_only_if_other_rows_confirm_them():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(600, 64))
@@ -147,7 +168,7 @@ def test_many_alike_numbers_get_weights_only_if_other_rows_confirm_them():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("settings", [{"cv": 5}, {"search": "auto"}])
+@pytest.mark.parametrize("settings", [{"cv": 5}, {"cv": 3, "search": {"kernel_parts": [1, 2]}}])
 def test_pure_noise_scores_as_chance(settings):
     scores = []
     for seed in range(8):
@@ -167,7 +188,7 @@ def test_the_automatic_search_returns_the_best_that_it_scored_and_scores_the_def
     assert model.summary.metrics.validation.auc == max(result.score for result in search.results)
     assert all(model.summary.params[name] == value for name, value in search.best.items())
     assert {"C", "gamma", "kernel_parts"} <= search.best.keys()
-    assert b"<svg" in bytes(model.plot("search"))
+    assert b"<svg" in model.plot("search").content
 
 
 def test_a_spent_budget_gives_the_default_and_says_so():

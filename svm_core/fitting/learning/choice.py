@@ -57,12 +57,17 @@ def choose(examples: Examples, features: Features, params: Params, monitor: Moni
     recipe = Recipe(learns, additive, params.kernel_parts, given_weights(features, params))
     found = learn(Family(examples, groups, recipe), params.seed, monitor.part(1), n_threads)
     settings = {"column_weights": "learn" if learns else "equal", "additive": additive}
-    return Choice(found.embedding, settings | numbers_for(found))
+    return Choice(found.embedding, settings | numbers_for(found, params))
 
 
-def numbers_for(found: Learned) -> dict[str, float]:
-    """C, gamma and epsilon."""
-    return {"C": _C_TIMES_NOISE / found.noise, "gamma": found.gamma, "epsilon": _TUBE_IN_DEVIATIONS * found.deviation}
+def numbers_for(found: Learned, params: Params) -> dict[str, float]:
+    """C, gamma and epsilon. The hinge's C is the squared slack's pull on a row that misses by a usual amount."""
+    slope = 1.0 if params.loss == "squared_hinge" else 2 * found.deviation
+    return {
+        "C": slope * _C_TIMES_NOISE / found.noise,
+        "gamma": found.gamma,
+        "epsilon": _TUBE_IN_DEVIATIONS * found.deviation,
+    }
 
 
 def _weights_help(examples: Examples, groups: np.ndarray, seed: int, monitor: Monitor, n_threads: int) -> bool:

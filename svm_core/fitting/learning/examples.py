@@ -9,9 +9,12 @@ from scipy import sparse
 
 from svm_core.data.matrix import Matrix, as_dense
 from svm_core.fitting.distinct import Distinct, merge_repeats
+from svm_core.fitting.learning.wild_targets import tamed
 
 # A rare class counts for as much as this many times its rows would, in a table of even classes.
 _WORTH_OF_RARE_ROWS = 4
+_RECURRING = 5  # Rows, on average, for each different one.
+_MOST_SPELLED_OUT = 8192  # Rows that weights stand for.
 
 
 class Map(NamedTuple):
@@ -41,17 +44,27 @@ class Examples:
 
     @classmethod
     def of(cls, matrix: Matrix, distinct: Distinct, n_classes: int) -> "Examples":
-        """Equal rows become one, with their mean target. A row that its twin predicts would teach only that."""
-        rows = matrix[distinct.rows]
-        merged = merge_repeats(rows, np.zeros(len(distinct.rows)), distinct.weights)
-        owners = np.repeat(np.arange(len(merged.rows)), np.diff(merged.starts))
-        shares, values = distinct.weights[merged.members] / merged.weights[owners], distinct.targets[merged.members]
-        if n_classes > 2:
-            targets = sparse.csr_array((shares, (owners, values)), (len(merged.rows), n_classes))
+        """Equal rows become one, with their mean target: a row that its copy predicts would teach only that.
+
+        But where rows recur as a rule, as in a table of a few categories, new ones will too, and twins stay apart.
+        """
+        rows, values = matrix[distinct.rows], distinct.targets if n_classes else tamed(distinct.targets)
+        merged, total = merge_repeats(rows, np.zeros(len(values)), distinct.weights), float(distinct.weights.sum())
+        sizes = np.diff(merged.starts)
+        if merged.weights[sizes > 1].sum() > total / 2 or len(distinct.members) >= _RECURRING * len(sizes):
+            count = int(max(len(values), min(total, _MOST_SPELLED_OUT)))
+            members = np.searchsorted(np.cumsum(distinct.weights), (np.arange(count) + 0.5) * total / count)
+            firsts, owners, shares = members, np.arange(count), np.ones(count)
+            weights = np.full(count, min(1, total / count))
         else:
-            targets = np.bincount(owners, shares * values)[:, None]
-        unit = float(merged.weights.mean())
-        return cls(rows[merged.rows], targets, merged.weights / unit, bool(n_classes), unit)
+            members, firsts, weights = merged.members, merged.rows, merged.weights
+            owners = np.repeat(np.arange(len(sizes)), sizes)
+            shares = distinct.weights[members] / weights[owners]
+        if n_classes > 2:
+            targets = sparse.csr_array((shares, (owners, values[members])), (len(firsts), n_classes))
+        else:
+            targets = np.bincount(owners, shares * values[members])[:, None]
+        return cls(rows[firsts], targets, weights / weights.mean(), bool(n_classes), float(weights.mean()))
 
     def __len__(self) -> int:
         return len(self.weights)
