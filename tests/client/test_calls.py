@@ -90,7 +90,7 @@ def test_an_alias_is_moved_and_deleted_and_then_its_model(client, model):
 @pytest.mark.parametrize("format", ["native", "libsvm"])
 def test_a_model_is_downloaded_and_imported(client, fruit, tmp_path, format):
     rows, labels = fruit[["weight", "width"]].to_numpy(), (fruit.weight > 150).astype(int).tolist()
-    info = client.train(rows, labels=labels, scale="standard")
+    info = client.train(rows, labels=labels, kernel="rbf", scale="standard")
     path = client.export(info, format, tmp_path)
     assert len(list(tmp_path.iterdir())) == 1 + (format == "libsvm")
     imported = client.import_model(path, alias=f"as-{format}", tags={"n": 1})

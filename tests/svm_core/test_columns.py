@@ -385,7 +385,7 @@ def test_a_million_sparse_columns_stay_sparse_and_are_summed_up_briefly():
         ([*letters("acgt", 30)[1:], "acgt"], "spectrum"),
         (letters("acgt", 30), "linear"),
         (letters("abc  ", 30), "linear"),
-        (["a", "b"] * 30, "rbf"),
+        (["a", "b"] * 30, "matern"),
     ],
     ids=["sequence", "aligned", "text", "category"],
 )

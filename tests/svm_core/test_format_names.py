@@ -29,10 +29,14 @@ NAMES = {
         scaling.gappy scaling.knots scaling.rises scaling.widths
         scaling.spread schema.occurring sides sigmoids support.# support.data support.indices support.indptr
         support.rows support.targets support.vectors trace w
+        additive.data additive.indices additive.indptr curves.columns curves.knots curves.starts joint.data
+        joint.indices joint.indptr joint.parts joint.shares
+        regions.b regions.children regions.planes trend.b trend.columns trend.knots trend.starts trend.w
     """,
     "manifest": "features format_version kernel summary support",
     "manifest.features": "counts_surplus encoders scaling schema",
-    "manifest.kernel": "coef0 degree function gamma name",
+    "manifest.kernel": "coef0 degree dimensions function gamma name",
+    "manifest.kernel.dimensions": "additive joint",
     "manifest.summary": """
         b classes columns epsilon feature_names fit importances machines margin_width metrics n_columns n_machines
         n_rows n_support params search support target_factor task top_features w warnings

@@ -154,6 +154,8 @@ def _cases_of_format_2():
     yield "robust", gappy, {"scale": "robust", "kernel": "rbf"}, asked(size=["", 2.5, 9000], flag=[0, 1, ""])
     prices = _csv(x=x, y=np.exp(3 * x + random.random(_LONG)).round(1))
     yield "log-target", prices, {"task": "regression", "kernel": "rbf", "target_scale": "log"}, new
+    yield "kernel-parts", _csv(x=x, y=three), {"kernel_parts": 2}, new
+    yield "regions", _csv(x=x, y=y), {"regions": 2}, new
     yield "weights-only", _csv(x=x, y=three), {"support_vectors": False, "search": {"C": [1, 10]}}, new
 
 
