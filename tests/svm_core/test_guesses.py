@@ -537,7 +537,7 @@ def test_an_export_reads_cells_as_the_model_does_or_is_refused(trained):
     numbers, words = np.array(rows, object).T[..., None]
     assert onnx_values(model, features=numbers.astype(float), categories=words) == pytest.approx(decide(model, rows))
     with pytest.raises(CannotExport, match="takes some for empty cells"):
-        libsvm_export.dumps(trained(beside_noise(with_some(SIGNAL, -999), labels=np.arange(N) % 2)))
+        libsvm_export.dumps(trained(beside_noise(with_some(SIGNAL, -999), labels=np.arange(N) % 2), kernel="rbf"))
 
 
 def test_a_model_of_hashed_columns_is_exported_and_imported_whole():
