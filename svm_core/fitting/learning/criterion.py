@@ -21,6 +21,7 @@ _LEFT_OUT_SHARE = 0.75
 _LEAST_LOSS = 1e-3
 # A block is judged against its own loss and, by this share, the usual one: a block of one class has none of its own.
 _USUAL_SHARE = 0.2
+_LOCAL_SHARES = 0.95, 0.9  # Both of those, where every block is a neighbourhood, and many hold one class.
 _FREE_INTERCEPT = 1.0  # The variance of b.
 _FARTHEST = 30 * LOG2_E  # Products of smaller kernel values would be subnormal, and slow.
 
@@ -55,7 +56,9 @@ def _finish_matern(halves: np.ndarray, kernel: np.ndarray, decay: np.ndarray) ->
         store(kernel, at, (distance * (1 / LOG2_E) + 1.0) * falling)
 
 
-def slopes(kernel: np.ndarray, noise: float, block: Block, usual: np.ndarray | None) -> Slopes | None:
+def slopes(
+    kernel: np.ndarray, noise: float, block: Block, usual: np.ndarray | None, *, is_local: bool = False
+) -> Slopes | None:
     """None if float32 cannot factor the matrix, of which the lower triangle counts, and which is overwritten.
 
     `usual` are the losses of recent blocks.
@@ -69,13 +72,14 @@ def slopes(kernel: np.ndarray, noise: float, block: Block, usual: np.ndarray | N
     misses = alphas / diagonal
     counted = misses * (misses * block.slack_side >= 0) * np.sqrt(block.weights)[:, None]
     losses = np.array([np.vdot(counted, misses), np.vdot(alphas, block.targets)], np.float64) + _LEAST_LOSS
-    scales = losses if usual is None else losses + _USUAL_SHARE * (usual - losses)
-    left_out, fitted = (count * np.array([_LEFT_OUT_SHARE, 1 - _LEFT_OUT_SHARE]) / scales).tolist()
+    left_out_share, usual_share = _LOCAL_SHARES if is_local else (_LEFT_OUT_SHARE, _USUAL_SHARE)
+    scales = losses if usual is None else losses + usual_share * (usual - losses)
+    left_out, fitted = (count * np.array([left_out_share, 1 - left_out_share]) / scales).tolist()
     pulls = counted * left_out / diagonal
     halves = inverse @ pulls + fitted / 2 * alphas
     by_entry = np.hstack([halves, alphas]) @ np.hstack([alphas, halves]).T
     add_products(inverse * np.sqrt(2 * (pulls * misses).sum(axis=1)), -1.0, by_entry)
-    inverse *= 1 - _LEFT_OUT_SHARE
+    inverse *= 1 - left_out_share
     by_entry -= inverse
     mirror(by_entry)
     return Slopes(by_entry, -0.5 * float(by_entry.diagonal() @ noises), losses)

@@ -47,7 +47,7 @@ def learn(
     random, is_one_block = np.random.default_rng(seed), len(family.examples) <= BLOCK_ROWS
     is_quick = is_one_block or not family.recipe.learns_weights
     steps = steps or (_FEW_STEPS if is_quick else _STEPS) * family.recipe.parts
-    draw, (rates, pulls) = draw or Blocks(family, steps // 4), _rates_and_pulls(family)
+    draw, (rates, pulls) = draw or _Blocks(family, steps), _rates_and_pulls(family)
     vector, mean, mean_square, total = np.zeros((4, family.size))
     logs, usual = family.named(vector), None
     if family.recipe.parts > 1:  # Parts that start alike would stay alike.
@@ -108,11 +108,11 @@ def _rates_and_pulls(family: Family) -> tuple[np.ndarray, np.ndarray]:
     return vectors[0], vectors[1] * min(1, BLOCK_ROWS / examples.worth)
 
 
-class Blocks:
-    """Random rows for the `first_steps`. Then the weights mean something, and every second block is a neighbourhood."""
+class _Blocks:
+    """Random rows at first. Once the weights mean something, every second block is a neighbourhood; or all are."""
 
-    def __init__(self, family: Family, first_steps: int, *, all_near: bool = False) -> None:
-        self._family, self._next_map, self._count, self._all_near = family, first_steps, 0, all_near
+    def __init__(self, family: Family, steps: int) -> None:
+        self._family, self._next_map, self._count = family, 0 if family.recipe.is_local else steps // 4, 0
         self._map: Map | None = None
 
     def __call__(self, random: np.random.Generator, step: int, logs: Logs) -> np.ndarray:
@@ -122,4 +122,6 @@ class Blocks:
             points = points if isinstance(points, np.ndarray) else points.tocsr()
             self._map = Map(points, (points * points).sum(axis=1))
             self._next_map += _STEPS_BETWEEN_MAPS
-        return family.examples.draw(BLOCK_ROWS, random, self._map if self._all_near or self._count % 2 else None)
+        return family.examples.draw(
+            BLOCK_ROWS, random, self._map if family.recipe.is_local or self._count % 2 else None
+        )

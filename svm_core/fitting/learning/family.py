@@ -26,6 +26,7 @@ class Recipe:
     parts: int = 1  # Of the joint kernel, each with weights of its own.
     weights: np.ndarray | None = None  # For each group of columns: to keep, or to start from.
     heaviest: float = np.inf  # A greater weight than this does not make the first kernel any wider.
+    is_local: bool = False  # Whether it is for regions, and so learned on neighbourhoods alone.
 
 
 class Logs(NamedTuple):
@@ -105,7 +106,7 @@ class Family:
             owners = np.concatenate([columns[straight := self._is_straight[columns]], ramps.columns])
             curves = np.hstack([rows[:, straight], heights]) * self._additive_factors(logs)[owners].astype(np.float32)
             add_products(np.ascontiguousarray(curves), 1.0, kernel)
-        if (found := criterion.slopes(kernel, self.noise(logs), block, usual)) is None:
+        if (found := criterion.slopes(kernel, self.noise(logs), block, usual, is_local=self.recipe.is_local)) is None:
             return None
         slopes = self.named(gradient := np.zeros(self.size))
         slopes.noise[:] = found.by_noise

@@ -15,7 +15,7 @@ from svm_core.data.matrix import Matrix, as_dense, sample_of
 from svm_core.features.pipeline import Features
 from svm_core.fitting.distinct import Distinct
 from svm_core.fitting.learning.choice import given_weights, numbers_for
-from svm_core.fitting.learning.descent import Blocks, Learned, learn
+from svm_core.fitting.learning.descent import Learned, learn
 from svm_core.fitting.learning.examples import Examples
 from svm_core.fitting.learning.family import Family, Recipe
 from svm_core.fitting.problem import Layout, rounded
@@ -29,13 +29,12 @@ from svm_core.runtime.progress import Monitor
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 120_000, 12_000_000, 20_000  # Of the sample.
 _HELD_BACK = 6  # One in so many of its rows.
-_STEPS, _NEAR = 60, 1
+_ROWS_PER_STEP, _STEPS = 800, (60, 120)
 _TRIAL_ROWS, _TRIAL_OVERLAP, _TRIAL_TOL = 1000, 0.3, 0.02
-_C_FACTOR = 3.0
+_C_FACTOR, _STAGE_SHARE = 3.0, 0.25
 _LEAST_SLOPE = 0.01  # Of the median squared slope: a column without an effect of its own may still interact.
-_STEEP = 2.0
+_STEEP = 2.0  # Times the median slope. A steeper column starts heavy, and does not make the others light.
 _MOST_CLASSES = 50  # With more, a trend takes too long to be tried unasked.
-_MOST_STAGES = 8  # For progress: three kernels, and five fits.
 
 
 class _Candidate(NamedTuple):
@@ -47,13 +46,13 @@ class _Candidate(NamedTuple):
 
 def choose_layout(solver: Solver, features: Features, params: Params, monitor: Monitor, n_threads: int) -> Layout:
     """Given the settings that it chose, it finds the same kernel again."""
-    problem, done = solver.problem, monitor.part(1)
+    problem = solver.problem
     if params.column_weights != "learn" and not params.is_open_to_data:
-        done(1.0)
+        monitor.part(1)(1.0)
         return problem.layout
-    trials = _Trials(solver, params, monitor.share(0), n_threads, given_weights(features, params))
-    best = trials.best(lambda stage: done(stage / _MOST_STAGES))
-    done(1.0)
+    trials = _Trials(solver, params, monitor, n_threads, given_weights(features, params))
+    best = trials.best()
+    monitor.part(trials.unspent)(1.0)
     found = trials.numbers(best) | {"column_weights": "learn" if best.learns_weights else "equal"}
     chosen = {name: rounded(value) for name, value in found.items() if params.leaves_open(name)}
     kernel = problem.layout.kernel
@@ -66,24 +65,20 @@ class _Trials:
         self, solver: Solver, params: Params, monitor: Monitor, n_threads: int, given: np.ndarray | None
     ) -> None:
         self._solver, self._params, self._monitor, self._n_threads = solver, params, monitor, n_threads
+        self.unspent = 1.0
         self._given, self._divisions = given, dict[int, Division]()
         seen, self._held_back = _samples(solver, params.seed)
         self._weights = np.zeros(len(solver.distinct.rows))
         self._weights[seen] = solver.distinct.weights[seen]
 
-    def best(self, reached: Any) -> _Candidate:
-        losses: list[tuple[float, _Candidate]] = []
-        candidates = self._candidates()
-        if len(candidates) == 1 and not self._params.leaves_open("C"):
+    def best(self) -> _Candidate:
+        candidates, tunes_C = self._candidates(), self._params.leaves_open("C")
+        if len(candidates) == 1 and not tunes_C:
             return candidates[0]
-        for candidate in candidates:
-            losses.append((self._loss(candidate), candidate))
-            reached(2 + len(losses))
-        least, best = min(losses, key=lambda pair: pair[0])
-        for factor in (1 / _C_FACTOR, _C_FACTOR) if self._params.leaves_open("C") else ():
-            if self._loss(other := best._replace(C_factor=factor)) < least:
-                return other
-        return best
+        losses = list(map(self._loss, candidates))
+        best = candidates[int(np.argmin(losses))]
+        others = (best._replace(C_factor=factor) for factor in (1 / _C_FACTOR, _C_FACTOR) if tunes_C)
+        return next((other for other in others if self._loss(other) < min(losses)), best)
 
     def numbers(self, candidate: _Candidate) -> dict[str, Any]:
         problem, found = self._solver.problem, numbers_for(candidate.learned)
@@ -97,7 +92,7 @@ class _Trials:
         learnings = [False, True] if params.column_weights == "auto" else [params.column_weights == "learn"]
         candidates = []
         for learns in learnings:
-            learned = self._learn(self._examples, Recipe(learns, additive=False, weights=self._given))
+            learned = self._learn(self._examples, learns, self._given)
             candidates += [_Candidate(learned, learns, additive) for additive in additives]
         if additives[-1]:
             # Steps cannot find their way to a column whose single values matter, but the trend is steep along it.
@@ -105,16 +100,13 @@ class _Trials:
             offsets = self._trend.values(matrix)
             left = replace(self._examples, offsets=np.clip((offsets + 1) / 2, 0, 1) if n_classes else offsets)
             start = _steepness(self._trend, matrix, self._solver.groups) if learns else self._given
-            candidates.append(
-                _Candidate(
-                    self._learn(
-                        left, Recipe(learns, additive=False, weights=start, heaviest=_STEEP if learns else math.inf)
-                    ),
-                    learns,
-                    True,
-                )
-            )
+            candidates.append(_Candidate(self._learn(left, learns, start), learns, True))
         return candidates
+
+    def _next_stage(self) -> Monitor:
+        """How many stages there will be is not known, so each takes a share of the progress that is left."""
+        share, self.unspent = self.unspent * _STAGE_SHARE, self.unspent * (1 - _STAGE_SHARE)
+        return self._monitor.share(share)
 
     @cached_property
     def _examples(self) -> Examples:
@@ -127,10 +119,12 @@ class _Trials:
     def _trend(self) -> Trend:
         return self._solver.trend(self._weights, 0.0, _TRIAL_TOL, self._monitor).trend
 
-    def _learn(self, examples: Examples, recipe: Recipe) -> Learned:
-        family, steps = Family(examples, self._solver.groups, recipe), _STEPS if recipe.learns_weights else _STEPS // 2
-        draw = Blocks(family, 0, all_near=_NEAR)
-        return learn(family, self._params.seed, self._monitor.part(1), self._n_threads, draw=draw, steps=steps)
+    def _learn(self, examples: Examples, learns_weights: bool, start: np.ndarray | None) -> Learned:
+        heaviest = _STEEP if start is not self._given else math.inf
+        recipe = Recipe(learns_weights, additive=False, weights=start, heaviest=heaviest, is_local=True)
+        steps = int(np.clip(len(examples) // _ROWS_PER_STEP, *_STEPS)) if learns_weights else 0
+        family, report = Family(examples, self._solver.groups, recipe), self._next_stage().part(1)
+        return learn(family, self._params.seed, report, self._n_threads, steps=steps)
 
     def _loss(self, candidate: _Candidate) -> float:
         """The squared slack of the rows that were held back."""
@@ -144,7 +138,7 @@ class _Trials:
             count = math.ceil(np.count_nonzero(self._weights) / _TRIAL_ROWS)
             self._divisions[id(learned)] = solver.division(kernel, self._weights, count, _TRIAL_OVERLAP, self._monitor)
         trend = self._trend if candidate.additive else None
-        found = solver.solve(kernel, trend, self._divisions[id(learned)], self._weights, params, self._monitor)
+        found = solver.solve(kernel, trend, self._divisions[id(learned)], self._weights, params, self._next_stage())
         weights, targets = distinct.weights[held_back] * solver.class_weights(held_back), distinct.targets[held_back]
         rows = problem.matrix[distinct.rows[held_back]]
         if not problem.targets.classes:

@@ -51,7 +51,9 @@ class RegionalProblem:
         weighs = params.probability and np.ptp(class_weights)
         machines = replace(found.machines, sigmoids=sigmoids, class_weights=class_weights if weighs else None)
         reports, epsilon = self._reports(found.reports), solver.epsilon(params) * problem.target_unit
-        fit = Fit(machines, found.support, found.at_bound, "smo", reports, {}, distinct.rows, epsilon)
+        fit = Fit(
+            machines, found.support, found.at_bound, "smo", reports, {}, distinct.rows, epsilon, C=float(params.C)
+        )
         return in_the_targets_units(fit, problem, params, monitor, self._n_threads) if problem.fits_logarithm else fit
 
     def _fit_trend(self, weights: np.ndarray, params: Params, monitor: Monitor) -> TrendFit | None:
