@@ -40,7 +40,7 @@ def warm_up_prediction() -> None:
 
 def warm_up() -> None:
     def fit(n_rows: int, width: int, n_classes: int = 2, **settings: Any) -> None:
-        table, params = Table(_rows(n_rows, width)), Params(**{"kernel": "rbf"} | settings)
+        table, params = Table(_rows(n_rows, width)), Params.model_validate({"kernel": "rbf"} | settings)
         model = train(make_dataset(table, (np.arange(n_rows) % n_classes).tolist(), None, params), params)
         native.loads(native.dumps(model)).predict(table)
 

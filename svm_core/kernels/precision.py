@@ -22,9 +22,9 @@ _ROUNDING_32, _ROUNDING_64 = 2.0**-24, 2.0**-53
 # Beyond this squared norm of a lifted point, float32 keeps under two digits of the exponent.
 _LARGEST_NORM = 2e5
 _LARGEST_KERNEL_DIGITS = 120
-# Up to this squared norm, a prediction's Matérn values keep 12 digits as differences of norms. A learned kernel is
+# Up to this squared norm, a prediction's Matérn values keep 11 digits as differences of norms. A learned kernel is
 # often so narrow, and a regression's large units would otherwise send it term by term.
-_SAFE_MATERN_NORM = 2000
+_SAFE_MATERN_NORM = 2e4
 # Dense points with more non-zeros than this go to BLAS.
 _WIDE = 160
 

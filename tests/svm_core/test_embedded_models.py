@@ -22,6 +22,8 @@ from tests.svm_core.test_embeddings import KERNELS, in_parts, made_up_embedding,
 from tests.svm_core.test_onnx_format import assert_agrees
 
 LEARNED = Kernel("matern", 0.2, embedding=made_up_embedding())
+_DENSE = sparse.csr_array(np.random.default_rng(0).normal(size=(18, 170)))  # Its points go through BLAS.
+WIDE = Kernel("matern", 0.001, embedding=replace(made_up_embedding(), joint=_DENSE))
 SQUARED = {"loss": "squared_hinge"}
 REGRESSION = {"task": "regression", "epsilon": 0.05, "target_scale": "linear"}
 FORMULATIONS = {
@@ -76,7 +78,7 @@ def test_the_gap_is_within_tol(kernel, settings):
 @pytest.mark.slow
 @pytest.mark.parametrize("settings", cases(FORMULATIONS))
 @pytest.mark.parametrize("memory", [None, 6 << 20], ids=["stored whole", "by blocks"])
-@pytest.mark.parametrize("kernel", [LEARNED, KERNELS[0], KERNELS[4]])
+@pytest.mark.parametrize("kernel", [LEARNED, WIDE, KERNELS[0], KERNELS[4]])
 def test_the_gap_of_a_large_problem_is_within_tol(kernel, memory, settings, monkeypatch):
     monkeypatch.setattr(products, "_bytes_for_all_solves", memory)
     solve_and_judge(kernel, 2300, settings)

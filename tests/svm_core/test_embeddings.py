@@ -43,7 +43,7 @@ def plain_kernel(kernel, left, right):
         left, right = basis(embedding.curves, left), basis(embedding.curves, right)
         added = (left @ embedding.additive) @ (right @ embedding.additive).T
         left, right = left @ embedding.joint, right @ embedding.joint
-        starts = [0, 7] if embedding.part_starts is None else embedding.part_starts
+        starts = [0, left.shape[1]] if embedding.part_starts is None else embedding.part_starts
         parts = zip(embedding.shares, starts, starts[1:], strict=False)
         return added + sum(share * named_kernel(kernel, left[:, a:b], right[:, a:b]) for share, a, b in parts)
     return named_kernel(kernel, left, right)

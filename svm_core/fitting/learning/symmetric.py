@@ -27,7 +27,7 @@ def invert(matrix: np.ndarray) -> bool:
     if _spotrf((UPPER, size, matrix, size, status)):
         return False
     for first in range(0, size, _BLOCK):
-        done, count = np.int32(first), np.int32(min(_BLOCK, size - first))
+        done, count = np.int32(first), np.int32(min(_BLOCK, len(matrix) - first))
         strip, corner = flat[first * size :], flat[first * size + first :]
         _strtri((UPPER, AS_IT_IS, count, corner, size, status))
         _strmm((_LEFT, UPPER, AS_IT_IS, AS_IT_IS, done, count, np.float32(1), flat, size, strip, size))
