@@ -147,18 +147,21 @@ def test_shifting_a_column_changes_nothing(task, kernel, name):
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
 @pytest.mark.parametrize(
-    ("name", "used"),
+    ("kernel", "name", "used"),
     [
-        ("alike", "none"),
-        ("unlike with a flag", "standard_except_flags"),
-        ("beside a category", "standard_except_flags"),
-        ("sparse and unlike", "minmax"),
+        ("rbf", "alike", "none"),
+        ("rbf", "unlike with a flag", "standard_except_flags"),
+        ("rbf", "beside a category", "standard_except_flags"),
+        ("rbf", "sparse and unlike", "minmax"),
+        ("auto", "alike", "robust"),
+        ("auto", "beside a category", "robust"),
+        ("auto", "sparse and unlike", "minmax"),
     ],
 )
-def test_params_name_the_scaling_and_train_the_same_model(name, used, task):
+def test_params_name_the_scaling_and_train_the_same_model(kernel, name, used, task):
     rows, labels, container = tables()[name]
     rows, labels = container(rows), labels if task == "classification" else 40 * rows[:, 0] + 900
-    model = fit(rows, labels, task=task, kernel="auto", scale="auto")
+    model = fit(rows, labels, task=task, kernel=kernel, scale="auto")
     assert model.summary.params["scale"] == used
     np.testing.assert_allclose(decide(fit(rows, labels, **model.summary.params), rows), decide(model, rows), atol=1e-9)
 

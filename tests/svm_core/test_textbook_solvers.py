@@ -96,7 +96,7 @@ def test_many_weighted_classes_match_libsvm(solver, kernel):
 )
 def test_the_fast_solver_agrees(solver, settings):
     X, y = (part[::3] for part in load_iris(return_X_y=True))
-    slow, fast = (fit(X, y, solver=name, **settings) for name in (solver, "smo"))
+    slow, fast = (fit(X, y, solver=name, **{"kernel": "rbf"} | settings) for name in (solver, "smo"))
     assert slow.summary.fit.solver == solver
     assert values(slow, X) == pytest.approx(values(fast, X), abs=1e-5)
 
