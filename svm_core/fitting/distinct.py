@@ -21,6 +21,13 @@ class Distinct:
     targets: np.ndarray
     weights: np.ndarray
 
+    def take(self, chosen: np.ndarray) -> "Distinct":
+        """`chosen` ascend."""
+        sizes, is_chosen = np.diff(self.starts), np.zeros(len(self.rows), np.bool_)
+        is_chosen[chosen] = True
+        members, starts = self.members[is_chosen.repeat(sizes)], np.append(0, sizes[chosen].cumsum())
+        return Distinct(members, starts, self.rows[chosen], self.targets[chosen], self.weights[chosen])
+
 
 def merge_repeats(matrix: Matrix, targets: np.ndarray, weights: np.ndarray) -> Distinct:
     """Rows of weight 0 are left out."""

@@ -17,6 +17,7 @@ _MOST_LEVELS = 400  # A number of so few values, such as the days of a year, has
 _QUANTILES = 8, 48  # The fewest and the most knots of any other.
 _ROWS_PER_KNOT = 20
 _FIRST_VARIANCE, _LEAST_VARIANCE, _ROUNDS = 0.01, 1e-8, 8
+_LEAST_NOISE, _CANCELLED = 1e-3, 1e-12  # Of the targets' variance; and of their mean square.
 
 
 class Block(NamedTuple):
@@ -66,7 +67,8 @@ class Basis:
         targets. Each round is MacKay's: a variance is multiplied by what its effects gain over what they cost.
         """
         n_rows, n_outputs = gram[-1, -1], products.shape[1]
-        spread = noise = max((squares - products[-1] @ products[-1] / n_rows) / n_rows / n_outputs, _LEAST_VARIANCE)
+        least = _CANCELLED * squares / n_rows or 1.0
+        spread = noise = max((squares - products[-1] @ products[-1] / n_rows) / n_rows / n_outputs, least)
         variances = [np.full(len(block.shapes), _FIRST_VARIANCE * spread) for block in self.blocks]
         for _ in range(_ROUNDS):
             system, precisions = gram / noise, []
@@ -79,10 +81,12 @@ class Basis:
                 pulls, learned = precision @ w[terms], precision - precision @ doubt[np.ix_(terms, terms)] @ precision
                 gains, costs = np.tensordot(shapes, pulls @ pulls.T / n_outputs), np.tensordot(shapes, learned)
                 own[:] = np.clip(
-                    own * gains / np.maximum(costs, 1e-12), _LEAST_VARIANCE * spread, spread / _FIRST_VARIANCE
+                    own * gains / np.maximum(costs, _CANCELLED / spread),
+                    _LEAST_VARIANCE * spread,
+                    spread / _FIRST_VARIANCE,
                 )
             unexplained = (squares - np.vdot(w, 2 * products - gram @ w)) / n_outputs
-            noise = max(unexplained / max(n_rows - np.vdot(doubt, gram) / noise, 1.0), 1e-3 * spread)
+            noise = max(unexplained / max(n_rows - np.vdot(doubt, gram) / noise, 1.0), _LEAST_NOISE * spread)
         covariance = np.zeros((len(self.used), len(self.used)))
         for (terms, shapes), own in zip(self.blocks, variances, strict=True):
             covariance[np.ix_(terms, terms)] = np.tensordot(own, shapes, 1)

@@ -7,13 +7,13 @@ choose among them, and settle C and whether a trend helps.
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from svm_core.data.matrix import Matrix, as_dense, sample_of
 from svm_core.features.pipeline import Features
-from svm_core.fitting.distinct import Distinct
+from svm_core.fitting.calibration import FOLDS, hold_out, kept_weights
 from svm_core.fitting.learning.choice import given_weights, numbers_for
 from svm_core.fitting.learning.descent import Learned, learn
 from svm_core.fitting.learning.examples import Examples
@@ -28,7 +28,6 @@ from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 120_000, 12_000_000, 20_000  # Of the sample.
-_HELD_BACK = 6  # One in so many of its rows.
 _ROWS_PER_STEP, _STEPS = 800, (60, 120)
 _TRIAL_ROWS, _TRIAL_OVERLAP, _TRIAL_TOL = 1000, 0.3, 0.02
 _C_FACTOR, _STAGE_SHARE = 3.0, 0.25
@@ -50,10 +49,10 @@ def choose_layout(solver: Solver, features: Features, params: Params, monitor: M
     if params.column_weights != "learn" and not params.is_open_to_data:
         monitor.part(1)(1.0)
         return problem.layout
-    trials = _Trials(solver, params, monitor, n_threads, given_weights(features, params))
+    trials = _Trials(solver.tamed, params, monitor, n_threads, given_weights(features, params))
     best = trials.best()
     monitor.part(trials.unspent)(1.0)
-    found = trials.numbers(best) | {"column_weights": "learn" if best.learns_weights else "equal"}
+    found = trials.settings(best, params.loss)
     chosen = {name: rounded(value) for name, value in found.items() if params.leaves_open(name)}
     kernel = problem.layout.kernel
     kernel = replace(kernel, gamma=chosen.get("gamma", kernel.gamma), embedding=best.learned.embedding)
@@ -67,9 +66,8 @@ class _Trials:
         self._solver, self._params, self._monitor, self._n_threads = solver, params, monitor, n_threads
         self.unspent = 1.0
         self._given, self._divisions = given, dict[int, Division]()
-        seen, self._held_back = _samples(solver, params.seed)
-        self._weights = np.zeros(len(solver.distinct.rows))
-        self._weights[seen] = solver.distinct.weights[seen]
+        self._weights, self._held_back = _samples(solver, params.seed)
+        self._tol = _TRIAL_TOL * (1.0 if solver.problem.targets.classes else float(solver.distinct.targets.std()) or 1)
 
     def best(self) -> _Candidate:
         candidates, tunes_C = self._candidates(), self._params.leaves_open("C")
@@ -80,10 +78,15 @@ class _Trials:
         others = (best._replace(C_factor=factor) for factor in (1 / _C_FACTOR, _C_FACTOR) if tunes_C)
         return next((other for other in others if self._loss(other) < min(losses)), best)
 
-    def numbers(self, candidate: _Candidate) -> dict[str, Any]:
-        problem, found = self._solver.problem, numbers_for(candidate.learned)
-        epsilon = None if problem.targets.classes else found["epsilon"] * problem.target_unit
-        return found | {"C": found["C"] * candidate.C_factor, "epsilon": epsilon, "additive": candidate.additive}
+    def settings(self, candidate: _Candidate, loss: str) -> dict[str, object]:
+        problem, found = self._solver.problem, numbers_for(candidate.learned, loss)
+        return {
+            "C": found["C"] * candidate.C_factor,
+            "gamma": found["gamma"],
+            "epsilon": None if problem.targets.classes else found["epsilon"] * problem.target_unit,
+            "additive": candidate.additive,
+            "column_weights": "learn" if candidate.learns_weights else "equal",
+        }
 
     def _candidates(self) -> list[_Candidate]:
         params, n_classes = self._params, len(self._solver.problem.targets.classes)
@@ -110,14 +113,12 @@ class _Trials:
 
     @cached_property
     def _examples(self) -> Examples:
-        distinct, seen, problem = self._solver.distinct, np.flatnonzero(self._weights), self._solver.problem
-        rows = distinct.rows[seen]
-        own = Distinct(rows, np.arange(len(rows) + 1), rows, distinct.targets[seen], distinct.weights[seen])
-        return Examples.of(problem.matrix, own, len(problem.targets.classes))
+        seen, problem = replace(self._solver.distinct, weights=self._weights), self._solver.problem
+        return Examples.of(problem.matrix, seen.take(np.flatnonzero(self._weights)), len(problem.targets.classes))
 
     @cached_property
     def _trend(self) -> Trend:
-        return self._solver.trend(self._weights, 0.0, _TRIAL_TOL, self._monitor).trend
+        return self._solver.trend(self._weights, 0.0, self._tol, self._monitor).trend
 
     def _learn(self, examples: Examples, learns_weights: bool, start: np.ndarray | None) -> Learned:
         heaviest = _STEEP if start is not self._given else math.inf
@@ -128,18 +129,20 @@ class _Trials:
 
     def _loss(self, candidate: _Candidate) -> float:
         """The squared slack of the rows that were held back."""
-        solver, learned, held_back = self._solver, candidate.learned, self._held_back
-        problem, distinct, numbers = solver.problem, solver.distinct, self.numbers(candidate)
-        params = self._params.model_copy(
-            update=numbers | {"tol": _TRIAL_TOL, "max_iter": None, "loss": "squared_hinge"}
+        solver, learned, held_back = self._solver, candidate.learned, np.flatnonzero(self._held_back)
+        problem, distinct, quick = (
+            solver.problem,
+            solver.distinct,
+            {"tol": self._tol, "max_iter": None, "loss": "squared_hinge"},
         )
+        params = self._params.model_copy(update=self.settings(candidate, "squared_hinge") | quick)
         kernel = Kernel("matern", learned.gamma, embedding=learned.embedding)
         if id(learned) not in self._divisions:
             count = math.ceil(np.count_nonzero(self._weights) / _TRIAL_ROWS)
             self._divisions[id(learned)] = solver.division(kernel, self._weights, count, _TRIAL_OVERLAP, self._monitor)
         trend = self._trend if candidate.additive else None
         found = solver.solve(kernel, trend, self._divisions[id(learned)], self._weights, params, self._next_stage())
-        weights, targets = distinct.weights[held_back] * solver.class_weights(held_back), distinct.targets[held_back]
+        weights, targets = self._held_back[held_back] * solver.class_weights(held_back), distinct.targets[held_back]
         rows = problem.matrix[distinct.rows[held_back]]
         if not problem.targets.classes:
             values = (found.machines.values(rows, self._n_threads)[:, 0] - problem.target_mean) / problem.target_unit
@@ -149,16 +152,17 @@ class _Trials:
 
 
 def _samples(solver: Solver, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct rows to learn from, and those to hold back. A rare class keeps more of its rows."""
-    matrix, distinct, random = solver.problem.matrix, solver.distinct, np.random.default_rng(seed)
+    """Of each distinct row, the weight to learn from, and that to hold back. A rare class keeps more of its rows."""
+    matrix, distinct, targets = solver.problem.matrix, solver.distinct, solver.problem.targets
     most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS * matrix.shape[0] // max(matrix.size, 1)))
-    turns = random.exponential(size=len(distinct.rows))
-    if solver.problem.targets.classes:
+    turns = np.random.default_rng(seed).exponential(size=len(distinct.rows))
+    if targets.classes:
         turns *= np.sqrt(np.bincount(distinct.targets))[distinct.targets]
-    chosen = np.sort(np.argpartition(turns, most)[:most]) if len(turns) > most else np.arange(len(turns))
-    held_back = np.zeros(len(chosen), np.bool_)
-    held_back[random.permutation(len(chosen))[: len(chosen) // _HELD_BACK]] = True
-    return chosen[~held_back], chosen[held_back]
+    chosen = np.sort(np.argsort(turns)[:most])
+    strata = targets if targets.classes else replace(targets, values=np.zeros(len(targets.values), np.uint8))
+    held, (seen, held_back) = hold_out(distinct.take(chosen), strata, seed), np.zeros((2, len(turns)))
+    seen[chosen], held_back[chosen] = kept_weights(held, FOLDS - 1), held[-1]
+    return (seen, held_back) if seen.any() else (held_back, seen)
 
 
 def _steepness(trend: Trend, matrix: Matrix, groups: np.ndarray) -> np.ndarray:

@@ -2,23 +2,28 @@
 
 import math
 
+import numpy as np
+
 from svm_core.errors import InvalidSetting
 
-_OVERLAP = 0.5
-_MOST_IN_ONE, _OWN_ROWS = 12_000, 1300
+_MOST_IN_ONE = 12_000  # Rows. About here, regions become as accurate as one SVM, and quicker.
+# Larger regions are a little more accurate, and slower. These are for tables of up to, and of over, so many rows.
+_LENGTHS, _OWN_ROWS, _OVERLAPS = (60_000, 240_000), (2200, 1300), (1.0, 0.5)
 _MOST_NUMBERS = 20_000_000  # In the regions' planes and their b's.
+_MOST_BY_DEFAULT, _MOST_LOCAL_SVMS = 8000, 1_000_000
 
 
 def count_regions(n_rows: int, n_classes: int) -> int:
     """What `auto` is under the learned default. A regression has no classes."""
     if n_rows <= _MOST_IN_ONE:
         return 1
-    return min(math.ceil(n_rows / _OWN_ROWS), max(1, _MOST_NUMBERS // 10 // max(n_classes, 1) ** 2))
+    most = _MOST_LOCAL_SVMS // max(math.comb(n_classes, 2), 1)
+    return min(math.ceil(n_rows / np.interp(n_rows, _LENGTHS, _OWN_ROWS)), most, _MOST_BY_DEFAULT)
 
 
 def overlap_for(n_rows: int) -> float:
     """The rows that a region takes from over its borders, for each of its own."""
-    return _OVERLAP
+    return float(np.interp(n_rows, _LENGTHS, _OVERLAPS))
 
 
 def check_count(count: int, n_rows: int, n_machines: int, width: int) -> None:

@@ -10,7 +10,7 @@ from svm_core.fitting.fit import Fit, in_the_targets_units
 from svm_core.fitting.problem import Problem
 from svm_core.fitting.regions.calibration import Folds
 from svm_core.fitting.regions.choosing import choose_layout
-from svm_core.fitting.regions.count import check_count, overlap_for
+from svm_core.fitting.regions.count import check_count, count_regions, overlap_for
 from svm_core.fitting.regions.solving import Solver, Spread
 from svm_core.fitting.regions.trend import TrendFit
 from svm_core.model.regions import RegionalMachines
@@ -28,9 +28,11 @@ class RegionalProblem:
         self, problem: Problem, features: Features, params: Params, monitor: Monitor, spread: Spread, n_threads: int
     ) -> None:
         self._problem, self._n_threads, self._solver = problem, n_threads, Solver(problem, features.groups, spread)
-        weights, count = problem.layout.distinct.weights, int(params.regions)
-        n_machines = len(TASKS[params.task].sides(len(problem.targets.classes), params))
-        check_count(count, len(weights), n_machines, problem.matrix.shape[1])
+        distinct, count, n_classes = problem.layout.distinct, int(params.regions), len(problem.targets.classes)
+        weights = distinct.weights
+        if params.is_open_to_data and count == count_regions(len(distinct.members), n_classes):
+            count = max(2, count_regions(len(weights), n_classes))  # The default knew nothing of repeated rows.
+        check_count(count, len(weights), len(TASKS[params.task].sides(n_classes, params)), problem.matrix.shape[1])
         problem.layout = choose_layout(self._solver, features, params, monitor.share(SHARE_TO_PREPARE), n_threads)
         self._trend = self._fit_trend(weights, problem.settled(params), monitor)
         overlap = overlap_for(len(weights))
@@ -59,7 +61,7 @@ class RegionalProblem:
     def _fit_trend(self, weights: np.ndarray, params: Params, monitor: Monitor) -> TrendFit | None:
         if params.additive is not True:
             return None
-        return self._solver.trend(weights, self._solver.epsilon(params), params.tol, monitor)
+        return self._solver.tamed.trend(weights, self._solver.epsilon(params), params.tol, monitor)
 
     def _reports(self, local: np.ndarray) -> np.ndarray:
         """Each machine's, over its local SVMs. The trend's count with the first."""

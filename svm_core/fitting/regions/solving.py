@@ -1,12 +1,14 @@
 """Fit the trend and the local SVMs to a problem's distinct rows, with any weights."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from svm_core.fitting.bundles import Bundle, Bundler, by_vector, joined
+from svm_core.fitting.learning.wild_targets import tamed
 from svm_core.fitting.problem import Problem
 from svm_core.fitting.regions.basis import Basis
 from svm_core.fitting.regions.dividing import Division, divide
@@ -36,6 +38,14 @@ class Solver:
 
     def __init__(self, problem: Problem, groups: np.ndarray, spread: Spread) -> None:
         self.problem, self.groups, self.distinct, self._spread = problem, groups, problem.layout.distinct, spread
+
+    @property
+    def tamed(self) -> "Solver":
+        """For a regression without its few wild targets, if it has any. Squared slack would chase them."""
+        other = copy(self)
+        if not self.problem.targets.classes:
+            other.distinct = replace(self.distinct, targets=tamed(self.distinct.targets))
+        return other
 
     def epsilon(self, params: Params) -> float:
         """In the units of the problem's target."""
