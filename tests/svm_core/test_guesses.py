@@ -44,12 +44,12 @@ def saved(tmp_path):
     return save
 
 
-@pytest.fixture
-def trained(saved):
-    """A model of a CSV file, as its own file gives it back."""
+@pytest.fixture(params=["rbf", pytest.param("auto", marks=pytest.mark.slow)])
+def trained(saved, request):
+    """A model of a CSV file, as its own file gives it back. Learning a kernel in each fold takes the longer."""
 
     def run(columns, header=True, **settings):
-        settings = {"cv": 5, **({"target": "result"} if header else {})} | settings
+        settings = {"kernel": request.param, "cv": 5, **({"target": "result"} if header else {})} | settings
         fields = [(name, value if isinstance(value, str) else json.dumps(value)) for name, value in settings.items()]
         return native.loads(native.dumps(read_training(Form(fields, DataFile(saved(columns, header)))).run()))
 
@@ -214,7 +214,7 @@ def test_a_sentinel_is_an_empty_cell(trained, cells, sentinel):
 
 def test_a_models_params_train_it_again_with_the_same_guesses(trained):
     columns = {"n": range(N), **beside_noise(with_some(SIGNAL, -999))}
-    model = trained(columns)
+    model = trained(columns, kernel="auto")
     again = trained(columns, **{name: given for name, given in model.summary.params.items() if given is not None})
     assert (again.summary.params["scale"], warned(again), value(again, 0.3)) == (
         "robust",
