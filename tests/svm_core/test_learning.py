@@ -46,7 +46,7 @@ def criterion_by_refitting(family, logs):
         miss = targets[row] - kernel[row, others] @ np.linalg.solve(kernel[others][:, others], targets[others])
         loss += examples.weights[row] ** 0.5 * np.sum(miss**2 * (miss * block.slack_side[row] >= 0))
     evidence = count * np.log(np.sum(targets * np.linalg.solve(kernel, targets))) + np.linalg.slogdet(kernel)[1]
-    return (0.75 * count * np.log(loss) + 0.25 * evidence) / 2
+    return (0.9 * count * np.log(loss) + 0.1 * evidence) / 2
 
 
 @pytest.mark.parametrize(

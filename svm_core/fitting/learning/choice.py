@@ -17,7 +17,7 @@ from svm_core.runtime.progress import Monitor
 
 # The squared slack's C is 1 / (2 × noise). A little less did better on held-out rows: the blocks flatter the noise.
 _C_TIMES_NOISE = 0.4
-_TUBE_IN_DEVIATIONS = 0.2
+_TUBE_IN_DEVIATIONS = 0.3
 # On many alike columns, learned weights must cut the loss on rows that they have not seen to this share.
 _CONVINCING, _TRIAL_STEPS, _HELD_BACK = 0.85, 20, 3
 

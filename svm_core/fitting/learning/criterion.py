@@ -17,7 +17,7 @@ from svm_core.runtime.compiled.jit import jit
 from svm_core.runtime.compiled.lanes import lane_count, load, store
 from svm_core.runtime.compiled.scratch import whole_lanes
 
-_LEFT_OUT_SHARE = 0.75
+_LEFT_OUT_SHARE = 0.9
 _LEAST_LOSS = 1e-3
 # A block is judged against its own loss and, by this share, the usual one: a block of one class has none of its own.
 _USUAL_SHARE = 0.2

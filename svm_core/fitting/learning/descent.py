@@ -22,12 +22,13 @@ from svm_core.runtime.threads import map_threads
 BLOCK_ROWS = 256
 _BLOCKS_IN_A_STEP = 2
 _STEPS, _FEW_STEPS = 50, 25  # Few suffice on a table of one block, or without weights to learn.
+_MORE_STEPS = 0.4  # For each further part, as a share.
 _RATE, _MOMENTUM, _MEMORY = 0.3, 0.7, 0.9  # Adam's step, and how long it remembers the slopes and their squares.
 _STEPS_BETWEEN_MAPS = 8  # Neighbours are found by a kernel that is at most so old.
 _LOSS_MEMORY = 0.75
 _MOST_CHECKED = 2048  # Rows.
 # The priors' precisions. That of the weights grows with the groups for each row: few rows cannot tell many apart.
-_WEIGHT_PULL, _PULL_PER_GROUP, _WARP_PULL, _SIZE_PULL = 0.4, 60, 4, 0.3
+_WEIGHT_PULL, _PULL_PER_GROUP, _WARP_PULL, _SIZE_PULL = 0.1, 60, 4, 2.0
 
 # For the generator, the step's number and today's logarithms: the rows of one block.
 Draw = Callable[[np.random.Generator, int, Logs], np.ndarray]
@@ -46,7 +47,7 @@ def learn(
     """The result does not depend on `n_threads`. BLAS is to be serial."""
     random, is_one_block = np.random.default_rng(seed), len(family.examples) <= BLOCK_ROWS
     is_quick = is_one_block or not family.recipe.learns_weights
-    steps = steps or (_FEW_STEPS if is_quick else _STEPS) * family.recipe.parts
+    steps = steps or round((_FEW_STEPS if is_quick else _STEPS) * (1 + _MORE_STEPS * (family.recipe.parts - 1)))
     draw, (rates, pulls) = draw or _Blocks(family, steps), _rates_and_pulls(family)
     vector, mean, mean_square, total = np.zeros((4, family.size))
     logs, usual = family.named(vector), None

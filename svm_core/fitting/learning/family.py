@@ -14,7 +14,7 @@ from svm_core.fitting.learning.symmetric import add_products
 from svm_core.kernels.embedding import Embedding
 
 # Where learning starts, beside a joint kernel of size 1: gamma × the rows' variance; the additive part's; the noise.
-_FIRST_SPREAD, _FIRST_ADDITIVE, _FIRST_NOISE = 0.5, 0.3, 0.5
+_FIRST_SPREAD, _FIRST_ADDITIVE, _FIRST_NOISE = 1.0, 0.5, 0.5
 _LEAST_NOISE = 1e-3
 _MOST_SAMPLED = 4096  # Rows, for quantiles and variances.
 
