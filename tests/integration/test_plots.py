@@ -98,7 +98,7 @@ def test_the_command_draws_from_a_model_file_with_or_without_rows(tmp_path):
     (tmp_path / "examples").symlink_to(EXAMPLES)
     assert run(re.search(r"```sh\n(.*?)```", MANUAL, re.DOTALL)[1]).returncode == 0
     assert (tmp_path / "boundary.png").read_bytes().startswith(b"\x89PNG")
-    assert "The best is framed" in (tmp_path / "search.svg").read_text()
+    assert "The best is coloured" in (tmp_path / "search.svg").read_text()
 
     assert "only the support vectors" in run("svm plot fruit.svm boundary -o alone.svg").stderr
     assert "svm plot MODEL roc DATA" in run("svm plot fruit.svm roc -o roc.svg").stderr
