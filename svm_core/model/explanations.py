@@ -16,7 +16,7 @@ from svm_core.features import Features
 from svm_core.features.categories import Categories
 from svm_core.features.text import shown
 from svm_core.model.machines import Machines
-from svm_core.model.regions import RegionalMachines, points_of
+from svm_core.model.regions import RegionalMachines
 from svm_core.model.results import Explanation
 from svm_core.model.summary import TopFeature
 from svm_core.tasks.outcome import Outcome
@@ -113,7 +113,7 @@ def _by_local_vectors(
     machines: RegionalMachines, rows: np.ndarray, labels: Sequence[Any], matrix: Matrix, mixes: Any, top: int
 ) -> Iterator[Parts]:
     """Only the vectors of a row's own region have a part in its value."""
-    points = points_of(machines.kernel, matrix)
+    points = machines.points(matrix)
     for at, (number, mix) in enumerate(zip(machines.partition.regions_of(points).tolist(), mixes, strict=True)):
         if (region := machines.region(number)) is None:
             yield []

@@ -1,6 +1,7 @@
 """Machines whose value at a row is a trend plus the local SVM of the row's region."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,13 +10,17 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.data.matrix import Matrix
+from svm_core.kernels.embedding import BasisMap
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
-from svm_core.model.machines import Machines
+from svm_core.model.machines import Finish, Machines
 from svm_core.model.partition import Partition
 from svm_core.model.trend import Trend, for_machines
 
 _WORK_OF_SHAPE = 16  # Multiply-adds that a kernel value takes beside its distance.
+# The regions that are kept ready to predict hold at most so many non-zeros, and each takes about so many bytes.
+_MOST_READY, _READY_BYTES = 6_000_000, 48
+_SORTED_RUN, _SPARSE_SHARE = 1 << 14, 0.25
 
 
 class Region(NamedTuple):
@@ -26,9 +31,9 @@ class Region(NamedTuple):
     vectors: np.ndarray  # Likewise.
 
 
-def points_of(kernel: Kernel, rows: Matrix) -> Matrix:
-    """What the named kernel sees."""
-    return kernel.embedding.joint_points(rows) if kernel.embedding else rows
+def embedder(kernel: Kernel) -> Callable[[Matrix], Matrix]:
+    """From rows to the points that the named kernel sees."""
+    return BasisMap(kernel.embedding.curves, kernel.embedding.joint) if kernel.embedding else lambda rows: rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +53,34 @@ class RegionalMachines(Machines):
         local = 2 * (_WORK_OF_SHAPE + entries + 1) * self.coefficients.nnz / len(self.partition)
         return int(local + self.partition.planes.shape[1]) + 2 * len(self.b) + self._work_to_couple
 
+    @cached_property
+    def points(self) -> Callable[[Matrix], Matrix]:
+        return embedder(self.kernel)
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory they take once they have predicted, beside the vectors."""
+        stored = 28 * self.coefficients.nnz + self.local_b.nbytes + self.partition.planes.nbytes
+        return int(stored + _READY_BYTES * min(_MOST_READY, 2 * self.vectors.size))
+
+    def _map_values(
+        self, finish: Finish, rows: Matrix, n_threads: int, first_row: int, joins: bool
+    ) -> list[np.ndarray]:
+        """Many rows are taken in the order of their regions, so that each span meets only a few of those."""
+        if rows.shape[0] <= _SORTED_RUN:
+            return super()._map_values(finish, rows, n_threads, first_row, joins)
+        starts = range(_SORTED_RUN, rows.shape[0], _SORTED_RUN)
+        regions = [self.partition.regions_of(self.points(rows[at : at + _SORTED_RUN])) for at in (0, *starts)]
+        order = np.argsort(np.concatenate(regions), kind="stable")
+        results, places = super()._map_values(finish, rows[order], n_threads, first_row, joins), np.argsort(order)
+        return [each[places] for each in results]
+
     @property
     def _has_runs(self) -> bool:
         return False
 
     def sums(self, rows: Matrix) -> np.ndarray:
-        points = points_of(self.kernel, rows)
+        points = self.points(rows)
         return self._sums_in(self.partition.regions_of(points), rows, points).T
 
     def local_values(self, rows: Matrix, places: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -62,7 +89,7 @@ class RegionalMachines(Machines):
         for region, entries in _groups(regions):
             distinct, which = np.unique(places[entries], return_inverse=True)
             own = rows[distinct]
-            sums = self._sums_in(np.full(len(distinct), region), own, points_of(self.kernel, own))
+            sums = self._sums_in(np.full(len(distinct), region), own, self.points(own))
             found[entries] = sums[which, numbers[entries]]
         return np.asarray(found + self.b[numbers])
 
@@ -78,14 +105,14 @@ class RegionalMachines(Machines):
         return np.asarray(values)
 
     def region(self, number: int) -> Region | None:
-        """None if it has no support vector. It is made when it is first asked for."""
-        if number not in self._made:
-            self._made[number] = self._make(number)
-        return self._made[number]
+        """None if it has no support vector. It is made when it is asked for, and kept if there is room."""
+        if (region := self._ready.get(number)) is None and (region := self._make(number)):
+            self._ready.add(number, region)
+        return region
 
     @cached_property
-    def _made(self) -> dict[int, Region | None]:
-        return {}
+    def _ready(self) -> "_Ready":
+        return _Ready()
 
     @cached_property
     def _by_local_svm(self) -> Any:
@@ -100,12 +127,28 @@ class RegionalMachines(Machines):
         vectors, places = np.unique(columns.indices[entries], return_inverse=True)
         layout = columns.data[entries], places.astype(np.int32), np.unique(starts - starts[0]).astype(np.int32)
         coefficients = sparse.csc_array(layout, (len(vectors), len(numbers))).tocsr()
-        kernel, points = replace(self.kernel, embedding=None), points_of(self.kernel, self.vectors[vectors])
+        kernel, points = replace(self.kernel, embedding=None), self.points(self.vectors[vectors])
         centre = choose_centre(kernel, points, np.arange(len(vectors)))
+        if isinstance(points, np.ndarray) and np.count_nonzero(points) < _SPARSE_SHARE * points.size:
+            points = sparse.csr_array(points)
         machines = Machines(
             kernel, centre, points, coefficients, np.zeros(len(numbers)), np.full((len(numbers), 2), -1)
         )
         return Region(machines, numbers, vectors)
+
+
+class _Ready(dict[int, Region]):
+    """The oldest make room."""
+
+    def __init__(self) -> None:
+        self._size, self._changing = 0, threading.Lock()
+
+    def add(self, number: int, region: Region) -> None:
+        with self._changing:
+            if self.setdefault(number, region) is region:
+                self._size += region.machines.vectors.size
+            while self._size > _MOST_READY and len(self) > 1:
+                self._size -= self.pop(next(iter(self))).machines.vectors.size
 
 
 def _groups(regions: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:

@@ -18,6 +18,7 @@ from svm_core.model import explanations as explain
 from svm_core.model.effects import Effects
 from svm_core.model.machines import Machines
 from svm_core.model.notices import drift_notices, guess_notices
+from svm_core.model.regions import RegionalMachines
 from svm_core.model.results import ColumnEffects, Explanation, Prediction
 from svm_core.model.summary import MOST_MACHINES, Summary, TraceStep
 from svm_core.solvers.certificate import TRACE
@@ -88,7 +89,9 @@ class TrainedModel:
         per_feature = 64 + 8 * len(machines.b) * linear
         per_coefficient = 16 if len(machines.b) <= MOST_MACHINES else 28  # Many machines keep them in two orders.
         stored = 32 * machines.vectors.size + per_coefficient * machines.coefficients.nnz + 40 * len(machines.b)
-        if embedding := machines.kernel.embedding:  # Its maps, the embedded vectors, and the collapsed additive part.
+        if isinstance(machines, RegionalMachines):
+            stored = 16 * machines.vectors.size + machines.nbytes
+        elif embedding := machines.kernel.embedding:  # Its maps, the embedded vectors, and the collapsed additive part.
             size, n_vectors = embedding.joint.shape[0], machines.vectors.shape[0]
             stored += 32 * (embedding.joint.nnz + embedding.additive.nnz + size)
             stored += 24 * machines.vectors.size * len(embedding.shares)

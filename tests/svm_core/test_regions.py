@@ -17,6 +17,7 @@ from svm_core.fitting.regions.solving import Solver
 from svm_core.fitting.regions.trend import fit_trend
 from svm_core.formats import native
 from svm_core.formats.libsvm import exporting
+from svm_core.model import regions
 from svm_core.model.support_vectors import support_page
 from svm_core.runtime.progress import Monitor
 from svm_core.selection import train
@@ -242,6 +243,14 @@ def test_it_can_be_cancelled_between_regions():
 @pytest.fixture(scope="module")
 def model():
     return fit(*waves(200, 3), additive=True, **PLAIN)
+
+
+def test_a_long_batch_is_answered_in_its_own_order_with_room_for_one_region(model, monkeypatch):
+    new, loaded = waves(300, 3, seed=1)[0], native.loads(native.dumps(model))
+    expected = np.concatenate([decide(model, row[None]) for row in new])
+    monkeypatch.setattr(regions, "_SORTED_RUN", 64)
+    monkeypatch.setattr(regions, "_MOST_READY", 1)
+    assert decide(loaded, new) == pytest.approx(expected, abs=1e-9)
 
 
 def test_the_file_keeps_the_answers(model):

@@ -15,6 +15,7 @@ from svm_core.model.machines import Machines
 from svm_core.runtime.progress import Monitor
 
 _ENOUGH = 2000  # Held-out rows of each class. A long table has them in its first fold.
+_DIGITS = 9
 _RUN_CELLS, _RUN_ROWS = 1 << 22, 1 << 17
 
 
@@ -48,7 +49,8 @@ class Folds(NamedTuple):
         numbers, values, is_positive, weights = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(numbers, kind="stable")
         starts = np.append(0, np.bincount(numbers).cumsum())
-        return fit_sigmoids(values[order], is_positive[order], weights[order], starts)
+        # Values that differ only by rounding must not earn a slope.
+        return fit_sigmoids(values[order].round(_DIGITS), is_positive[order], weights[order], starts)
 
 
 def own_values(

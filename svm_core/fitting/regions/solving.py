@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svm_core.data.matrix import Matrix
 from svm_core.fitting.bundles import Bundle, Bundler, by_vector, joined
 from svm_core.fitting.learning.wild_targets import tamed
 from svm_core.fitting.problem import Problem
@@ -15,7 +16,7 @@ from svm_core.fitting.regions.dividing import Division, divide
 from svm_core.fitting.regions.local import LocalFit, LocalRows, Terms, fit_region
 from svm_core.fitting.regions.trend import TrendFit, fit_trend
 from svm_core.kernels.formulas import Kernel
-from svm_core.model.regions import RegionalMachines, points_of
+from svm_core.model.regions import RegionalMachines, embedder
 from svm_core.model.trend import Trend
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
@@ -24,6 +25,8 @@ from svm_core.tasks.regression import DEFAULT_EPSILON
 
 # `Workers.map`, which lies in a higher layer.
 Spread = Callable[[Callable[..., Any], tuple[object, ...], Sequence[Any], Monitor, Callable[[int, Any], None]], None]
+
+_RUN_ROWS = 1 << 13
 
 
 class Solved(NamedTuple):
@@ -67,9 +70,8 @@ class Solver:
         return fit_trend(basis, matrix, rows, outputs, weighted, None if n_classes else epsilon, tol, monitor)
 
     def division(self, kernel: Kernel, weights: np.ndarray, count: int, overlap: float, monitor: Monitor) -> Division:
-        places = np.flatnonzero(weights)
-        points = points_of(kernel, self.problem.matrix[self.distinct.rows[places]])
-        partition, members = divide(points, count, overlap, monitor)
+        places = np.flatnonzero(weights).astype(np.int32)
+        partition, members = divide(self._points(kernel, self.distinct.rows[places]), count, overlap, monitor)
         return Division(partition, [places[own] for own in members])
 
     def solve(
@@ -102,6 +104,15 @@ class Solver:
         )
         return Solved(machines, reports, support, at_bound)
 
+    def _points(self, kernel: Kernel, rows: np.ndarray) -> Matrix:
+        matrix, embed = self.problem.matrix, embedder(kernel)
+        if not (kernel.embedding and isinstance(matrix, np.ndarray)):
+            return embed(matrix[rows])
+        points = np.empty((len(rows), kernel.embedding.joint.shape[1]))
+        for start in range(0, len(rows), _RUN_ROWS):  # All at once would take one more copy of the table.
+            points[start : start + _RUN_ROWS] = embed(matrix[rows[start : start + _RUN_ROWS]])
+        return points
+
     def _bundles(
         self,
         kernel: Kernel,
@@ -113,6 +124,7 @@ class Solver:
     ) -> list[Bundle]:
         """One for each region, whose task gets only that region's rows."""
         bundler, bundles, classes = Bundler(self.problem, params), list[Bundle](), self.problem.targets.classes
+        embed = embedder(kernel)
 
         def places_of(region: int) -> np.ndarray:
             return np.asarray(members[region][weights[members[region]] > 0])
@@ -121,7 +133,7 @@ class Solver:
             rows = self.problem.matrix[self.distinct.rows[places := places_of(region)]]
             offsets = trend.values(rows) if trend else np.zeros((len(places), 1))
             costs = float(params.C) * self.class_weights(places)
-            return LocalRows(points_of(kernel, rows), self.distinct.targets[places], weights[places], costs, offsets)
+            return LocalRows(embed(rows), self.distinct.targets[places], weights[places], costs, offsets)
 
         def receive(region: int, found: LocalFit) -> None:
             alphas, count = found.alphas._replace(rows=places_of(region)[found.alphas.rows]), len(found.reports)

@@ -23,7 +23,7 @@ from svm_core.solvers.certificate import CERTAIN, Solution, Status, conclude
 from svm_core.solvers.dual import c_svc, epsilon_svr, with_squared_slack
 from svm_core.solvers.linear.rows import add_rows, add_squares, outputs
 
-_RUN_CELLS, _MOST_KEPT = 1 << 20, 20_000_000  # Of the matrix in a run of rows; and of the basis between passes.
+_RUN_CELLS, _MOST_KEPT = 1 << 20, 12_000_000  # Of the matrix in a run of rows; and of the basis between passes.
 _MOST_PASSES = 300
 _ROUNDING = 1e-11  # Of a sum over the rows, as a share of its terms' size.
 _NO_SPACE = np.empty((2, 1, 1))  # Only dense rows would need it.
