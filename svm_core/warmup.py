@@ -15,6 +15,7 @@ from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.precision import for_training
 from svm_core.kernels.stored import StoredMatrix
 from svm_core.model.machines import Machines
+from svm_core.model.partition import Partition
 from svm_core.params import Params
 from svm_core.selection import train
 from svm_core.tasks import TASKS
@@ -32,6 +33,7 @@ def warm_up_prediction() -> None:
     learned = Machines(_learned_kernel(), np.zeros(_NARROW), _rows(3, _NARROW), each, np.zeros(3), sides)
     for rows in (_rows(1, _NARROW), sparse.csr_array(_rows(1, _NARROW))):
         learned.predict(rows, TASKS["classification"])
+    Partition(np.zeros((1, _NARROW + 1)), np.array([[~0, ~1]])).regions_of(_rows(1, _NARROW))
     sides = np.column_stack(np.triu_indices(_MANY_CLASSES, 1))
     b, sigmoids, each = np.zeros(len(sides)), np.ones(sides.shape), sparse.eye_array(3, len(sides), format="csr")
     machines = Machines(Kernel("rbf"), np.zeros(_NARROW), _rows(3, _NARROW), each, b, sides, sigmoids)
@@ -54,7 +56,7 @@ def warm_up() -> None:
     fit(20, 600, kernel="linear", solver="newton")
     fit(20, _NARROW, kernel="linear")
     fit(20, _NARROW, kernel="auto")
-    fit(40, _NARROW, regions=2)
+    fit(40, _NARROW, kernel="auto", regions=2, additive=True)
     _warm_up_embedding()
     warm_up_prediction()
 

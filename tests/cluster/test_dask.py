@@ -99,6 +99,7 @@ def is_arrival(key, step):
         pytest.param({"n_classes": 3}, "svm-fit-piece", id="few-pairs"),
         pytest.param({"probability": True}, "svm-fit-piece", id="calibration"),
         pytest.param({"n_classes": 3, "search": GRID, "probability": True}, "svm-fit-piece", id="all"),
+        pytest.param({"n_rows": 6000, "regions": 12, "additive": True}, "svm-fit-region", id="regions"),
     ],
 )
 def test_both_workers_help_to_the_local_model_and_get_the_data_once(cluster, settings, spread):

@@ -1,5 +1,8 @@
 """The learned default with regions, on made-up tables whose best error is known."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -59,3 +62,9 @@ def test_a_table_of_few_distinct_rows_gets_few_regions_and_their_shares_of_each_
     model = fit(rows, labels, **DEFAULT)
     assert model.summary.params.regions == 2
     assert roc_auc_score(truth, decide(model, rows)) > roc_auc_score(truth, chances[*rows.T]) - 0.01
+
+
+def test_the_manuals_example_prints_what_its_comment_says(capsys):
+    [code] = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/regions.md").read_text(), re.DOTALL)
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)

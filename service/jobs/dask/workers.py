@@ -60,7 +60,7 @@ class DaskWorkers:
         receive: Callable[[int, Result], None],
     ) -> None:
         calls = {index: pickle.dumps((function, item)) for index, item in enumerate(items)}
-        reports = [monitor.part(1 / len(items)) for _ in items]
+        reports = [monitor.part(1 / len(items)) for _ in calls]
 
         async def run_what_is_left(session: Session) -> None:
             name, fractions = f"svm-{function.__name__.replace('_', '-')}-{uuid.uuid4().hex}", dict[int, float]()
