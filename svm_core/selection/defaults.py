@@ -33,7 +33,9 @@ def with_defaults(dataset: Dataset, params: Params) -> Params:
     count = count_regions(int(np.count_nonzero(dataset.targets.weights)), len(dataset.classes))
     chosen: dict[str, Any] = {"kernel": "matern", "regions": count if params.kernel_parts == 1 else 1}
     if not _is_one_measurement(dataset):
-        chosen |= {"scale": "robust", "column_weights": "learn", "additive": True}
+        chosen |= {"scale": "robust", "column_weights": "learn"}
+        if not _filled(params, chosen).has_regions:  # Regions try for themselves whether curves help.
+            chosen["additive"] = True
     values = dataset.targets.values[dataset.targets.weights > 0]
     keeps_hinge = "loss" in params.model_fields_set or (dataset.task.continuous and tamed(values) is not values)
     loss = {} if keeps_hinge else {"loss": "squared_hinge"}

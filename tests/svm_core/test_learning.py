@@ -40,13 +40,14 @@ def criterion_by_refitting(family, logs):
     block, count = examples.block(np.arange(len(examples)), np.empty(0, int)), len(examples)
     kernel = plain_kernel(family.embedding(logs, 1.0), examples.matrix) + 1
     kernel += np.diag(family.noise(logs) / examples.weights)
-    targets, loss = block.targets.astype(float), 0.0
+    targets, losses = block.targets.astype(float), np.empty(count)
     for row in range(count):
         others = np.arange(count) != row
         miss = targets[row] - kernel[row, others] @ np.linalg.solve(kernel[others][:, others], targets[others])
-        loss += examples.weights[row] ** 0.5 * np.sum(miss**2 * (miss * block.slack_side[row] >= 0))
+        losses[row] = examples.weights[row] ** 0.5 * np.sum(miss**2 * (miss * block.slack_side[row] >= 0))
     evidence = count * np.log(np.sum(targets * np.linalg.solve(kernel, targets))) + np.linalg.slogdet(kernel)[1]
-    return (0.9 * count * np.log(loss) + 0.1 * evidence) / 2
+    trust = min(1, 3 * losses.mean() ** 2 / np.mean(losses**2)) if examples.has_classes else 1
+    return (0.9 * count * np.log(losses.sum()) + 0.1 * evidence) / 2, trust
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ def test_the_gradient_is_that_of_the_stored_kernel(n_classes, parts, layout):
     gradient, _ = family.gradient(family.named(vector), np.arange(30), None)
     for direction in rng.normal(size=(4, family.size)):
         low, high = (criterion_by_refitting(family, family.named(vector + step * direction)) for step in (-1e-5, 1e-5))
-        assert gradient @ direction == pytest.approx((high - low) / 2e-5, rel=0.01, abs=0.01)
+        assert gradient @ direction == pytest.approx(low[1] * (high[0] - low[0]) / 2e-5, rel=0.01, abs=0.01)
 
 
 def test_useless_columns_cost_far_less_than_with_equal_weights():

@@ -22,6 +22,7 @@ _LEAST_LOSS = 1e-3
 # A block is judged against its own loss and, by this share, the usual one: a block of one class has none of its own.
 _USUAL_SHARE = 0.2
 _LOCAL_SHARES = 0.95, 0.9  # Both of those, where every block is a neighbourhood, and many hold one class.
+_NORMAL_KURTOSIS = 3
 _FREE_INTERCEPT = 1.0  # The variance of b.
 _FARTHEST = 30 * LOG2_E  # Products of smaller kernel values would be subnormal, and slow.
 
@@ -74,12 +75,23 @@ def slopes(
     losses = np.array([np.vdot(counted, misses), np.vdot(alphas, block.targets)], np.float64) + _LEAST_LOSS
     left_out_share, usual_share = _LOCAL_SHARES if is_local else (_LEFT_OUT_SHARE, _USUAL_SHARE)
     scales = losses if usual is None else losses + usual_share * (usual - losses)
-    left_out, fitted = (count * np.array([left_out_share, 1 - left_out_share]) / scales).tolist()
+    trust = (
+        1.0
+        if is_local or not block.slack_side.any()
+        else _trust(np.einsum("ij,ij->i", counted, misses).astype(np.float64))
+    )
+    left_out, fitted = (trust * count * np.array([left_out_share, 1 - left_out_share]) / scales).tolist()
     pulls = counted * left_out / diagonal
     halves = inverse @ pulls + fitted / 2 * alphas
     by_entry = np.hstack([halves, alphas]) @ np.hstack([alphas, halves]).T
     add_products(inverse * np.sqrt(2 * (pulls * misses).sum(axis=1)), -1.0, by_entry)
-    inverse *= 1 - left_out_share
+    inverse *= trust * (1 - left_out_share)
     by_entry -= inverse
     mirror(by_entry)
     return Slopes(by_entry, -0.5 * float(by_entry.diagonal() @ noises), losses)
+
+
+def _trust(losses: np.ndarray) -> float:
+    """Where classes lie well apart, the loss rests on a few misses, which prove little. Normal errors give 1."""
+    effective_rows = float(losses.sum() ** 2 / (losses @ losses + 1e-30))
+    return min(1.0, _NORMAL_KURTOSIS * effective_rows / len(losses))

@@ -28,7 +28,7 @@ _STEPS_BETWEEN_MAPS = 8  # Neighbours are found by a kernel that is at most so o
 _LOSS_MEMORY = 0.75
 _MOST_CHECKED = 2048  # Rows.
 # The priors' precisions. That of the weights grows with the groups for each row: few rows cannot tell many apart.
-_WEIGHT_PULL, _PULL_PER_GROUP, _WARP_PULL, _SIZE_PULL = 0.1, 60, 4, 2.0
+_WEIGHT_PULL, _PULL_PER_GROUP, _WARP_PULL, _SIZE_PULL = 0.1, 60, 4, 1.0
 
 # For the generator, the step's number and today's logarithms: the rows of one block.
 Draw = Callable[[np.random.Generator, int, Logs], np.ndarray]
