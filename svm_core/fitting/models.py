@@ -1,6 +1,7 @@
 """From fitted machines to a model: what it keeps of the training rows, and how well it does on them."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +10,13 @@ from svm_core.data.table import Table
 from svm_core.data.targets import Targets
 from svm_core.dataset import Dataset
 from svm_core.errors import InvalidSetting
-from svm_core.features.pipeline import Encoded
+from svm_core.features.pipeline import Encoded, Features
 from svm_core.fitting.bundles import MOST_TRACED, slowest
 from svm_core.fitting.describe import describe
 from svm_core.fitting.fit import Fit, fitted_values, solver_values
 from svm_core.fitting.runs import outcomes
 from svm_core.model.machines import Machines
+from svm_core.model.summary import Summary
 from svm_core.model.trained import TRACE_WIDTH, Histories, SupportSet, TrainedModel
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
@@ -23,11 +25,20 @@ from svm_core.tasks import TASKS
 from svm_core.tasks.outcome import Outcome
 
 _MOST_WEIGHTS = 50_000_000  # Of a model without support vectors: 400 MB.
+_ROWS_IN_A_RUN = 1 << 17
 
 
-def make_model(
+class Described(NamedTuple):
+    """All that a model is made from, beside its table. The matrix is no longer needed."""
+
+    features: Features
+    fit: Fit
+    summary: Summary
+
+
+def described(
     dataset: Dataset, encoded: Encoded, fit: Fit, params: Params, seconds: float, monitor: Monitor, n_threads: int
-) -> TrainedModel:
+) -> Described:
     # The words of other rows are training data too, and of no use; but for regions, whose borders and trend use them.
     if encoded.features.is_wide and not params.has_regions:
         features, kept = encoded.features.narrowed(fit.machines.vectors)
@@ -37,15 +48,33 @@ def make_model(
             machines = replace(machines, kernel=replace(machines.kernel, embedding=embedding.narrowed(kept)))
         fit = replace(fit, machines=machines)
     predicted = _predict_training_rows(fit, encoded.matrix, dataset.targets, params, monitor, n_threads)
-    summary = describe(dataset, params, encoded, fit, predicted, seconds)
+    return Described(encoded.features, fit, describe(dataset, params, encoded, fit, predicted, seconds))
+
+
+def make_model(dataset: Dataset, parts: Described, params: Params) -> TrainedModel:
+    features, fit, summary = parts
     machines, support = fit.machines, SupportSet.none(len(dataset.schema.used), dataset.targets.values.dtype)
     if params.support_vectors:
-        table, rows = dataset.schema.features_of(dataset.table.take(fit.support)), dataset.table.as_sent(fit.support)
+        table, rows = _used_cells(dataset, fit.support), dataset.table.as_sent(fit.support)
         support = SupportSet(rows, table, dataset.targets.values[fit.support], fit.at_bound)
     else:
         machines = machines.without_vectors()
     trace = _trace(fit, dataset.table)
-    return TrainedModel(summary, encoded.features, machines, support, trace, _histories(fit, params))
+    return TrainedModel(summary, features, machines, support, trace, _histories(fit, params))
+
+
+def _used_cells(dataset: Dataset, rows: np.ndarray) -> Table:
+    """Many rows of numbers are taken in runs, as each run is copied several times."""
+
+    def taken(some: np.ndarray) -> Table:
+        return dataset.schema.features_of(dataset.table.take(some))
+
+    if len(rows) <= _ROWS_IN_A_RUN or not isinstance(first := taken(rows[:1]).cells, np.ndarray):
+        return taken(rows)
+    cells = np.empty((len(rows), first.shape[1]))
+    for start in range(0, len(rows), _ROWS_IN_A_RUN):
+        cells[start : start + _ROWS_IN_A_RUN] = taken(rows[start : start + _ROWS_IN_A_RUN]).cells
+    return Table(cells)
 
 
 def check_size(dataset: Dataset, encoded: Encoded, params: Params) -> None:

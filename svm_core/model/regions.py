@@ -19,7 +19,7 @@ from svm_core.model.trend import Trend, for_machines
 
 _WORK_OF_SHAPE = 16  # Multiply-adds that a kernel value takes beside its distance.
 # The regions that are kept ready to predict hold at most so many non-zeros, and each takes about so many bytes.
-_MOST_READY, _READY_BYTES = 6_000_000, 48
+_MOST_READY, _READY_BYTES = 4_000_000, 48
 _SORTED_RUN, _SPARSE_SHARE = 1 << 14, 0.25
 
 

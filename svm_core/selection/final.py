@@ -10,7 +10,7 @@ import numpy as np
 from svm_core.features.pipeline import Encoded, Features, Oddity
 from svm_core.fitting.calibration import FOLDS
 from svm_core.fitting.fit import Fit, fit_machines
-from svm_core.fitting.models import make_model, predict
+from svm_core.fitting.models import Described, described, make_model, predict
 from svm_core.fitting.multiclass import Classifiers, Parts
 from svm_core.fitting.problem import Layout, Problem, share_to_solve
 from svm_core.fitting.regions.problem import RegionalProblem
@@ -31,7 +31,7 @@ _PIECES_PER_WORKER = 4
 
 def fit_final(rows: SharedRows, params: Params, monitor: Monitor, workers: Workers) -> Final:
     if params.has_regions:
-        return _fit_by_regions(rows, params, monitor, workers)
+        return _with_model(rows, *_fit_by_regions(rows, params, monitor, workers), monitor, _threads_here(workers))
     if len(pieces := _pieces(rows, params, workers.width(monitor))) <= 1:
         return run_one(workers, fit_whole, (rows,), params, monitor)
     started, encoded, parts = time.perf_counter(), rows.encoded(params), Parts()
@@ -52,20 +52,33 @@ def fit_whole(rows: SharedRows, params: Params, monitor: Monitor, n_threads: int
     return _finished(rows, encoded, fit, params, time.perf_counter() - started, monitor, n_threads)
 
 
-def _fit_by_regions(rows: SharedRows, params: Params, monitor: Monitor, workers: Workers) -> Final:
-    """What concerns all the rows is done here, so that a worker is sent only its regions."""
-    started, encoded = time.perf_counter(), rows.encoded(params)
-    n_threads = workers.n_threads if isinstance(workers, Threads) else available_cores()
+def _fit_by_regions(rows: SharedRows, params: Params, monitor: Monitor, workers: Workers) -> tuple[Described, Params]:
+    """What concerns all the rows is done here, so that a worker is sent only its regions.
+
+    The matrix does not outlive this, which leaves room for the model's copy of the support vectors' cells.
+    """
+    started, encoded, n_threads = time.perf_counter(), rows.encoded(params), _threads_here(workers)
+    rows.forget_matrix()
     problem = Problem.of(encoded, grouped_targets(rows.dataset), params, monitor, n_threads)
     fit = RegionalProblem(problem, encoded.features, params, monitor, workers.map, n_threads).fit(params, monitor)
-    params = problem.settled(params)
-    return _finished(rows, encoded, fit, params, time.perf_counter() - started, monitor, n_threads)
+    params, seconds = problem.settled(params), time.perf_counter() - started
+    del problem
+    return described(rows.dataset, encoded, fit, params, seconds, monitor, n_threads), params
+
+
+def _threads_here(workers: Workers) -> int:
+    return workers.n_threads if isinstance(workers, Threads) else available_cores()
 
 
 def _finished(
     rows: SharedRows, encoded: Encoded, fit: Fit, params: Params, seconds: float, monitor: Monitor, n_threads: int
 ) -> Final:
-    model = make_model(rows.dataset, encoded, fit, params, seconds, monitor, n_threads)
+    parts = described(rows.dataset, encoded, fit, params, seconds, monitor, n_threads)
+    return _with_model(rows, parts, params, monitor, n_threads)
+
+
+def _with_model(rows: SharedRows, parts: Described, params: Params, monitor: Monitor, n_threads: int) -> Final:
+    model = make_model(rows.dataset, parts, params)
     if rows.validation is None:
         return model, None
     return model, predict(model.machines, model.features.apply(rows.validation.table), params, monitor, n_threads)

@@ -33,6 +33,10 @@ class SharedRows:
             check_size(self.dataset, self._last[key], params)
             return self._last[key]
 
+    def forget_matrix(self) -> None:
+        with self._encoding:
+            self._last.clear()
+
 
 def feature_settings(params: Params) -> tuple[Any, ...]:
     """Those that a search may vary, and that change the matrix."""

@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 
 from svm_core.data.targets import Targets
 from svm_core.errors import CannotExport, InvalidModelFile, InvalidSetting
+from svm_core.fitting import models
 from svm_core.fitting.regions.basis import Basis
 from svm_core.fitting.regions.dividing import divide
 from svm_core.fitting.regions.local import Terms, fit_region
@@ -251,6 +252,13 @@ def test_a_long_batch_is_answered_in_its_own_order_with_room_for_one_region(mode
     monkeypatch.setattr(regions, "_SORTED_RUN", 64)
     monkeypatch.setattr(regions, "_MOST_READY", 1)
     assert decide(loaded, new) == pytest.approx(expected, abs=1e-9)
+
+
+def test_support_vectors_are_kept_as_they_were_sent_when_they_are_taken_in_runs(monkeypatch):
+    monkeypatch.setattr(models, "_ROWS_IN_A_RUN", 7)
+    rows, labels = waves(100, 2)
+    support = fit(rows, labels, **PLAIN).support
+    assert np.array_equal(support.table.cells, rows[support.rows])
 
 
 def test_the_file_keeps_the_answers(model):
