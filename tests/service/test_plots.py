@@ -136,6 +136,12 @@ def test_every_solver_leaves_a_history_that_ends_at_its_certified_gap(solver):
     assert gaps[0] > 0.01
 
 
+def test_the_best_cell_of_a_grid_is_framed():
+    model, found = trained(X, Y, kernel="rbf", cv=2, search={"C": [1e-9, 1], "gamma": [0.1]})
+    best = model.summary.search["best"]["C"]
+    assert f"The best is framed: C {best:g}, gamma 0.1." in " ".join(words(model, found, "search"))
+
+
 def test_a_long_history_is_thinned_evenly():
     history = History()
     for step in range(10_000):
