@@ -5,44 +5,108 @@ from typing import Self
 from svm_core.errors import SvmError
 
 
-def _error(code: str, status: int) -> type[SvmError]:
-    """A class that is no more than its code and status. It is named for the code, which is how pickle finds it here."""
-    name = code.title().replace("_", "")
-    return type(name, (SvmError,), {"code": code, "status": status, "__module__": __name__})
-
-
 # The request cannot be read, or costs too much.
-InvalidJson = _error("invalid_json", 400)
-InvalidForm = _error("invalid_form", 400)
-NotAcceptable = _error("not_acceptable", 406)
-UploadStalled = _error("upload_stalled", 408)
-ClientGone = _error("client_gone", 408)  # Only the log sees it.
-BodyTooLarge = _error("body_too_large", 413)
-AnswerTooLarge = _error("answer_too_large", 413)
-TooMuchWork = _error("too_much_work", 413)
-MemoryLimitReached = _error("memory_limit_reached", 413)
-IdempotencyKeyReused = _error("idempotency_key_reused", 422)
+class InvalidJson(SvmError):
+    code, status = "invalid_json", 400
+
+
+class InvalidForm(SvmError):
+    code, status = "invalid_form", 400
+
+
+class NotAcceptable(SvmError):
+    code, status = "not_acceptable", 406
+
+
+class UploadStalled(SvmError):
+    code, status = "upload_stalled", 408
+
+
+class ClientGone(SvmError):
+    code, status = "client_gone", 408  # Only the log sees it.
+
+
+class BodyTooLarge(SvmError):
+    code, status = "body_too_large", 413
+
+
+class AnswerTooLarge(SvmError):
+    code, status = "answer_too_large", 413
+
+
+class TooMuchWork(SvmError):
+    code, status = "too_much_work", 413
+
+
+class MemoryLimitReached(SvmError):
+    code, status = "memory_limit_reached", 413
+
+
+class IdempotencyKeyReused(SvmError):
+    code, status = "idempotency_key_reused", 422
+
 
 # It is not allowed.
-KeyRequired = _error("key_required", 401)
-KeyNotAllowed = _error("key_not_allowed", 403)  # The key is good, but for predicting only.
-ForeignHost = _error("foreign_host", 403)
-ForeignOrigin = _error("foreign_origin", 403)
-ReadOnly = _error("read_only", 403)
+class KeyRequired(SvmError):
+    code, status = "key_required", 401
+
+
+class KeyNotAllowed(SvmError):
+    code, status = "key_not_allowed", 403  # The key is good, but for predicting only.
+
+
+class ForeignHost(SvmError):
+    code, status = "foreign_host", 403
+
+
+class ForeignOrigin(SvmError):
+    code, status = "foreign_origin", 403
+
+
+class ReadOnly(SvmError):
+    code, status = "read_only", 403
+
 
 # The model is in no state for it.
-ModelInUse = _error("model_in_use", 409)
-ModelNotReady = _error("model_not_ready", 409)
-ModelDamaged = _error("model_damaged", 409)
-NoTrace = _error("no_trace", 409)
+class ModelInUse(SvmError):
+    code, status = "model_in_use", 409
+
+
+class ModelNotReady(SvmError):
+    code, status = "model_not_ready", 409
+
+
+class ModelDamaged(SvmError):
+    code, status = "model_damaged", 409
+
+
+class NoTrace(SvmError):
+    code, status = "no_trace", 409
+
 
 # It may succeed later.
-QueueFull = _error("queue_full", 429)
-TooManyUploads = _error("too_many_uploads", 429)
-NotServing = _error("not_serving", 503)  # The server is starting or stopping.
-ClusterUnavailable = _error("cluster_unavailable", 503)
-ProcessDied = _error("process_died", 503)
-OutOfMemory = _error("out_of_memory", 503)
+class QueueFull(SvmError):
+    code, status = "queue_full", 429
+
+
+class TooManyUploads(SvmError):
+    code, status = "too_many_uploads", 429
+
+
+class NotServing(SvmError):
+    code, status = "not_serving", 503  # The server is starting or stopping.
+
+
+class ClusterUnavailable(SvmError):
+    code, status = "cluster_unavailable", 503
+
+
+class ProcessDied(SvmError):
+    code, status = "process_died", 503
+
+
+class OutOfMemory(SvmError):
+    code, status = "out_of_memory", 503
 
 
 class AliasNotFound(SvmError):

@@ -5,14 +5,13 @@ from collections.abc import Collection
 from service.errors import ProcessDied
 from service.storage.catalogue.records import Job
 from service.storage.store import Store
-from svm_core.errors import SvmError
 
 # The job itself may be the killer, so it cannot come back for ever. It is less often to blame for a server.
 ATTEMPTS_WHEN_CHILD_DIES = 2
 ATTEMPTS_WHEN_SERVER_DIES = 4
 
 
-def retry_or_fail(store: Store, job: Job, cause: SvmError, attempts: int) -> None:
+def retry_or_fail(store: Store, job: Job, cause: ProcessDied, attempts: int) -> None:
     if job.attempt < attempts:
         store.requeue(job, count_attempt=True)
     else:

@@ -16,7 +16,6 @@ from contextlib import suppress
 from functools import cached_property
 
 from service.errors import ProcessDied
-from svm_core.errors import SvmError
 
 
 class Template:
@@ -85,7 +84,7 @@ class Template:
 TEMPLATE = Template()
 
 
-def death(exit_code: int) -> SvmError:
+def death(exit_code: int) -> ProcessDied:
     if exit_code == -signal.SIGKILL:
         return ProcessDied(
             "The process working on this data was killed (SIGKILL), most likely for want of memory. "

@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from service.errors import MemoryLimitReached, ProcessDied
 from service.jobs.limits import memory
 from service.jobs.limits.budget import PROCESS_BYTES, Allowance
-from svm_core.errors import SvmError
 
 # A process can fill some tens of megabytes in this time.
 LOOK_SECONDS = 0.02
@@ -24,7 +23,7 @@ class MemoryWatch:
         self._idle_bytes = max(memory.resident_bytes(pid), PROCESS_BYTES)
         self._is_busy, self._bytes_before = False, 0
         self._next_look: asyncio.TimerHandle | None = None
-        self._refusal: SvmError | None = None
+        self._refusal: MemoryLimitReached | None = None
 
     @contextmanager
     def holding_to(self, allowance: Allowance | None) -> Iterator[None]:
