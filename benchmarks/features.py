@@ -27,14 +27,16 @@ from svm_core.workflows.options import EvaluateSettings
 
 COLUMNS, WORDS, VOCABULARY = 20, 30, 20_000
 TRAININGS: dict[str, dict[str, Any]] = {
-    "train": {},
-    "cv": {"cv": 5},
+    "learned": {},
+    "train": {"kernel": "rbf"},
+    "cv": {"kernel": "rbf", "cv": 5},
     "search": {"cv": 3, "search": {"C": [1, 10], "gamma": [0.01, 0.05]}},
     "text": {},
 }
 NOTE = (
     "The library gets rows in memory; HTTP and the command get a CSV file, and the command's time includes "
-    "its start. cv has five folds; search is 2 × 2 cells over three. predict and evaluate use train's model."
+    "its start. learned is the default kernel; train, cv (five folds) and search (2 × 2 cells, three folds) use rbf. "
+    "predict and evaluate use train's model."
 )
 
 
@@ -110,7 +112,8 @@ def _command(sample: Sample) -> dict[str, float]:
 
 
 def _as_text(feature: str) -> dict[str, str]:
-    return {"target": "label"} | {name: json.dumps(value) for name, value in TRAININGS[feature].items()}
+    settings = TRAININGS[feature] | {"target": "label"}
+    return {name: value if isinstance(value, str) else json.dumps(value) for name, value in settings.items()}
 
 
 def _texts(labels: Array) -> list[str]:

@@ -46,7 +46,7 @@ def cycle_rows(run: Run, *, cycles: int, at_most: float) -> list[Row]:
         def cycle(_: int) -> None:
             if time.perf_counter() - start > PATIENCE:
                 raise Failed(f"{cycles:,} cycles take more than {PATIENCE} seconds.")
-            model_id = server.train(json={"features": rows, "labels": split.y_train.tolist()})
+            model_id = server.train(json={"features": rows, "labels": split.y_train.tolist(), "kernel": "rbf"})
             server.ask("POST", "/predict", json={"model_id": model_id, "features": rows[:5]})
             server.ask("DELETE", f"/models/{model_id}")
 

@@ -28,7 +28,7 @@ _GAMMA_FACTORS = [1 / 16, 1 / 4, 1, 4, 16]
 _LEARNED_C_FACTORS = [1 / 8, 1 / 3, 3, 8]
 _QUICK_ROWS = 256  # On so few, every step is taken even without a budget.
 # In fits of the default on all rows: a fold, beside others; and a further part of the kernel.
-_COST_OF_A_FOLD, _COST_OF_A_PART = 0.6, 1.2
+_COST_OF_A_FOLD, _COST_OF_A_PART = 0.7, 0.7
 _SHARE_OF_A_STEP = 0.4  # Of the progress that is left, since the number of steps is not known ahead.
 
 
