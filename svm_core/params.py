@@ -1,7 +1,7 @@
 """The settings that define a model: one source for the JSON schema, validation and the docs."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
@@ -223,96 +223,100 @@ class Params(BaseModel):
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
-        classifies, uses_nu = self.task == "classification", self.effective_nu is not None
-        conflicts = {
-            "Give gamma or sigma, not both.": self.sigma is not None and self.gamma != "scale",
-            "epsilon is a setting of regression. Remove it, or set task to 'regression'.": (
-                self.epsilon is not None and self.task != "regression"
-            ),
-            "Give nu or epsilon, not both: nu sets the tube's width.": uses_nu and self.epsilon is not None,
-            "C has no effect where nu sets the margin (nu classification, and novelty). Remove C.": (
-                uses_nu and self.task != "regression" and self.C != 1
-            ),
-            "C 'inf', the hard margin, is for classification. Give a number.": self.C == "inf" and not classifies,
-            "loss 'squared_hinge' has no nu formulation. Remove loss.": uses_nu and self.loss != "hinge",
-            "probability is a setting of classification. Remove it.": self.probability and not classifies,
-            "class_weight is a setting of classification. Use sample_weight.": (
-                self.class_weight is not None and not classifies
-            ),
-            "degree is the k-mer length of the spectrum kernel. Give at least 1.": (
-                self.kernel == "spectrum" and self.degree < 1
-            ),
-            "The spectrum kernel has no columns to scale. Remove scale.": (
-                self.kernel == "spectrum" and self.scale not in ("auto", "none")
-            ),
-            f"scale {self.scale!r} makes negative values, which the {self.kernel} kernel cannot take. Use 'maxabs'.": (
-                self.kernel in NON_NEGATIVE_KERNELS and self.scale.startswith(("standard", "robust"))
-            ),
-            "scale_target is a setting of regression. Remove it.": self.scale_target and self.task != "regression",
-            "target_scale is a setting of regression. Remove it, or set task to 'regression'.": (
-                self.target_scale == "log" and self.task != "regression"
-            ),
-            "The spectrum kernel has no columns to weigh or to give curves. Remove column_weights and additive.": (
-                self.kernel == "spectrum" and (self.column_weights not in ("auto", "equal") or self.additive is True)
-            ),
-            "column_weights 'learn' and additive need labels to learn from, and novelty has none. Remove them.": (
-                self.task == "novelty" and (self.column_weights == "learn" or self.additive is True)
-            ),
-            "support_vectors false stores only one w and b, which cannot hold additive curves or regions. "
-            "Remove support_vectors, or additive and regions.": (
-                not self.support_vectors and (self.additive is True or self.has_regions)
-            ),
-            "regions is for classification and regression with a finite C, not for nu, novelty or a hard margin. "
-            "Remove regions.": self.has_regions and (uses_nu or self.C == "inf"),
-            f"regions needs a kernel of distances, not {self.kernel}. Use 'matern' or 'rbf', or remove regions.": (
-                self.has_regions and self.kernel not in ("auto", *DISTANCE_KERNELS)
-            ),
-            f"solver {self.solver!r} does not train regions. Remove solver, or regions.": (
-                self.has_regions and self.solver not in ("auto", "smo")
-            ),
-            "kernel_parts sums learned kernels of distances, in one region. Use 'matern' or 'rbf', or remove it.": (
-                self.kernel_parts > 1
-                and (self.kernel not in ("auto", "matern", "rbf") or self.has_regions or self.task == "novelty")
-            ),
-            "column_weights, additive and kernel_parts need solver 'smo' and the support vectors. Remove one side.": (
-                (self.column_weights not in ("auto", "equal") or self.additive is True or self.kernel_parts > 1)
-                and (self.solver == "newton" or not self.support_vectors)
-            ),
-            "time_budget is for search 'auto'. Set that, or use time_limit to bound any training.": (
-                self.time_budget is not None and self.search != "auto"
-            ),
-            f"support_vectors false stores only w and b, which the {self.kernel} kernel does not have. "
-            "Set kernel to 'linear', or remove support_vectors.": (
-                not self.support_vectors and self.kernel not in ("auto", "linear", "spectrum")
-            ),
-            "support_vectors false needs the linear kernel, but gamma, sigma and novelty pick rbf. "
-            "Set kernel to 'linear', or remove support_vectors.": (
-                not self.support_vectors and self.kernel == "auto" and self.asks_for_rbf
-            ),
-            f"solver {self.solver!r} does not take {self.formulation} with the {self.kernel} kernel. Use 'smo'.": (
-                not self.suits(self.solver)
-            ),
-            "positive_class and threshold are settings of classification. Remove them.": (
-                (self.positive_class is not None or self.threshold is not None) and not classifies
-            ),
-            'threshold takes one goal, such as {"recall": 0.8}.': (
-                isinstance(self.threshold, dict) and len(self.threshold) != 1
-            ),
-            "Give cv or a validation share, not both.": bool(self.cv) and isinstance(self.validation, float),
-            "Give group_by or order_by, not both.": bool(self.group_by and self.order_by),
-            "search needs labels to score on, and novelty has none. Remove search.": (
-                bool(self.search) and self.task == "novelty"
-            ),
-            f"metric {self.metric!r} does not measure {self.task}. Choose another, or remove metric.": (
-                self.metric != "auto" and (self.metric in get_args(RegressionMetric)) != (self.task == "regression")
-            ),
-        }
         if isinstance(self.threshold, float):
             check_threshold(self.threshold, self.probability)
-        for message, conflict in conflicts.items():
-            if conflict:
-                raise ValueError(message)
+        if conflict := next(self._conflicts(), None):
+            raise ValueError(conflict)
         return self
+
+    def _conflicts(self) -> Iterator[str]:
+        classifies, regresses = self.task == "classification", self.task == "regression"
+        uses_nu = self.effective_nu is not None
+        shapes_columns = self.column_weights not in ("auto", "equal") or self.additive is True
+
+        if self.sigma is not None and self.gamma != "scale":
+            yield "Give gamma or sigma, not both."
+        if self.epsilon is not None and not regresses:
+            yield "epsilon is a setting of regression. Remove it, or set task to 'regression'."
+        if uses_nu and self.epsilon is not None:
+            yield "Give nu or epsilon, not both: nu sets the tube's width."
+        if uses_nu and not regresses and self.C != 1:
+            yield "C has no effect where nu sets the margin (nu classification, and novelty). Remove C."
+        if self.C == "inf" and not classifies:
+            yield "C 'inf', the hard margin, is for classification. Give a number."
+        if uses_nu and self.loss != "hinge":
+            yield "loss 'squared_hinge' has no nu formulation. Remove loss."
+        if self.probability and not classifies:
+            yield "probability is a setting of classification. Remove it."
+        if self.class_weight is not None and not classifies:
+            yield "class_weight is a setting of classification. Use sample_weight."
+
+        if self.kernel == "spectrum" and self.degree < 1:
+            yield "degree is the k-mer length of the spectrum kernel. Give at least 1."
+        if self.kernel == "spectrum" and self.scale not in ("auto", "none"):
+            yield "The spectrum kernel has no columns to scale. Remove scale."
+        if self.kernel in NON_NEGATIVE_KERNELS and self.scale.startswith(("standard", "robust")):
+            yield (
+                f"scale {self.scale!r} makes negative values, which the {self.kernel} kernel cannot take. Use 'maxabs'."
+            )
+        if self.scale_target and not regresses:
+            yield "scale_target is a setting of regression. Remove it."
+        if self.target_scale == "log" and not regresses:
+            yield "target_scale is a setting of regression. Remove it, or set task to 'regression'."
+
+        if self.kernel == "spectrum" and shapes_columns:
+            yield "The spectrum kernel has no columns to weigh or to give curves. Remove column_weights and additive."
+        if self.task == "novelty" and (self.column_weights == "learn" or self.additive is True):
+            yield "column_weights 'learn' and additive need labels to learn from, and novelty has none. Remove them."
+        if not self.support_vectors and (self.additive is True or self.has_regions):
+            yield (
+                "support_vectors false stores only one w and b, which cannot hold additive curves or regions. "
+                "Remove support_vectors, or additive and regions."
+            )
+        if self.has_regions and (uses_nu or self.C == "inf"):
+            yield (
+                "regions is for classification and regression with a finite C, not for nu, novelty or a hard margin. "
+                "Remove regions."
+            )
+        if self.has_regions and self.kernel not in ("auto", *DISTANCE_KERNELS):
+            yield f"regions needs a kernel of distances, not {self.kernel}. Use 'matern' or 'rbf', or remove regions."
+        if self.has_regions and self.solver not in ("auto", "smo"):
+            yield f"solver {self.solver!r} does not train regions. Remove solver, or regions."
+        if self.kernel_parts > 1 and (
+            self.kernel not in ("auto", "matern", "rbf") or self.has_regions or self.task == "novelty"
+        ):
+            yield "kernel_parts sums learned kernels of distances, in one region. Use 'matern' or 'rbf', or remove it."
+        if (shapes_columns or self.kernel_parts > 1) and (self.solver == "newton" or not self.support_vectors):
+            yield (
+                "column_weights, additive and kernel_parts need solver 'smo' and the support vectors. Remove one side."
+            )
+        if self.time_budget is not None and self.search != "auto":
+            yield "time_budget is for search 'auto'. Set that, or use time_limit to bound any training."
+        if not self.support_vectors and self.kernel not in ("auto", "linear", "spectrum"):
+            yield (
+                f"support_vectors false stores only w and b, which the {self.kernel} kernel does not have. "
+                "Set kernel to 'linear', or remove support_vectors."
+            )
+        if not self.support_vectors and self.kernel == "auto" and self.asks_for_rbf:
+            yield (
+                "support_vectors false needs the linear kernel, but gamma, sigma and novelty pick rbf. "
+                "Set kernel to 'linear', or remove support_vectors."
+            )
+        if not self.suits(self.solver):
+            yield f"solver {self.solver!r} does not take {self.formulation} with the {self.kernel} kernel. Use 'smo'."
+
+        if (self.positive_class is not None or self.threshold is not None) and not classifies:
+            yield "positive_class and threshold are settings of classification. Remove them."
+        if isinstance(self.threshold, dict) and len(self.threshold) != 1:
+            yield 'threshold takes one goal, such as {"recall": 0.8}.'
+        if self.cv and isinstance(self.validation, float):
+            yield "Give cv or a validation share, not both."
+        if self.group_by and self.order_by:
+            yield "Give group_by or order_by, not both."
+        if self.search and self.task == "novelty":
+            yield "search needs labels to score on, and novelty has none. Remove search."
+        if self.metric != "auto" and (self.metric in get_args(RegressionMetric)) != regresses:
+            yield f"metric {self.metric!r} does not measure {self.task}. Choose another, or remove metric."
 
     def suits(self, solver: str) -> bool:
         if solver not in SOLVER_SCOPE:
