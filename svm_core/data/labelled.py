@@ -8,6 +8,7 @@ import numpy as np
 
 from svm_core.data.columns import cells
 from svm_core.data.labels import labels_of
+from svm_core.data.names import first_few
 from svm_core.data.table import LARGEST_VALUE, Guess, Table, is_number, objects, spelled
 from svm_core.data.targets import check_weights
 from svm_core.errors import InvalidData
@@ -74,9 +75,9 @@ class LabelledRows:
         return check_weights(_listed_numbers("sample_weight", given, table))
 
     def _left_out(self, rows: np.ndarray) -> Guess:
-        table, first = self.table, rows[:_MOST_QUOTED]
-        unit, numbers = ("row", table.as_sent(first)) if table.lines is None else ("line", np.take(table.lines, first))
-        places = f"{unit}{'s' * (len(rows) > 1)} {', '.join(map(str, numbers))}{', …' * (len(rows) > len(first))}"
+        table = self.table
+        unit, numbers = ("row", table.as_sent(rows)) if table.lines is None else ("line", np.take(table.lines, rows))
+        places = f"{unit}{'s' * (len(rows) > 1)} {first_few(map(str, numbers), _MOST_QUOTED)}"
         detail = "1 row has no label, and was" if len(rows) == 1 else f"{len(rows):,} rows have no label, and were"
         detail += f" left out: {places}."
         written = [] if self.target is None else table.column_at(self.target)[rows].tolist()

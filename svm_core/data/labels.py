@@ -11,6 +11,7 @@ import numpy as np
 from svm_core.data.columns.cells import BOOLEANS, Coded, cell_number, plainly_spaced
 from svm_core.data.columns.marks import is_mark, is_spreadsheet_error
 from svm_core.data.columns.spellings import commonest_spellings, joined_guesses, spelling_key
+from svm_core.data.names import quoted_names
 from svm_core.data.table import MISSING, Guess, Table, objects, spelled
 from svm_core.errors import InvalidData, InvalidSetting
 from svm_core.params import Label, Params
@@ -181,7 +182,7 @@ def _named_class(classes: list[Any], name: Label, setting: str) -> int:
 
 
 def _listed(classes: Sequence[Any]) -> str:
-    return ", ".join(f"{label_text(label)!r:.40}" for label in classes[:20]) + ", …" * (len(classes) > 20)
+    return quoted_names(map(label_text, classes), 20)
 
 
 def _loosely(label: Label) -> str | float:

@@ -1,8 +1,9 @@
-"""When two names of columns are the same, and how to tell them apart."""
+"""Names: when two are the same, how to tell them apart, and how a message lists them."""
 
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 
 
 def folded(name: str) -> str:
@@ -27,3 +28,13 @@ def distinct_names(names: Sequence[str], taken: Iterable[str] = (), *, verbatim:
         used.add(key(name))
         distinct.append(name)
     return tuple(distinct)
+
+
+def first_few(texts: Iterable[str], most: int) -> str:
+    """`a, b, …`"""
+    first = list(islice(texts, most + 1))
+    return ", ".join(first[:most]) + ", …" * (len(first) > most)
+
+
+def quoted_names(names: Iterable[str], most: int = 30) -> str:
+    return first_few((f"{name!r:.40}" for name in names), most)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.data.matrix import Matrix, as_dense
-from svm_core.data.names import folded
+from svm_core.data.names import folded, quoted_names
 from svm_core.errors import InvalidData
 
 # Squares and sums of larger values would overflow.
@@ -96,10 +96,9 @@ class Table:
 
     def position(self, name: str, wanted_by: str = "The request") -> int:
         if (position := self.find(name)) is None:
-            known = ", ".join(f"{self.name(other)!r:.40}" for other in range(min(self.n_columns, 30)))
             raise InvalidData(
                 f"{wanted_by} needs the column {name!r:.60}, which is missing. Add it, or correct the name. "
-                f"The columns are {known}{', …' * (self.n_columns > 30)}."
+                f"The columns are {quoted_names(map(self.name, range(self.n_columns)))}."
             )
         return position
 

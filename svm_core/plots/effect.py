@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from scipy import sparse
 
 from svm_core.data.matrix import Matrix, as_dense, as_matrix
+from svm_core.data.names import quoted_names
 from svm_core.errors import InvalidSetting
 from svm_core.model.trained import TrainedModel
 from svm_core.plots import importance, marks
@@ -60,7 +61,7 @@ def _column(canvas: Canvas) -> int:
     if name is None:
         name = next((one.column for one in importance.ranked(canvas) if one.column in columns), next(iter(columns)))
     if name not in columns:
-        known = ", ".join(f"{one!r:.40}" for one in list(columns)[:30]) + ", …" * (len(columns) > 30)
+        known = quoted_names(columns)
         raise InvalidSetting(f"column is {name!r:.60}, which is no column that this model uses. Choose from {known}.")
     return columns[name]
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svm_core.data.matrix import Matrix, as_dense, as_matrix
+from svm_core.data.names import quoted_names
 from svm_core.errors import InvalidSetting
 from svm_core.model.regions import RegionalMachines
 from svm_core.model.trained import TrainedModel
@@ -126,8 +127,7 @@ def of_columns(model: TrainedModel, sample: Sample, names: list[str | None]) -> 
         if name is None:
             continue
         if name not in numbers:
-            known = ", ".join(f"{one!r:.40}" for one in list(numbers)[:30]) + ", …" * (len(numbers) > 30)
-            remedy = f"Choose from {known}." if known else "It has none, so leave out x and y."
+            remedy = f"Choose from {quoted_names(numbers)}." if numbers else "It has none, so leave out x and y."
             raise InvalidSetting(f"{setting} is {name!r:.60}, which is no column of numbers in this model. {remedy}")
         if axes and name == axes[0].name:
             raise InvalidSetting(f"x and y are both {name!r:.60}. Choose two different columns.")

@@ -10,6 +10,7 @@ import numpy as np
 
 from svm_core.data.columns.schema import Schema
 from svm_core.data.labelled import LabelledRows
+from svm_core.data.names import first_few
 from svm_core.data.table import Guess, spelled
 from svm_core.data.targets import Targets
 from svm_core.errors import InvalidData
@@ -128,6 +129,6 @@ def _kinds_of_novel(rows: LabelledRows, values: np.ndarray) -> list[Guess]:
     novel = np.flatnonzero(values < 0).tolist()
     if len(kinds := list(dict.fromkeys(str(rows.labels[row]) for row in novel))) < 2:
         return []
-    listed = ", ".join(map(spelled, kinds[:_MOST_QUOTED])) + ", …" * (len(kinds) > _MOST_QUOTED)
+    listed = first_few(map(spelled, kinds), _MOST_QUOTED)
     detail = f"The labels {listed} all count as novel. If one means normal, label the rows 1 (normal) and -1 (novel)."
     return [Guess("novel_labels", detail, rows.column, len(novel))]

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 
+from svm_core.data.names import first_few
 from svm_core.data.table import Guess
 
 _FINAL_STOP = re.compile(r"(?<=\w)[.。]$")
@@ -40,8 +41,7 @@ def joined_guesses(usual: Mapping[str, str], counts: Mapping[str, int], column: 
     """One, if any text is not in its `usual` spelling. `counts` has each text's rows."""
     if not (respelt := [text for text, spelling in usual.items() if text != spelling]):
         return []
-    pairs = [f"{text!r:.40} as {usual[text]!r:.40}" for text in respelt[:_MOST_QUOTED]]
-    listed = ", ".join(pairs) + ", …" * (len(respelt) > _MOST_QUOTED)
+    listed = first_few((f"{text!r:.40} as {usual[text]!r:.40}" for text in respelt), _MOST_QUOTED)
     detail = f"Spellings of one value were joined, reading {listed}. To keep them apart, list the column in verbatim."
     return [Guess("joined_spellings", detail, column, sum(map(counts.__getitem__, respelt)))]
 
