@@ -15,8 +15,9 @@ from benchmarks.data import Array, Generated, as_csv
 from benchmarks.measure import clocked, in_child, timed
 from benchmarks.results import Entry, Row
 from benchmarks.servers import SVM, our_server, output_of
+from svm_core.data.json_rows import table_from_rows
 from svm_core.data.readers import Contents
-from svm_core.data.table import Table, table_from_rows
+from svm_core.data.table import Table
 from svm_core.dataset import make_dataset
 from svm_core.model.trained import TrainedModel
 from svm_core.params import Params, parse_settings

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from svm_core.data.json_rows import table_from_rows
 from svm_core.data.readers import Hints, with_spellings
 from svm_core.data.readers.floats import is_widened
-from svm_core.data.table import Table, table_from_rows
+from svm_core.data.table import Table
 from svm_core.features.categories import Categories
 from svm_core.model.trained import TrainedModel
 from svm_core.params import FileOptions

@@ -13,7 +13,7 @@ from sklearn.datasets import make_moons
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
-from svm_core.data.table import table_from_rows
+from svm_core.data.json_rows import table_from_rows
 from svm_core.formats import native
 from svm_core.params import TrainingSettings
 from tests.integration.helpers import EXAMPLES, TINY, endless_job, everything_stored, problem_detail, submit, train

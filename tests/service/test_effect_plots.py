@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from svm_core.data.table import table_from_rows
+from svm_core.data.json_rows import table_from_rows
 from svm_core.plots import effect, kinds, plane
 from svm_core.plots.canvas import Canvas
 from svm_core.plots.kinds import PlotOptions

@@ -10,9 +10,9 @@ import pytest
 from service.errors import AnswerTooLarge, TooMuchWork
 from service.work import bounds
 from service.work.writing import write
+from svm_core.data.json_rows import table_from_rows
 from svm_core.data.names import distinct_names
 from svm_core.data.readers import Contents
-from svm_core.data.table import table_from_rows
 from svm_core.dataset import labelled, make_dataset
 from svm_core.errors import InvalidData
 from svm_core.params import Params

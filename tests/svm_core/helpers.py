@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from svm_core.data.json_rows import table_from_rows
 from svm_core.data.matrix import as_matrix
-from svm_core.data.table import Table, table_from_rows
+from svm_core.data.table import Table
 from svm_core.dataset import make_dataset
 from svm_core.params import Params, TrainingSettings, parse_settings
 from svm_core.selection import train

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
-from svm_core.data.table import Table, table_from_rows
+from svm_core.data.json_rows import table_from_rows
+from svm_core.data.table import Table
 from svm_core.dataset import make_dataset
 from svm_core.errors import InvalidSetting
 from svm_core.features import fit_features

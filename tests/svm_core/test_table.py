@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pytest
 
+from svm_core.data.json_rows import table_from_rows
 from svm_core.data.readers import Hints, read_file
-from svm_core.data.table import Table, table_from_rows
+from svm_core.data.table import Table
 from svm_core.params import FileOptions
 
 NESTED = [{"age": 31, "home": {"city": "Lyon", "at": {"floor": 2}}}, {"age": 40, "home": None}]

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from svm_core.data.json_rows import table_from_rows
 from svm_core.data.readers import Hints, read_file
-from svm_core.data.table import table_from_rows
 from svm_core.dataset import make_dataset, text_columns
 from svm_core.formats import files, native
 from svm_core.model.support_vectors import support_page

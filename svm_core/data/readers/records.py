@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from svm_core.data.json_rows import columns_of, flat_records
 from svm_core.data.readers import limits
 from svm_core.data.readers.contents import Contents
 from svm_core.data.readers.json_frames import frame_of
@@ -15,7 +16,7 @@ from svm_core.data.readers.json_items import batches
 from svm_core.data.readers.numbers import LARGEST_EXACT_INTEGER, are_ordinary
 from svm_core.data.readers.source import Source
 from svm_core.data.readers.typed import WITHIN_RANGE, TypedColumns, Unreadable
-from svm_core.data.table import LARGEST_VALUE, MISSING, columns_of, flat_records, is_number, objects
+from svm_core.data.table import LARGEST_VALUE, MISSING, is_number, objects
 from svm_core.errors import InvalidData
 
 _SHAPES: dict[type, str] = {dict: "a record", list: "a list", str: "a string"}
