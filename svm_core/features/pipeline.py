@@ -27,7 +27,14 @@ MOST_DENSE_FEATURES, DENSE_FEATURES_PER_NUMBER = 256, 4
 MOST_ODD_COLUMNS = 20
 NORMS = {"rbf": 2, "matern": 2, "laplacian": 1, "chi2": 1}  # Of the kernels that measure a distance.
 
-Oddity = tuple[str, str, int]  # A warning's code, its column, and how many rows earn it.
+
+class Oddity(NamedTuple):
+    """Some cells of a column are unlike the training rows. The user hears of them by `check`, and then by column."""
+
+    check: tuple[int, int]  # The encoded column, or -1 for all the numbers; and which of its checks found this.
+    position: int
+    code: str
+    n_rows: int
 
 
 @dataclass(frozen=True)
@@ -73,18 +80,21 @@ class Features:
             check_range(numbers, table, positions[schema.numeric])
             schema, sentinels = with_new_sentinels(schema, numbers, self.scaling.low, self.scaling.high)
             if sentinels:
-                oddities += [("sentinel", schema.name(position), count) for position, count in sentinels.items()]
+                oddities += [Oddity((-1, 0), position, "sentinel", count) for position, count in sentinels.items()]
                 numbers = schema.numbers(table, positions, NORMS.get(self.scaling.kernel))
-            for code, counts in self.scaling.oddities(numbers).items():
-                odd = {schema.numeric[at]: int(counts[at]) for at in np.flatnonzero(counts)[:MOST_ODD_COLUMNS]}
-                oddities += [(code, schema.feature_name(at), odd[at]) for at in odd if schema.used[at] != schema.spare]
+            for check, (code, counts) in enumerate(self.scaling.oddities(numbers).items(), 1):
+                odd = np.flatnonzero(counts)[:MOST_ODD_COLUMNS]
+                by_position = dict(zip(schema.used[schema.numeric[odd]].tolist(), counts[odd].tolist(), strict=True))
+                oddities += [Oddity((-1, check), at, code, n) for at, n in by_position.items() if at != schema.spare]
         parts = [self.scaling.apply(numbers, has_gaps=is_odd)]
         if not self.encoders:
             return parts[0]
         for feature, encoder in self.encoders.items():
             part, counts_by_code = encoder.encode(_source(schema, table, positions, feature))
             parts.append(part)
-            oddities += [(code, schema.feature_name(feature), int(n)) for code, n in counts_by_code.items() if n]
+            for check, (code, count) in enumerate(counts_by_code.items()):
+                if count:
+                    oddities.append(Oddity((feature, check), int(schema.used[feature]), code, int(count)))
         return self._side_by_side(parts)
 
     def narrowed(self, vectors: Matrix) -> tuple["Features", np.ndarray]:

@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from svm_core.data.columns.schema import Schema
 from svm_core.data.table import Guess
 from svm_core.dataset import Dataset
 from svm_core.features.categories import MOST_CATEGORIES
@@ -34,8 +35,8 @@ _LEFT_OUT = {
 }
 
 
-def drift_notices(oddities: Iterable[Oddity]) -> list[Notice]:
-    return _worded(oddities, _AT_PREDICTION)
+def drift_notices(schema: Schema, oddities: Iterable[Oddity]) -> list[Notice]:
+    return _worded(schema, oddities, _AT_PREDICTION)
 
 
 def guess_notices(guesses: Iterable[Guess]) -> list[Notice]:
@@ -50,13 +51,13 @@ def training_notices(dataset: Dataset, oddities: Iterable[Oddity], predicted: np
         for position, why in sorted(schema.unused.items())
         if why in _LEFT_OUT
     ][:MOST_NOTICES]
-    notices += guess_notices(dataset.guesses) + _worded(oddities, _AT_TRAINING)
+    notices += guess_notices(dataset.guesses) + _worded(schema, oddities, _AT_TRAINING)
     if dataset.task.has_classes and not np.ptp(predicted):
         detail = "Every training row is given the same class. Try class_weight 'balanced', or search 'auto'."
         notices.append(Notice("one_class_predicted", detail))
     return notices
 
 
-def _worded(oddities: Iterable[Oddity], details: dict[str, str]) -> list[Notice]:
-    notices = (Notice(code, details[code], column, count) for code, column, count in oddities if code in details)
+def _worded(schema: Schema, oddities: Iterable[Oddity], details: dict[str, str]) -> list[Notice]:
+    notices = (Notice(code, details[code], schema.name(at), n) for _, at, code, n in oddities if code in details)
     return list(islice(notices, MOST_NOTICES))

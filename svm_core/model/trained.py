@@ -114,13 +114,15 @@ class TrainedModel:
         *,
         threshold: float | None = None,
         top: int = 10,
+        oddities: list[Oddity] | None = None,
     ) -> Prediction:
+        """If `oddities` is given, it gathers what is unlike the training rows, and no warning is worded for that."""
         if "probabilities" in include and self.machines.sigmoids is None:
             raise InvalidSetting(
                 "include asks for 'probabilities', but this model has none. Train a classifier with probability true."
             )
-        oddities: list[Oddity] = []
-        matrix = self._matrix(table, oddities)
+        to_word: list[Oddity] = []
+        matrix = self._matrix(table, to_word if oddities is None else oddities)
         outcome = self.outcome_of(matrix, n_threads, threshold, table.first_row)
         if classes := self.summary.classes:
             answer = Prediction(predictions=self.class_array[outcome.predictions].tolist(), classes=classes)
@@ -133,8 +135,8 @@ class TrainedModel:
                 answer[name] = self._column_effects(matrix, outcome, n_threads)
             else:
                 answer[name] = getattr(outcome, name)
-        if oddities or table.guesses:
-            answer["warnings"] = guess_notices(table.guesses) + drift_notices(oddities)
+        if to_word or table.guesses:
+            answer["warnings"] = guess_notices(table.guesses) + drift_notices(self.schema, to_word)
         return answer
 
     def outcome_of(

@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svm_core.data.table import Table
-from svm_core.features.pipeline import DENSE_FEATURES_PER_NUMBER, MOST_DENSE_FEATURES, MOST_ODD_COLUMNS
+from svm_core.features.pipeline import DENSE_FEATURES_PER_NUMBER, MOST_DENSE_FEATURES, MOST_ODD_COLUMNS, Oddity
 from svm_core.model.notices import MOST_NOTICES, drift_notices
 from svm_core.model.trained import TrainedModel
 from svm_core.workflows.answers import Answer
@@ -18,7 +18,6 @@ from svm_core.workflows.answers import Answer
 PIECE_BYTES = 2**27
 # About what each takes while its piece is predicted, copies included.
 ROW_BYTES, FEATURE_BYTES, CLASS_BYTES, CHARACTER_BYTES = 200, 32, 32, 100
-_FIRST_CODES = {"sentinel": 0, "unseen_category": 1, "empty_cells": 2}
 WORDY = ("text", "sequence")
 
 
@@ -41,29 +40,18 @@ class Warnings:
     """Adds up the warnings of a table's pieces, to what the whole table would have been given."""
 
     def __init__(self, model: TrainedModel) -> None:
-        self._schema, self._about_the_file, self._counts = model.schema, list[Any](), Counter[tuple[str, str]]()
+        self._schema, self._about_the_file, self._counts = model.schema, list[Any](), Counter[Oddity]()
 
     def add(self, piece: Answer) -> None:
         self._about_the_file += piece.get("notices", ())
-        for warning in piece.get("warnings", ()):
-            self._counts[warning["code"], warning["column"]] += warning["count"]
+        for oddity in piece["oddities"]:
+            self._counts[oddity._replace(n_rows=0)] += oddity.n_rows
 
     def listed(self) -> list[dict[str, Any]]:
         """A piece names only its first few columns, so only the counts of the first few are whole."""
-        checks = groupby(sorted(self._counts, key=self._place), key=lambda key: self._place(key)[:2])
-        oddities = ((*key, self._counts[key]) for _, keys in checks for key in islice(keys, MOST_ODD_COLUMNS))
-        return (self._about_the_file + drift_notices(oddities))[:MOST_NOTICES]
-
-    def _place(self, key: tuple[str, str]) -> tuple[int, int, int]:
-        """As `Features.apply` reports: the numbers, code by code, and then the other columns, one by one."""
-        code, name = key
-        position = self._positions[name] if self._schema.names else int(name[1:])
-        is_encoded = self._schema.types.get(position) in ("category", *WORDY)
-        return position if is_encoded else -1, _FIRST_CODES.get(code, len(_FIRST_CODES)), position
-
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self._schema.names or ())}
+        totals = sorted(oddity._replace(n_rows=count) for oddity, count in self._counts.items())
+        whole = (one for _, found in groupby(totals, attrgetter("check")) for one in islice(found, MOST_ODD_COLUMNS))
+        return (self._about_the_file + drift_notices(self._schema, whole))[:MOST_NOTICES]
 
 
 def _width(model: TrainedModel, table: Table) -> int:

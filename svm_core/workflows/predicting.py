@@ -9,6 +9,7 @@ from scipy import sparse
 
 from svm_core.data.readers import Hints
 from svm_core.data.table import Table
+from svm_core.features.pipeline import Oddity
 from svm_core.model.notices import guess_notices
 from svm_core.model.trained import TrainedModel
 from svm_core.runtime.progress import Report
@@ -20,7 +21,7 @@ from svm_core.workflows.rows import hints_for
 
 # About what each takes in memory on its way into an answer.
 CELL_BYTES, CONTRIBUTION_BYTES, LETTER_BYTES = 100, 600, 4
-NOT_BY_ROW = ("classes", "warnings", "notices")
+NOT_BY_ROW = ("classes", "oddities", "notices")
 
 
 class Query(NamedTuple):
@@ -86,7 +87,7 @@ def answer_at_once(model: TrainedModel, query: Query, with_scores: bool, n_threa
 
 
 def answer_pieces(model: TrainedModel, query: Query, with_scores: bool, n_threads: int = 1) -> Iterator[Answer]:
-    """An answer for each piece of the rows. A file's first has `notices` too: the warnings about the whole file."""
+    """An answer for each piece. `Warnings` words their `oddities`, and the `notices` that a file's first piece has."""
     options, table, kept = query
     n_cells = query.n_scores(model, with_scores) + len(kept.positions) + 2 * query.n_effects(model)
     n_parts, label_bytes = query.n_contributions(model), LETTER_BYTES * longest_label(model)
@@ -94,7 +95,9 @@ def answer_pieces(model: TrainedModel, query: Query, with_scores: bool, n_thread
     gives_lines = table.lines is not None and any(guess.code == "skipped_rows" for guess in table.guesses)
     extras = query.extras(model, with_scores)
     for rows, piece in pieces(model, replace(table, guesses=()), n_bytes):
-        result: Answer = model.predict(piece, extras, n_threads, threshold=options.threshold, top=options.top)
+        oddities: list[Oddity] = []
+        found = model.predict(piece, extras, n_threads, threshold=options.threshold, top=options.top, oddities=oddities)
+        result: Answer = {**found, "oddities": oddities}
         if gives_lines:
             result = {"predictions": result["predictions"], "line": np.asarray(piece.lines).tolist(), **result}
         if options.keep:
