@@ -451,7 +451,7 @@ def test_any_cells_give_a_model_or_a_refusal(rows, types, kernel, task):
 def test_predicting_imports_no_scikit_learn(model, tmp_path):
     (tmp_path / "model").write_bytes(native.dumps(model))
     code = (
-        "import sys; from svm_core.formats import native; from svm_core.data.table import table_from_rows\n"
+        "import sys; from svm_core.formats import native; from svm_core.data.json_rows import table_from_rows\n"
         "native.loads(open(sys.argv[1], 'rb').read()).predict(table_from_rows([[30, 'cook']]))\n"
         "print('sklearn' in sys.modules)"
     )
