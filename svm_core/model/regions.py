@@ -19,7 +19,8 @@ from svm_core.model.trend import Trend, for_machines
 
 _WORK_OF_SHAPE = 16  # Multiply-adds that a kernel value takes beside its distance.
 # The regions that are kept ready to predict hold at most so many non-zeros, and each takes about so many bytes.
-_MOST_READY, _READY_BYTES = 4_000_000, 48
+_MOST_READY, _READY_BYTES = 32_000_000, 40
+_MOST_FOR_BATCHES, _BATCH = 4_000_000, 64  # So many rows repay making a region again, so they add only up to this.
 _SORTED_RUN, _SPARSE_SHARE = 1 << 14, 0.25
 
 
@@ -99,14 +100,16 @@ class RegionalMachines(Machines):
         if self.trend:
             values += for_machines(self.trend.values(rows), places, self.sides)
         for number, members in _groups(regions):
-            if region := self.region(number):
+            if region := self.region(number, for_batch=len(regions) > _BATCH):
                 cells = members if len(region.numbers) == len(self.b) else (places[members], region.numbers)
                 values[cells] += region.machines.sums(points[members]).T
         return np.asarray(values)
 
-    def region(self, number: int) -> Region | None:
+    def region(self, number: int, *, for_batch: bool = False) -> Region | None:
         """None if it has no support vector. It is made when it is asked for, and kept if there is room."""
-        if (region := self._ready.get(number)) is None and (region := self._make(number)):
+        if region := self._ready.get(number):
+            return region
+        if (region := self._make(number)) and not (for_batch and self._ready.size > _MOST_FOR_BATCHES):
             self._ready.add(number, region)
         return region
 
@@ -141,14 +144,14 @@ class _Ready(dict[int, Region]):
     """The oldest make room."""
 
     def __init__(self) -> None:
-        self._size, self._changing = 0, threading.Lock()
+        self.size, self._changing = 0, threading.Lock()
 
     def add(self, number: int, region: Region) -> None:
         with self._changing:
             if self.setdefault(number, region) is region:
-                self._size += region.machines.vectors.size
-            while self._size > _MOST_READY and len(self) > 1:
-                self._size -= self.pop(next(iter(self))).machines.vectors.size
+                self.size += region.machines.vectors.size
+            while self.size > _MOST_READY and len(self) > 1:
+                self.size -= self.pop(next(iter(self))).machines.vectors.size
 
 
 def _groups(regions: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:

@@ -33,4 +33,5 @@ def for_machines(outputs: np.ndarray, rows: np.ndarray, sides: np.ndarray) -> np
     if outputs.shape[1] == 1:
         return np.asarray(outputs[rows, 0])
     negative, positive = sides.T
-    return np.where(negative < 0, outputs[rows, positive], (outputs[rows, positive] - outputs[rows, negative]) / 2)
+    own = outputs[rows, positive]
+    return np.asarray(np.where(negative < 0, own, (own - outputs[rows, negative]) / 2))

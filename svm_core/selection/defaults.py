@@ -30,9 +30,10 @@ def with_defaults(dataset: Dataset, params: Params) -> Params:
         is_long = params.kernel == "auto" and dataset.table.n_rows > _LONG and not _needs_width(params)
         plain = {"kernel": "linear" if is_long and kernel == "rbf" else kernel, "column_weights": "equal"}
         return _filled(params, plain | {"additive": False, "regions": 1})
-    count = count_regions(int(np.count_nonzero(dataset.targets.weights)), len(dataset.classes))
+    n_rows, is_one_measurement = int(np.count_nonzero(dataset.targets.weights)), _is_one_measurement(dataset)
+    count = count_regions(n_rows, len(dataset.classes), is_one_measurement=is_one_measurement)
     chosen: dict[str, Any] = {"kernel": "matern", "regions": count if params.kernel_parts == 1 else 1}
-    if not _is_one_measurement(dataset):
+    if not is_one_measurement:
         chosen |= {"scale": "robust", "column_weights": "learn"}
         if not _filled(params, chosen).has_regions:  # Regions try for themselves whether curves help.
             chosen["additive"] = True

@@ -19,6 +19,13 @@ DEFAULT = {"kernel": "auto", "scale": "auto"}
 def _short_tables_count_as_long(monkeypatch):
     monkeypatch.setattr(count, "_MOST_IN_ONE", 1000)
     monkeypatch.setattr(count, "_OWN_ROWS", (300, 300))
+    monkeypatch.setattr(count, "_ROWS_PER_CLASS", 100)
+
+
+def test_pixels_and_many_classes_stay_whole_for_longer():
+    assert count.count_regions(30_000, 2) == 100
+    assert count.count_regions(30_000, 2, is_one_measurement=True) == count.count_regions(30_000, 100) == 1
+    assert count.count_regions(120_000, 2, is_one_measurement=True) == 20
 
 
 def days(n_rows, seed):

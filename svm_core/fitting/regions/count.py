@@ -9,16 +9,22 @@ from svm_core.errors import InvalidSetting
 _MOST_IN_ONE = 12_000  # Rows. About here, regions become as accurate as one SVM, and quicker.
 # Larger regions are a little more accurate, and slower. These are for tables of up to, and of over, so many rows.
 _LENGTHS, _OWN_ROWS, _OVERLAPS = (60_000, 240_000), (2200, 1300), (1.0, 0.5)
+# Pixels and embeddings vary in so many directions that any border parts neighbours: the most in one, and in a region.
+_OF_ONE_MEASUREMENT = 100_000, 6000
+# Many classes leave a region few rows of each, and their pairs are small enough for one SVM.
+_ROWS_PER_CLASS, _MOST_FOR_CLASSES, _FEWEST_REGIONS = 200, 20_000, 3
 _MOST_NUMBERS = 20_000_000  # In the regions' planes and their b's.
-_MOST_BY_DEFAULT, _MOST_LOCAL_SVMS = 8000, 1_000_000
+_MOST_BY_DEFAULT, _MOST_LOCAL_SVMS = 8000, 4_000_000
 
 
-def count_regions(n_rows: int, n_classes: int) -> int:
+def count_regions(n_rows: int, n_classes: int, *, is_one_measurement: bool = False) -> int:
     """What `auto` is under the learned default. A regression has no classes."""
-    if n_rows <= _MOST_IN_ONE:
+    most_in_one, own_rows = _OF_ONE_MEASUREMENT if is_one_measurement else (_MOST_IN_ONE, 0)
+    own_rows = max(own_rows, min(_ROWS_PER_CLASS * n_classes, _MOST_FOR_CLASSES))
+    if n_rows <= max(most_in_one, _FEWEST_REGIONS * own_rows):
         return 1
-    most = _MOST_LOCAL_SVMS // max(math.comb(n_classes, 2), 1)
-    return min(math.ceil(n_rows / np.interp(n_rows, _LENGTHS, _OWN_ROWS)), most, _MOST_BY_DEFAULT)
+    count = math.ceil(n_rows / max(own_rows, np.interp(n_rows, _LENGTHS, _OWN_ROWS)))
+    return min(count, _MOST_LOCAL_SVMS // max(math.comb(n_classes, 2), 1), _MOST_BY_DEFAULT)
 
 
 def overlap_for(n_rows: int) -> float:

@@ -23,7 +23,7 @@ class Division(NamedTuple):
 class _Cell(NamedTuple):
     rows: np.ndarray
     outside: np.ndarray  # For each, its squared distances beyond the cell's planes, summed: 0 for the cell's own.
-    count: int  # Of the regions that it is to make.
+    n_regions: int  # That it is to make.
     slot: int  # Of `children`, flattened, that leads to it.
 
 
@@ -35,20 +35,22 @@ def divide(points: Matrix, count: int, overlap: float, monitor: Monitor) -> Divi
     while waiting:
         monitor.check()
         cell, border = waiting.pop(), None
-        if cell.count > 1:
+        if cell.n_regions > 1:
             is_own, along = cell.outside == 0, np.empty(len(cell.rows))
             plane = np.append(_widest(points[sample_of(cell.rows[is_own], _SAMPLE)]), 0.0)
             outputs(flat, cell.rows, plane, along)
-            border = _border(along[is_own], cell.count // 2 / cell.count)
+            border = _border(along[is_own], cell.n_regions // 2 / cell.n_regions)
         if border is None:
             children[cell.slot] = ~len(members)
             members.append(cell.rows)
             continue
         plane[-1], children[cell.slot] = -border, len(planes)
         along -= border
-        n_own, n_below = np.count_nonzero(is_own), np.count_nonzero(is_own & (along < 0))
-        below = min(max(round(cell.count * n_below / n_own), 1, cell.count - n_own + n_below), cell.count - 1, n_below)
-        for side, beyond, regions in (1, -along, cell.count - below), (0, along, below):
+        n_own, n_below = int(is_own.sum()), int((is_own & (along < 0)).sum())
+        # Each side gets its share of the regions: at least one, and no more than it has points.
+        fewest, most = max(1, cell.n_regions - n_own + n_below), min(cell.n_regions - 1, n_below)
+        below = min(max(round(cell.n_regions * n_below / n_own), fewest), most)
+        for side, beyond, regions in (1, -along, cell.n_regions - below), (0, along, below):
             outside = cell.outside + np.maximum(beyond, 0) ** 2
             kept = _nearest(outside, overlap)
             waiting.append(_Cell(cell.rows[kept], outside[kept], regions, 2 * len(planes) + side))
