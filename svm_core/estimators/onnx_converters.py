@@ -13,8 +13,9 @@ from svm_core.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from svm_core.estimators.base import BaseSVM
 from svm_core.estimators.classifiers import BaseSVC
 from svm_core.estimators.spaces import Space
-from svm_core.formats.onnx import exporting
+from svm_core.formats.onnx.classes import probabilities_of, votes
 from svm_core.formats.onnx.graph import Graph
+from svm_core.formats.onnx.machines import machine_values
 
 _OPSET = 13  # The oldest that has `exporting`'s operators as it writes them.
 _CLASSIFIER_OPTIONS = {
@@ -45,7 +46,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         graph.as_numbers(graph.input(f"input{at}", guess_numpy_type(given.type), ["rows", f"width{at}"]))
         for at, given in enumerate(operator.inputs)
     ]
-    values = exporting.machine_values(graph, fitted.machines, graph.Concat(*columns, axis=1))
+    values = machine_values(graph, fitted.machines, graph.Concat(*columns, axis=1))
     if isinstance(model, BaseSVC):
         results = _classified(graph, model, values, container.get_options(model, {"raw_scores": None, "zipmap": True}))
     elif is_regressor(model):
@@ -66,10 +67,10 @@ def _classified(graph: Graph, model: BaseSVC, values: str, options: dict[str, An
     if n_classes == 2:
         scores = graph.Mul(values, [-1.0, 1.0])
     else:
-        scores = exporting.votes(graph, machines, values, n_classes) if machines.pairwise else values
+        scores = votes(graph, machines, values, n_classes) if machines.pairwise else values
     deciding = scores
     if machines.sigmoids is not None:
-        deciding = exporting.probabilities_of(graph, machines, values, n_classes)
+        deciding = probabilities_of(graph, machines, values, n_classes)
     weighted = deciding if machines.class_weights is None else graph.Mul(deciding, machines.class_weights)
     classes = model.classes_.astype(object if isinstance(model.classes_[0], str) else np.int64)
     labels = graph.Gather(classes, graph.ArgMax(weighted, axis=1, keepdims=0))

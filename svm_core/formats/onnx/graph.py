@@ -9,6 +9,7 @@ from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 
 Shape = list[int | str]
 ML_DOMAIN = "ai.onnx.ml"
+ROWS = "rows"  # The name of the dimension that each batch sets.
 
 
 class Graph:

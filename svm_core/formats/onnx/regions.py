@@ -1,18 +1,14 @@
 """A model with regions as ONNX operators. Each row meets only the vectors of its own region."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import sparse
 
 from svm_core.formats.onnx.curves import mapped
 from svm_core.formats.onnx.graph import Graph
-from svm_core.model.machines import Machines
+from svm_core.formats.onnx.machines import machine_values
 from svm_core.model.partition import Partition
 from svm_core.model.regions import Region, RegionalMachines
 from svm_core.model.trend import for_machines
-
-Values = Callable[[Graph, Machines, str], str]  # Of machines without regions.
 
 
 def count_cells(machines: RegionalMachines) -> int:
@@ -23,7 +19,7 @@ def count_cells(machines: RegionalMachines) -> int:
     return int(local + trend + machines.partition.planes.size + 2 * machines.local_b.size)
 
 
-def regional_values(graph: Graph, machines: RegionalMachines, rows: str, values_of: Values) -> str:
+def regional_values(graph: Graph, machines: RegionalMachines, rows: str) -> str:
     """rows × machines."""
     embedding, count = machines.kernel.embedding, len(machines.b)
     points = mapped(graph, embedding.curves, embedding.joint, rows) if embedding else rows
@@ -39,7 +35,7 @@ def regional_values(graph: Graph, machines: RegionalMachines, rows: str, values_
     for number in range(len(machines.partition)):
         if region := machines.region(number):
             places.append(members := graph.Squeeze(graph.NonZero(graph.Equal(regions, number)), [0]))
-            sums.append(_sums(graph, f"region{number}.", region, count, graph.Gather(points, members), values_of))
+            sums.append(_sums(graph, f"region{number}.", region, count, graph.Gather(points, members)))
     if not places:
         return values
     members = graph.Concat(*places, axis=0)
@@ -61,11 +57,11 @@ def _regions_of(graph: Graph, partition: Partition, points: str) -> str:
     return graph.Sub(forks, n_forks)
 
 
-def _sums(graph: Graph, prefix: str, region: Region, count: int, points: str, values_of: Values) -> str:
+def _sums(graph: Graph, prefix: str, region: Region, count: int, points: str) -> str:
     """A region that gets no row does no work."""
     busy, idle, places = Graph(prefix), Graph(prefix + "idle."), np.full(count, len(region.numbers))
     places[region.numbers] = np.arange(len(region.numbers))  # The other machines get the padding.
-    sums = busy.Gather(busy.Pad(values_of(busy, region.machines, points), [0, 0, 0, 1]), places, axis=1)
+    sums = busy.Gather(busy.Pad(machine_values(busy, region.machines, points), [0, 0, 0, 1]), places, axis=1)
     busy.output(prefix + "sums", sums, float, [prefix + "rows", count])
     idle.output(prefix + "none", idle.Identity(np.empty((0, count))), float, [prefix + "rows", count])
     has_rows = graph.Greater(graph.Size(points), 0)
