@@ -85,8 +85,7 @@ def check_curves(curves: Curves, width: int) -> None:
     require(np.isin(np.flatnonzero(knots[1:] < knots[:-1]) + 1, starts).all(), "kernel")
 
 
-def check_embedding(embedding: Embedding, width: int) -> None:
-    check_curves(embedding.curves, width)
+def check_embedding(embedding: Embedding) -> None:
     for weights in (embedding.joint, embedding.additive):
         require(are_numbers(weights.data, (weights.nnz,), 1e150), "kernel")
         # Each dimension takes memory for every vector, so the file must have paid for it.

@@ -62,7 +62,7 @@ _CURVES = "columns", "starts", "knots"
 def store_kernel(kernel: Kernel, arrays: Arrays) -> dict[str, Any]:
     stored = {name: getattr(kernel, attribute) for name, attribute in _KERNEL.attributes.items()}
     if embedding := kernel.embedding:
-        arrays |= {f"curves.{name}": array for name, array in zip(_CURVES, embedding.curves.compiled, strict=True)}
+        store_curves(embedding.curves, "curves", arrays)
         maps = {"joint": as_matrix(embedding.joint), "additive": as_matrix(embedding.additive)}
         arrays |= {f"{part}.{name}": getattr(weights, name) for part, weights in maps.items() for name in _CSR}
         arrays |= {"joint.parts": embedding.bounds, "joint.shares": embedding.shares}
@@ -76,15 +76,25 @@ def load_kernel(stored: dict[str, Any], arrays: Arrays) -> Kernel:
 
 
 def _load_embedding(dimensions: dict[str, int], arrays: Arrays) -> Embedding:
-    curves, width = Curves(*(arrays[f"curves.{name}"] for name in _CURVES)), len(arrays["centre"])
+    curves, width = load_curves("curves", arrays), len(arrays["centre"])
 
     def weights(part: str) -> Matrix:
         data, indices, starts = (arrays[f"{part}.{name}"] for name in _CSR)
         return checks.checked_csr("kernel", data, indices, starts, (width + len(curves.knots), dimensions[part]))
 
     embedding = Embedding(curves, weights("joint"), weights("additive"), arrays["joint.parts"], arrays["joint.shares"])
-    checks.check_embedding(embedding, width)
+    checks.check_embedding(embedding)
     return embedding
+
+
+def store_curves(curves: Curves, prefix: str, arrays: Arrays) -> None:
+    arrays |= {f"{prefix}.{name}": array for name, array in zip(_CURVES, curves.compiled, strict=True)}
+
+
+def load_curves(prefix: str, arrays: Arrays) -> Curves:
+    curves = Curves(*(arrays[f"{prefix}.{name}"] for name in _CURVES))
+    checks.check_curves(curves, len(arrays["centre"]))
+    return curves
 
 
 def store_features(features: Features, arrays: Arrays) -> dict[str, Any]:

@@ -4,16 +4,14 @@ from dataclasses import fields
 
 import numpy as np
 
-from svm_core.formats.native.checks import are_numbers, check_curves, require
-from svm_core.formats.native.parts import Arrays
-from svm_core.kernels.curves import Curves
+from svm_core.formats.native.checks import are_numbers, require
+from svm_core.formats.native.parts import Arrays, load_curves, store_curves
 from svm_core.model.machines import Machines
 from svm_core.model.partition import Partition
 from svm_core.model.regions import RegionalMachines
 from svm_core.model.trend import Trend
 from svm_core.params import DISTANCE_KERNELS
 
-_CURVES = "trend.columns", "trend.starts", "trend.knots"
 _LARGEST = 1e150
 
 
@@ -22,7 +20,8 @@ def store_regions(machines: Machines, arrays: Arrays) -> None:
         planes, children = machines.partition.planes, machines.partition.children
         arrays |= {"regions.planes": planes, "regions.children": children, "regions.b": machines.local_b}
         if trend := machines.trend:
-            arrays |= dict(zip(_CURVES, trend.curves.compiled, strict=True)) | {"trend.w": trend.w, "trend.b": trend.b}
+            store_curves(trend.curves, "trend", arrays)
+            arrays |= {"trend.w": trend.w, "trend.b": trend.b}
 
 
 def count_local_svms(arrays: Arrays) -> int:
@@ -56,8 +55,7 @@ def _check_partition(partition: Partition, dimensions: int) -> None:
 
 
 def _load_trend(arrays: Arrays, width: int, sides: np.ndarray) -> Trend:
-    trend = Trend(Curves(*(arrays[name] for name in _CURVES)), arrays["trend.w"], arrays["trend.b"])
-    check_curves(trend.curves, width)
+    trend = Trend(load_curves("trend", arrays), arrays["trend.w"], arrays["trend.b"])
     n_outputs = 1 if len(sides) == 1 else int(sides[-1, 1]) + 1
     require(are_numbers(trend.w, (width + len(trend.curves.knots), n_outputs), _LARGEST), "regions")
     require(are_numbers(trend.b, (n_outputs,)), "regions")
