@@ -100,27 +100,24 @@ def _check_expressible(model: TrainedModel) -> None:
         remedy = "Export it as onnx" if set(schema.feature_types.values()) == {"category"} else "Use the native format"
         name = schema.feature_name(feature)
         raise CannotExport(f"LIBSVM takes only numbers, and the column {name!r:.60} is of type {kind}. {remedy}.")
-    _check_kernel(model)
-    _check_unbent(model)
-    reasons = {
-        "LIBSVM reads every number as it is, and this model takes some for empty cells (see verbatim and missing)": (
-            bool(schema.stand_ins or marked_numbers(schema.missing))
-        ),
-        "LIBSVM votes one against one, and this model's multiclass is 'ovr'": (
-            len(machines.b) > 1 and not machines.pairwise
-        ),
-        "LIBSVM always names the likeliest class, and this model has a threshold on its probability": (
-            machines.sigmoids is not None and settings["threshold"] not in (None, 0.5)
-        ),
-    }
+    _check_kernel_and_bends(model)
     if machines.class_weights is not None and settings["threshold"] is None:
         raise CannotExport(
             "LIBSVM always names the likeliest class, and this model names the class of the largest class weight × "
             "probability. Export it as onnx, or train it without probability."
         )
-    for reason, applies in reasons.items():
-        if applies:
-            raise CannotExport(f"{reason}. Export it as onnx.")
+    if schema.stand_ins or marked_numbers(schema.missing):
+        raise CannotExport(
+            "LIBSVM reads every number as it is, and this model takes some for empty cells (see verbatim and missing). "
+            "Export it as onnx."
+        )
+    if len(machines.b) > 1 and not machines.pairwise:
+        raise CannotExport("LIBSVM votes one against one, and this model's multiclass is 'ovr'. Export it as onnx.")
+    if machines.sigmoids is not None and settings["threshold"] not in (None, 0.5):
+        raise CannotExport(
+            "LIBSVM always names the likeliest class, and this model has a threshold on its probability. "
+            "Export it as onnx."
+        )
     n_vectors = machines.vectors.shape[0] if machines.stored_w is None else len(machines.b)
     if (count := n_vectors * len(model.classes)) > _MOST_COEFFICIENTS:
         raise CannotExport(
@@ -129,29 +126,20 @@ def _check_expressible(model: TrainedModel) -> None:
         )
 
 
-def _check_kernel(model: TrainedModel) -> None:
-    kernel = model.machines.kernel
+def _check_kernel_and_bends(model: TrainedModel) -> None:
+    """The remedy names every setting that has to change."""
+    kernel, settings = model.machines.kernel, model.summary.params
+    bent = {f"{name} {value!r}": f"{name} {plain!r}" for name, value, plain in _BENDS if settings.get(name) == value}
     if kernel.name not in KERNELS or kernel.embedding:
         lacks = f"{kernel.name} kernel" if kernel.name not in KERNELS else "column weights and no additive part"
         name = kernel.name if kernel.name in KERNELS else "rbf"
         unset = ", leaving out column_weights and additive" * bool(kernel.embedding)
-        remedies = [f"kernel {name!r}", *(f"{setting} {plain!r}" for setting, _, plain in _bends(model))]
+        remedy = " and ".join([f"kernel {name!r}", *bent.values()])
+        raise CannotExport(f"LIBSVM has no {lacks}. Export it as onnx, or train it with {remedy}{unset}.")
+    if bent:
         raise CannotExport(
-            f"LIBSVM has no {lacks}. Export it as onnx, or train it with {' and '.join(remedies)}{unset}."
-        )
-
-
-def _bends(model: TrainedModel) -> list[tuple[str, str, str]]:
-    return [(name, value, plain) for name, value, plain in _BENDS if model.summary.params.get(name) == value]
-
-
-def _check_unbent(model: TrainedModel) -> None:
-    if bent := _bends(model):
-        causes = " and ".join(f"{name} {value!r}" for name, value, _ in bent)
-        remedies = [f"{name} {plain!r}" for name, _, plain in bent]
-        raise CannotExport(
-            f"LIBSVM only shifts and stretches numbers, and this model has {causes}. "
-            f"Export it as onnx, or train it with {' and '.join(remedies)}."
+            f"LIBSVM only shifts and stretches numbers, and this model has {' and '.join(bent)}. "
+            f"Export it as onnx, or train it with {' and '.join(bent.values())}."
         )
 
 
