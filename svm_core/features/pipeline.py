@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,11 @@ class Features:
         return np.cumsum([n_numbers, *(len(encoder.terms) for encoder in self.encoders.values())])
 
     @cached_property
+    def spans(self) -> dict[int, slice]:
+        """Each encoded column's features in the matrix."""
+        return dict(zip(self.encoders, starmap(slice, pairwise(self.starts.tolist())), strict=True))
+
+    @cached_property
     def owners(self) -> np.ndarray:
         """For each column of the matrix, the used column that it comes from."""
         numeric, encoded = self.schema.numeric, np.array(self._encoded, np.intp)
@@ -60,8 +66,8 @@ class Features:
         """For each column of the matrix, its group of neighbours that share one weight. They ascend from 0 by 1."""
         opens_group = np.zeros(self.starts[-1], np.bool_)
         opens_group[: self.starts[0]] = True
-        for encoder, start, stop in zip(self.encoders.values(), self.starts, self.starts[1:], strict=False):
-            opens_group[start : stop : encoder.group_size or self.starts[-1]] = True
+        for feature, span in self.spans.items():
+            opens_group[span][:: self.encoders[feature].group_size or self.starts[-1]] = True
         return np.asarray(np.cumsum(opens_group) - 1)
 
     @property
@@ -100,9 +106,8 @@ class Features:
     def narrowed(self, vectors: Matrix) -> tuple["Features", np.ndarray]:
         """Without the rare terms that `vectors` do not hold; and the columns of the matrix that stay."""
         supported, kept, encoders = (vectors != 0).sum(axis=0) > 0, np.ones(self.starts[-1], np.bool_), {}
-        for number, (feature, encoder) in enumerate(self.encoders.items()):
-            span = slice(*self.starts[number : number + 2])
-            encoders[feature], kept[span] = encoder.narrowed(supported[span])
+        for feature, span in self.spans.items():
+            encoders[feature], kept[span] = self.encoders[feature].narrowed(supported[span])
         return replace(self, encoders=encoders), np.flatnonzero(kept)
 
     def origin(self, column: int) -> tuple[int, str | None]:

@@ -67,6 +67,10 @@ class Scaling:
         # A value below the training minimum must not leave the kernel's domain.
         return np.maximum(scaled, 0, out=scaled) if self.kernel in NON_NEGATIVE_KERNELS else scaled
 
+    def scaled_means(self) -> np.ndarray:
+        """The features of a row whose every number is what fills an empty cell."""
+        return np.ravel(self.apply(self.mean[None]))
+
     def scaled(self, column: int, values: np.ndarray) -> np.ndarray:
         """One column's values, from the user's units."""
         return np.asarray((values - self.offset[column]) / self.spread[column])

@@ -12,10 +12,10 @@ _MOST_CANDIDATES = 1024
 def mean_row(features: Features) -> np.ndarray:
     """Numbers at their training mean; no category and no word; and a date at the centre of its cycles."""
     row = np.zeros((1, features.starts[-1]))
-    row[0, : features.starts[0]] = _scaled_means(features)
-    for number, encoder in enumerate(features.encoders.values()):
+    row[0, : features.starts[0]] = features.scaling.scaled_means()
+    for feature, encoder in features.encoders.items():
         if isinstance(encoder, Cycles):
-            row[0, slice(*features.starts[number : number + 2])] = 0.5
+            row[0, features.spans[feature]] = 0.5
     return row
 
 
@@ -25,7 +25,7 @@ def typical_vectors(features: Features, vectors: Matrix, count: int, knows_means
     wanted, chosen = np.asarray(candidates.mean(axis=0)), list[int]()
     if knows_means:
         n_numbers = len(features.schema.numeric)
-        wanted[:n_numbers] = _scaled_means(features)[:n_numbers]
+        wanted[:n_numbers] = features.scaling.scaled_means()[:n_numbers]
     squares, shortfall = np.asarray((candidates**2).sum(axis=1)), np.zeros(len(wanted))
     for _ in range(min(count, len(squares))):
         shortfall += wanted
@@ -34,7 +34,3 @@ def typical_vectors(features: Features, vectors: Matrix, count: int, knows_means
         chosen.append(int(distances.argmin()))
         shortfall -= as_dense(candidates[chosen[-1:]])[0]
     return candidates[chosen]
-
-
-def _scaled_means(features: Features) -> np.ndarray:
-    return np.ravel(features.scaling.apply(features.scaling.mean[None]))

@@ -56,7 +56,7 @@ def by_features(
     """A number is measured from what fills its empty cells, unless the rows are sparse."""
     typical, positions = np.zeros(matrix.shape[1]), features.schema.locate(table)
     if isinstance(matrix, np.ndarray) or features.encoders:
-        typical[: features.starts[0]] = features.scaling.apply(features.scaling.mean[None])
+        typical[: features.starts[0]] = features.scaling.scaled_means()
     always = np.flatnonzero(typical)
     cells = {column: table.column_at(positions[column]) for column in features.encoders}
     for row, mix in enumerate(mixes):

@@ -93,6 +93,10 @@ class Canvas:
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x")
 
+    @property
+    def target_name(self) -> str:
+        return short(self.model.summary.params.target or "value", 40)
+
     def class_name(self, number: int, most: int = 24) -> str:
         return short(self.model.classes[number], most)
 

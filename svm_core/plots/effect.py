@@ -29,9 +29,8 @@ _MOST_CLASSES, _MOST_NAMES, _MOST_LINES = 8, 20, 40
 def paint(canvas: Canvas) -> str:
     model, (sample, source) = canvas.model, marks.usual_rows(canvas)
     column = _column(canvas)
-    affordable = _MOST_WORK // (
-        model.machines.work_per_row + _WORK_OF_A_CELL * sample.matrix.size // len(sample.targets)
-    )
+    work_per_row = model.machines.work_per_row + _WORK_OF_A_CELL * sample.matrix.size // len(sample.targets)
+    affordable = _MOST_WORK // work_per_row
     n_values = int(np.clip(affordable // _MOST_ROWS, _FEWEST_VALUES, _MOST_VALUES))
     rows = _some_rows(sample, int(np.clip(affordable // n_values, _FEWEST_ROWS, _MOST_ROWS)))
     classes = np.zeros(0, int)
@@ -89,9 +88,7 @@ def _measure(canvas: Canvas, classes: np.ndarray) -> tuple[Callable[[Matrix], np
     """What is drawn, as rows × lines, and its name."""
     model = canvas.model
     if model.task.continuous:
-        return partial(
-            _field, model, "predictions", [0]
-        ), f"predicted {short(model.summary.params.target or 'value', 40)}"
+        return partial(_field, model, "predictions", [0]), f"predicted {canvas.target_name}"
     has_chances, is_binary = model.machines.sigmoids is not None, len(model.classes) == 2
     if has_chances:
         name = f"probability of {canvas.class_name(1)}" if is_binary else "probability"
@@ -162,6 +159,5 @@ def _by_name(
     axes.set_xlabel(name)
     canvas.name_bars(axes, [short(panel.shown[at], 32) for at in order])
     canvas.legend(entries)
-    return f" The {len(order)} of its {len(means)} commonest {panel.name} that move it most." * (
-        len(order) < len(means)
-    )
+    which = f" The {len(order)} of its {len(means)} commonest {panel.name} that move it most."
+    return which if len(order) < len(means) else ""

@@ -19,7 +19,7 @@ def paint(canvas: Canvas) -> str:
 def _along_a_column(canvas: Canvas) -> str:
     sample, support, shown = marks.shown_rows(canvas)
     view = plane.of_columns(canvas.model, sample, [canvas.options.x])
-    axes = canvas.axes(short(view.axes[0].name, 60), _target(canvas), grid=True)
+    axes = canvas.axes(short(view.axes[0].name, 60), canvas.target_name, grid=True)
     points, vectors = (np.c_[view.positions(rows.matrix), rows.targets] for rows in (sample, support.rows))
     xs = np.linspace(*marks.span(np.r_[points[:, 0], vectors[:, 0]]), int(np.clip(view.affordable_points, 20, 400)))
     entries = _tube(canvas, axes, xs, view.outcome(xs[:, None]).predictions, "prediction", power=-1)
@@ -29,7 +29,7 @@ def _along_a_column(canvas: Canvas) -> str:
 
 def _against_actual(canvas: Canvas) -> str:
     model, scores = canvas.model, canvas.evidence and canvas.evidence.scores
-    axes = canvas.axes(f"actual {_target(canvas)}", f"predicted {_target(canvas)}", grid=True)
+    axes = canvas.axes(f"actual {canvas.target_name}", f"predicted {canvas.target_name}", grid=True)
     if scores:
         points, vectors, is_bound = np.array(scores.pairs), np.empty((0, 2)), np.empty(0, bool)
         shown = f"Shows {len(points):,} of " if len(points) < scores.n_rows else "Shows "
@@ -66,7 +66,3 @@ def _rows(
     size = marks.dot_size(len(points))
     mark = marks.dots(canvas, axes, np.unique(np.concatenate([points, vectors]), axis=0), 0, size)
     canvas.legend([(mark, "row"), *entries], marks.rings(canvas, axes, vectors, is_bound, size))
-
-
-def _target(canvas: Canvas) -> str:
-    return short(canvas.model.summary.params.target or "value", 40)
