@@ -1,5 +1,6 @@
 """The terms from which any piecewise linear curve of a column can be summed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,8 +26,13 @@ class Curves:
     knots: np.ndarray
 
     @classmethod
+    def of(cls, columns: np.ndarray, knots: Sequence[np.ndarray]) -> "Curves":
+        """From each column's own knots."""
+        return cls(columns, np.cumsum([0, *map(len, knots)]), np.concatenate([np.empty(0), *knots]))
+
+    @classmethod
     def none(cls) -> "Curves":
-        return cls(np.empty(0, np.int64), np.zeros(1, np.int64), np.empty(0))
+        return cls.of(np.empty(0, np.int64), [])
 
     @cached_property
     def compiled(self) -> Knots:

@@ -41,9 +41,6 @@ class Embedding:
     def joint_points(self, rows: Matrix) -> Matrix:
         return BasisMap(self.curves, self.joint)(rows)
 
-    def additive_points(self, rows: Matrix) -> Matrix:
-        return BasisMap(self.curves, self.additive)(rows)
-
     def collapsed(self, vectors: Matrix, coefficients: Matrix) -> sparse.csr_array:
         """basis × machines: w, such that the additive part of each machine's value is basis(x) @ w."""
         return sparse.csr_array(self.additive @ (self.additive.T @ (self.curves.basis(vectors).T @ coefficients)))
@@ -88,11 +85,11 @@ def in_strips(weights: sparse.csr_array) -> np.ndarray:
     entries, shape = weights.tocoo(), (-(-weights.shape[1] // width), weights.shape[0], width)
     strips = aligned(math.prod(shape) * weights.dtype.itemsize).view(weights.dtype).reshape(shape)
     strips[entries.col // width, entries.row, entries.col % width] = entries.data
-    return strips
+    return np.asarray(strips)
 
 
 @inlined
-def add_row(weights: SparseRows, row: int, factor: float, out: np.ndarray) -> None:
+def add_row(weights: SparseRows, row: int | np.integer, factor: float, out: np.ndarray) -> None:
     starts, columns, values = weights
     for entry in range(starts[row], starts[row + 1]):
         out[columns[entry]] += factor * values[entry]

@@ -25,7 +25,7 @@ def made_up(n_rows, seed=0, noise=0.3):
 
 
 def plain_kernel(embedding, rows):
-    joint, curves = embedding.joint_points(rows), embedding.additive_points(rows)
+    joint, curves = embedding.joint_points(rows), embedding.curves.basis(rows) @ embedding.additive
     joint, curves = (each.toarray() if sparse.issparse(each) else each for each in (joint, curves))
     starts = [0, joint.shape[1]] if embedding.part_starts is None else embedding.part_starts
     radii = [3**0.5 * cdist(part, part) for part in np.split(joint, starts[1:-1], axis=1)]

@@ -24,8 +24,7 @@ class Ramps:
         count = min(_FOR_A_COLUMN, _IN_ALL // max(len(candidates), 1))
         found = [_knots(cells, count) for cells in as_dense(matrix[:, candidates]).T] if count > 1 else []
         curved = [at for at, knots in enumerate(found) if len(knots) > 2]
-        starts = np.cumsum([0, *(len(found[at]) for at in curved)])
-        return cls(Curves(candidates[curved], starts, np.concatenate([np.empty(0), *(found[at] for at in curved)])))
+        return cls(Curves.of(candidates[curved], [found[at] for at in curved]))
 
     @cached_property
     def _first_knots(self) -> np.ndarray:
