@@ -71,7 +71,7 @@ def _work_for_importances(fit: Fit, encoded: Encoded) -> float:
     machines, matrix = fit.machines, encoded.matrix
     passes = _WORK_TO_READ * matrix.size + matrix.shape[0] * machines.work_per_row
     learning = _WORK_TO_LEARN * min(matrix.shape[0], _ROWS_LEARNED_FROM) * (machines.kernel.embedding is not None)
-    return _SHARE_FOR_IMPORTANCES * (passes + learning)
+    return float(_SHARE_FOR_IMPORTANCES * (passes + learning))
 
 
 def describe_foreign(
