@@ -52,7 +52,7 @@ class Categories(Encoder):
 
     def feature_of(self, text: str) -> int:
         """-1 for an unseen category."""
-        if (feature := self._by_text.get(text, -1)) >= 0 or self.matching != "loose":
+        if (feature := self._by_term.get(text, -1)) >= 0 or self.matching != "loose":
             return feature
         key = spelling_key(text)
         return self._by_key.get(key, self._by_digits.get(key.lstrip("0"), -1) if key.isdecimal() else -1)
@@ -67,10 +67,6 @@ class Categories(Encoder):
             forms = term, term.lower(), term.upper(), term.title(), term.capitalize(), f"{term}.", term.lstrip("0")
             known |= {form: feature for form in forms if (feature := self.feature_of(form)) >= 0}
         return known
-
-    @cached_property
-    def _by_text(self) -> dict[str, int]:
-        return {text: feature for feature, text in enumerate(self.terms)}
 
     @cached_property
     def _by_key(self) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -26,6 +27,10 @@ class Encoder(ABC):
     is_wide: ClassVar[bool] = False
     group_size: ClassVar[int | None] = None  # How many features in a row share one weight, unless all do.
     terms: list[str]  # One for each feature.
+
+    @cached_property
+    def _by_term(self) -> dict[str, int]:
+        return dict(zip(self.terms, range(len(self.terms)), strict=True))
 
     @abstractmethod
     def encode(self, source: Source) -> tuple[Matrix, dict[str, Any]]:

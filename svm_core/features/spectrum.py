@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -31,13 +30,9 @@ class Spectrum(Encoder):
         counts = source.table.parsed(_count, source.position, length, aligned)
         return cls(list(compress(counts.terms, counts.frequencies(weights) > 0)), length, aligned)
 
-    @cached_property
-    def _feature_of(self) -> dict[str, int]:
-        return {kmer: feature for feature, kmer in enumerate(self.terms)}
-
     def encode(self, source: Source) -> tuple[Matrix, dict[str, Any]]:
         counts = source.table.parsed(_count, source.position, self.length, self.aligned)
-        matrix = counts.unit_rows(self._feature_of, np.ones(len(self.terms) + 1))
+        matrix = counts.unit_rows(self._by_term, np.ones(len(self.terms) + 1))
         return matrix, {"no_known_word": (np.diff(matrix.indptr) == 0).sum()}
 
     def narrowed(self, supported: np.ndarray) -> tuple["Spectrum", np.ndarray]:

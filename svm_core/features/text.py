@@ -44,16 +44,12 @@ class Text(Encoder):
         return cls(list(compress(counts.terms, kept)), 1 + np.log((1 + weights.sum()) / (1 + frequencies)))
 
     @cached_property
-    def _feature_of(self) -> dict[str, int]:
-        return dict(zip(self.terms, range(len(self.terms)), strict=True))
-
-    @cached_property
     def _is_word(self) -> np.ndarray:
         return np.fromiter(map(str.isalnum, self.terms), np.float64, len(self.terms))
 
     def encode(self, source: Source) -> tuple[Matrix, dict[str, Any]]:
         counts = source.table.parsed(_count, source.position)
-        matrix, empty = counts.unit_rows(self._feature_of, self.idf), np.diff(counts.matrix.indptr) == 0
+        matrix, empty = counts.unit_rows(self._by_term, self.idf), np.diff(counts.matrix.indptr) == 0
         unknown = (matrix @ self._is_word == 0) & ~empty
         return matrix, {"empty_cells": empty.sum(), "no_known_word": unknown.sum()}
 
