@@ -131,7 +131,7 @@ def machine_mixes(machines: Machines, outcome: Outcome, matrix: Matrix) -> Itera
     for start in range(0, matrix.shape[0], step):
         span = slice(start, start + step)
         for predicted, values in zip(outcome.predictions[span], machines.values(matrix[span]), strict=True):
-            signs = (machines.sides == predicted) @ np.array([-1.0, 1.0])
+            signs = machines.signs(np.array([predicted]))[:, 0]
             # One against one, a class scores its votes plus this share of its machines' values.
             yield signs / (3 * (abs(signs @ values) + 1)) if machines.pairwise else signs
 

@@ -21,10 +21,19 @@ _MOST_VALUES, _FEWEST_PREDICTED = 2 * 10**8, 50  # Rows × machines, and rows.
 _CSR = "data", "indices", "indptr"
 
 
+def some_of(count: int, most: int) -> np.ndarray:
+    """Ascending numbers below `count`: at random, but the same each time."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
 class Sample(NamedTuple):
     matrix: Matrix  # Features as the kernel sees them, so no text is kept.
     targets: np.ndarray
     weights: np.ndarray  # Each row also stands for those that were passed over.
+
+    @classmethod
+    def of_vectors(cls, model: TrainedModel, chosen: np.ndarray) -> "Sample":
+        return cls(model.machines.vectors[chosen], model.support.targets[chosen], np.ones(len(chosen)))
 
     def affordable(self, model: TrainedModel) -> "Sample":
         """At random, as many of the rows as a plot can wait for `model` to predict."""
@@ -32,7 +41,7 @@ class Sample(NamedTuple):
         most = max(_FEWEST_PREDICTED, _MOST_VALUES // work_per_row)
         if (count := len(self.targets)) <= most:
             return self
-        chosen = np.sort(np.random.default_rng(0).permutation(count)[:most])
+        chosen = some_of(count, most)
         return Sample(self.matrix[chosen], self.targets[chosen], self.weights[chosen] * (count / most))
 
 

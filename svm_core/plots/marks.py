@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from svm_core.plots.canvas import Canvas
-from svm_core.plots.evidence import Sample
+from svm_core.plots.evidence import Sample, some_of
 
 Entries = list[tuple[Artist, str]]
 
@@ -28,11 +28,11 @@ def shown_rows(canvas: Canvas) -> tuple[Sample, Support, str]:
     model, evidence = canvas.model, canvas.evidence
     total = len(model.support.rows)
     most = max(_RINGS_ALWAYS, total * len(evidence.sample.targets) // evidence.n_rows) if evidence else _RINGS_ALONE
-    chosen = np.sort(np.random.default_rng(0).permutation(total)[: min(most, 2 * _RINGS_ALONE)])
+    chosen = some_of(total, min(most, 2 * _RINGS_ALONE))
     chosen = chosen[~np.isnan(model.support.targets[chosen])]  # LIBSVM's file of a regression has no targets.
     starts = model.machines.coefficients.indptr
     is_bound = np.array([model.is_bound[starts[vector] : starts[vector + 1]].any() for vector in chosen], bool)
-    vectors = Sample(model.machines.vectors[chosen], model.support.targets[chosen], np.ones(len(chosen)))
+    vectors = Sample.of_vectors(model, chosen)
     ringed = f"{len(chosen):,} of " * (len(chosen) < total) + f"{total:,} support vectors"
     if evidence is None:
         return vectors, Support(vectors, is_bound), f"Only {ringed}: a model file holds no other rows."
@@ -46,9 +46,7 @@ def usual_rows(canvas: Canvas) -> tuple[Sample, str]:
     if evidence and len(evidence.sample.targets):
         return evidence.sample, f"{evidence.n_rows:,} {evidence.source}"
     total = len(model.support.rows)
-    chosen = np.sort(np.random.default_rng(0).permutation(total)[:_RINGS_ALONE])
-    sample = Sample(model.machines.vectors[chosen], model.support.targets[chosen], np.ones(len(chosen)))
-    return sample, f"{total:,} support vectors"
+    return Sample.of_vectors(model, some_of(total, _RINGS_ALONE)), f"{total:,} support vectors"
 
 
 def dot_size(n_rows: int) -> float:
