@@ -46,12 +46,11 @@ class Basis:
         if len(numbers) > _MOST_CURVES:
             explained = np.array([_explained(sample[at], targets[chosen]) for at in numbers])
             numbers = np.sort(numbers[np.argsort(-explained, kind="stable")[:_MOST_CURVES]])
-        knots = _knots(sample[numbers], counts[numbers], len(rows))
-        starts = np.cumsum([0, *map(len, knots)])
+        curves = Curves.of(columns[numbers], _knots(sample[numbers], counts[numbers], len(rows)))
+        starts = curves.starts
         groups = (np.flatnonzero(owners[flags] == owner) for owner in np.unique(owners[flags]))
         blocks = [Block(terms, np.eye(len(terms))[None]) for terms in groups]
         blocks += [Block(len(flags) + np.arange(*ends), _shapes(ends[1] - ends[0])) for ends in pairwise(starts)]
-        curves = Curves(columns[numbers], starts, np.concatenate([np.empty(0), *knots]))
         return cls(curves, np.append(flags, matrix.shape[1] + np.arange(starts[-1])), blocks)
 
     def at(self, rows: Matrix) -> FlatRows:

@@ -23,7 +23,7 @@ class Folds(NamedTuple):
     distinct: Distinct
     held: np.ndarray  # As `hold_out` gives it.
     stays: np.ndarray  # For each distinct row: whether its class is too small to spare any, so that it always trains.
-    count: int  # Of the folds that are used.
+    n_used: int
 
     @classmethod
     def of(cls, distinct: Distinct, targets: Targets, seed: int) -> "Folds":
@@ -38,7 +38,7 @@ class Folds(NamedTuple):
     ) -> np.ndarray:
         """`fit` trains on the distinct rows with given weights."""
         distinct, found = self.distinct, list[tuple[np.ndarray, ...]]()
-        for fold in np.flatnonzero(self.held[: self.count].any(axis=1)):
+        for fold in np.flatnonzero(self.held[: self.n_used].any(axis=1)).tolist():
             machines = fit(np.where(self.stays, distinct.weights, kept_weights(self.held, fold)))
             scored = np.flatnonzero(self.held[fold])
             rows, *own = own_values(

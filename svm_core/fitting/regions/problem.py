@@ -42,7 +42,7 @@ class RegionalProblem:
         problem, params, solver = self._problem, self._problem.settled(params), self._solver
         distinct, kernel, class_weights = problem.layout.distinct, problem.layout.kernel, problem.targets.class_weights
         folds = Folds.of(distinct, problem.targets, params.seed) if params.probability else None
-        each = monitor.share((1 - SHARE_TO_PREPARE) / (1 + (folds.count if folds else 0)))
+        each = monitor.share((1 - SHARE_TO_PREPARE) / (1 + (folds.n_used if folds else 0)))
 
         def without_fold(weights: np.ndarray) -> RegionalMachines:
             trend = self._fit_trend(weights, params, monitor)
