@@ -213,6 +213,7 @@ class Params(BaseModel):
     seed: int = Field(0, ge=0, le=2**63 - 1, description="Seeds every split, and the `simplified` solver.")
 
     _is_open_to_data: bool = PrivateAttr(False)
+    _may_lower_regions: bool = PrivateAttr(False)
 
     @field_validator("C", mode="before")
     @classmethod
@@ -335,15 +336,20 @@ class Params(BaseModel):
         squared = "squared " if self.loss == "squared_hinge" else ""
         return squared + ("epsilon-SVR" if self.task == "regression" else "C-SVC")
 
-    def open_to_data(self) -> Self:
+    def open_to_data(self, *, may_lower_regions: bool = False) -> Self:
         """These settings, for a fit that chooses C, gamma, epsilon and the target's scale unless they were given."""
         opened = self.model_copy()
-        opened._is_open_to_data = True
+        opened._is_open_to_data, opened._may_lower_regions = True, may_lower_regions
         return opened
 
     @property
     def is_open_to_data(self) -> bool:
         return self._is_open_to_data
+
+    @property
+    def may_lower_regions(self) -> bool:
+        """Whether `regions` is the default's, which knows neither the matrix's width nor its repeated rows."""
+        return self._may_lower_regions
 
     def leaves_open(self, name: str) -> bool:
         value = getattr(self, name)

@@ -40,7 +40,7 @@ def with_defaults(dataset: Dataset, params: Params) -> Params:
     values = dataset.targets.values[dataset.targets.weights > 0]
     keeps_hinge = "loss" in params.model_fields_set or (dataset.task.continuous and tamed(values) is not values)
     loss = {} if keeps_hinge else {"loss": "squared_hinge"}
-    return _filled(params, chosen).model_copy(update=loss).open_to_data()
+    return _filled(params, chosen).model_copy(update=loss).open_to_data(may_lower_regions=params.regions == "auto")
 
 
 def _filled(params: Params, chosen: dict[str, Any]) -> Params:

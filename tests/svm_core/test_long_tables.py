@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from svm_core.errors import InvalidSetting
 from svm_core.fitting.regions import count
 from svm_core.formats import native
 from tests.svm_core.helpers import decide, fit, predict, probabilities
@@ -69,6 +70,14 @@ def test_a_table_of_few_distinct_rows_gets_few_regions_and_their_shares_of_each_
     model = fit(rows, labels, **DEFAULT)
     assert model.summary.params.regions == 2
     assert roc_auc_score(truth, decide(model, rows)) > roc_auc_score(truth, chances[*rows.T]) - 0.01
+
+
+def test_only_a_given_count_is_refused_as_too_large(monkeypatch):
+    monkeypatch.setattr(count, "_MOST_NUMBERS", 15)
+    rows, signal, _ = days(1500, 0)
+    assert fit(rows, signal > 0, validation=0.2, **DEFAULT).summary.params.regions == 3
+    with pytest.raises(InvalidSetting, match="Lower regions"):
+        fit(rows, signal > 0, regions=5, **DEFAULT)
 
 
 def test_the_manuals_example_prints_what_its_comment_says(capsys):

@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from svm_core.errors import InvalidSetting
+from svm_core.params import Params
+from svm_core.tasks import TASKS
 
 _MOST_IN_ONE = 12_000  # Rows. About here, regions become as accurate as one SVM, and quicker.
 # Larger regions are a little more accurate, and slower. These are for tables of up to, and of over, so many rows.
@@ -32,9 +34,15 @@ def overlap_for(n_rows: int) -> float:
     return float(np.interp(n_rows, _LENGTHS, _OVERLAPS))
 
 
-def check_count(count: int, n_rows: int, n_machines: int, width: int) -> None:
-    if min(count, n_rows) * (n_machines + width) > _MOST_NUMBERS:
+def settled_count(params: Params, n_distinct: int, n_classes: int, width: int) -> int:
+    """The default's count is lowered to suit the matrix. One that the user gave is refused if it is too large."""
+    count, n_machines = int(params.regions), len(TASKS[params.task].sides(n_classes, params))
+    most = _MOST_NUMBERS // (n_machines + width)
+    if params.may_lower_regions:
+        return max(2, min(count, most, count_regions(n_distinct, n_classes)))
+    if min(count, n_distinct) > most:
         raise InvalidSetting(
             f"Each of {count:,} regions would store a number for each of {n_machines:,} machines and {width:,} "
             f"features, and the limit is {_MOST_NUMBERS:,} in all. Lower regions."
         )
+    return count

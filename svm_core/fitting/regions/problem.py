@@ -10,13 +10,12 @@ from svm_core.fitting.fit import Fit, in_the_targets_units
 from svm_core.fitting.problem import Problem
 from svm_core.fitting.regions.calibration import Folds
 from svm_core.fitting.regions.choosing import choose_layout
-from svm_core.fitting.regions.count import check_count, count_regions, overlap_for
+from svm_core.fitting.regions.count import overlap_for, settled_count
 from svm_core.fitting.regions.solving import Solver, Spread
 from svm_core.fitting.regions.trend import TrendFit
 from svm_core.model.regions import RegionalMachines
 from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
-from svm_core.tasks import TASKS
 
 SHARE_TO_PREPARE = 0.4  # Of a fit's progress.
 
@@ -28,11 +27,8 @@ class RegionalProblem:
         self, problem: Problem, features: Features, params: Params, monitor: Monitor, spread: Spread, n_threads: int
     ) -> None:
         self._problem, self._n_threads, self._solver = problem, n_threads, Solver(problem, features.groups, spread)
-        distinct, count, n_classes = problem.layout.distinct, int(params.regions), len(problem.targets.classes)
-        weights = distinct.weights
-        if params.is_open_to_data and count == count_regions(len(distinct.members), n_classes):
-            count = max(2, count_regions(len(weights), n_classes))  # The default knew nothing of repeated rows.
-        check_count(count, len(weights), len(TASKS[params.task].sides(n_classes, params)), problem.matrix.shape[1])
+        weights = problem.layout.distinct.weights
+        count = settled_count(params, len(weights), len(problem.targets.classes), problem.matrix.shape[1])
         problem.layout = choose_layout(self._solver, features, params, monitor.share(SHARE_TO_PREPARE), n_threads)
         self._trend = self._fit_trend(weights, problem.settled(params), monitor)
         overlap = overlap_for(len(weights))
