@@ -212,3 +212,26 @@ def test_a_sum_of_kernels_follows_two_separate_interactions():
         return 1 - roc_auc_score(labels[1500:], scores.iloc[:, -1])
 
     assert error(search="auto") < 0.7 * error()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"kernel": "rbf", "kernel_parts": 2},
+        {"kernel": "rbf", "regions": 2, "additive": True, "scale": "robust", "target_scale": "log"},
+    ],
+)
+def test_following_libsvms_refusal_gives_a_model_that_it_holds(settings, tmp_path):
+    rows, values = made_up(60)
+
+    def export(settings):
+        model = svm_core.train(rows[["a", "b"]], labels=np.exp(values), task="regression", **settings)
+        return model.export("libsvm", tmp_path / "model")
+
+    with pytest.raises(SvmError) as refusal:
+        export(settings)
+    changes, _, left_out = str(refusal.value).rstrip(".").split("train it with ")[1].partition(", leaving out ")
+    kept = {name: value for name, value in settings.items() if name not in left_out}
+    export(kept | dict(change.replace("'", "").split() for change in changes.split(" and ")))
+    assert (tmp_path / "model").read_text().startswith("svm_type epsilon_svr")

@@ -90,11 +90,6 @@ def needs_ranges(model: TrainedModel) -> bool:
 
 def _check_expressible(model: TrainedModel) -> None:
     schema, machines, settings = model.schema, model.machines, model.summary.params
-    if isinstance(machines, RegionalMachines):
-        raise CannotExport(
-            "LIBSVM holds one SVM for all the rows, and this model has regions. "
-            "Export it as onnx, or train it with kernel 'rbf' and regions 1."
-        )
     if schema.feature_types:
         feature, kind = next(iter(schema.feature_types.items()))
         remedy = "Export it as onnx" if set(schema.feature_types.values()) == {"category"} else "Use the native format"
@@ -130,12 +125,16 @@ def _check_kernel_and_bends(model: TrainedModel) -> None:
     """The remedy names every setting that has to change."""
     kernel, settings = model.machines.kernel, model.summary.params
     bent = {f"{name} {value!r}": f"{name} {plain!r}" for name, value, plain in _BENDS if settings.get(name) == value}
-    if kernel.name not in KERNELS or kernel.embedding:
+    has_regions = isinstance(model.machines, RegionalMachines)
+    if kernel.name not in KERNELS or kernel.embedding or has_regions:
         lacks = f"{kernel.name} kernel" if kernel.name not in KERNELS else "column weights and no additive part"
         name = kernel.name if kernel.name in KERNELS else "rbf"
-        unset = ", leaving out column_weights and additive" * bool(kernel.embedding)
-        remedy = " and ".join([f"kernel {name!r}", *bent.values()])
-        raise CannotExport(f"LIBSVM has no {lacks}. Export it as onnx, or train it with {remedy}{unset}.")
+        is_learned = bool(kernel.embedding or settings.get("additive"))
+        unset = ", leaving out column_weights, additive and kernel_parts" * is_learned
+        remedy = " and ".join([f"kernel {name!r}", *["regions 1"] * has_regions, *bent.values()])
+        raise CannotExport(
+            f"LIBSVM has no {'regions' if has_regions else lacks}. Export it as onnx, or train it with {remedy}{unset}."
+        )
     if bent:
         raise CannotExport(
             f"LIBSVM only shifts and stretches numbers, and this model has {' and '.join(bent)}. "
