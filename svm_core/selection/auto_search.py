@@ -29,6 +29,7 @@ _LEARNED_C_FACTORS = [1 / 8, 1 / 3, 3, 8]
 _QUICK_ROWS = 256  # On so few, every step is taken even without a budget.
 # In fits of the default on all rows: a fold, beside others; and a further part of the kernel.
 _COST_OF_A_FOLD, _COST_OF_A_PART = 0.7, 0.7
+_SHARE_OF_THE_LIMIT = 0.8  # Costs are only estimates, and a run that reaches `time_limit` fails.
 _SHARE_OF_A_STEP = 0.4  # Of the progress that is left, since the number of steps is not known ahead.
 
 
@@ -39,8 +40,11 @@ class _OutOfTime(Exception):
 class Budget:
     """The time that is left, and what work will cost, by the fit of the default that took `unit` seconds."""
 
-    def __init__(self, seconds: float | None) -> None:
-        self._started, self.seconds, self.unit = time.monotonic(), seconds or math.inf, 0.0
+    def __init__(self, params: Params, *, rescores: bool) -> None:
+        """If it `rescores`, the best settings go through the folds once more before the final fit."""
+        most = _SHARE_OF_THE_LIMIT * (params.time_limit or math.inf)
+        self.seconds = min(params.time_budget, most) if params.time_budget else math.inf
+        self._started, self._rescores, self.unit = time.monotonic(), rescores, 0.0
 
     def spent(self) -> float:
         return time.monotonic() - self._started
@@ -48,19 +52,21 @@ class Budget:
     def fit(self, parts: int) -> float:
         return self.unit * (1 + _COST_OF_A_PART * (parts - 1))
 
-    def spare(self, parts: int) -> float:
-        """Beside the final fit."""
-        return self.seconds - self.spent() - 1.2 * self.fit(parts)
+    def scoring(self, n_folds: int, parts: int) -> float:
+        return max(n_folds - 1, 1) * _COST_OF_A_FOLD * self.fit(parts)
+
+    def spare(self, n_folds: int, parts: int) -> float:
+        """Beside what follows the search."""
+        return self.seconds - self.spent() - 1.2 * self.fit(parts) - self._rescores * self.scoring(n_folds, parts)
 
     def affords(self, n_folds: int, *parts: int) -> bool:
         """Scoring a kernel with each of these numbers of `parts`."""
-        share = (n_folds - 1) / n_folds if n_folds > 1 else 1
-        return n_folds * share * _COST_OF_A_FOLD * sum(map(self.fit, parts)) < self.spare(max(parts))
+        return sum(self.scoring(n_folds, each) for each in parts) < self.spare(n_folds, max(parts))
 
 
 def affordable_splits(rows: SharedRows, params: Params, splits: Splits, budget: Budget) -> Splits | None:
     """The user's own; or as many folds as leave time to score the default and one rival."""
-    if params.cv or params.validation:
+    if params.cv or params.validation or not isinstance(splits, Splits):  # An estimator's may be a list.
         return splits
     for count in range(DEFAULT_FOLDS, 1, -1):
         if budget.affords(count, 1, 1 + _can_add_parts(params)):
@@ -91,7 +97,8 @@ def search_automatically(
         if not number:
             standings.run(step, candidates)
         elif budget.affords(folds.count, parts):
-            _run_for(budget.spare(max(parts, standings.best.params.kernel_parts)), standings, step, candidates)
+            seconds = budget.spare(folds.count, max(parts, standings.best.params.kernel_parts))
+            _run_for(seconds, standings, step, candidates)
 
 
 def _run_for(seconds: float, standings: Standings, folds: CrossValidation, candidates: list[Candidate]) -> None:
