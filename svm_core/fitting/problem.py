@@ -108,8 +108,8 @@ def share_to_solve(params: Params) -> float:
 
 
 def rounded(value: Any) -> Any:
-    """A setting is no more precise than this, and reads better so."""
-    return float(f"{min(max(value, _TINY), _HUGE):.3g}") if isinstance(value, float) else value
+    """Learning is in float32, so further digits mean nothing."""
+    return float(f"{min(max(value, _TINY), _HUGE):.6g}") if isinstance(value, float) else value
 
 
 def _kernel(params: Params, matrix: Matrix, distinct: Distinct, n_columns: int | None) -> Kernel:
