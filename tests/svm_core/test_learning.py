@@ -154,6 +154,15 @@ def test_two_mistyped_targets_do_not_drag_the_others(typo):
     assert np.sqrt(np.mean((model.predict(queries) - truth) ** 2)) < 0.5 * truth.std()
 
 
+@pytest.mark.parametrize("kind", ["cauchy", "gross"])
+def test_noise_with_two_heavy_tails_does_not_drown_the_signal(kind):
+    (rows, values), (queries, truth), rng = made_up(600), made_up(500, seed=1), np.random.default_rng(0)
+    noise = 0.3 * rng.standard_cauchy(600) if kind == "cauchy" else 50 * rng.normal(size=600) * (rng.random(600) < 0.05)
+    models = [svm_core.train(rows, labels=values + noise, task="regression", kernel=name) for name in ("auto", "rbf")]
+    learned, textbook = (np.sqrt(np.mean((model.predict(queries) - truth) ** 2)) for model in models)
+    assert learned < min(textbook, 0.7 * truth.std())
+
+
 def test_a_long_tail_is_not_taken_for_typing_errors():
     rng = np.random.default_rng(0)
     rows, claims = rng.normal(size=(500, 2)), rng.lognormal(0, 1.5, 500) * (rng.random(500) < 0.3)
