@@ -61,7 +61,7 @@ class LabelledRows:
         """The labels as numbers, in `unit` or else in their own. NaN where a row has none."""
         table, labels = self.table, self.labels
         if self.target is not None:
-            return cells.amounts(table, self.target, unit)
+            return cells.amounts(table, self.target, unit).copy()
         if isinstance(labels, np.ndarray) and labels.dtype.kind in "fiub" and labels.shape == (table.n_rows,):
             return cells.without_marked(labels.astype(np.float64), table)
         return cells.without_marked(_listed_numbers("labels", labels, table, or_none=True), table)
@@ -87,7 +87,7 @@ class LabelledRows:
 
 
 def column_of_numbers(setting: str, table: Table, position: int) -> np.ndarray:
-    return complete(setting, cells.amounts(table, position), table, position)
+    return complete(setting, cells.amounts(table, position).copy(), table, position)  # The table may view a frame.
 
 
 def complete(name: str, values: np.ndarray, table: Table, position: int | None) -> np.ndarray:

@@ -4,11 +4,12 @@ import sys
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numba.core.dispatcher import Dispatcher
 from scipy import sparse
 
-from svm_core import SVC, SVR, OneClassSVM
+from svm_core import SVC, SVR, OneClassSVM, train
 from tests.svm_core.helpers import blobs
 
 
@@ -35,3 +36,15 @@ def test_memory_mapped_models_and_rows_compile_nothing_new(estimator, container,
     for size in (1, 60):
         np.testing.assert_array_equal(loaded.predict(X[:size]), estimator.predict(container(rows)[:size]))
     assert not loops_for_read_only_arrays()
+
+
+@pytest.mark.parametrize("settings", [{}, {"kernel": "linear", "order_by": "time", "cv": 2}, {"sample_weight": "time"}])
+def test_a_frames_columns_compile_nothing_new_and_the_model_keeps_none_of_them(settings):
+    numbers = np.random.default_rng(0).random((3, 40))
+    frame = pd.DataFrame({"x": numbers[0], "time": numbers[1], "kind": list("pq") * 20, "y": numbers[2]})
+    model, queries = train(frame, target="y", task="regression", **settings), frame.copy()
+    before = model.predict(frame), model.support_vectors()
+    frame.iloc[:, 0] = 7.0
+    np.testing.assert_array_equal(model.predict(queries), before[0])
+    assert model.support_vectors() == before[1]
+    assert loops_for_read_only_arrays() == []

@@ -157,7 +157,7 @@ def test_the_trend_finds_the_effect_of_single_values():
 @pytest.mark.parametrize("count", [2, 7, 64])
 def test_regions_are_even_and_a_row_finds_its_own_in_any_batch(count, form):
     points = np.random.default_rng(count).normal(size=(640, 4)).round(1)
-    partition, members = divide(form(points), count, 0.5, Monitor())
+    partition, members = divide(form(points).__getitem__, len(points), count, 0.5, Monitor())
     homes = partition.regions_of(form(points))
     assert np.bincount(homes) == pytest.approx(np.full(count, 640 / count), abs=2)
     assert all(len(own) <= 1.5 * np.sum(homes == region) for region, own in enumerate(members))

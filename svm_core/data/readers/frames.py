@@ -90,7 +90,7 @@ def _column(typed: TypedColumns, series: nw.Series[Any], position: int) -> np.nd
     if not series.implementation.is_pandas_like():
         cells = series.to_polars().alias("")
     elif isinstance(native.dtype, np.dtype) and native.dtype.kind in "iuf":
-        return typed.numbers(native.to_numpy(copy=True), position)
+        return typed.numbers(native.to_numpy(), position)  # A read-only view: a long table has no room for a copy.
     else:
         cells = _from_pandas(native)
     if cells.dtype != pl.Object:

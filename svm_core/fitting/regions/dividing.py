@@ -1,15 +1,16 @@
 """Divide points into regions of about equal size, each of which also takes the nearest points over its borders."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from svm_core.data.matrix import Matrix, flat_rows, sample_of
+from svm_core.data.matrix import Matrix, sample_of
 from svm_core.model.partition import Partition
 from svm_core.runtime.progress import Monitor
-from svm_core.solvers.linear.rows import outputs
 
 _SAMPLE, _POWER_STEPS = 512, 8
+_RUN_ROWS = 1 << 13
 # A plane lies at this share of the way between two points. At a round one, a later row could lie right on it.
 _SHARE_OF_GAP = 2**0.5 - 1
 _LEAST_GAP = 1e-9  # Of the points' size. Rounding could put the ends of a narrower gap on either side.
@@ -27,18 +28,22 @@ class _Cell(NamedTuple):
     slot: int  # Of `children`, flattened, that leads to it.
 
 
-def divide(points: Matrix, count: int, overlap: float, monitor: Monitor) -> Division:
-    """Into `count` regions, or fewer if too many points coincide. Each takes `overlap` more for each of its own."""
-    flat, n_rows = flat_rows(points), points.shape[0]
+def divide(
+    points: Callable[[np.ndarray], Matrix], n_rows: int, count: int, overlap: float, monitor: Monitor
+) -> Division:
+    """Into `count` regions, or fewer if too many points coincide. Each takes `overlap` more for each of its own.
+
+    `points` makes those of some rows. All at once would take one more copy of the table.
+    """
     planes, children, members = list[np.ndarray](), np.zeros(2 * count, np.int64), list[np.ndarray]()
     waiting = [_Cell(np.arange(n_rows), np.zeros(n_rows), count, -1)]
     while waiting:
         monitor.check()
         cell, border = waiting.pop(), None
         if cell.n_regions > 1:
-            is_own, along = cell.outside == 0, np.empty(len(cell.rows))
-            plane = np.append(_widest(points[sample_of(cell.rows[is_own], _SAMPLE)]), 0.0)
-            outputs(flat, cell.rows, plane, along)
+            is_own, runs = cell.outside == 0, np.split(cell.rows, range(_RUN_ROWS, len(cell.rows), _RUN_ROWS))
+            plane = np.append(_widest(points(sample_of(cell.rows[is_own], _SAMPLE))), 0.0)
+            along = np.concatenate([points(run) @ plane[:-1] for run in runs])
             border = _border(along[is_own], cell.n_regions // 2 / cell.n_regions)
         if border is None:
             children[cell.slot] = ~len(members)
@@ -55,7 +60,7 @@ def divide(points: Matrix, count: int, overlap: float, monitor: Monitor) -> Divi
             kept = _nearest(outside, overlap)
             waiting.append(_Cell(cell.rows[kept], outside[kept], regions, 2 * len(planes) + side))
         planes.append(plane)
-    shaped = np.array(planes).reshape(len(planes), points.shape[1] + 1)
+    shaped = np.array(planes).reshape(len(planes), points(np.arange(1)).shape[1] + 1)
     return Division(Partition(shaped, children[: 2 * len(planes)].reshape(-1, 2)), members)
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svm_core.data.matrix import Matrix
 from svm_core.fitting.bundles import Bundle, Bundler, by_vector, joined
 from svm_core.fitting.learning.wild_targets import tamed
 from svm_core.fitting.problem import Problem
@@ -25,8 +24,6 @@ from svm_core.tasks.regression import DEFAULT_EPSILON
 
 # `Workers.map`, which lies in a higher layer.
 Spread = Callable[[Callable[..., Any], tuple[object, ...], Sequence[Any], Monitor, Callable[[int, Any], None]], None]
-
-_RUN_ROWS = 1 << 13
 
 
 class Solved(NamedTuple):
@@ -71,7 +68,8 @@ class Solver:
 
     def division(self, kernel: Kernel, weights: np.ndarray, count: int, overlap: float, monitor: Monitor) -> Division:
         places = np.flatnonzero(weights).astype(np.int32)
-        partition, members = divide(self._points(kernel, self.distinct.rows[places]), count, overlap, monitor)
+        rows, matrix, embed = self.distinct.rows[places], self.problem.matrix, embedder(kernel)
+        partition, members = divide(lambda some: embed(matrix[rows[some]]), len(rows), count, overlap, monitor)
         return Division(partition, [places[own] for own in members])
 
     def solve(
@@ -103,15 +101,6 @@ class Solver:
             trend=trend and replace(trend, w=trend.w * unit, b=trend.b * unit),
         )
         return Solved(machines, reports, support, at_bound)
-
-    def _points(self, kernel: Kernel, rows: np.ndarray) -> Matrix:
-        matrix, embed = self.problem.matrix, embedder(kernel)
-        if not (kernel.embedding and isinstance(matrix, np.ndarray)):
-            return embed(matrix[rows])
-        points = np.empty((len(rows), kernel.embedding.joint.shape[1]))
-        for start in range(0, len(rows), _RUN_ROWS):  # All at once would take one more copy of the table.
-            points[start : start + _RUN_ROWS] = embed(matrix[rows[start : start + _RUN_ROWS]])
-        return points
 
     def _bundles(
         self,
