@@ -138,11 +138,8 @@ def _learned_steps(
             yield changed(kernel_parts=[parts])
     if given.column_weights == "auto" and default.column_weights == "learn" and not default.has_regions:
         yield changed(column_weights=["equal"], kernel_parts=[default.kernel_parts])
-    if (
-        (best := standings.best.params).leaves_open("C")
-        and not best.has_regions
-        and budget.affords(3, best.kernel_parts)
-    ):
+    best = standings.best.params
+    if best.leaves_open("C") and not best.has_regions and budget.affords(3, best.kernel_parts):
         chosen = Problem.of(rows.encoded(best), targets, best, Monitor(), available_cores()).settled(best)
         yield changed(C=_times(float(chosen.C), _LEARNED_C_FACTORS))
 

@@ -68,32 +68,45 @@ class Plan:
         with serial_blas():
             if not self.splits and not _tunes(self.params):
                 return self._reported(fit_final(rows, params, monitor, workers))
-            # Calibrating costs five more fits and keeps the ranking, so a search leaves it to the best cell.
-            defers = bool(self.params.search) and params.probability and not isinstance(params.threshold, float)
-            budget, splits, default, is_late = Budget(self.params, rescores=defers), self.splits, None, False
-            if self.params.time_budget:
-                # The default comes first, so that there is a model whenever the time runs out.
-                plain = params.model_copy(update={"threshold": None}) if _fits_threshold(params) else params
-                default = fit_final(rows, plain, monitor.share(_SHARE_OF_THE_DEFAULT), workers)
-                budget.unit, monitor = budget.spent(), monitor.share(1 - _SHARE_OF_THE_DEFAULT)
-                affordable = affordable_splits(rows, params, splits, budget) if splits else None
-                is_late, splits = not (affordable if splits else budget.affords(1, 1, 1)), affordable or splits
-                if _fits_threshold(params):
-                    default = None  # It has served only to time a fit.
-                elif is_late:
-                    return _unsearched(self._reported(default), budget)
-            n_cells = _CELLS_OF_AUTO if self.params.search == "auto" else len(self.candidates)
-            n_scorings = 1 if is_late else n_cells + defers
-            monitor = monitor.share(1 / ((len(splits or ()) or 1) * n_scorings + 1))
-            folds, standings = CrossValidation(rows, splits, monitor, workers), None
-            if self.params.search and not is_late:
-                standings = self._search(rows, folds, budget, uncalibrated=defers)
-                default, params = None if standings.best.cell else default, standings.best.params
-            outcome = folds.outcome(params) if standings is None or defers else standings.outcome
-            outcome, threshold = scoring.thresholded(params, outcome, folds.truth)
-            final = default or fit_final(rows, params.model_copy(update={"threshold": threshold}), monitor, workers)
-        model = self._reported(final, (folds.truth, outcome), standings)
-        return _unsearched(model, budget) if is_late else model
+            budget = Budget(self.params, rescores=self._defers_calibration)
+            return (self._within_budget if self.params.time_budget else self._scored)(rows, budget, monitor, workers)
+
+    @property
+    def _defers_calibration(self) -> bool:
+        """Calibrating costs five more fits and keeps the ranking, so a search leaves it to the best cell."""
+        return bool(self.params.search) and self.params.probability and not isinstance(self.params.threshold, float)
+
+    def _within_budget(self, rows: SharedRows, budget: Budget, monitor: Monitor, workers: Workers) -> TrainedModel:
+        """The default comes first, so that there is a model whenever the time runs out, and a measure of cost."""
+        params, needs_folds = self.candidates[0].params, _fits_threshold(self.params)
+        plain = params.model_copy(update={"threshold": None}) if needs_folds else params
+        default = fit_final(rows, plain, monitor.share(_SHARE_OF_THE_DEFAULT), workers)
+        budget.unit, monitor = budget.spent(), monitor.share(1 - _SHARE_OF_THE_DEFAULT)
+        splits = affordable_splits(rows, params, self.splits, budget) if self.splits else None
+        if splits or (not self.splits and budget.affords(1, 1, 1)):
+            return replace(self, splits=splits)._scored(
+                rows, budget, monitor, workers, None if needs_folds else default
+            )
+        if not needs_folds:
+            return _unsearched(self._reported(default), budget)
+        without_search = replace(self, params=self.params.model_copy(update={"search": None}))
+        return _unsearched(without_search._scored(rows, budget, monitor, workers), budget)
+
+    def _scored(
+        self, rows: SharedRows, budget: Budget, monitor: Monitor, workers: Workers, default: Final | None = None
+    ) -> TrainedModel:
+        """Score on held-out rows, search and fit a threshold, as asked; then train, unless the `default` will do."""
+        params, defers = self.candidates[0].params, self._defers_calibration
+        n_cells = _CELLS_OF_AUTO if self.params.search == "auto" else len(self.candidates)
+        monitor = monitor.share(1 / ((len(self.splits or ()) or 1) * (n_cells + defers) + 1))
+        folds, standings = CrossValidation(rows, self.splits, monitor, workers), None
+        if self.params.search:
+            standings = self._search(rows, folds, budget, uncalibrated=defers)
+            default, params = None if standings.best.cell else default, standings.best.params
+        outcome = folds.outcome(params) if standings is None or defers else standings.outcome
+        outcome, threshold = scoring.thresholded(params, outcome, folds.truth)
+        final = default or fit_final(rows, params.model_copy(update={"threshold": threshold}), monitor, workers)
+        return self._reported(final, (folds.truth, outcome), standings)
 
     def _search(self, rows: SharedRows, folds: CrossValidation, budget: Budget, *, uncalibrated: bool) -> Standings:
         first, task, is_auto = self.candidates[0].params, self.dataset.task, self.params.search == "auto"
