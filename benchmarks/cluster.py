@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -40,10 +39,9 @@ def cluster_rows(case: Case, run: Run, *, at_least: float = 0) -> list[Row]:
     split, params = load(case.data, run.folder), search_params(case)
     dataset = make_dataset(Table(split.X_train), split.y_train, None, params)
     # Workers load the solver, and this module for its tasks, before they join.
-    env = {"PYTHONPATH": str(Path(__file__).resolve().parents[1])}
     with dask_cluster() as cluster:
         preloads = "--preload", "service.jobs.dask.task", "--preload", __name__
-        add_worker = partial(cluster.add_worker, *preloads, env=env)
+        add_worker = partial(cluster.add_worker, *preloads)
         add_worker(core=cores[0])
         costs = _costs(cluster.address, dataset)
         one = timed(partial(_search, cluster.address, dataset, params))
