@@ -154,6 +154,13 @@ def test_a_job_goes_on_when_the_worker_chosen_for_its_data_has_just_gone(cluster
     assert_same(on_dask(cluster.address, dataset, params), dataset, params)
 
 
+@pytest.mark.parametrize("settings", [{"probability": True}, {"search": "auto", "cv": 2}])
+def test_a_learned_kernel_is_the_same_on_the_cluster(cluster, settings):
+    dataset, params = job(400, 3, kernel="auto", **settings)
+
+    assert_same(on_dask(cluster.address, dataset, params), dataset, params)
+
+
 def test_a_fits_own_error_comes_back(cluster):
     with pytest.raises(InvalidSetting, match=r"against .*: nu 0\.99 is infeasible"):
         on_dask(cluster.address, *job(31, 3, nu=0.99))

@@ -1,5 +1,8 @@
 """The learned default kernel: its slopes against finite differences, and what it makes of made-up tables."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -244,3 +247,9 @@ def test_following_libsvms_refusal_gives_a_model_that_it_holds(settings, tmp_pat
     kept = {name: value for name, value in settings.items() if name not in left_out}
     export(kept | dict(change.replace("'", "").split() for change in changes.split(" and ")))
     assert (tmp_path / "model").read_text().startswith("svm_type epsilon_svr")
+
+
+def test_the_manuals_example_prints_what_it_says(capsys):
+    [code] = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/accuracy.md").read_text(), re.DOTALL)
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"  # (.*)", code)

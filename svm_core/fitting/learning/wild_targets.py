@@ -17,7 +17,7 @@ def tamed(values: np.ndarray) -> np.ndarray:
         return values
     clipped = np.clip(values, -_below_the_gap(-levels[::-1]), _below_the_gap(levels))
     if 0 < np.count_nonzero(clipped != values) <= max(2, _MOST_SHARE * len(values)):
-        return clipped
+        return np.asarray(clipped)
     return _without_two_heavy_tails(values)
 
 
