@@ -69,6 +69,7 @@ def _paint_steps(canvas: Canvas, search: Search, sign: int) -> str:
     labels = [_listed({name: value for name, value in cell.items() if value != "auto"}) for cell in cells]
     axes.set_yticks(range(len(cells)), [fill(label or "default", 36) for label in labels], size=9)
     axes.set(xlabel=_metric(search), ylim=(len(cells) - 0.5, -0.5))
+    axes.locator_params(axis="x", nbins=4)  # Close scores take many digits.
     return f"Held-out {_metric(search)} of the settings that were tried. The best is coloured: {_listed(search.best)}."
 
 
