@@ -44,6 +44,11 @@ def sample_of(rows: np.ndarray, most: int) -> np.ndarray:
     return rows[:: max(1, -(-len(rows) // most))].copy()
 
 
+def column_variances(matrix: Matrix) -> np.ndarray:
+    """For scaled columns: on those far from 0, the squares would cancel."""
+    return np.asarray(np.maximum((matrix * matrix).mean(axis=0) - matrix.mean(axis=0) ** 2, 0))
+
+
 def flat_rows(matrix: Matrix) -> FlatRows:
     if sparse.issparse(matrix):
         return FlatRows(matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data)

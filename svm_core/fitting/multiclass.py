@@ -16,7 +16,6 @@ from svm_core.runtime.progress import Monitor
 from svm_core.runtime.threads import map_threads
 from svm_core.solvers.certificate import Limits
 
-_FEWEST_BATCHED = 10
 # Machines that are solved one by one are bundled once they hold this many rows, within these numbers of machines.
 _BUNDLE_ROWS, _BUNDLE_SIZES = 1 << 20, (64, 4096)
 
@@ -49,7 +48,7 @@ class Classifiers:
         self._costs = float(params.C) * targets.class_weights[distinct.targets]
         self._held_out = calibration.hold_out(distinct, targets, params.seed) if params.probability else np.empty(0)
         self._bundler = Bundler(problem, params)
-        self._batches = trainer.takes_batches and self.sides[0, 0] >= 0 and len(self.sides) >= _FEWEST_BATCHED
+        self._batches = trainer.takes_batches and self.sides[0, 0] >= 0 and len(self.sides) >= pairs.FEWEST_BATCHED
 
     def train(self, numbers: range, *, calibrated: bool) -> None:
         share = 1 / len(numbers) / (1 + calibration.FOLDS * calibrated)

@@ -8,6 +8,7 @@ from svm_core.fitting import calibration
 from svm_core.fitting.sigmoids import fit_sigmoids
 from svm_core.fitting.trainer import Trainer
 
+FEWEST_BATCHED = 10  # Fewer pairs are solved one by one.
 _SMALL_PAIR, _BATCH_ROWS = 256, 1024
 _LEAST_CLASS_ROWS = 4  # A smaller class counts as this, which bounds the pairs of a batch too.
 

@@ -12,7 +12,7 @@ from svm_core.data.targets import Targets
 from svm_core.features.pipeline import Encoded
 from svm_core.features.scaling import mean_and_deviation
 from svm_core.fitting.distinct import Distinct, merge_repeats, variance
-from svm_core.fitting.learning.choice import choose, given_weights, must_learn, weighted
+from svm_core.fitting.learning.choice import Choice, choose, given_weights, must_learn, weighted
 from svm_core.fitting.learning.examples import Examples
 from svm_core.kernels.formulas import Kernel
 from svm_core.kernels.points import choose_centre
@@ -75,19 +75,29 @@ class Problem:
         """With the kernel learned, if any of it is to be. That takes a share of `monitor`."""
         features, matrix = encoded.features, encoded.matrix
         problem = cls(matrix, targets, params, n_columns=features.n_columns)
-        (distinct, kernel, _, chosen), embedding = problem.layout, None
+        distinct = problem.layout.distinct
         if (weights := given_weights(features, params)) is not None:
             embedding = weighted(weights[features.groups])
             kernel = _kernel(params, embedding.joint_points(matrix), distinct, features.n_columns)
+            problem._take_kernel(replace(kernel, embedding=embedding), {})
         if must_learn(params):
             examples = Examples.of(matrix, distinct, len(targets.classes))
-            embedding, found = choose(examples, features, params, monitor.share(_SHARE_TO_LEARN), n_threads)
-            found["epsilon"] = None if targets.classes else found["epsilon"] * problem.target_unit
-            chosen = {name: rounded(value) for name, value in found.items() if params.leaves_open(name)}
-        kernel = replace(kernel, gamma=chosen.get("gamma", kernel.gamma), embedding=embedding)
-        if embedding or chosen:
-            problem.layout = Layout(distinct, kernel, choose_centre(kernel, matrix, distinct.rows), chosen)
+            problem.adopt(choose(examples, features, params, monitor.share(_SHARE_TO_LEARN), n_threads), params)
         return problem
+
+    def adopt(self, choice: Choice, params: Params) -> None:
+        """Its embedding, and those of its settings that `params` leaves open."""
+        kernel, found = self.layout.kernel, self.in_target_units(choice.settings)
+        chosen = {name: _rounded(value) for name, value in found.items() if params.leaves_open(name)}
+        self._take_kernel(replace(kernel, gamma=chosen.get("gamma", kernel.gamma), embedding=choice.embedding), chosen)
+
+    def in_target_units(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """A `Choice`'s settings as a user would give them."""
+        return settings | {"epsilon": None if self.targets.classes else settings["epsilon"] * self.target_unit}
+
+    def _take_kernel(self, kernel: Kernel, chosen: dict[str, Any]) -> None:
+        distinct = self.layout.distinct
+        self.layout = Layout(distinct, kernel, choose_centre(kernel, self.matrix, distinct.rows), chosen)
 
     def settled(self, params: Params) -> Params:
         """With what the data chose for the settings that were left open."""
@@ -107,7 +117,7 @@ def share_to_solve(params: Params) -> float:
     return 1 - _SHARE_TO_LEARN * must_learn(params)
 
 
-def rounded(value: Any) -> Any:
+def _rounded(value: Any) -> Any:
     """Learning is in float32, so further digits mean nothing."""
     return float(f"{min(max(value, _TINY), _HUGE):.6g}") if isinstance(value, float) else value
 

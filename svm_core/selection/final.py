@@ -35,7 +35,7 @@ def fit_final(rows: SharedRows, params: Params, monitor: Monitor, workers: Worke
     if len(pieces := _pieces(rows, params, workers.width(monitor))) <= 1:
         return run_one(workers, fit_whole, (rows,), params, monitor)
     started, encoded, parts = time.perf_counter(), rows.encoded(params), Parts()
-    problem = Problem.of(encoded, rows.dataset.targets, params, monitor, available_cores())
+    problem = Problem.of(encoded, rows.dataset.targets, params, monitor, _threads_here(workers))
     terms = _Terms(problem.settled(params), encoded.features, encoded.oddities, problem.layout)
     workers.map(
         fit_piece, (rows, terms), pieces, monitor.share(share_to_solve(params)), lambda _, done: parts.add(done)

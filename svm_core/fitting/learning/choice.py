@@ -56,17 +56,18 @@ def choose(examples: Examples, features: Features, params: Params, monitor: Moni
     additive = learns if params.additive == "auto" else params.additive
     recipe = Recipe(learns, additive, params.kernel_parts, given_weights(features, params))
     found = learn(Family(examples, groups, recipe), params.seed, monitor.part(1), n_threads)
-    settings = {"column_weights": "learn" if learns else "equal", "additive": additive}
-    return Choice(found.embedding, settings | numbers_for(found, params.loss))
+    return Choice(found.embedding, settings_for(found, params.loss, learns_weights=learns, additive=additive))
 
 
-def numbers_for(found: Learned, loss: str = "squared_hinge") -> dict[str, float]:
-    """C, gamma and epsilon. The hinge's C is the squared slack's pull on a row that misses by a usual amount."""
+def settings_for(found: Learned, loss: str, *, learns_weights: bool, additive: bool) -> dict[str, Any]:
+    """As in a `Choice`. The hinge's C is the squared slack's pull on a row that misses by a usual amount."""
     slope = 1.0 if loss == "squared_hinge" else 2 * found.deviation
     return {
         "C": slope * _C_TIMES_NOISE / found.noise,
         "gamma": found.gamma,
         "epsilon": _TUBE_IN_DEVIATIONS * found.deviation,
+        "column_weights": "learn" if learns_weights else "equal",
+        "additive": additive,
     }
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from svm_core.data.matrix import as_dense, sample_of
+from svm_core.data.matrix import as_dense, column_variances, sample_of
 from svm_core.fitting.learning import criterion
 from svm_core.fitting.learning.examples import Examples
 from svm_core.fitting.learning.ramps import Ramps
@@ -49,7 +49,7 @@ class Family:
         self.examples, self.groups, self.recipe, self.n_groups = examples, groups, recipe, len(sizes)
         lone = np.flatnonzero((sizes[groups] == 1) & (recipe.learns_weights or recipe.additive))
         self.ramps = ramps = Ramps.of(sample, lone)
-        self.variances = np.maximum((sample * sample).mean(axis=0) - sample.mean(axis=0) ** 2, 0)
+        self.variances = column_variances(sample)
         self._given = np.ones(len(groups)) if recipe.weights is None else recipe.weights[groups]
         if recipe.learns_weights:  # Two categories start as far apart as the values of a flag.
             self._given = self._given * np.where(sizes[groups] > 1, 0.5**0.5, 1)

@@ -7,18 +7,17 @@ choose among them, and settle C and whether a trend helps.
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from svm_core.data.matrix import Matrix, as_dense, sample_of
+from svm_core.data.matrix import Matrix, as_dense, column_variances, sample_of
 from svm_core.features.pipeline import Features
 from svm_core.fitting.calibration import FOLDS, hold_out, kept_weights
-from svm_core.fitting.learning.choice import given_weights, numbers_for
+from svm_core.fitting.learning.choice import Choice, given_weights, settings_for
 from svm_core.fitting.learning.descent import Learned, learn
 from svm_core.fitting.learning.examples import Examples
 from svm_core.fitting.learning.family import Family, Recipe
-from svm_core.fitting.problem import Layout, rounded
 from svm_core.fitting.regions.calibration import own_values
 from svm_core.fitting.regions.dividing import Division
 from svm_core.fitting.regions.solving import Solver
@@ -42,21 +41,20 @@ class _Candidate(NamedTuple):
     additive: bool
     C_factor: float = 1.0
 
+    def settings(self, loss: str) -> dict[str, Any]:
+        found = settings_for(self.learned, loss, learns_weights=self.learns_weights, additive=self.additive)
+        return found | {"C": found["C"] * self.C_factor}
 
-def choose_layout(solver: Solver, features: Features, params: Params, monitor: Monitor, n_threads: int) -> Layout:
-    """Given the settings that it chose, it finds the same kernel again."""
-    problem = solver.problem
+
+def choose_kernel(solver: Solver, features: Features, params: Params, monitor: Monitor, n_threads: int) -> None:
+    """For the solver's problem. Given the settings that it chose, it finds the same kernel again."""
     if params.column_weights != "learn" and not params.is_open_to_data:
         monitor.part(1)(1.0)
-        return problem.layout
+        return
     trials = _Trials(solver.tamed, params, monitor, n_threads, given_weights(features, params))
     best = trials.best()
     monitor.part(trials.unspent)(1.0)
-    found = trials.settings(best, params.loss)
-    chosen = {name: rounded(value) for name, value in found.items() if params.leaves_open(name)}
-    kernel = problem.layout.kernel
-    kernel = replace(kernel, gamma=chosen.get("gamma", kernel.gamma), embedding=best.learned.embedding)
-    return problem.layout._replace(kernel=kernel, chosen=chosen)
+    solver.problem.adopt(Choice(best.learned.embedding, best.settings(params.loss)), params)
 
 
 class _Trials:
@@ -77,16 +75,6 @@ class _Trials:
         best = candidates[int(np.argmin(losses))]
         others = (best._replace(C_factor=factor) for factor in (1 / _C_FACTOR, _C_FACTOR) if tunes_C)
         return next((other for other in others if self._loss(other) < min(losses)), best)
-
-    def settings(self, candidate: _Candidate, loss: str) -> dict[str, object]:
-        problem, found = self._solver.problem, numbers_for(candidate.learned, loss)
-        return {
-            "C": found["C"] * candidate.C_factor,
-            "gamma": found["gamma"],
-            "epsilon": None if problem.targets.classes else found["epsilon"] * problem.target_unit,
-            "additive": candidate.additive,
-            "column_weights": "learn" if candidate.learns_weights else "equal",
-        }
 
     def _candidates(self) -> list[_Candidate]:
         params, n_classes = self._params, len(self._solver.problem.targets.classes)
@@ -135,7 +123,7 @@ class _Trials:
             solver.distinct,
             {"tol": self._tol, "max_iter": None, "loss": "squared_hinge"},
         )
-        params = self._params.model_copy(update=self.settings(candidate, "squared_hinge") | quick)
+        params = self._params.model_copy(update=problem.in_target_units(candidate.settings("squared_hinge")) | quick)
         kernel = Kernel("matern", learned.gamma, embedding=learned.embedding)
         if id(learned) not in self._divisions:
             count = math.ceil(np.count_nonzero(self._weights) / _TRIAL_ROWS)
@@ -173,7 +161,7 @@ def _steepness(trend: Trend, matrix: Matrix, groups: np.ndarray) -> np.ndarray:
         knots, heights = curves.knots[start:stop], trend.w[width + start : width + stop]
         steps = np.clip(np.searchsorted(knots, own), 1, len(knots) - 1) - 1
         squares[column] = np.mean((np.diff(heights, axis=0) / np.diff(knots)[:, None])[steps] ** 2)
-    variances = np.maximum((sample * sample).mean(axis=0) - sample.mean(axis=0) ** 2, 1e-100)
+    variances = np.maximum(column_variances(sample), 1e-100)
     squares = np.bincount(groups, squares * variances) / np.bincount(groups, variances)
     usual = np.median(squares[squares > 0]) if squares.any() else 1.0
     return np.asarray(np.sqrt(squares / usual + _LEAST_SLOPE))

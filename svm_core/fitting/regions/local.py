@@ -16,8 +16,6 @@ from svm_core.params import Params
 from svm_core.runtime.progress import Monitor
 from svm_core.tasks import TASKS
 
-_FEWEST_BATCHED = 10
-
 
 class Terms(NamedTuple):
     """What all regions have in common."""
@@ -80,7 +78,7 @@ class _Fitting:
         self._settle_one_sided(starts, (negatives > 0) != (positives > 0))
         left = np.flatnonzero((negatives > 0) & (positives > 0))
         share = 1 / max(len(left), 1)
-        if len(left) >= _FEWEST_BATCHED and sides[0, 0] >= 0 and self._trainer.takes_batches:
+        if len(left) >= pairs.FEWEST_BATCHED and sides[0, 0] >= 0 and self._trainer.takes_batches:
             done = [self._solve_batch(left[batch], starts, share) for batch in pairs.batches(starts, sides[left])]
             left = np.setdiff1d(left, np.concatenate([left[:0], *done]))
         for number in left.tolist():

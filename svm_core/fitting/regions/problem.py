@@ -9,7 +9,7 @@ from svm_core.fitting.bundles import REPORT
 from svm_core.fitting.fit import Fit, in_the_targets_units
 from svm_core.fitting.problem import Problem
 from svm_core.fitting.regions.calibration import Folds
-from svm_core.fitting.regions.choosing import choose_layout
+from svm_core.fitting.regions.choosing import choose_kernel
 from svm_core.fitting.regions.count import overlap_for, settled_count
 from svm_core.fitting.regions.solving import Solver, Spread
 from svm_core.fitting.regions.trend import TrendFit
@@ -29,7 +29,7 @@ class RegionalProblem:
         self._problem, self._n_threads, self._solver = problem, n_threads, Solver(problem, features.groups, spread)
         weights = problem.layout.distinct.weights
         count = settled_count(params, len(weights), len(problem.targets.classes), problem.matrix.shape[1])
-        problem.layout = choose_layout(self._solver, features, params, monitor.share(SHARE_TO_PREPARE), n_threads)
+        choose_kernel(self._solver, features, params, monitor.share(SHARE_TO_PREPARE), n_threads)
         self._trend = self._fit_trend(weights, problem.settled(params), monitor)
         overlap = overlap_for(len(weights))
         self._division = self._solver.division(problem.layout.kernel, weights, count, overlap, monitor)
