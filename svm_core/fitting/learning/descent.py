@@ -5,7 +5,6 @@ Half the blocks are neighbourhoods, where rows lie as close as they do for the f
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -30,9 +29,6 @@ _MOST_CHECKED = 2048  # Rows.
 # The priors' precisions. That of the weights grows with the groups for each row: few rows cannot tell many apart.
 _WEIGHT_PULL, _PULL_PER_GROUP, _WARP_PULL, _SIZE_PULL = 0.1, 60, 4, 1.0
 
-# For the generator, the step's number and today's logarithms: the rows of one block.
-Draw = Callable[[np.random.Generator, int, Logs], np.ndarray]
-
 
 class Learned(NamedTuple):
     embedding: Embedding | None  # None if it would change nothing. It leaves the rows' variance about as it is.
@@ -41,14 +37,12 @@ class Learned(NamedTuple):
     deviation: float  # Of the noise, in the target's units.
 
 
-def learn(
-    family: Family, seed: int, report: Report, n_threads: int = 1, *, draw: Draw | None = None, steps: int = 0
-) -> Learned:
+def learn(family: Family, seed: int, report: Report, n_threads: int = 1, *, steps: int = 0) -> Learned:
     """The result does not depend on `n_threads`. BLAS is to be serial."""
     random, is_one_block = np.random.default_rng(seed), len(family.examples) <= BLOCK_ROWS
     is_quick = is_one_block or not family.recipe.learns_weights
     steps = steps or round((_FEW_STEPS if is_quick else _STEPS) * (1 + _MORE_STEPS * (family.recipe.parts - 1)))
-    draw, (rates, pulls) = draw or _Blocks(family, steps), _rates_and_pulls(family)
+    draw, (rates, pulls) = _Blocks(family, steps), _rates_and_pulls(family)
     vector, mean, mean_square, total = np.zeros((4, family.size))
     logs, usual = family.named(vector), None
     if family.recipe.parts > 1:  # Parts that start alike would stay alike.
