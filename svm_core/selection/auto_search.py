@@ -88,7 +88,9 @@ def search_automatically(
         standings.run(folds.share(1 / len(candidates)), candidates)
         return
     steps = (
-        _learned_steps(rows, given, default, standings, budget) if default.is_open_to_data else _rows_of(rows, default)
+        _learned_steps(rows, given, default, standings, budget)
+        if default.is_open_to_data
+        else _textbook_steps(rows, default)
     )
     for number, grid in enumerate(steps):
         candidates = expand(rows.dataset, given, grid)
@@ -148,7 +150,7 @@ def _times(value: float, factors: list[float]) -> list[float]:
     return [float(f"{value * factor:.3g}") for factor in factors]
 
 
-def _rows_of(rows: SharedRows, default: Params) -> Iterator[Grid]:
+def _textbook_steps(rows: SharedRows, default: Params) -> Iterator[Grid]:
     """The textbook grid, a gamma at a time."""
     grid = _textbook_grid(rows, default)
     yield {}

@@ -1,5 +1,7 @@
 """What the settings that were left at `auto` stand for, as far as the table's shape tells."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,8 +23,25 @@ _WIDE, _LONG = 2000, 250_000
 _MANY_ALIKE, _SAME_RANGE = 64, 2
 
 
-def with_defaults(dataset: Dataset, params: Params) -> Params:
+@dataclass(frozen=True)
+class Traits:
+    """What takes a pass over the rows to find out. A grid's cells share one."""
+
+    dataset: Dataset
+
+    @cached_property
+    def is_one_measurement(self) -> bool:
+        return _is_one_measurement(self.dataset)
+
+    @cached_property
+    def has_wild_targets(self) -> bool:
+        values = self.dataset.targets.values[self.dataset.targets.weights > 0]
+        return self.dataset.task.continuous and tamed(values) is not values
+
+
+def with_defaults(traits: Traits, params: Params) -> Params:
     """No kernel is left as `auto`. What is, or is open to the data, the fit will learn."""
+    dataset = traits.dataset
     if isinstance(params.column_weights, dict):
         params = params.model_copy(update={"column_weights": _by_exact_name(dataset, params.column_weights)})
     kernel = _textbook_kernel(dataset, params)
@@ -30,16 +49,14 @@ def with_defaults(dataset: Dataset, params: Params) -> Params:
         is_long = params.kernel == "auto" and dataset.table.n_rows > _LONG and not _needs_width(params)
         plain = {"kernel": "linear" if is_long and kernel == "rbf" else kernel, "column_weights": "equal"}
         return _filled(params, plain | {"additive": False, "regions": 1})
-    n_rows, is_one_measurement = int(np.count_nonzero(dataset.targets.weights)), _is_one_measurement(dataset)
+    n_rows, is_one_measurement = int(np.count_nonzero(dataset.targets.weights)), traits.is_one_measurement
     count = count_regions(n_rows, len(dataset.classes), is_one_measurement=is_one_measurement)
     chosen: dict[str, Any] = {"kernel": "matern", "regions": count if params.kernel_parts == 1 else 1}
     if not is_one_measurement:
         chosen |= {"scale": "robust", "column_weights": "learn"}
         if not _filled(params, chosen).has_regions:  # Regions try for themselves whether curves help.
             chosen["additive"] = True
-    values = dataset.targets.values[dataset.targets.weights > 0]
-    keeps_hinge = "loss" in params.model_fields_set or (dataset.task.continuous and tamed(values) is not values)
-    loss = {} if keeps_hinge else {"loss": "squared_hinge"}
+    loss = {} if "loss" in params.model_fields_set or traits.has_wild_targets else {"loss": "squared_hinge"}
     return _filled(params, chosen).model_copy(update=loss).open_to_data(may_lower_regions=params.regions == "auto")
 
 

@@ -10,7 +10,7 @@ from svm_core.errors import InvalidSetting, SvmError
 from svm_core.params import Params, parse_settings
 from svm_core.selection import scoring
 from svm_core.selection.cross_validation import CrossValidation, Result
-from svm_core.selection.defaults import with_defaults
+from svm_core.selection.defaults import Traits, with_defaults
 from svm_core.tasks.outcome import Outcome
 
 MOST_CELLS = 2000
@@ -31,12 +31,13 @@ def expand(dataset: Dataset, params: Params, grid: dict[Any, list[Any]]) -> list
         raise InvalidSetting("In search, column_weights takes 'learn' and 'equal'. Give a map outside search.")
     given = {name: getattr(params, name) for name in params.model_fields_set - {"search", "time_budget"} - _LISTS}
     lists, found = {name: getattr(params, name) for name in params.model_fields_set & _LISTS}, []
+    traits = Traits(dataset)
     for values in product(*grid.values()):
         try:
             cell = parse_settings(Params, given | dict(zip(grid, values, strict=True))) if grid else params
         except InvalidSetting as error:
             raise InvalidSetting(f"In search: {error}") from None
-        settings = with_defaults(dataset, cell.model_copy(update=lists))
+        settings = with_defaults(traits, cell.model_copy(update=lists))
         found.append(Candidate({name: getattr(cell, name) for name in grid}, settings))
     return found
 

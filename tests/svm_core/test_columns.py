@@ -28,7 +28,7 @@ from svm_core.formats import native
 from svm_core.model.support_vectors import support_page
 from svm_core.params import ColumnType, Params, TrainingSettings
 from svm_core.selection import train
-from svm_core.selection.defaults import with_defaults
+from svm_core.selection.defaults import Traits, with_defaults
 from tests.svm_core.helpers import blobs, decide, fit, predict, table
 
 N = 60
@@ -390,7 +390,7 @@ def test_a_million_sparse_columns_stay_sparse_and_are_summed_up_briefly():
     ids=["sequence", "aligned", "text", "category"],
 )
 def test_auto_picks_the_kernel(cells, kernel):
-    assert with_defaults(dataset(file(header=False, x=cells, y=[0, 1] * 30)), Params()).kernel == kernel
+    assert with_defaults(Traits(dataset(file(header=False, x=cells, y=[0, 1] * 30))), Params()).kernel == kernel
 
 
 def test_aligned_sequences_are_read_by_position():
