@@ -136,7 +136,7 @@ class Params(BaseModel):
     epsilon: NonNegative | None = Field(
         None,
         description="Regression: the error that costs nothing, in the units of the target, or of its logarithm. "
-        "By default 0.1 of its standard deviation, or 0.1 when the target is not scaled.",
+        "Unless it is learned, 0.1 of its standard deviation, or 0.1 when the target is not scaled.",
     )
     gamma: Positive | Literal["scale", "auto"] = Field(
         "scale", description="The kernel's coefficient. `scale` is 1 / (columns × variance), `auto` is 1 / columns."
@@ -165,7 +165,9 @@ class Params(BaseModel):
         description="Columns to take as written: no spellings are joined, and no value stands for an empty cell.",
     )
     scale: ScaleName = Field(
-        "auto", description="How to scale the columns. `auto` standardises when their ranges differ widely."
+        "auto",
+        description="How to scale the columns. `auto` is mostly `robust` for the learned kernel, "
+        "and else standardises when their ranges differ widely.",
     )
     scale_target: bool | None = Field(
         None, description="Regression: whether to standardise the target. By default it is, unless `scale` is `none`."
@@ -210,7 +212,7 @@ class Params(BaseModel):
     tol: float = Field(1e-3, ge=1e-15, le=1, description="The largest KKT gap that counts as converged.")
     max_iter: int | None = Field(None, ge=1, le=2**62, description="The most solver steps for one machine.")
     time_limit: Positive | None = Field(None, description="The most seconds that training may take.")
-    seed: int = Field(0, ge=0, le=2**63 - 1, description="Seeds every split, and the `simplified` solver.")
+    seed: int = Field(0, ge=0, le=2**63 - 1, description="Seeds every split, a learned kernel and `simplified`.")
 
     _is_open_to_data: bool = PrivateAttr(False)
     _may_lower_regions: bool = PrivateAttr(False)
